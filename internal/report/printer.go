@@ -1,0 +1,153 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+)
+
+// A Span is a piece of text in one style.
+type Span struct {
+	text  string
+	style ansi.Style
+	right bool
+}
+
+// Plain is text with no style.
+func Plain(text string) Span { return Span{text: text} }
+
+// Strong is text to look at first.
+func Strong(text string) Span { return Span{text: text, style: ansi.Style{}.Bold()} }
+
+// Faint is text that can be skipped.
+func Faint(text string) Span { return Span{text: text, style: ansi.Style{}.Faint()} }
+
+// Good is text that says all is well.
+func Good(text string) Span { return coloured(text, ansi.Green) }
+
+// Caution is text about something that may matter.
+func Caution(text string) Span { return coloured(text, ansi.Yellow) }
+
+// Bad is text about a failure.
+func Bad(text string) Span { return coloured(text, ansi.Red) }
+
+func coloured(text string, colour ansi.BasicColor) Span {
+	return Span{text: text, style: ansi.Style{}.ForegroundColor(colour)}
+}
+
+// Right sets a table's cell against the right edge of its column, as suits numbers.
+func (s Span) Right() Span {
+	s.right = true
+	return s
+}
+
+// A Printer writes lines and tables for a person to read. Call Flush at the end.
+type Printer struct {
+	out    *bufio.Writer
+	colour bool
+}
+
+// NewPrinter returns a Printer that uses colour if w is a terminal and NO_COLOR is not set.
+func NewPrinter(w io.Writer) *Printer {
+	return &Printer{out: bufio.NewWriter(w), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI}
+}
+
+// Line formats as fmt.Printf does, and ends the line. Give a Span to %s to style
+// it. Spans, strings, errors and Stringers are made [Safe]; the format is not.
+func (p *Printer) Line(format string, args ...any) {
+	shown := make([]any, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case Span:
+			shown[i] = p.paint(arg)
+		case int, int32, int64, float64:
+			shown[i] = arg
+		default:
+			shown[i] = Safe(fmt.Sprint(arg))
+		}
+	}
+	fmt.Fprintf(p.out, format+"\n", shown...)
+}
+
+// Blank writes an empty line.
+func (p *Printer) Blank() { p.Line("") }
+
+// Paragraph writes text broken between words to fit a terminal, each line after indent.
+func (p *Printer) Paragraph(indent string, s Span) {
+	const width = 110
+	for _, line := range wrap(Safe(s.text), width-len(indent)) {
+		p.Line(indent+"%s", Span{text: line, style: s.style})
+	}
+}
+
+// wrap breaks at spaces only: names with hyphens must survive being copied.
+func wrap(text string, width int) []string {
+	var lines []string
+	for len(text) > width {
+		cut := strings.LastIndexByte(text[:width+1], ' ')
+		if cut <= 0 {
+			break
+		}
+		lines, text = append(lines, text[:cut]), text[cut+1:]
+	}
+	return append(lines, text)
+}
+
+// Table writes rows in aligned columns, each line after indent. A row may be
+// short, and its last cell, unless set right, widens no column.
+func (p *Printer) Table(indent string, rows [][]Span) {
+	for _, line := range p.Align(rows) {
+		fmt.Fprintln(p.out, indent+line)
+	}
+}
+
+// Align lays rows out as Table does and returns the lines, for a caller that
+// has more to say between them. Print each with Aligned.
+func (p *Printer) Align(rows [][]Span) []string {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			if i < len(row)-1 || cell.right {
+				widths[i] = max(widths[i], cell.width())
+			}
+		}
+	}
+	lines := make([]string, len(rows))
+	for r, row := range rows {
+		var b strings.Builder
+		for i, cell := range row {
+			gap := strings.Repeat(" ", max(0, widths[i]-cell.width()))
+			switch {
+			case cell.right:
+				b.WriteString(gap + p.paint(cell) + "  ")
+			case widths[i] > 0 || cell.text != "":
+				b.WriteString(p.paint(cell) + gap + "  ")
+			}
+		}
+		lines[r] = strings.TrimRight(b.String(), " ")
+	}
+	return lines
+}
+
+// Aligned writes a line that Align returned.
+func (p *Printer) Aligned(line string) { fmt.Fprintln(p.out, line) }
+
+// Flush writes what is buffered, and returns the first error that any write met.
+func (p *Printer) Flush() error { return p.out.Flush() }
+
+func (s Span) width() int { return ansi.StringWidth(Safe(s.text)) }
+
+func (p *Printer) paint(s Span) string {
+	if !p.colour || len(s.style) == 0 || s.text == "" {
+		return Safe(s.text)
+	}
+	return s.style.Styled(Safe(s.text))
+}
