@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/json"
+)
+
+// arguments are a profile's pluginConfig.
+type arguments struct {
+	addedAffinity v1.NodeAffinity
+
+	ignoredResources, ignoredGroups []string
+	strategy                        configv1.ScoringStrategyType
+	shape                           []configv1.UtilizationShapePoint
+	fitResources, balancedResources []configv1.ResourceSpec
+
+	defaultConstraints []v1.TopologySpreadConstraint
+	systemDefaults     bool
+
+	hardAffinityWeight     int32
+	ignoreOthersPreference bool
+}
+
+func cpuAndMemory() []configv1.ResourceSpec {
+	return []configv1.ResourceSpec{{Name: string(v1.ResourceCPU), Weight: 1}, {Name: string(v1.ResourceMemory), Weight: 1}}
+}
+
+func defaultArguments() arguments {
+	return arguments{
+		strategy:          configv1.LeastAllocated,
+		fitResources:      cpuAndMemory(),
+		balancedResources: cpuAndMemory(),
+		defaultConstraints: []v1.TopologySpreadConstraint{
+			{TopologyKey: v1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: v1.ScheduleAnyway},
+			{TopologyKey: v1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: v1.ScheduleAnyway},
+		},
+		systemDefaults:     true,
+		hardAffinityWeight: 1,
+	}
+}
+
+// ignores reports whether the filter passes over a resource, which only extended ones can be.
+func (a *arguments) ignores(name v1.ResourceName) bool {
+	group, _, grouped := strings.Cut(string(name), "/")
+	return grouped && !strings.HasSuffix(group, "kubernetes.io") &&
+		(slices.Contains(a.ignoredResources, string(name)) || slices.Contains(a.ignoredGroups, group))
+}
+
+func (a *arguments) read(entry configv1.PluginConfig) error {
+	switch plugin, _ := pluginNamed(entry.Name); plugin {
+	case NodeAffinity:
+		return decodeArgs(entry, a.readNodeAffinity)
+	case NodeResourcesFit:
+		return decodeArgs(entry, a.readFit)
+	case NodeResourcesBalancedAllocation:
+		return decodeArgs(entry, a.readBalanced)
+	case PodTopologySpread:
+		return decodeArgs(entry, a.readSpread)
+	case InterPodAffinity:
+		return decodeArgs(entry, a.readPodAffinity)
+	case DefaultPreemption: // its arguments tune sampling, and the engine samples nothing
+		return decodeArgs(entry, func(*configv1.DefaultPreemptionArgs) error { return nil })
+	case VolumeBinding: // its timeout is for whoever binds
+		return decodeArgs(entry, func(*configv1.VolumeBindingArgs) error { return nil })
+	}
+	return nil
+}
+
+func decodeArgs[Args any](entry configv1.PluginConfig, read func(*Args) error) error {
+	args, decoded := any(entry.Args.Object).(*Args)
+	if !decoded {
+		args = new(Args)
+	}
+	if !decoded && len(entry.Args.Raw) > 0 {
+		strict, err := json.UnmarshalStrict(entry.Args.Raw, args)
+		if err := errors.Join(append(strict, err)...); err != nil {
+			return err
+		}
+	}
+	return read(args)
+}
+
+func (a *arguments) readNodeAffinity(args *configv1.NodeAffinityArgs) error {
+	a.addedAffinity = ptr.Deref(args.AddedAffinity, v1.NodeAffinity{})
+	if required := a.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		if _, err := nodeaffinity.NewNodeSelector(required); err != nil {
+			return fmt.Errorf("addedAffinity: %w", err)
+		}
+	}
+	if _, err := nodeaffinity.NewPreferredSchedulingTerms(a.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
+		return fmt.Errorf("addedAffinity: %w", err)
+	}
+	return nil
+}
+
+func (a *arguments) readFit(args *configv1.NodeResourcesFitArgs) (err error) {
+	a.ignoredResources, a.ignoredGroups = args.IgnoredResources, args.IgnoredResourceGroups
+	strategy := args.ScoringStrategy
+	if strategy == nil {
+		return nil
+	}
+	switch a.strategy = strategy.Type; a.strategy {
+	case configv1.LeastAllocated, configv1.MostAllocated:
+	case configv1.RequestedToCapacityRatio:
+		a.shape = ptr.Deref(strategy.RequestedToCapacityRatio, configv1.RequestedToCapacityRatioParam{}).Shape
+		if err := checkShape(a.shape); err != nil {
+			return err
+		}
+	default:
+		return fmt.Errorf("scoringStrategy.type %q is not LeastAllocated, MostAllocated or RequestedToCapacityRatio", strategy.Type)
+	}
+	a.fitResources, err = weighted(strategy.Resources, 100)
+	return err
+}
+
+func checkShape(shape []configv1.UtilizationShapePoint) error {
+	if len(shape) == 0 {
+		return errors.New("requestedToCapacityRatio.shape needs at least one point")
+	}
+	previous := int32(-1)
+	for i, point := range shape {
+		if point.Utilization <= previous || point.Utilization > 100 || point.Score < 0 || point.Score > 10 {
+			return fmt.Errorf("requestedToCapacityRatio.shape[%d]: utilization must rise from 0 to 100, and score be from 0 to 10", i)
+		}
+		previous = point.Utilization
+	}
+	return nil
+}
+
+func (a *arguments) readBalanced(args *configv1.NodeResourcesBalancedAllocationArgs) (err error) {
+	a.balancedResources, err = weighted(args.Resources, 1)
+	return err
+}
+
+func weighted(given []configv1.ResourceSpec, limit int64) ([]configv1.ResourceSpec, error) {
+	if len(given) == 0 {
+		return cpuAndMemory(), nil
+	}
+	resources := slices.Clone(given)
+	for i := range resources {
+		r := &resources[i]
+		if r.Weight = cmp.Or(r.Weight, 1); r.Weight < 1 || r.Weight > limit {
+			return nil, fmt.Errorf("the weight of %q must be from 1 to %d", r.Name, limit)
+		}
+	}
+	return resources, nil
+}
+
+func (a *arguments) readSpread(args *configv1.PodTopologySpreadArgs) error {
+	switch cmp.Or(args.DefaultingType, configv1.SystemDefaulting) {
+	case configv1.SystemDefaulting:
+		if len(args.DefaultConstraints) > 0 {
+			return errors.New("defaultConstraints need defaultingType: List")
+		}
+		return nil
+	case configv1.ListDefaulting:
+	default:
+		return fmt.Errorf("defaultingType %q is not System or List", args.DefaultingType)
+	}
+	for i, c := range args.DefaultConstraints {
+		switch {
+		case c.MaxSkew < 1 || c.TopologyKey == "":
+			return fmt.Errorf("defaultConstraints[%d] needs a topologyKey and a positive maxSkew", i)
+		case c.WhenUnsatisfiable != v1.DoNotSchedule && c.WhenUnsatisfiable != v1.ScheduleAnyway:
+			return fmt.Errorf("defaultConstraints[%d].whenUnsatisfiable must be DoNotSchedule or ScheduleAnyway", i)
+		case c.LabelSelector != nil:
+			return fmt.Errorf("defaultConstraints[%d] must have no labelSelector: it is derived for each pod", i)
+		}
+	}
+	a.defaultConstraints, a.systemDefaults = args.DefaultConstraints, false
+	return nil
+}
+
+func (a *arguments) readPodAffinity(args *configv1.InterPodAffinityArgs) error {
+	a.hardAffinityWeight = ptr.Deref(args.HardPodAffinityWeight, 1)
+	a.ignoreOthersPreference = args.IgnorePreferredTermsOfExistingPods
+	if a.hardAffinityWeight < 0 || a.hardAffinityWeight > 100 {
+		return errors.New("hardPodAffinityWeight must be from 0 to 100")
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package engine
+
+// A changeLog lists the nodes that changed lately, so that what is kept per
+// node can be repaired when it is next read and costs nothing until then.
+type changeLog struct {
+	recent [2048]nodeID
+	count  uint64
+}
+
+func (l *changeLog) note(id nodeID) {
+	l.recent[l.count%uint64(len(l.recent))] = id
+	l.count++
+}
+
+// noteAll puts every reader too far behind to catch up.
+func (l *changeLog) noteAll() { l.count += uint64(len(l.recent)) + 1 }
+
+// replay visits the nodes noted since a reader last looked. It reports false,
+// and visits none, if the log no longer reaches back that far.
+func (l *changeLog) replay(seen *uint64, visit func(nodeID)) bool {
+	from := *seen
+	*seen = l.count
+	if l.count-from > uint64(len(l.recent)) {
+		return false
+	}
+	for ; from < l.count; from++ {
+		visit(l.recent[from%uint64(len(l.recent))])
+	}
+	return true
+}
+
+// A cache keeps a bounded number of values, and reuses the memory of one that
+// has not been asked for lately when it needs room for another.
+type cache[K comparable, V any] struct {
+	byKey   map[K]*cached[K, V]
+	entries []*cached[K, V]
+	hand    int
+}
+
+type cached[K comparable, V any] struct {
+	key   K
+	value V
+	used  bool
+}
+
+// get returns the key's value. Unless found, that is zero or another key's leftover.
+func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
+	if e := c.byKey[key]; e != nil {
+		e.used = true
+		return &e.value, true
+	}
+	if c.byKey == nil {
+		c.byKey = map[K]*cached[K, V]{}
+	}
+	var e *cached[K, V]
+	if len(c.entries) < limit {
+		e = new(cached[K, V])
+		c.entries = append(c.entries, e)
+	} else {
+		for e = c.entries[c.hand]; e.used; e = c.entries[c.hand] {
+			e.used = false
+			c.hand = (c.hand + 1) % limit
+		}
+		c.hand = (c.hand + 1) % limit
+		delete(c.byKey, e.key)
+	}
+	e.key, c.byKey[key] = key, e
+	return &e.value, false
+}

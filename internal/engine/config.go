@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+)
+
+// SchedulerName is the name that berth schedules under when given no other.
+const SchedulerName = "berth"
+
+// maxWeight keeps a node's resource score within 32 bits.
+const maxWeight = 1_000_000
+
+// A Config is the scheduling profiles of a KubeSchedulerConfiguration.
+type Config struct {
+	profiles []*profile
+}
+
+// A profile is the plugins and arguments that apply to the pods of one scheduler name.
+type profile struct {
+	name       string
+	preFilters PluginSet
+	filters    []Plugin
+	preScores  PluginSet
+	weights    [pluginCount]int64 // zero for a plugin that does not score
+	preempts   bool
+
+	scoresCPUAndMemory bool // both resource scores read just those two, with equal weights
+	arguments
+}
+
+var defaultProfile = func() *profile {
+	p, err := newProfile(&configv1.KubeSchedulerProfile{})
+	if err != nil {
+		panic(err)
+	}
+	return p
+}()
+
+// NewConfig defaults and checks a configuration's profiles. It refuses what the engine cannot honour.
+func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
+	config := new(Config)
+	if source == nil {
+		return config, nil
+	}
+	if len(source.Extenders) > 0 {
+		return nil, errors.New("extenders: berth does not call extenders")
+	}
+	for i := range source.Profiles {
+		p, err := newProfile(&source.Profiles[i])
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("profiles[%d].%w", i, err)
+		case p.name == "" || source.Profiles[i].SchedulerName == nil && len(source.Profiles) > 1:
+			return nil, fmt.Errorf("profiles[%d].schedulerName: a name is required", i)
+		case slices.Contains(config.SchedulerNames(), p.name):
+			return nil, fmt.Errorf("profiles[%d].schedulerName: %q is used twice", i, p.name)
+		}
+		config.profiles = append(config.profiles, p)
+	}
+	return config, nil
+}
+
+// SchedulerNames lists the profiles that the configuration spells out.
+func (c *Config) SchedulerNames() []string {
+	names := make([]string, len(c.profiles))
+	for i, p := range c.profiles {
+		names[i] = p.name
+	}
+	return names
+}
+
+func (c *Config) profile(schedulerName string) *profile {
+	name := cmp.Or(schedulerName, v1.DefaultSchedulerName)
+	for _, p := range c.profiles {
+		if p.name == name {
+			return p
+		}
+	}
+	if name == v1.DefaultSchedulerName || name == SchedulerName {
+		return defaultProfile
+	}
+	return nil
+}
+
+func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
+	p := &profile{name: ptr.Deref(source.SchedulerName, v1.DefaultSchedulerName), arguments: defaultArguments()}
+	if err := p.enable(cmp.Or(source.Plugins, &configv1.Plugins{})); err != nil {
+		return nil, fmt.Errorf("plugins.%w", err)
+	}
+	for i, entry := range source.PluginConfig {
+		if slices.ContainsFunc(source.PluginConfig[:i], func(e configv1.PluginConfig) bool { return e.Name == entry.Name }) {
+			return nil, fmt.Errorf("pluginConfig[%d]: %q is configured twice", i, entry.Name)
+		}
+		if err := p.arguments.read(entry); err != nil {
+			return nil, fmt.Errorf("pluginConfig[%d] (%s): %w", i, entry.Name, err)
+		}
+	}
+	p.scoresCPUAndMemory = slices.Equal(p.fitResources, cpuAndMemory()) && slices.Equal(p.balancedResources, cpuAndMemory())
+	return p, nil
+}
+
+// An enabled plugin is one entry of a list of plugins.
+type enabled struct {
+	plugin Plugin
+	weight int32
+}
+
+func (p *profile) enable(source *configv1.Plugins) error {
+	everywhere, err := multiPoint(source.MultiPoint)
+	if err != nil {
+		return fmt.Errorf("multiPoint: %w", err)
+	}
+	active := map[extensionPoints]PluginSet{}
+	for _, point := range []struct {
+		name string
+		at   extensionPoints
+		set  configv1.PluginSet
+	}{
+		{"preEnqueue", atPreEnqueue, source.PreEnqueue}, {"queueSort", atQueueSort, source.QueueSort},
+		{"preFilter", atPreFilter, source.PreFilter}, {"filter", atFilter, source.Filter},
+		{"postFilter", atPostFilter, source.PostFilter},
+		{"preScore", atPreScore, source.PreScore}, {"score", atScore, source.Score},
+		{"reserve", atReserve, source.Reserve}, {"permit", atPermit, source.Permit},
+		{"preBind", atPreBind, source.PreBind}, {"bind", atBind, source.Bind}, {"postBind", atPostBind, source.PostBind},
+		{"placementGenerate", 0, source.PlacementGenerate}, {"placementScore", 0, source.PlacementScore},
+		{"podGroupPostFilter", 0, source.PodGroupPostFilter},
+	} {
+		list, err := expand(point.at, point.set, everywhere)
+		if err != nil {
+			return fmt.Errorf("%s: %w", point.name, err)
+		}
+		for _, e := range list {
+			active[point.at] |= Plugins(e.plugin)
+			switch point.at {
+			case atFilter:
+				p.filters = append(p.filters, e.plugin)
+			case atScore:
+				p.weights[e.plugin] = int64(cmp.Or(e.weight, 1))
+			}
+		}
+	}
+	p.preFilters, p.preScores = active[atPreFilter], active[atPreScore]
+	p.preempts = active[atPostFilter].Has(DefaultPreemption)
+	return checkStages(active)
+}
+
+// checkStages refuses the combinations with which kube-scheduler would not start, or would fail every pod.
+func checkStages(active map[extensionPoints]PluginSet) error {
+	needPreFilter := Plugins(NodePorts, NodeResourcesFit, VolumeRestrictions, VolumeBinding, PodTopologySpread, InterPodAffinity)
+	needPreScore := Plugins(TaintToleration, PodTopologySpread, InterPodAffinity)
+	if missing := active[atFilter] & needPreFilter &^ active[atPreFilter]; missing != 0 {
+		return fmt.Errorf("preFilter: %s filters, so it must not be disabled here", missing.List()[0])
+	}
+	if missing := active[atScore] & needPreScore &^ active[atPreScore]; missing != 0 {
+		return fmt.Errorf("preScore: %s scores, so it must not be disabled here", missing.List()[0])
+	}
+	switch {
+	case active[atQueueSort] == 0:
+		return errors.New("queueSort: PrioritySort is required")
+	case active[atBind] == 0:
+		return errors.New("bind: DefaultBinder is required")
+	case active[atFilter].Has(VolumeBinding) && !(active[atReserve] & active[atPreBind]).Has(VolumeBinding):
+		return errors.New("preBind: VolumeBinding filters, so it must also reserve and bind volumes")
+	}
+	return nil
+}
+
+func resolve(list []configv1.Plugin) ([]enabled, error) {
+	var resolved []enabled
+	for _, entry := range list {
+		plugin, known := pluginNamed(entry.Name)
+		weight := ptr.Deref(entry.Weight, 0)
+		switch {
+		case !known:
+			return nil, fmt.Errorf("berth has no plugin %q", entry.Name)
+		case position(resolved, plugin) >= 0:
+			return nil, fmt.Errorf("%s is enabled twice", plugin)
+		case weight < 0 || weight > maxWeight:
+			return nil, fmt.Errorf("the weight of %s must be from 0 to %d", plugin, maxWeight)
+		}
+		resolved = append(resolved, enabled{plugin, weight})
+	}
+	return resolved, nil
+}
+
+func position(list []enabled, plugin Plugin) int {
+	return slices.IndexFunc(list, func(e enabled) bool { return e.plugin == plugin })
+}
+
+func disables(set configv1.PluginSet, name string) bool {
+	return slices.ContainsFunc(set.Disabled, func(p configv1.Plugin) bool { return p.Name == name })
+}
+
+// multiPoint lays a profile's multiPoint lists over the default plugins.
+func multiPoint(set configv1.PluginSet) ([]enabled, error) {
+	custom, err := resolve(set.Enabled)
+	if err != nil {
+		return nil, err
+	}
+	var list []enabled
+	for p := range pluginCount {
+		if !disables(set, "*") && !disables(set, p.String()) {
+			list = append(list, enabled{p, plugins[p].weight})
+		}
+	}
+	for _, e := range custom {
+		if i := position(list, e.plugin); i >= 0 {
+			list[i] = e
+		} else {
+			list = append(list, e)
+		}
+	}
+	return list, nil
+}
+
+// expand lists the plugins of one extension point in kube-scheduler's order:
+// those named both there and under multiPoint, the rest of multiPoint, then the others.
+func expand(at extensionPoints, set configv1.PluginSet, everywhere []enabled) ([]enabled, error) {
+	own, err := resolve(set.Enabled)
+	if err != nil {
+		return nil, err
+	}
+	var inherited []enabled
+	for _, e := range everywhere {
+		if plugins[e.plugin].points&at != 0 && !disables(set, "*") && !disables(set, e.plugin.String()) {
+			inherited = append(inherited, e)
+		}
+	}
+	var first, last []enabled
+	for _, e := range own {
+		if plugins[e.plugin].points&at == 0 {
+			return nil, fmt.Errorf("%s has no part in this stage", e.plugin)
+		}
+		if i := position(inherited, e.plugin); i >= 0 {
+			first, inherited = append(first, e), slices.Delete(inherited, i, i+1)
+		} else {
+			last = append(last, e)
+		}
+	}
+	return slices.Concat(first, inherited, last), nil
+}

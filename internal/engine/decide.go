@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// A Decision is the outcome of one scheduling cycle.
+type Decision struct {
+	// Node is the winner or, if there are Victims, the node that preemption nominates.
+	Node string
+	// Victims must leave Node before the pod fits there. The most important comes first.
+	Victims []*Pod
+	// Failure is nil if Node takes the pod as the cluster stands.
+	Failure *Failure
+}
+
+// A Failure says why no node takes a pod.
+type Failure struct {
+	Nodes     int       // in the cluster
+	Rejection string    // set if the pod was turned down before any node was looked at
+	Counts    []Count   // otherwise, the nodes turned down for each reason
+	Plugins   PluginSet // that turned down the pod or any node
+	Err       error     // set instead of all these if the cycle could not finish
+
+	// Why preemption found no node: the pod may not preempt, or how each node came out.
+	Ineligible string
+	Preemption []Count
+	// KeepNomination is set if the pod's nominated node, if any, still stands.
+	KeepNomination bool
+}
+
+// A Count is how many nodes gave one reason, in kube-scheduler's words.
+type Count struct {
+	Reason string
+	Nodes  int
+}
+
+// Decide runs one scheduling cycle. It changes nothing that a caller can see.
+// The pod should not itself take room in the cluster.
+func (c *Cluster) Decide(pod *v1.Pod) Decision {
+	if why := c.Unmodelled(pod); why != "" {
+		return Decision{Failure: &Failure{Err: errors.New(why)}}
+	}
+	if c.size == 0 {
+		return Decision{Failure: &Failure{}}
+	}
+	cy := c.begin(pod)
+	feasible := cy.filter(nothing)
+	size := feasible.count()
+	if size == 0 {
+		return cy.fail()
+	}
+	id := cy.foregone(feasible, size)
+	if id == noNode {
+		if err := cy.checkPreferences(); err != nil {
+			return Decision{Failure: &Failure{Err: err}}
+		}
+		cy.score(feasible, size)
+		id = cy.winner(feasible).id
+	}
+	return Decision{Node: c.nodes[id].name}
+}
+
+// foregone returns the node that wins without scoring, if there is one.
+func (cy *cycle) foregone(feasible dense, size int) nodeID {
+	if id := cy.nominatedID(); id != noNode && feasible.has(id) {
+		return id
+	}
+	if size == 1 {
+		return feasible.first()
+	}
+	return noNode
+}
+
+func (cy *cycle) nominatedID() nodeID {
+	if name := cy.pod.Status.NominatedNodeName; name != "" {
+		return cy.idOf(name)
+	}
+	return noNode
+}
+
+// fail runs the filters again, now keeping what each removed, and tries preemption.
+func (cy *cycle) fail() Decision {
+	failure := &Failure{Nodes: cy.size, Rejection: cy.rejection.text}
+	if failure.Rejection != "" {
+		failure.Plugins = Plugins(cy.rejection.plugin)
+	}
+	cy.filter(firstCause)
+	curable := cy.scratch.empty()
+	for _, s := range cy.steps {
+		failure.Plugins |= Plugins(s.Reason.Plugin())
+		failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.count())
+		if s.Reason.Curable() {
+			curable.or(s.nodes)
+		}
+	}
+	for _, s := range cy.steps {
+		if s.Reason == Insufficient {
+			cy.keepTooSmall(s.nodes, s.Resource)
+			curable.andNot(s.nodes)
+		}
+	}
+	return cy.preempt(failure, curable)
+}
+
+func addCount(counts []Count, reason string, nodes int) []Count {
+	if i := slices.IndexFunc(counts, func(c Count) bool { return c.Reason == reason }); i >= 0 {
+		counts[i].Nodes += nodes
+	} else if nodes > 0 {
+		counts = append(counts, Count{reason, nodes})
+	}
+	return counts
+}
+
+// Summary is kube-scheduler's message up to where it turns to preemption.
+func (f *Failure) Summary() string {
+	switch {
+	case f.Err != nil:
+		return f.Err.Error()
+	case f.Nodes == 0:
+		return "no nodes available to schedule pods"
+	case f.Rejection != "":
+		return f.noneAvailable(f.Rejection)
+	}
+	return f.noneAvailable(histogram(f.Counts))
+}
+
+// Message is what kube-scheduler writes in the pod's condition and event.
+func (f *Failure) Message() string {
+	switch {
+	case f.Ineligible != "":
+		return f.Summary() + " preemption: " + f.Ineligible
+	case len(f.Preemption) > 0:
+		return f.Summary() + " preemption: " + f.noneAvailable(histogram(f.Preemption))
+	}
+	return f.Summary()
+}
+
+func (f *Failure) noneAvailable(why string) string {
+	return "0/" + strconv.Itoa(f.Nodes) + " nodes are available: " + why + "."
+}
+
+// histogram sorts whole phrases, counts included, as kube-scheduler does.
+func histogram(counts []Count) string {
+	phrases := make([]string, len(counts))
+	for i, c := range counts {
+		phrases[i] = strconv.Itoa(c.Nodes) + " " + c.Reason
+	}
+	slices.Sort(phrases)
+	return strings.Join(phrases, ", ")
+}

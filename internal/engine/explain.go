@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Feasible returns the nodes that take the pod as the cluster stands.
+func (c *Cluster) Feasible(pod *v1.Pod) NodeSet { return c.export(c.begin(pod).filter(nothing)) }
+
+// Ties returns the nodes with the top score. kube-scheduler picks one of them
+// at random, and Decide the one with the fewest pods, then the first by name.
+func (c *Cluster) Ties(pod *v1.Pod) NodeSet {
+	cy := c.begin(pod)
+	feasible := cy.filter(nothing)
+	size := feasible.count()
+	if id := cy.foregone(feasible, size); id != noNode {
+		clear(feasible)
+		feasible.add(id)
+		return c.export(feasible)
+	}
+	if size == 0 || cy.checkPreferences() != nil {
+		return NodeSet{}
+	}
+	cy.score(feasible, size)
+	return c.export(cy.tiedWithWinner(feasible))
+}
+
+// A Step is the nodes that one rule turns down.
+type Step struct {
+	Cause
+	Nodes NodeSet
+}
+
+// Steps returns the rules in the order in which they ran, each with the nodes
+// that it was the first to turn down. Steps of NodeResourcesFit can overlap, as
+// can those of VolumeBinding. There are none if Rejection has an answer.
+func (c *Cluster) Steps(pod *v1.Pod) []Step { return c.begin(pod).explain(firstCause) }
+
+// Objections returns each rule that turns down a node, with all the nodes that it would turn down alone.
+func (c *Cluster) Objections(pod *v1.Pod) []Step { return c.begin(pod).explain(everyCause) }
+
+// Rejection returns kube-scheduler's words if it turns the pod down before looking at any node.
+func (c *Cluster) Rejection(pod *v1.Pod) string { return c.begin(pod).rejection.text }
+
+func (cy *cycle) explain(mode recording) []Step {
+	// Running pods' terms are met in no fixed order, and the first to remove a node is credited with it.
+	slices.SortFunc(cy.affinity.repelling, func(a, b termTally) int {
+		return cmp.Compare(a.cause.TopologyKey, b.cause.TopologyKey)
+	})
+	cy.filter(mode)
+	steps := make([]Step, len(cy.steps))
+	for i, s := range cy.steps {
+		steps[i] = Step{s.Cause, cy.export(s.nodes)}
+	}
+	return steps
+}
+
+// A Verdict is how one node came out.
+type Verdict struct {
+	Node    string
+	Reasons []string // in kube-scheduler's words; none if the node is feasible
+	// Scores are weighted and go by plugin name. A plugin that sat the pod out is
+	// missing, and there are none unless at least two nodes are feasible.
+	Scores map[string]int64
+	Total  int64
+}
+
+// Trace returns every node's verdict, by name, before any preemption.
+func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
+	cy := c.begin(pod)
+	feasible := cy.filter(firstCause)
+	verdicts, byID := make([]Verdict, c.size), make([]*Verdict, len(c.nodes))
+	for i, n := range c.order.byName {
+		verdicts[i].Node, byID[n.id] = n.name, &verdicts[i]
+		if cy.rejection.text != "" {
+			verdicts[i].Reasons = []string{cy.rejection.text}
+		}
+	}
+	for _, s := range cy.steps {
+		text := s.Text()
+		for id := range s.nodes.ids() {
+			byID[id].Reasons = append(byID[id].Reasons, text)
+		}
+	}
+	size := feasible.count()
+	if size < 2 || cy.checkPreferences() != nil {
+		return verdicts
+	}
+	cy.score(feasible, size)
+	award := func(id nodeID, plugin Plugin, score int64) {
+		v, weighted := byID[id], score*cy.profile.weights[plugin]
+		v.Scores[plugin.String()] = weighted
+		v.Total += weighted
+	}
+	resources := &cy.scoring.resources
+	for id := range feasible.ids() {
+		byID[id].Scores = map[string]int64{}
+		if resources.fitWeight > 0 {
+			award(id, NodeResourcesFit, resources.fitScore(id))
+		}
+		if resources.balancedWeight > 0 {
+			award(id, NodeResourcesBalancedAllocation, resources.balancedScore(id))
+		}
+	}
+	for i, t := range tieredScores {
+		if !cy.scoring.scored.Has(t.plugin) {
+			continue
+		}
+		for _, tier := range cy.scoring.partitions[i].tiers {
+			for id := range tier.nodes.ids() {
+				award(id, t.plugin, tier.score)
+			}
+		}
+	}
+	return verdicts
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A namespace holds what is looked up by name or label within one.
+type namespace struct {
+	name     string
+	object   *v1.Namespace // nil if only its contents are known
+	pods     map[string]*Pod
+	postings postings
+	owners   map[ownerKey]*metav1.LabelSelector
+	services map[string]*selecting[v1.Service]
+	budgets  map[string]*budget
+}
+
+// selecting is an object together with its interned selector, which may be nil.
+type selecting[T any] struct {
+	object   *T
+	selector *selector
+}
+
+type budget = selecting[policyv1.PodDisruptionBudget]
+
+type ownerKey struct {
+	kind ownerKind
+	name string
+}
+
+// An ownerKind is a controller whose pods are spread by default.
+type ownerKind struct{ apiVersion, kind string }
+
+var (
+	replicaSet            = ownerKind{"apps/v1", "ReplicaSet"}
+	statefulSet           = ownerKind{"apps/v1", "StatefulSet"}
+	replicationController = ownerKind{"v1", "ReplicationController"}
+)
+
+func (ns *namespace) labels() map[string]string {
+	if ns.object == nil {
+		return nil
+	}
+	return ns.object.Labels
+}
+
+func (c *Cluster) namespaceNamed(name string) *namespace {
+	ns := c.namespaces[name]
+	if ns == nil {
+		ns = &namespace{
+			name:     name,
+			pods:     map[string]*Pod{},
+			postings: newPostings(),
+			owners:   map[ownerKey]*metav1.LabelSelector{},
+			services: map[string]*selecting[v1.Service]{},
+			budgets:  map[string]*budget{},
+		}
+		c.namespaces[name] = ns
+	}
+	return ns
+}
+
+// namespaceOf returns an empty stand-in if the cluster has never heard of the pod's namespace.
+func (c *Cluster) namespaceOf(pod *v1.Pod) *namespace {
+	if ns := c.namespaces[pod.Namespace]; ns != nil {
+		return ns
+	}
+	return &namespace{name: pod.Namespace, postings: postings{every: new(posting)}}
+}
+
+func (c *Cluster) dropIfEmpty(ns *namespace) {
+	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.owners)+len(ns.services)+len(ns.budgets) == 0 {
+		delete(c.namespaces, ns.name)
+	}
+}
+
+func (c *Cluster) setNamespace(object *v1.Namespace, exists bool) *v1.Namespace {
+	ns := c.namespaceNamed(object.Name)
+	previous, labels := ns.object, ns.labels()
+	if ns.object = nil; exists {
+		ns.object = object
+	}
+	if len(ns.pods) > 0 && !maps.Equal(labels, ns.labels()) {
+		c.selectors.forgetCountsByNamespaceLabel()
+	}
+	c.dropIfEmpty(ns)
+	return previous
+}
+
+func (c *Cluster) setOwner(namespace string, key ownerKey, selector *metav1.LabelSelector, exists bool) {
+	set := func(c *Cluster, selector *metav1.LabelSelector, exists bool) *metav1.LabelSelector {
+		ns := c.namespaceNamed(namespace)
+		defer c.dropIfEmpty(ns)
+		return store(ns.owners, key, selector, exists)
+	}
+	replace(c, selector, exists, set)
+}
+
+func selectorOf(labels map[string]string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: labels}
+}
+
+func (c *Cluster) setService(object *v1.Service, exists bool) (previous *v1.Service) {
+	service := &selecting[v1.Service]{object: object}
+	if exists && len(object.Spec.Selector) > 0 {
+		service.selector = c.selectorIn(object.Namespace, selectorOf(object.Spec.Selector))
+		service.selector.services++
+	}
+	ns := c.namespaceNamed(object.Namespace)
+	defer c.dropIfEmpty(ns)
+	old := store(ns.services, object.Name, service, exists)
+	if old == nil {
+		return nil
+	}
+	if old.selector != nil {
+		old.selector.services--
+	}
+	return old.object
+}
+
+func (c *Cluster) setBudget(object *policyv1.PodDisruptionBudget, exists bool) *policyv1.PodDisruptionBudget {
+	b := &budget{object: object}
+	// Unlike the eviction API, preemption takes an empty selector to match nothing.
+	if s := object.Spec.Selector; exists && s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
+		b.selector = c.selectorIn(object.Namespace, s)
+		b.selector.budgets = append(b.selector.budgets, b)
+		c.noteCovered(b)
+	}
+	ns := c.namespaceNamed(object.Namespace)
+	defer c.dropIfEmpty(ns)
+	old := store(ns.budgets, object.Name, b, exists)
+	if old == nil {
+		return nil
+	}
+	if old.selector != nil {
+		old.selector.budgets = without(old.selector.budgets, old)
+		if old.selector != b.selector {
+			c.noteCovered(old)
+		}
+	}
+	return old.object
+}
+
+// noteCovered outdates what preemption has worked out for the nodes of a budget's pods.
+func (c *Cluster) noteCovered(b *budget) {
+	if len(c.rehearsed.entries) == 0 {
+		return
+	}
+	for _, band := range c.count(b.selector).bands {
+		for id := range band.nodes.ids() {
+			c.changes.note(id)
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// A node gathers what names one machine. Its pods can arrive before it and
+// outlast it; they are invisible to every rule while it does not exist.
+type node struct {
+	name      string
+	object    *v1.Node // nil while the node does not exist
+	id        nodeID
+	pods      []*Pod
+	nominated []*Pod
+	lowest    int32 // priority among its pods
+}
+
+const noPriority = math.MaxInt32
+
+// Node returns the named node, or nil.
+func (c *Cluster) Node(name string) *v1.Node {
+	if n := c.named[name]; n != nil {
+		return n.object
+	}
+	return nil
+}
+
+func (c *Cluster) idOf(name string) nodeID {
+	if n := c.named[name]; n != nil {
+		return n.id
+	}
+	return noNode
+}
+
+func (c *Cluster) nodeNamed(name string) *node {
+	n := c.named[name]
+	if n == nil {
+		n = &node{name: name, id: noNode, lowest: noPriority}
+		c.named[name] = n
+	}
+	return n
+}
+
+func (c *Cluster) forgetIfUnused(n *node) {
+	if n.object == nil && len(n.pods) == 0 && len(n.nominated) == 0 {
+		delete(c.named, n.name)
+	}
+}
+
+func (c *Cluster) setNode(object *v1.Node, exists bool) *v1.Node {
+	n := c.nodeNamed(object.Name)
+	previous := n.object
+	switch {
+	case exists && previous != nil:
+		c.reindexNode(n, previous, object)
+	case exists:
+		c.assignID(n)
+		c.reindexNode(n, &v1.Node{}, object)
+		for _, p := range n.pods {
+			c.index(p)
+		}
+		if len(n.nominated) > 0 {
+			c.nominated.add(n.id)
+		}
+	case previous != nil:
+		for _, p := range n.pods {
+			c.unindex(p)
+		}
+		c.reindexNode(n, previous, &v1.Node{})
+		c.releaseID(n)
+	}
+	c.forgetIfUnused(n)
+	return previous
+}
+
+// reindexNode repairs only what differs, since most updates are heartbeats.
+func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
+	n.object = now
+	for name, value := range old.Labels {
+		if kept, ok := now.Labels[name]; !ok || kept != value {
+			c.removeLabel(n.id, name, value)
+		}
+	}
+	for name, value := range now.Labels {
+		if had, ok := old.Labels[name]; !ok || had != value {
+			c.addLabel(n.id, name, value)
+		}
+	}
+	c.taints.update(n.id, old.Spec.Taints, now.Spec.Taints)
+	if now.Spec.Unschedulable {
+		c.cordoned.add(n.id)
+	} else {
+		c.cordoned.remove(n.id)
+	}
+	if !slices.EqualFunc(old.Status.Images, now.Status.Images, sameImage) {
+		c.removeImages(n.id, old.Status.Images)
+		c.addImages(n.id, now.Status.Images)
+	}
+	if !maps.Equal(old.Status.Allocatable, now.Status.Allocatable) {
+		c.resources.setAllocatable(n.id, old.Status.Allocatable, now.Status.Allocatable)
+		c.changes.note(n.id)
+	}
+}
+
+func (c *Cluster) assignID(n *node) {
+	if len(c.freeIDs) == 0 {
+		c.addBlock()
+	}
+	last := len(c.freeIDs) - 1
+	n.id, c.freeIDs = c.freeIDs[last], c.freeIDs[:last]
+	c.nodes[n.id] = n
+	c.all.add(n.id)
+	c.size++
+	if c.order.insert(n) {
+		c.changes.noteAll()
+	}
+	c.changes.note(n.id)
+	c.storage.recount.add(n.id)
+}
+
+func (c *Cluster) addBlock() {
+	first := nodeID(len(c.nodes))
+	for id := first + blockSize - 1; id >= first; id-- {
+		c.freeIDs = append(c.freeIDs, id)
+	}
+	c.all = append(c.all, 0)
+	c.nodes = extend(c.nodes, len(c.all)*blockSize)
+	c.order.key = extend(c.order.key, len(c.nodes))
+	c.resources.grow(len(c.all))
+	c.changes.noteAll()
+}
+
+func (c *Cluster) releaseID(n *node) {
+	c.order.remove(n)
+	c.nominated.remove(n.id)
+	c.storage.recount.add(n.id)
+	c.changes.note(n.id)
+	c.all.remove(n.id)
+	c.size--
+	c.nodes[n.id] = nil
+	c.freeIDs = append(c.freeIDs, n.id)
+	n.id, n.object = noNode, nil
+}
+
+func (c *Cluster) setLowest(n *node, priority int32) {
+	if priority == n.lowest {
+		return
+	}
+	if set := c.byLowest[n.lowest]; set != nil && set.remove(n.id) && set.count == 0 {
+		delete(c.byLowest, n.lowest)
+	}
+	if n.lowest = priority; priority == noPriority {
+		return
+	}
+	set := c.byLowest[priority]
+	if set == nil {
+		set = new(sparse)
+		c.byLowest[priority] = set
+	}
+	set.add(n.id)
+}

@@ -1,0 +1,117 @@
+package engine
+
+import "strconv"
+
+// A labelKey indexes the nodes that carry one label.
+type labelKey struct {
+	nodes   sparse
+	byValue map[string]*domain
+	domains []*domain
+	chunks  int // over all domains: the cost of visiting each
+
+	// Only keys in use as a topology have these, as they take room for every node.
+	has      dense
+	domainOf []*domain
+}
+
+// A domain is the nodes that share one value of a label.
+type domain struct {
+	value   string
+	number  int64
+	numeric bool
+	nodes   sparse
+	slot    int // in labelKey.domains
+	sum     int // zero, except while a tally is being made
+}
+
+// perNode reports whether each domain is one node, as with hostnames.
+func (k *labelKey) perNode() bool { return len(k.domains) == k.nodes.count }
+
+func (c *Cluster) addLabel(id nodeID, name, value string) {
+	key := c.labels[name]
+	if key == nil {
+		key = &labelKey{byValue: map[string]*domain{}}
+		c.labels[name] = key
+	}
+	d := key.byValue[value]
+	if d == nil {
+		number, err := strconv.ParseInt(value, 10, 64)
+		d = &domain{value: value, number: number, numeric: err == nil, slot: len(key.domains)}
+		key.byValue[value] = d
+		key.domains = append(key.domains, d)
+	}
+	key.chunks -= len(d.nodes.chunks)
+	d.nodes.add(id)
+	key.chunks += len(d.nodes.chunks)
+	key.nodes.add(id)
+	if int(id) < len(key.domainOf) {
+		key.has.add(id)
+		key.domainOf[id] = d
+	}
+}
+
+func (c *Cluster) removeLabel(id nodeID, name, value string) {
+	key := c.labels[name]
+	d := key.byValue[value]
+	key.chunks -= len(d.nodes.chunks)
+	d.nodes.remove(id)
+	key.chunks += len(d.nodes.chunks)
+	key.nodes.remove(id)
+	if int(id) < len(key.domainOf) {
+		key.has.remove(id)
+		key.domainOf[id] = nil
+	}
+	if d.nodes.count == 0 {
+		last := len(key.domains) - 1
+		moved := key.domains[last]
+		key.domains[d.slot], moved.slot = moved, d.slot
+		key.domains = key.domains[:last]
+		delete(key.byValue, value)
+	}
+	if key.nodes.count == 0 {
+		delete(c.labels, name)
+	}
+}
+
+// topology returns a label's index ready for tallies, or nil if no node has the label.
+func (c *Cluster) topology(name string) *labelKey {
+	key := c.labels[name]
+	if key == nil || len(key.has) == len(c.all) {
+		return key
+	}
+	known := len(key.domainOf)
+	key.has, key.domainOf = extend(key.has, len(c.all)), extend(key.domainOf, len(c.nodes))
+	key.has.include(key.nodes)
+	for id := nodeID(known); int(id) < len(c.nodes); id++ {
+		if key.has.has(id) {
+			key.domainOf[id] = key.byValue[c.nodes[id].object.Labels[name]]
+		}
+	}
+	return key
+}
+
+// keepLabelled removes from the set the nodes that lack a topology key.
+func keepLabelled(set dense, key *labelKey) {
+	if key == nil {
+		clear(set)
+		return
+	}
+	set.and(key.has)
+}
+
+// domainsIn counts the domains that have a node in the set, stopping at limit.
+func (k *labelKey) domainsIn(set dense, limit int) int {
+	if k == nil {
+		return 0
+	}
+	if k.perNode() {
+		return min(set.overlap(k.nodes), limit)
+	}
+	n := 0
+	for _, d := range k.domains {
+		if n < limit && set.meets(d.nodes) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// A NodeSet is an immutable set of a cluster's nodes. The zero value is empty.
+// It outlives later questions and changes to pods, but should be asked for
+// again once one of its nodes has been deleted.
+type NodeSet struct {
+	cluster *Cluster
+	bits    dense
+}
+
+func (c *Cluster) export(d dense) NodeSet { return NodeSet{c, slices.Clone(d)} }
+
+// Nodes returns every node.
+func (c *Cluster) Nodes() NodeSet { return c.export(c.all) }
+
+// NodesNamed returns those of the named nodes that exist.
+func (c *Cluster) NodesNamed(names ...string) NodeSet {
+	set := NodeSet{c, make(dense, len(c.all))}
+	for _, name := range names {
+		if id := c.idOf(name); id != noNode {
+			set.bits.add(id)
+		}
+	}
+	return set
+}
+
+// Len counts the nodes.
+func (s NodeSet) Len() int { return s.bits.count() }
+
+// Has reports whether the named node is a member.
+func (s NodeSet) Has(name string) bool {
+	if s.cluster == nil {
+		return false
+	}
+	id := s.cluster.idOf(name)
+	return id != noNode && id.word() < len(s.bits) && s.bits.has(id)
+}
+
+// All yields the nodes by name.
+func (s NodeSet) All() iter.Seq[*v1.Node] {
+	return func(yield func(*v1.Node) bool) {
+		for _, id := range s.byName() {
+			if !yield(s.cluster.nodes[id].object) {
+				return
+			}
+		}
+	}
+}
+
+// Names lists the nodes' names in order.
+func (s NodeSet) Names() []string {
+	names := make([]string, 0, s.Len())
+	for node := range s.All() {
+		names = append(names, node.Name)
+	}
+	return names
+}
+
+func (s NodeSet) byName() []nodeID {
+	ids := make([]nodeID, 0, s.Len())
+	for id := range s.bits.ids() {
+		if s.cluster.all.has(id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, func(a, b nodeID) int {
+		return cmp.Compare(s.cluster.order.rank(a), s.cluster.order.rank(b))
+	})
+	return ids
+}
+
+// And returns the nodes in both sets.
+func (s NodeSet) And(other NodeSet) NodeSet { return s.combine(other, dense.and) }
+
+// Or returns the nodes in either set.
+func (s NodeSet) Or(other NodeSet) NodeSet { return s.combine(other, dense.or) }
+
+// AndNot returns the nodes of s that are not in other.
+func (s NodeSet) AndNot(other NodeSet) NodeSet { return s.combine(other, dense.andNot) }
+
+func (s NodeSet) combine(other NodeSet, operation func(a, b dense)) NodeSet {
+	result := make(dense, max(len(s.bits), len(other.bits)))
+	copy(result, s.bits)
+	operation(result, extend(slices.Clip(other.bits), len(result)))
+	return NodeSet{cmp.Or(s.cluster, other.cluster), result}
+}

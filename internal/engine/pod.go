@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+)
+
+// A Pod is one that takes room on a node, or is nominated to one.
+type Pod struct {
+	*v1.Pod
+	node      *node
+	namespace *namespace
+	state     podState
+	indexed   bool
+	priority  int32
+	started   int64 // Unix seconds; a pod that has not started is the youngest
+	request   request
+	postings  []membership
+	terms     []*heldTerm
+	bindings  []ClaimBinding // held for as long as the pod is only reserved
+}
+
+type podState uint8
+
+const (
+	bound podState = iota
+	reserved
+	nominated
+)
+
+// Node names the node that the pod is on. Unlike spec.nodeName, it is set for a reserved pod.
+func (p *Pod) Node() string { return p.node.name }
+
+// Pod returns the named pod if it takes room on a node, or nil.
+func (c *Cluster) Pod(namespace, name string) *Pod {
+	if p := c.lookup(namespace, name); p != nil && p.state != nominated {
+		return p
+	}
+	return nil
+}
+
+// PodsOn lists the pods that take room on a node, by namespace and name.
+func (c *Cluster) PodsOn(name string) []*Pod {
+	n := c.named[name]
+	if n == nil {
+		return nil
+	}
+	return slices.SortedFunc(slices.Values(n.pods), compareNames)
+}
+
+// Nominated lists the pods that are nominated to a node, by namespace and name.
+func (c *Cluster) Nominated(name string) []*Pod {
+	n := c.named[name]
+	if n == nil {
+		return nil
+	}
+	return slices.SortedFunc(slices.Values(n.nominated), compareNames)
+}
+
+func compareNames(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Reserve makes a pod take room on a node, without copying or changing it. It
+// returns the claims that must be bound before the pod is, and keeps other pods
+// from their volumes until the reservation ends.
+func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
+	p := &Pod{Pod: pod, state: reserved, bindings: c.chooseVolumes(pod, nodeName)}
+	if c.cycle.compiled == pod && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
+		p.request = c.cycle.request
+	} else {
+		p.request, _ = compileRequest(pod, withStatus)
+	}
+	c.putPod(pod, p, nodeName)
+	return p.bindings
+}
+
+// Release undoes Reserve. It does nothing once the bound pod, or another of the same name, has been applied.
+func (c *Cluster) Release(pod *v1.Pod) {
+	if p := c.lookup(pod.Namespace, pod.Name); p != nil && p.state == reserved && p.UID == pod.UID {
+		c.putPod(pod, nil, "")
+	}
+}
+
+func (c *Cluster) lookup(namespace, name string) *Pod {
+	if ns := c.namespaces[namespace]; ns != nil {
+		return ns.pods[name]
+	}
+	return nil
+}
+
+func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
+	if !exists || pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed {
+		c.putPod(pod, nil, "")
+		return
+	}
+	p, nodeName := &Pod{Pod: pod}, pod.Spec.NodeName
+	if nodeName == "" {
+		old := c.lookup(pod.Namespace, pod.Name)
+		switch {
+		case old != nil && old.state == reserved && old.UID == pod.UID:
+			p.state, p.bindings, nodeName = reserved, old.bindings, old.node.name
+		case pod.Status.NominatedNodeName != "":
+			p.state, nodeName = nominated, pod.Status.NominatedNodeName
+		default:
+			c.putPod(pod, nil, "")
+			return
+		}
+	}
+	p.request, _ = compileRequest(pod, withStatus)
+	c.putPod(pod, p, nodeName)
+}
+
+// putPod replaces whatever has the pod's name with p, which may be nil.
+func (c *Cluster) putPod(pod *v1.Pod, p *Pod, nodeName string) {
+	old := c.swapPod(pod, p, nodeName)
+	switch {
+	case c.checkpoints == 0:
+	case old != nil:
+		c.undo = append(c.undo, func() { c.swapPod(pod, old, old.node.name) })
+	case p != nil:
+		c.undo = append(c.undo, func() { c.swapPod(pod, nil, "") })
+	}
+}
+
+func (c *Cluster) swapPod(pod *v1.Pod, p *Pod, nodeName string) (old *Pod) {
+	ns := c.namespaceNamed(pod.Namespace)
+	if old = store(ns.pods, pod.Name, p, p != nil); old != nil {
+		c.leave(old)
+	}
+	if p == nil {
+		c.dropIfEmpty(ns)
+		return old
+	}
+	p.namespace, p.node = ns, c.nodeNamed(nodeName)
+	p.priority, p.started = corehelpers.PodPriority(p.Pod), math.MaxInt64
+	if p.Status.StartTime != nil {
+		p.started = p.Status.StartTime.Unix()
+	}
+	c.enter(p)
+	return old
+}
+
+func (c *Cluster) enter(p *Pod) {
+	n := p.node
+	if p.state == nominated {
+		n.nominated = append(n.nominated, p)
+		if n.object != nil {
+			c.nominated.add(n.id)
+		}
+		return
+	}
+	n.pods = append(n.pods, p)
+	c.storage.assume(p, +1)
+	if n.object != nil {
+		c.index(p)
+	}
+}
+
+func (c *Cluster) leave(p *Pod) {
+	n := p.node
+	if p.state == nominated {
+		if n.nominated = without(n.nominated, p); len(n.nominated) == 0 && n.object != nil {
+			c.nominated.remove(n.id)
+		}
+	} else {
+		n.pods = without(n.pods, p)
+		c.storage.assume(p, -1)
+		if n.object != nil {
+			c.unindex(p)
+		}
+	}
+	c.forgetIfUnused(n)
+}
+
+// index makes a pod on an existing node visible to the rules.
+func (c *Cluster) index(p *Pod) {
+	p.indexed = true
+	c.holdTerms(p)
+	c.post(p)
+	c.account(p, +1)
+	c.setLowest(p.node, min(p.node.lowest, p.priority))
+}
+
+func (c *Cluster) unindex(p *Pod) {
+	p.indexed = false
+	c.releaseTerms(p)
+	c.unpost(p)
+	c.account(p, -1)
+	if p.priority > p.node.lowest {
+		return
+	}
+	least := int32(noPriority)
+	for _, other := range p.node.pods {
+		if other.indexed {
+			if least = min(least, other.priority); least == p.priority {
+				break
+			}
+		}
+	}
+	c.setLowest(p.node, least)
+}
+
+func (c *Cluster) account(p *Pod, sign int) {
+	id := p.node.id
+	c.resources.charge(id, &p.request, int64(sign))
+	c.order.setPods(id, int(c.resources.pods.requested[id]))
+	for h := range holdsOf(p.Pod) {
+		c.holds.adjust(h, id, sign)
+	}
+	if len(p.Spec.Volumes) > 0 {
+		c.storage.podMoved(p)
+	}
+	c.changes.note(id)
+}

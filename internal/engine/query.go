@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Eligible returns the nodes that pass the pod's nodeName, nodeSelector, required
+// node affinity and tolerations, which is how a DaemonSet chooses its nodes.
+func (c *Cluster) Eligible(pod *v1.Pod) NodeSet {
+	cy := c.bareCycle(pod)
+	cy.prepareNodeAffinity()
+	cy.start(nothing, cy.orAll(cy.affine))
+	cy.filterNodeName()
+	cy.keepTolerated(cy.alive)
+	return c.export(cy.alive)
+}
+
+// Matching returns the nodes that pass a nodeSelector and a required node affinity. Either may be nil.
+func (c *Cluster) Matching(nodeSelector map[string]string, required *v1.NodeSelector) NodeSet {
+	c.scratch.reset(len(c.all))
+	return c.export(c.orAll(c.matchPlacement(nodeSelector, required)))
+}
+
+// Selected returns the nodes whose labels match a selector, which must not be nil.
+func (c *Cluster) Selected(selector *metav1.LabelSelector) NodeSet {
+	c.scratch.reset(len(c.all))
+	return c.export(c.matchLabelSelector(selector))
+}
+
+// LabelKeys lists the keys of all node labels in order.
+func (c *Cluster) LabelKeys() []string { return slices.Sorted(maps.Keys(c.labels)) }
+
+// Domains lists in order the values that a label has on some nodes.
+func (c *Cluster) Domains(name string, among NodeSet) []string {
+	key, nodes := c.labels[name], c.widen(among)
+	if key == nil {
+		return nil
+	}
+	var values []string
+	for _, d := range key.domains {
+		if nodes.meets(d.nodes) {
+			values = append(values, d.value)
+		}
+	}
+	slices.Sort(values)
+	return values
+}
+
+// CountDomains counts the values that a label has on some nodes.
+func (c *Cluster) CountDomains(name string, among NodeSet) int {
+	return c.labels[name].domainsIn(c.widen(among), c.size)
+}
+
+func (c *Cluster) widen(set NodeSet) dense { return extend(slices.Clip(set.bits), len(c.all)) }
+
+// Taints returns each distinct taint with its nodes, by key, value and effect.
+func (c *Cluster) Taints() []Step {
+	c.scratch.reset(len(c.all))
+	steps := make([]Step, len(c.taints))
+	for i, t := range c.taints {
+		steps[i] = Step{Cause{Reason: UntoleratedTaint, Taint: &t.taint}, c.export(c.scratch.expand(t.nodes))}
+	}
+	return steps
+}
+
+// PodsMatching lists, by namespace and name, the pods on nodes that a term of a pod in the namespace selects.
+func (c *Cluster) PodsMatching(namespace string, term *v1.PodAffinityTerm) []*Pod {
+	c.selectors.sweep(c)
+	var pods []*Pod
+	c.eachCounted(c.selectorOfTerm(namespace, term), func(p *Pod) { pods = append(pods, p) })
+	slices.SortFunc(pods, compareNames)
+	return pods
+}
+
+// TermMatches reports whether a term of a pod in the namespace selects another pod, placed or not.
+func (c *Cluster) TermMatches(namespace string, term *v1.PodAffinityTerm, pod *v1.Pod) bool {
+	draft := &c.selectors.drafts(1)[0]
+	draft.fromTerm(namespace, term)
+	return draft.matches(c.namespaceOf(pod), pod.Labels)
+}
+
+// Opponents lists, by namespace and name, the running pods behind one step of
+// the pod's Steps or Objections: those that hold its port, disk or claim, that
+// its anti-affinity term selects, or whose own anti-affinity selects it.
+func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
+	cy := c.begin(pod)
+	nodes, opposes := c.scratch.empty(), func(*Pod) bool { return false }
+	include := func(pods *census) {
+		for _, b := range pods.bands {
+			nodes.include(b.nodes)
+		}
+	}
+	switch why.Reason {
+	case PortTaken, DiskTaken, ClaimInUse:
+		wants := slices.DeleteFunc(slices.Clone(cy.wants), func(h hold) bool { return h.cause() != why })
+		for _, want := range wants {
+			for rivals := range c.holds.rivals(want) {
+				include(rivals)
+			}
+		}
+		opposes = func(p *Pod) bool {
+			return slices.ContainsFunc(wants, func(want hold) bool { return want.rivalsIn(p) > 0 })
+		}
+	case PodAntiAffinity:
+		s := cy.affinity.avoided[why.Index].selector
+		include(c.count(s))
+		opposes = s.counts
+	case RepelledByRunningPod:
+		repels := func(t *heldTerm) bool {
+			return t.kind == requiredAnti && (why.TopologyKey == "" || t.topologyKey == why.TopologyKey) && slices.Contains(cy.watching, t.selector)
+		}
+		for _, s := range cy.watching {
+			for _, t := range s.terms {
+				if repels(t) {
+					include(&t.holders)
+				}
+			}
+		}
+		opposes = func(p *Pod) bool { return slices.ContainsFunc(p.terms, repels) }
+	}
+	var pods []*Pod
+	for id := range nodes.ids() {
+		for _, p := range c.nodes[id].pods {
+			if opposes(p) {
+				pods = append(pods, p)
+			}
+		}
+	}
+	slices.SortFunc(pods, compareNames)
+	return pods
+}
+
+// A SpreadDomain is one domain as a topology spread constraint sees it.
+type SpreadDomain struct {
+	Value string
+	Pods  int
+	Nodes int // that count toward it
+}
+
+// SpreadDomains lists by value the domains of the pod's constraint at an index, as in Cause.Index.
+func (c *Cluster) SpreadDomains(pod *v1.Pod, index int) []SpreadDomain {
+	cy := c.begin(pod)
+	i := slices.IndexFunc(cy.spread, func(c constraint) bool { return c.index == index && (index >= 0 || c.hard()) })
+	if i < 0 || cy.spread[i].key == nil {
+		return nil
+	}
+	constraint := &cy.spread[i]
+	eligible := cy.eligibleFor(constraint, cy.withEveryKey(constraint.hard()))
+	t := cy.tally(cy.siblings(constraint), constraint.key, eligible)
+	var domains []SpreadDomain
+	for _, d := range constraint.key.domains {
+		if nodes := cy.orAll(eligible).overlap(d.nodes); nodes > 0 {
+			domains = append(domains, SpreadDomain{d.value, t.at(d.nodes.first()), nodes})
+		}
+	}
+	slices.SortFunc(domains, func(a, b SpreadDomain) int { return strings.Compare(a.Value, b.Value) })
+	return domains
+}

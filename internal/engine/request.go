@@ -1,0 +1,244 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelpers "k8s.io/component-helpers/resource"
+)
+
+// A request is what a pod takes of a node. component-helpers computes the same
+// sums, but with a dozen maps a call, and by a later release's rule for resizes.
+type request struct {
+	cpu, memory, storage int64
+	// Scoring counts a container that requests no CPU or memory as a small one.
+	scoredCPU, scoredMemory int64
+	scalars                 []scalar // by name
+}
+
+type scalar struct {
+	name   v1.ResourceName
+	amount int64
+}
+
+// Sums are made in thousandths and rounded once, as sums of Quantities are.
+const (
+	unrequestedCPU    = 100
+	unrequestedMemory = 200 << 20 * 1000
+
+	// Larger amounts are cut to these, so that no sum or score overflows.
+	maxThousandths = 1 << 61
+	maxAmount      = 1 << 52
+)
+
+type statusUse bool
+
+const (
+	specOnly   statusUse = false
+	withStatus statusUse = true // a running pod may have been resized
+)
+
+// Resources holds amounts by name: CPU in millicores, the rest in units.
+type Resources map[v1.ResourceName]int64
+
+// Requests returns what a pod takes of a node, leaving out what is zero.
+func Requests(pod *v1.Pod) Resources {
+	r, _ := compileRequest(pod, withStatus)
+	all := Resources{}
+	for _, s := range append(r.scalars, scalar{v1.ResourceCPU, r.cpu}, scalar{v1.ResourceMemory, r.memory}, scalar{v1.ResourceEphemeralStorage, r.storage}) {
+		if s.amount > 0 {
+			all[s.name] = s.amount
+		}
+	}
+	return all
+}
+
+// compileRequest returns the pod's request, and what it would be without
+// pod-level resources, which is how NodeResourcesFit scores a newcomer.
+func compileRequest(pod *v1.Pod, use statusUse) (whole, containers request) {
+	var peak, sidecars sum
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if isSidecar(container) {
+			sidecars.add(containerSum(pod, container, pod.Status.InitContainerStatuses, use))
+			continue
+		}
+		starting := containerSum(pod, container, nil, specOnly)
+		starting.add(sidecars)
+		peak.raise(starting)
+	}
+	total := sidecars
+	for i := range pod.Spec.Containers {
+		total.add(containerSum(pod, &pod.Spec.Containers[i], pod.Status.ContainerStatuses, use))
+	}
+	total.raise(peak)
+
+	overhead := sumOf(pod.Spec.Overhead)
+	if !resourcehelpers.IsPodLevelRequestsSet(pod) {
+		total.add(overhead)
+		whole = total.rounded()
+		return whole, whole
+	}
+	podLevel := total.replacedBy(sumOf(pod.Spec.Resources.Requests))
+	podLevel.add(overhead)
+	total.add(overhead)
+	if podLevel.hasCPU {
+		podLevel.scoredCPU = podLevel.cpu
+	}
+	if podLevel.hasMemory {
+		podLevel.scoredMemory = podLevel.memory
+	}
+	return podLevel.rounded(), total.rounded()
+}
+
+func isSidecar(container *v1.Container) bool {
+	return container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways
+}
+
+func containerSum(pod *v1.Pod, container *v1.Container, statuses []v1.ContainerStatus, use statusUse) sum {
+	s := sumOf(container.Resources.Requests)
+	for i := range statuses {
+		if status := &statuses[i]; use == withStatus && status.Name == container.Name && status.Resources != nil {
+			if resourcehelpers.IsPodResizeInfeasible(pod) {
+				s = sum{}
+			}
+			s.raise(sumOf(status.Resources.Requests))
+			s.raise(sumOf(status.AllocatedResources))
+		}
+	}
+	if !s.hasCPU {
+		s.scoredCPU = unrequestedCPU
+	}
+	if !s.hasMemory {
+		s.scoredMemory = unrequestedMemory
+	}
+	return s
+}
+
+// A sum is a request in thousandths.
+type sum struct {
+	request
+	hasCPU, hasMemory bool // named, if only as zero
+}
+
+func sumOf(list v1.ResourceList) (s sum) {
+	// Looking up the two usual names is much quicker than walking the map.
+	others := len(list)
+	if others == 0 {
+		return s
+	}
+	if q, ok := list[v1.ResourceCPU]; ok {
+		s.cpu, s.hasCPU = thousandths(&q), true
+		others--
+	}
+	if q, ok := list[v1.ResourceMemory]; ok {
+		s.memory, s.hasMemory = thousandths(&q), true
+		others--
+	}
+	s.scoredCPU, s.scoredMemory = s.cpu, s.memory
+	if others == 0 {
+		return s
+	}
+	for name, q := range list {
+		if name == v1.ResourceEphemeralStorage {
+			s.storage = thousandths(&q)
+		} else if isScalar(name) {
+			*s.scalar(name) = thousandths(&q)
+		}
+	}
+	return s
+}
+
+func thousandths(q *resource.Quantity) int64 {
+	if q.AsApproximateFloat64() >= maxThousandths/1000 {
+		return maxThousandths
+	}
+	return max(q.MilliValue(), 0)
+}
+
+func isScalar(name v1.ResourceName) bool {
+	return strings.Contains(string(name), "/") ||
+		strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix) ||
+		strings.HasPrefix(string(name), v1.ResourceAttachableVolumesPrefix)
+}
+
+func (r *request) findScalar(name v1.ResourceName) (int, bool) {
+	return slices.BinarySearchFunc(r.scalars, name, func(s scalar, name v1.ResourceName) int {
+		return strings.Compare(string(s.name), string(name))
+	})
+}
+
+// amount is how much of one resource is requested.
+func (r *request) amount(name v1.ResourceName) int64 {
+	switch name {
+	case v1.ResourceCPU:
+		return r.cpu
+	case v1.ResourceMemory:
+		return r.memory
+	case v1.ResourceEphemeralStorage:
+		return r.storage
+	case v1.ResourcePods:
+		return 1
+	}
+	if i, found := r.findScalar(name); found {
+		return r.scalars[i].amount
+	}
+	return 0
+}
+
+func (s *sum) scalar(name v1.ResourceName) *int64 {
+	i, found := s.findScalar(name)
+	if !found {
+		s.scalars = slices.Insert(s.scalars, i, scalar{name: name})
+	}
+	return &s.scalars[i].amount
+}
+
+func (s *sum) add(other sum) {
+	s.merge(&other, func(a, b int64) int64 { return min(a+b, maxThousandths) })
+}
+
+func (s *sum) raise(other sum) { s.merge(&other, func(a, b int64) int64 { return max(a, b) }) }
+
+func (s *sum) merge(other *sum, combine func(a, b int64) int64) {
+	s.cpu, s.scoredCPU = combine(s.cpu, other.cpu), combine(s.scoredCPU, other.scoredCPU)
+	s.memory, s.scoredMemory = combine(s.memory, other.memory), combine(s.scoredMemory, other.scoredMemory)
+	s.storage = combine(s.storage, other.storage)
+	s.hasCPU, s.hasMemory = s.hasCPU || other.hasCPU, s.hasMemory || other.hasMemory
+	for _, theirs := range other.scalars {
+		ours := s.scalar(theirs.name)
+		*ours = combine(*ours, theirs.amount)
+	}
+}
+
+// replacedBy returns a copy in which pod-level requests stand for the containers' sum.
+func (s sum) replacedBy(podLevel sum) sum {
+	s.scalars = slices.Clone(s.scalars)
+	if podLevel.hasCPU {
+		s.cpu, s.hasCPU = podLevel.cpu, true
+	}
+	if podLevel.hasMemory {
+		s.memory, s.hasMemory = podLevel.memory, true
+	}
+	for _, pages := range podLevel.scalars {
+		if resourcehelpers.IsSupportedPodLevelResource(pages.name) {
+			*s.scalar(pages.name) = pages.amount
+		}
+	}
+	return s
+}
+
+// rounded uses the sum up.
+func (s *sum) rounded() request {
+	units := func(thousandths int64) int64 { return (thousandths + 999) / 1000 }
+	for i := range s.scalars {
+		s.scalars[i].amount = units(s.scalars[i].amount)
+	}
+	return request{
+		cpu: min(s.cpu, maxAmount), memory: units(s.memory), storage: units(s.storage),
+		scoredCPU: min(s.scoredCPU, maxAmount), scoredMemory: units(s.scoredMemory),
+		scalars: s.scalars,
+	}
+}

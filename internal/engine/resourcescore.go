@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"encoding/binary"
+	"math"
+
+	v1 "k8s.io/api/core/v1"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+)
+
+// A resourceScorer gives one pod's NodeResourcesFit and
+// NodeResourcesBalancedAllocation scores on any node.
+type resourceScorer struct {
+	key                       rankingKey
+	fitWeight, balancedWeight int64
+	strategy                  strategy
+	shape                     []configv1.UtilizationShapePoint
+	fit, balanced             []scoredResource
+	fractions                 []float64
+
+	table   *resourceTable
+	bounded bool // hopeful can rule nodes out
+}
+
+type strategy uint8
+
+const (
+	leastAllocated strategy = iota
+	mostAllocated
+	byShape
+)
+
+type scoredResource struct {
+	allocatable, requested []int64
+	amount, weight         int64
+}
+
+func (s *resourceScorer) prepare(cy *cycle) {
+	p, t := cy.profile, &cy.resources
+	s.table, s.shape, s.fit, s.balanced = t, p.shape, s.fit[:0], s.balanced[:0]
+	s.fitWeight, s.balancedWeight = p.weights[NodeResourcesFit], p.weights[NodeResourcesBalancedAllocation]
+	s.key = rankingKey{profile: p, cpu: cy.request.cpu, memory: cy.request.memory, scoredCPU: cy.containers.scoredCPU, scoredMemory: cy.containers.scoredMemory}
+	switch p.strategy {
+	case configv1.MostAllocated:
+		s.strategy = mostAllocated
+	case configv1.RequestedToCapacityRatio:
+		s.strategy = byShape
+	default:
+		s.strategy = leastAllocated
+	}
+
+	var others []byte
+	scored := func(list []scoredResource, spec configv1.ResourceSpec, r *request) []scoredResource {
+		name := v1.ResourceName(spec.Name)
+		col, amount := t.column(name), r.amount(name)
+		if name != v1.ResourceCPU && name != v1.ResourceMemory {
+			others = binary.AppendVarint(others, amount)
+			if col == nil || name != v1.ResourceEphemeralStorage && (amount == 0 || !isScalar(name)) {
+				return list
+			}
+		}
+		return append(list, scoredResource{col.allocatable.amount, col.requested, amount, spec.Weight})
+	}
+	for _, spec := range p.fitResources {
+		switch v1.ResourceName(spec.Name) {
+		case v1.ResourceCPU:
+			s.fit = append(s.fit, scoredResource{t.cpu.allocatable.amount, t.cpu.scored, s.key.scoredCPU, spec.Weight})
+		case v1.ResourceMemory:
+			s.fit = append(s.fit, scoredResource{t.memory.allocatable.amount, t.memory.scored, s.key.scoredMemory, spec.Weight})
+		default:
+			s.fit = scored(s.fit, spec, &cy.containers)
+		}
+	}
+	requestsAny := false
+	for _, spec := range p.balancedResources {
+		s.balanced = scored(s.balanced, spec, &cy.request)
+		requestsAny = requestsAny || cy.request.amount(v1.ResourceName(spec.Name)) > 0
+	}
+	if !requestsAny && p.preScores.Has(NodeResourcesBalancedAllocation) {
+		s.balancedWeight = 0
+	}
+	s.key.others = string(others)
+	s.bounded = s.strategy == leastAllocated && p.scoresCPUAndMemory && s.fitWeight > 0 && s.balancedWeight > 0 &&
+		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory
+}
+
+func (s *resourceScorer) ceiling() int64 { return maxScore * (s.fitWeight + s.balancedWeight) }
+
+// hopeful returns the nodes of a block whose total might reach a score.
+//
+// With c and m the percentages of CPU and memory in use, the two default scores
+// are at most 100 - (c+m)/2 and 100 - |c-m|/2, which add up to 200 - max(c, m).
+// So a node must be light in both, and that is two words to look up.
+func (s *resourceScorer) hopeful(word int, score int64) uint64 {
+	if !s.bounded {
+		return math.MaxUint64
+	}
+	percent := float64(s.ceiling()-score) / float64(min(s.fitWeight, s.balancedWeight))
+	if percent >= 100 {
+		return math.MaxUint64
+	}
+	return s.table.cpu.lighter(word, float64(s.key.cpu), percent) & s.table.memory.lighter(word, float64(s.key.memory), percent)
+}
+
+func (s *resourceScorer) total(id nodeID) int64 {
+	return s.fitWeight*s.fitScore(id) + s.balancedWeight*s.balancedScore(id)
+}
+
+func (s *resourceScorer) fitScore(id nodeID) int64 {
+	var sum, weights int64
+	for i := range s.fit {
+		r := &s.fit[i]
+		allocatable := r.allocatable[id]
+		if allocatable == 0 {
+			continue
+		}
+		var score int64
+		switch used := min(r.requested[id]+r.amount, allocatable); s.strategy {
+		case leastAllocated:
+			score = (allocatable - used) * maxScore / allocatable
+		case mostAllocated:
+			score = used * maxScore / allocatable
+		case byShape:
+			if score = s.shapeAt(used * maxScore / allocatable); score == 0 {
+				continue // kube-scheduler leaves it out of the mean
+			}
+		}
+		sum, weights = sum+r.weight*score, weights+r.weight
+	}
+	switch {
+	case weights == 0:
+		return 0
+	case s.strategy == byShape:
+		return int64(math.Round(float64(sum) / float64(weights)))
+	}
+	return sum / weights
+}
+
+func (s *resourceScorer) shapeAt(utilization int64) int64 {
+	const scale = maxScore / 10 // the shape's scores run to 10
+	var x0, y0 int64
+	for i, point := range s.shape {
+		x, y := int64(point.Utilization), int64(point.Score)*scale
+		if utilization <= x && i == 0 {
+			return y
+		} else if utilization <= x {
+			return y0 + (y-y0)*(utilization-x0)/(x-x0)
+		}
+		x0, y0 = x, y
+	}
+	return y0
+}
+
+// balancedScore keeps kube-scheduler's order of operations, on which the last digit depends.
+func (s *resourceScorer) balancedScore(id nodeID) int64 {
+	fractions, sum := s.fractions[:0], 0.0
+	for i := range s.balanced {
+		if r := &s.balanced[i]; r.allocatable[id] != 0 {
+			used := float64(min(r.requested[id]+r.amount, r.allocatable[id])) / float64(r.allocatable[id])
+			fractions, sum = append(fractions, used), sum+used
+		}
+	}
+	s.fractions = fractions
+	var deviation float64
+	if n := float64(len(fractions)); n == 2 {
+		deviation = math.Abs((fractions[0] - fractions[1]) / 2)
+	} else if n > 2 {
+		var squares float64
+		for _, f := range fractions {
+			squares += float64((f - sum/n) * (f - sum/n))
+		}
+		deviation = math.Sqrt(squares / n)
+	}
+	return int64((1 - deviation) * maxScore)
+}

@@ -1,0 +1,120 @@
+package engine
+
+import "math"
+
+// A tieredScore is a plugin whose score takes few values over a cluster. Its
+// function fills in the partition, or reports false if the plugin sits this pod out.
+type tieredScore struct {
+	plugin Plugin
+	score  func(*cycle, *partition) bool
+}
+
+const tieredCount = 5
+
+var tieredScores = [tieredCount]tieredScore{
+	{TaintToleration, (*cycle).scoreTaints},
+	{NodeAffinity, (*cycle).scoreNodeAffinity},
+	{PodTopologySpread, (*cycle).scoreSpread},
+	{InterPodAffinity, (*cycle).scorePodAffinity},
+	{ImageLocality, (*cycle).scoreImages},
+}
+
+// scores is a cycle's work on its feasible nodes.
+type scores struct {
+	partitions [tieredCount]partition
+	scored     PluginSet
+	layers     []layer
+	resources  resourceScorer
+	ranking    *ranking
+	best       standing
+}
+
+// A layer is a plugin that tells some feasible nodes from others.
+type layer struct {
+	tiers  []tier
+	weight int64
+	ahead  int64 // the most that later layers and the resource scores can add
+}
+
+// A standing orders nodes: by score, then fewer pods, then name.
+type standing struct {
+	score int64
+	tie   uint64
+	id    nodeID
+}
+
+var unranked = standing{score: math.MinInt32, id: noNode}
+
+func (s standing) beats(other standing) bool {
+	return s.score > other.score || s.score == other.score && s.tie < other.tie
+}
+
+func (s standing) plus(score int64) standing { return standing{s.score + score, s.tie, s.id} }
+
+// score works out every plugin's tiers. Resource scores differ from node to
+// node, so they are left until the search asks for them.
+func (cy *cycle) score(feasible dense, size int) {
+	s := &cy.scoring
+	s.scored, s.layers = 0, s.layers[:0]
+	for i, t := range tieredScores {
+		weight, p := cy.profile.weights[t.plugin], &s.partitions[i]
+		if p.reset(&cy.scratch, feasible, size); weight == 0 || !t.score(cy, p) {
+			continue
+		}
+		s.scored |= Plugins(t.plugin)
+		if len(p.tiers) > 1 {
+			s.layers = append(s.layers, layer{tiers: p.tiers, weight: weight})
+		}
+	}
+	s.resources.prepare(cy)
+	ahead := s.resources.ceiling()
+	for i := len(s.layers) - 1; i >= 0; i-- {
+		l := &s.layers[i]
+		l.ahead = ahead
+		ahead += l.weight * l.tiers[0].score
+	}
+}
+
+// winner returns the best of the feasible nodes, which have been scored.
+func (cy *cycle) winner(feasible dense) standing {
+	s := &cy.scoring
+	s.best, s.ranking = unranked, cy.rankingFor(&s.resources)
+	cy.search(s.layers, feasible, 0, cy.improve)
+	return s.best
+}
+
+// search visits, best first, each set of nodes that share a tier in every
+// layer, for as long as one could reach the best score so far.
+func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nodes dense, score int64)) {
+	if len(layers) == 0 {
+		visit(nodes, score)
+		return
+	}
+	l, part := &layers[0], cy.scratch.dirty()
+	for i := range l.tiers {
+		reached := score + l.weight*l.tiers[i].score
+		if reached+l.ahead < cy.scoring.best.score {
+			break
+		}
+		if part.intersect(nodes, l.tiers[i].nodes) {
+			cy.search(layers[1:], part, reached, visit)
+		}
+	}
+	cy.scratch.release(part)
+}
+
+// tiedWithWinner lends the nodes whose total score is the winner's.
+func (cy *cycle) tiedWithWinner(feasible dense) dense {
+	s, tied := &cy.scoring, cy.scratch.empty()
+	top := cy.winner(feasible).score
+	cy.search(s.layers, feasible, 0, func(nodes dense, score int64) {
+		for w, word := range nodes {
+			for word &= s.resources.hopeful(w, top-score); word != 0; word &= word - 1 {
+				if id := lowest(w, word); score+cy.resourceScore(id) == top {
+					tied.add(id)
+				}
+			}
+		}
+	})
+	return tied
+}

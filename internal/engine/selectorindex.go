@@ -1,0 +1,199 @@
+package engine
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A selector is a set of pods, interned so that all who mean it share one census.
+type selector struct {
+	key     string
+	clauses []clause // a pod must match all
+	living  bool     // terminating pods are left out of the census
+	anchors []anchor
+
+	counted bool // the census is made when first read, and kept true from then on
+	census  census
+	used    bool // since the last sweep
+
+	terms    []*heldTerm
+	services int
+	budgets  []*budget
+}
+
+// An anchor is a posting that lists the selector.
+type anchor struct {
+	namespace *namespace // nil in selectorIndex.anywhere
+	posting   *posting
+}
+
+type selectorIndex struct {
+	byKey    map[string]*selector
+	anywhere postings // selectors that choose namespaces by label
+	sweepAt  int
+
+	draft []clause
+	key   []byte
+}
+
+// minSweep is how many selectors may gather between two sweeps of a small index.
+const minSweep = 4096
+
+func newSelectorIndex() selectorIndex {
+	return selectorIndex{byKey: map[string]*selector{}, anywhere: newPostings(), sweepAt: minSweep}
+}
+
+func (s *selector) pinned() bool { return len(s.terms) > 0 || s.services > 0 || len(s.budgets) > 0 }
+
+func (s *selector) matches(ns *namespace, labels map[string]string) bool {
+	for i := range s.clauses {
+		if !s.clauses[i].matches(ns, labels) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *selector) counts(p *Pod) bool {
+	return (!s.living || p.DeletionTimestamp == nil) && s.matches(p.namespace, p.Labels)
+}
+
+// drafts lends n clauses to fill in and intern. They last until the next call.
+func (x *selectorIndex) drafts(n int) []clause {
+	x.draft = extend(x.draft, n)
+	return x.draft[:n]
+}
+
+// selectorIn interns a selector of one namespace's pods.
+func (c *Cluster) selectorIn(namespace string, labels *metav1.LabelSelector) *selector {
+	draft := c.selectors.drafts(1)
+	draft[0].inNamespace(namespace)
+	draft[0].labels = draft[0].labels.with(labels)
+	return c.intern(draft, false)
+}
+
+// selectorOfTerm interns the pods that a term of a pod in the namespace selects.
+func (c *Cluster) selectorOfTerm(namespace string, term *v1.PodAffinityTerm) *selector {
+	draft := c.selectors.drafts(1)
+	draft[0].fromTerm(namespace, term)
+	return c.intern(draft, false)
+}
+
+func (c *Cluster) intern(draft []clause, living bool) *selector {
+	x := &c.selectors
+	x.key = appendFlag(x.key[:0], living)
+	for i := range draft {
+		x.key = draft[i].appendKey(x.key)
+	}
+	s := x.byKey[string(x.key)]
+	if s == nil {
+		s = &selector{key: string(x.key), living: living, clauses: make([]clause, len(draft))}
+		for i := range draft {
+			s.clauses[i] = draft[i].clone()
+		}
+		x.byKey[s.key] = s
+		if first := &s.clauses[0]; first.byNamespaceLabel {
+			s.anchorIn(nil, &x.anywhere)
+		} else {
+			for _, name := range first.namespaces {
+				ns := c.namespaceNamed(name)
+				s.anchorIn(ns, &ns.postings)
+			}
+		}
+	}
+	s.used = true
+	return s
+}
+
+func (s *selector) anchorIn(ns *namespace, ps *postings) {
+	attach := func(p *posting) {
+		p.selectors = append(p.selectors, s)
+		s.anchors = append(s.anchors, anchor{ns, p})
+	}
+	r := ps.rarest(s.clauses[0].labels)
+	if r == nil {
+		attach(ps.every)
+		return
+	}
+	for l := range r.labels() {
+		attach(ps.of(l))
+	}
+}
+
+// count returns the selector's census.
+func (c *Cluster) count(s *selector) *census {
+	if !s.counted {
+		s.counted = true
+		c.eachCounted(s, func(p *Pod) { s.census.adjust(p.node.id, +1) })
+	}
+	return &s.census
+}
+
+func (c *Cluster) eachCounted(s *selector, visit func(*Pod)) {
+	first := &s.clauses[0]
+	search := func(ns *namespace) {
+		ns.postings.candidates(first.labels, func(pods []*Pod) {
+			for _, p := range pods {
+				if s.counts(p) {
+					visit(p)
+				}
+			}
+		})
+	}
+	if !first.byNamespaceLabel {
+		for _, name := range first.namespaces {
+			if ns := c.namespaces[name]; ns != nil {
+				search(ns)
+			}
+		}
+		return
+	}
+	for _, ns := range c.namespaces {
+		if first.covers(ns) {
+			search(ns)
+		}
+	}
+}
+
+func (x *selectorIndex) forgetCountsByNamespaceLabel() {
+	for _, s := range x.byKey {
+		for i := range s.clauses {
+			if s.clauses[i].byNamespaceLabel {
+				s.counted, s.census = false, census{}
+			}
+		}
+	}
+}
+
+// sweep drops the selectors that nothing has needed since the last sweep. It
+// runs only between questions, when nobody holds an unpinned one.
+func (x *selectorIndex) sweep(c *Cluster) {
+	if len(x.byKey) < x.sweepAt {
+		return
+	}
+	pinned := 0
+	for key, s := range x.byKey {
+		switch {
+		case s.pinned():
+			pinned++
+		case !s.used:
+			delete(x.byKey, key)
+			x.detach(c, s)
+		}
+		s.used = false
+	}
+	// The interval follows what is pinned, not what is kept, or it would grow without end.
+	x.sweepAt = len(x.byKey) + max(minSweep, pinned)
+}
+
+func (x *selectorIndex) detach(c *Cluster, s *selector) {
+	for _, a := range s.anchors {
+		a.posting.selectors = without(a.posting.selectors, s)
+		if a.namespace == nil {
+			x.anywhere.dropIfUnused(a.posting)
+		} else {
+			a.namespace.postings.dropIfUnused(a.posting)
+			c.dropIfEmpty(a.namespace)
+		}
+	}
+}

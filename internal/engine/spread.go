@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"math"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// A constraint is a topology spread constraint bound to the cluster's indexes.
+type constraint struct {
+	*v1.TopologySpreadConstraint
+	index    int // in the pod's list, or -1 for a default
+	key      *labelKey
+	selector *selector
+
+	// Set for hard constraints only.
+	eligible dense // the nodes that count; nil for all
+	tally    tally
+	self     int // 1 if the pod counts itself
+	least    int // the count of the emptiest domain
+}
+
+func (c *constraint) hard() bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }
+
+func (c *constraint) cause(reason Reason) Cause {
+	return Cause{Reason: reason, Index: c.index, TopologyKey: c.TopologyKey}
+}
+
+// exceeds reports whether the pod would overfill a domain that holds count pods.
+func (c *constraint) exceeds(count, least int) bool { return count+c.self-least > int(c.MaxSkew) }
+
+func (cy *cycle) prepareSpread() {
+	cy.spread = cy.spread[:0]
+	own := cy.pod.Spec.TopologySpreadConstraints
+	for i := range own {
+		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &own[i], index: i, selector: cy.spreadSelector(&own[i])})
+	}
+	if defaults := cy.profile.defaultConstraints; len(own) == 0 && len(defaults) > 0 {
+		if siblings := cy.defaultSelector(); siblings != nil {
+			for i := range defaults {
+				cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &defaults[i], index: -1, selector: siblings})
+			}
+		}
+	}
+	for i := range cy.spread {
+		cy.spread[i].key = cy.topology(cy.spread[i].TopologyKey)
+	}
+	labelled := cy.withEveryKey(true)
+	for i := range cy.spread {
+		c := &cy.spread[i]
+		if !c.hard() {
+			continue
+		}
+		c.eligible = cy.eligibleFor(c, labelled)
+		c.tally = cy.tally(cy.siblings(c), c.key, c.eligible)
+		c.least = cy.emptiest(c, nil)
+		if c.selector.matches(cy.namespace, cy.pod.Labels) {
+			c.self = 1
+		}
+	}
+}
+
+func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
+	draft := cy.selectors.drafts(1)
+	draft[0].inNamespace(cy.pod.Namespace)
+	labels := draft[0].labels.with(c.LabelSelector)
+	for _, key := range c.MatchLabelKeys {
+		if value, ok := cy.pod.Labels[key]; ok {
+			labels = labels.withEquals(key, value)
+		}
+	}
+	draft[0].labels = labels
+	return cy.intern(draft, true)
+}
+
+// defaultSelector selects the pods that share this one's Services and controller, or is nil if it has neither.
+func (cy *cycle) defaultSelector() *selector {
+	draft := cy.selectors.drafts(1)
+	draft[0].inNamespace(cy.pod.Namespace)
+	labels := draft[0].labels
+	for _, s := range cy.watching {
+		if s.services > 0 {
+			for _, r := range s.clauses[0].labels {
+				labels = labels.withEquals(r.key, r.value)
+			}
+		}
+	}
+	if owner := metav1.GetControllerOfNoCopy(cy.pod); owner != nil {
+		if selector := cy.namespace.owners[ownerKey{ownerKind{owner.APIVersion, owner.Kind}, owner.Name}]; selector != nil {
+			labels = labels.with(selector)
+		}
+	}
+	if draft[0].labels = labels; len(labels) == 0 {
+		return nil
+	}
+	return cy.intern(draft, true)
+}
+
+var nobody census
+
+// siblings counts the pods that a constraint spreads. An empty selector counts
+// none, although it matches the newcomer.
+func (cy *cycle) siblings(c *constraint) *census {
+	if len(c.selector.clauses[0].labels) == 0 {
+		return &nobody
+	}
+	return cy.count(c.selector)
+}
+
+// withEveryKey lends the nodes that have the keys of all hard, or all soft,
+// constraints, or returns nil if all nodes do.
+func (cy *cycle) withEveryKey(hard bool) (labelled dense) {
+	for i := range cy.spread {
+		if c := &cy.spread[i]; c.hard() == hard && (c.key == nil || c.key.nodes.count < cy.size) {
+			if labelled == nil {
+				labelled = cy.scratch.clone(cy.all)
+			}
+			keepLabelled(labelled, c.key)
+		}
+	}
+	return labelled
+}
+
+// eligibleFor narrows a set by the constraint's inclusion policies. Nil stands for all nodes.
+func (cy *cycle) eligibleFor(c *constraint, among dense) dense {
+	honoursAffinity := cy.affine != nil && ptr.Deref(c.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyHonor
+	honoursTaints := ptr.Deref(c.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor
+	if !honoursAffinity && !honoursTaints {
+		return among
+	}
+	eligible := cy.scratch.clone(cy.orAll(among))
+	if honoursAffinity {
+		eligible.and(cy.affine)
+	}
+	if honoursTaints {
+		cy.keepTolerated(eligible)
+	}
+	return eligible
+}
+
+func (c *Cluster) orAll(set dense) dense {
+	if set == nil {
+		return c.all
+	}
+	return set
+}
+
+// emptiest is the lowest count among a hard constraint's domains, but for one that may be left aside.
+func (cy *cycle) emptiest(c *constraint, aside *domain) int {
+	eligible := cy.orAll(c.eligible)
+	if wanted := int(ptr.Deref(c.MinDomains, 1)); wanted > 1 && c.key.domainsIn(eligible, wanted) < wanted {
+		return 0
+	}
+	uncounted := cy.scratch.clone(eligible)
+	defer cy.scratch.release(uncounted)
+	if aside != nil {
+		uncounted.exclude(aside.nodes)
+	}
+	least := math.MaxInt32
+	for _, b := range c.tally.bands {
+		if uncounted.meets(b.nodes) {
+			least = min(least, b.count)
+			uncounted.exclude(b.nodes)
+		}
+	}
+	if !uncounted.empty() {
+		return 0
+	}
+	return least
+}
+
+func (cy *cycle) filterSpread() {
+	for i := range cy.spread {
+		c := &cy.spread[i]
+		if !c.hard() {
+			continue
+		}
+		if c.key == nil {
+			cy.drop(c.cause(SpreadLabelMissing), cy.all)
+		} else if c.key.nodes.count < cy.size {
+			cy.keep(c.cause(SpreadLabelMissing), c.key.has)
+		}
+		for _, b := range c.tally.bands {
+			if c.exceeds(b.count, c.least) {
+				cy.dropSparse(c.cause(SpreadSkew), b.nodes)
+			}
+		}
+	}
+}
+
+func (cy *cycle) scoreSpread(p *partition) bool {
+	soft := false
+	for i := range cy.spread {
+		soft = soft || !cy.spread[i].hard()
+	}
+	if !soft {
+		return false
+	}
+	// Only the built-in defaults make do with nodes that lack a key.
+	var labelled dense
+	if cy.spread[0].index >= 0 || !cy.profile.systemDefaults {
+		labelled = cy.withEveryKey(false)
+	}
+	scored, size := p.restrict(labelled)
+	for i := range cy.spread {
+		if c := &cy.spread[i]; !c.hard() && c.key != nil {
+			cy.addCrowding(p, c, scored, size, labelled)
+		}
+	}
+	least, most := p.bounds()
+	least, most = math.Round(least), math.Round(most)
+	p.normalise(func(raw float64) int64 {
+		if most == 0 {
+			return maxScore
+		}
+		return share(most+least-math.Round(raw), most)
+	})
+	return true
+}
+
+// addCrowding adds one soft constraint's term to the raw scores.
+func (cy *cycle) addCrowding(p *partition, c *constraint, scored dense, size int, labelled dense) {
+	var unlabelled sparse
+	if c.key.nodes.count < cy.size {
+		unlabelled = cy.scratch.pack(cy.scratch.without(scored, c.key.has))
+	}
+	var bands []band
+	if c.TopologyKey == v1.LabelHostname {
+		bands = cy.siblings(c).bands // by node, even if two share a hostname
+	} else {
+		bands = cy.tally(cy.siblings(c), c.key, cy.eligibleFor(c, labelled)).bands
+		size = c.key.domainsIn(scored, size)
+		// Nodes without the key make one more domain, that of the empty value.
+		if blank := c.key.byValue[""]; unlabelled.count > 0 && (blank == nil || !scored.meets(blank.nodes)) {
+			size++
+		}
+	}
+	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)
+	p.shift(unlabelled, 0)
+	for _, b := range bands {
+		// The conversion rounds the product, which some processors would fuse with the sum.
+		p.shift(b.nodes, float64(float64(b.count)*weight)+slack)
+	}
+	p.settle(slack)
+}

@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/component-helpers/storage/volume"
+)
+
+// storage holds the objects that the volume rules read.
+type storage struct {
+	claims      map[claimKey]*v1.PersistentVolumeClaim
+	volumes     map[string]*v1.PersistentVolume
+	classes     map[string]*storagev1.StorageClass
+	drivers     map[string]*storagev1.CSIDriver
+	csiNodes    map[string]*storagev1.CSINode
+	capacities  map[claimKey]*storagev1.CSIStorageCapacity
+	attachments map[string]*storagev1.VolumeAttachment
+
+	unclaimed   multimap[string, *v1.PersistentVolume] // by class
+	bySize      map[string][]*v1.PersistentVolume      // the same, sorted when next read
+	promised    multimap[claimKey, *v1.PersistentVolume]
+	capacityOf  multimap[string, *storagev1.CSIStorageCapacity] // by class
+	attachedTo  multimap[string, *storagev1.VolumeAttachment]   // by node
+	attachingOf multimap[string, *storagev1.VolumeAttachment]   // by volume
+
+	// What reserved pods have chosen and the API server has yet to hear of.
+	heldVolumes multimap[string, *Pod]
+	heldClaims  multimap[claimKey, *Pod]
+
+	attachLimits
+}
+
+// A claimKey is a namespace and a name.
+type claimKey struct{ namespace, name string }
+
+func keyOf(claim *v1.PersistentVolumeClaim) claimKey { return claimKey{claim.Namespace, claim.Name} }
+
+type multimap[K, V comparable] map[K]map[V]struct{}
+
+func (m multimap[K, V]) set(key K, value V, member bool) {
+	if m[key] == nil {
+		m[key] = map[V]struct{}{}
+	}
+	if store(m[key], value, struct{}{}, member); len(m[key]) == 0 {
+		delete(m, key)
+	}
+}
+
+func newStorage() storage {
+	return storage{
+		claims:       map[claimKey]*v1.PersistentVolumeClaim{},
+		volumes:      map[string]*v1.PersistentVolume{},
+		classes:      map[string]*storagev1.StorageClass{},
+		drivers:      map[string]*storagev1.CSIDriver{},
+		csiNodes:     map[string]*storagev1.CSINode{},
+		capacities:   map[claimKey]*storagev1.CSIStorageCapacity{},
+		attachments:  map[string]*storagev1.VolumeAttachment{},
+		unclaimed:    multimap[string, *v1.PersistentVolume]{},
+		bySize:       map[string][]*v1.PersistentVolume{},
+		promised:     multimap[claimKey, *v1.PersistentVolume]{},
+		capacityOf:   multimap[string, *storagev1.CSIStorageCapacity]{},
+		attachedTo:   multimap[string, *storagev1.VolumeAttachment]{},
+		attachingOf:  multimap[string, *storagev1.VolumeAttachment]{},
+		heldVolumes:  multimap[string, *Pod]{},
+		heldClaims:   multimap[claimKey, *Pod]{},
+		attachLimits: attachLimits{byDriver: map[string]*driverRoom{}, migrated: map[string]*sparse{}},
+	}
+}
+
+// reindex takes the previous object out of an index and puts the new one in.
+func reindex[T any](previous, object *T, exists bool, index func(object *T, member bool)) *T {
+	if previous != nil {
+		index(previous, false)
+	}
+	if exists {
+		index(object, true)
+	}
+	return previous
+}
+
+func (c *Cluster) setClaim(claim *v1.PersistentVolumeClaim, exists bool) *v1.PersistentVolumeClaim {
+	c.recountUsers(keyOf(claim))
+	return store(c.storage.claims, keyOf(claim), claim, exists)
+}
+
+func (c *Cluster) setVolume(pv *v1.PersistentVolume, exists bool) *v1.PersistentVolume {
+	s := &c.storage
+	for attachment := range s.attachingOf[pv.Name] {
+		c.recountNode(attachment.Spec.NodeName)
+	}
+	return reindex(store(s.volumes, pv.Name, pv, exists), pv, exists, func(pv *v1.PersistentVolume, member bool) {
+		if ref := pv.Spec.ClaimRef; ref != nil {
+			s.promised.set(claimKey{ref.Namespace, ref.Name}, pv, member)
+			c.recountUsers(claimKey{ref.Namespace, ref.Name})
+			return
+		}
+		class := volume.GetPersistentVolumeClass(pv)
+		s.unclaimed.set(class, pv, member)
+		delete(s.bySize, class)
+		// Nothing says which claims name this volume already.
+		s.recountAll = s.recountAll || s.dangling
+	})
+}
+
+func (c *Cluster) setClass(class *storagev1.StorageClass, exists bool) *storagev1.StorageClass {
+	c.storage.recountAll = true
+	return store(c.storage.classes, class.Name, class, exists)
+}
+
+func (c *Cluster) setDriver(driver *storagev1.CSIDriver, exists bool) *storagev1.CSIDriver {
+	return store(c.storage.drivers, driver.Name, driver, exists)
+}
+
+func (c *Cluster) setCSINode(csiNode *storagev1.CSINode, exists bool) *storagev1.CSINode {
+	c.recountNode(csiNode.Name)
+	return store(c.storage.csiNodes, csiNode.Name, csiNode, exists)
+}
+
+func (c *Cluster) setCapacity(capacity *storagev1.CSIStorageCapacity, exists bool) *storagev1.CSIStorageCapacity {
+	s := &c.storage
+	previous := store(s.capacities, claimKey{capacity.Namespace, capacity.Name}, capacity, exists)
+	return reindex(previous, capacity, exists, func(capacity *storagev1.CSIStorageCapacity, member bool) {
+		s.capacityOf.set(capacity.StorageClassName, capacity, member)
+	})
+}
+
+func (c *Cluster) setAttachment(attachment *storagev1.VolumeAttachment, exists bool) *storagev1.VolumeAttachment {
+	s := &c.storage
+	previous := store(s.attachments, attachment.Name, attachment, exists)
+	return reindex(previous, attachment, exists, func(a *storagev1.VolumeAttachment, member bool) {
+		if name := a.Spec.Source.PersistentVolumeName; name != nil {
+			s.attachedTo.set(a.Spec.NodeName, a, member)
+			s.attachingOf.set(*name, a, member)
+			c.recountNode(a.Spec.NodeName)
+		}
+	})
+}
+
+// assume starts (+1) or ends (-1) a reserved pod's hold on the volumes chosen for it.
+func (s *storage) assume(p *Pod, sign int) {
+	for _, b := range p.bindings {
+		s.heldClaims.set(keyOf(b.Claim), p, sign > 0)
+		if b.Volume != nil {
+			s.heldVolumes.set(b.Volume.Name, p, sign > 0)
+		}
+	}
+}
+
+// held returns what a reservation has chosen for a claim, and on which node.
+func (s *storage) held(key claimKey) (binding ClaimBinding, nodeName string) {
+	for p := range s.heldClaims[key] {
+		for _, b := range p.bindings {
+			if keyOf(b.Claim) == key && (nodeName == "" || p.Node() < nodeName) {
+				binding, nodeName = b, p.Node()
+			}
+		}
+	}
+	return binding, nodeName
+}
+
+// unclaimedOf lists a class's volumes that name no claim, the smallest first.
+func (s *storage) unclaimedOf(class string) []*v1.PersistentVolume {
+	sorted, known := s.bySize[class]
+	if known || len(s.unclaimed[class]) == 0 {
+		return sorted
+	}
+	for pv := range s.unclaimed[class] {
+		sorted = append(sorted, pv)
+	}
+	slices.SortFunc(sorted, smallerVolume)
+	s.bySize[class] = sorted
+	return sorted
+}
+
+func smallerVolume(a, b *v1.PersistentVolume) int {
+	return cmp.Or(a.Spec.Capacity.Storage().Cmp(*b.Spec.Capacity.Storage()), cmp.Compare(a.Name, b.Name))
+}

@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+)
+
+// A ClaimBinding is a claim that waited for its pod's node to be chosen.
+type ClaimBinding struct {
+	Claim  *v1.PersistentVolumeClaim
+	Volume *v1.PersistentVolume // nil if one is to be provisioned for the node
+}
+
+// chooseVolumes returns the bindings that a pod needs on one node.
+func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimBinding) {
+	unbound := func(vol v1.Volume) bool {
+		name := claimName(pod, &vol)
+		claim := c.storage.claims[claimKey{pod.Namespace, name}]
+		return name != "" && claim != nil && claim.Spec.VolumeName == ""
+	}
+	if !slices.ContainsFunc(pod.Spec.Volumes, unbound) {
+		return nil
+	}
+	cy, id := c.bareCycle(pod), c.idOf(nodeName)
+	if id == noNode || !slices.Contains(cy.profile.filters, VolumeBinding) {
+		return nil
+	}
+	cy.prepareVolumes()
+	only := c.scratch.empty()
+	only.add(id)
+	cy.matchDelayed(only, func(Cause, dense) {}, func(b ClaimBinding) { bindings = append(bindings, b) })
+	return bindings
+}
+
+// matchDelayed finds on each node a volume, or a provisioner, for every claim
+// that waits for the pod. It tells fail of the nodes that have none, and chosen,
+// unless nil, of each choice that serves some node.
+func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(ClaimBinding)) {
+	s, left := &cy.storage, cy.scratch.clone(among)
+	require := func(reason Reason, claim *v1.PersistentVolumeClaim, needing, passing dense) {
+		failing := cy.scratch.without(needing, passing)
+		failing.and(left)
+		left.andNot(failing)
+		fail(Cause{Reason: reason, Name: claim.Name}, failing)
+	}
+	type shortfall struct {
+		claim *v1.PersistentVolumeClaim
+		nodes dense
+	}
+	var toProvision []shortfall
+	var toMatch []*v1.PersistentVolumeClaim
+	for _, claim := range cy.volumes.delayed {
+		nodeName, selected := s.selectedNode(claim)
+		if !selected {
+			toMatch = append(toMatch, claim)
+			continue
+		}
+		only := cy.scratch.empty()
+		if id := cy.idOf(nodeName); id != noNode {
+			only.add(id)
+		}
+		require(NoVolumeToBind, claim, cy.all, only)
+		toProvision = append(toProvision, shortfall{claim, cy.all})
+	}
+
+	slices.SortStableFunc(toMatch, func(a, b *v1.PersistentVolumeClaim) int {
+		return a.Spec.Resources.Requests.Storage().Cmp(*b.Spec.Resources.Requests.Storage())
+	})
+	taken := map[*v1.PersistentVolume][]sparse{}
+	for _, claim := range toMatch {
+		toProvision = append(toProvision, shortfall{claim, cy.matchVolumes(claim, left, taken, chosen)})
+	}
+
+	for _, short := range toProvision {
+		if short.nodes.empty() {
+			continue
+		}
+		class := s.classOf(short.claim)
+		require(NoVolumeToBind, short.claim, short.nodes, cy.provisionable(class))
+		require(NoStorageCapacity, short.claim, short.nodes, cy.withCapacity(short.claim, class))
+		if chosen != nil {
+			chosen(ClaimBinding{Claim: short.claim})
+		}
+	}
+}
+
+// selectedNode returns the node that a claim's volume is being made for.
+func (s *storage) selectedNode(claim *v1.PersistentVolumeClaim) (name string, selected bool) {
+	if name, selected = claim.Annotations[volume.AnnSelectedNode]; selected {
+		return name, true
+	}
+	held, name := s.held(keyOf(claim))
+	return name, held.Claim != nil && held.Volume == nil
+}
+
+// matchVolumes gives each node the smallest volume that suits the claim and that
+// an earlier claim has not taken there. It lends the nodes that get none.
+func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding)) dense {
+	unmatched := cy.scratch.clone(among)
+	offered, promised := cy.storage.offeredTo(claim)
+	for _, pv := range offered {
+		if unmatched.empty() {
+			break
+		}
+		if !promised && len(cy.storage.heldVolumes[pv.Name]) > 0 {
+			continue
+		}
+		served := cy.reach(pv)
+		for _, nodes := range taken[pv] {
+			served.exclude(nodes)
+		}
+		if served.intersect(served, unmatched) && (promised || suits(claim, pv) && volume.CheckAccessModes(claim, pv)) {
+			unmatched.andNot(served)
+			taken[pv] = append(taken[pv], cy.scratch.pack(served))
+			if chosen != nil {
+				chosen(ClaimBinding{claim, pv})
+			}
+		}
+		cy.scratch.release(served)
+	}
+	return unmatched
+}
+
+// offeredTo lists the volumes to try for a claim. One that is promised to it rules out all others.
+func (s *storage) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.PersistentVolume, promised bool) {
+	class := volume.GetPersistentVolumeClaimClass(claim)
+	for _, pv := range slices.SortedFunc(maps.Keys(s.promised[keyOf(claim)]), smallerVolume) {
+		if volume.GetPersistentVolumeClass(pv) == class && suits(claim, pv) {
+			return []*v1.PersistentVolume{pv}, true
+		}
+	}
+	if held, _ := s.held(keyOf(claim)); held.Volume != nil {
+		if pv := s.volumes[held.Volume.Name]; pv != nil && pv.Spec.ClaimRef == nil {
+			return []*v1.PersistentVolume{pv}, true
+		}
+	}
+	return s.unclaimedOf(class), false
+}
+
+// suits makes the checks that need no node, but for access modes.
+func suits(claim *v1.PersistentVolumeClaim, pv *v1.PersistentVolume) bool {
+	const delayBinding, attributeClasses = false, true
+	found, err := volume.FindMatchingVolume(claim, []*v1.PersistentVolume{pv}, nil, nil, delayBinding, attributeClasses)
+	return err == nil && found != nil
+}
+
+// provisionable lends the nodes for which a class can make a volume.
+func (cy *cycle) provisionable(class *storagev1.StorageClass) dense {
+	if class.Provisioner == "" || class.Provisioner == volume.NotSupportedProvisioner {
+		return cy.scratch.empty()
+	}
+	if len(class.AllowedTopologies) == 0 {
+		return cy.all
+	}
+	allowed := cy.scratch.empty()
+	for _, term := range class.AllowedTopologies {
+		nodes := cy.scratch.clone(cy.all)
+		for _, e := range term.MatchLabelExpressions {
+			cy.keepWithLabel(nodes, e.Key, e.Values...)
+		}
+		if len(term.MatchLabelExpressions) > 0 {
+			allowed.or(nodes)
+		}
+		cy.scratch.release(nodes)
+	}
+	return allowed
+}
+
+// withCapacity lends the nodes where the class's driver has room for the claim, or does not say.
+func (cy *cycle) withCapacity(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass) dense {
+	size, sized := claim.Spec.Resources.Requests[v1.ResourceStorage]
+	driver := cy.storage.drivers[class.Provisioner]
+	if !sized || driver == nil || !ptr.Deref(driver.Spec.StorageCapacity, false) {
+		return cy.all
+	}
+	roomy := cy.scratch.empty()
+	for capacity := range cy.storage.capacityOf[class.Name] {
+		limit := capacity.MaximumVolumeSize
+		if limit == nil {
+			limit = capacity.Capacity
+		}
+		if limit != nil && limit.Value() >= size.Value() && capacity.NodeTopology != nil {
+			nodes := cy.matchLabelSelector(capacity.NodeTopology)
+			roomy.or(nodes)
+			cy.scratch.release(nodes)
+		}
+	}
+	return roomy
+}
+
+// matchLabelSelector lends the nodes that an ordinary label selector selects.
+func (c *Cluster) matchLabelSelector(selector *metav1.LabelSelector) dense {
+	nodes := c.scratch.clone(c.all)
+	for name, value := range selector.MatchLabels {
+		c.keepWithLabel(nodes, name, value)
+	}
+	for _, e := range selector.MatchExpressions {
+		c.keepMatching(nodes, e.Key, v1.NodeSelectorOperator(e.Operator), e.Values)
+	}
+	return nodes
+}

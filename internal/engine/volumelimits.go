@@ -1,0 +1,293 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	csitranslation "k8s.io/csi-translation-lib"
+	csiplugins "k8s.io/csi-translation-lib/plugins"
+	"k8s.io/klog/v2"
+)
+
+// An attachable is a volume that counts toward a CSI driver's limit on a node.
+type attachable struct {
+	driver string
+	handle string   // of the volume
+	claim  claimKey // stands in for a volume that does not exist yet
+}
+
+// attachLimits knows how many more volumes each node can attach. What a pod's
+// volumes are depends on four kinds of object, so changes only mark nodes, and
+// those are counted again when a pod with volumes next asks.
+type attachLimits struct {
+	recount    sparse
+	recountAll bool
+	dangling   bool // some claim in use named a volume that did not name it back
+	byNode     []nodeVolumes
+	byDriver   map[string]*driverRoom
+	migrated   map[string]*sparse // by in-tree plugin, the nodes where a CSI driver has taken over
+}
+
+type nodeVolumes struct {
+	mounted  map[attachable]int // with the number of uses by pods
+	attached []attachable       // by VolumeAttachment, whether or not a pod still uses them
+}
+
+type driverRoom struct {
+	limited sparse
+	room    gauge
+}
+
+func (s *storage) podMoved(p *Pod) {
+	if len(s.csiNodes) > 0 {
+		s.recount.add(p.node.id)
+	}
+}
+
+func (c *Cluster) recountNode(name string) {
+	if id := c.idOf(name); id != noNode {
+		c.storage.recount.add(id)
+	}
+}
+
+func (c *Cluster) recountUsers(claim claimKey) {
+	for _, users := range c.holds[claimHold(claim.namespace, claim.name)] {
+		for _, b := range users.census.bands {
+			for id := range b.nodes.ids() {
+				c.storage.recount.add(id)
+			}
+		}
+	}
+}
+
+func (c *Cluster) recountVolumes() {
+	s := &c.storage
+	s.byNode = extend(s.byNode, len(c.nodes))
+	for _, d := range s.byDriver {
+		if len(d.room.amount) < len(c.nodes) {
+			d.room.grow(len(c.all))
+		}
+	}
+	if s.recountAll {
+		s.recountAll, s.dangling = false, false
+		for id := range c.all.ids() {
+			s.recount.add(id)
+		}
+	}
+	for id := range s.recount.ids() {
+		c.recountVolumesOn(id)
+	}
+	s.recount = sparse{chunks: s.recount.chunks[:0]}
+}
+
+func (c *Cluster) recountVolumesOn(id nodeID) {
+	s, n, volumes := &c.storage, c.nodes[id], &c.storage.byNode[id]
+	clear(volumes.mounted)
+	volumes.attached = volumes.attached[:0]
+	for name, d := range s.byDriver {
+		if d.limited.remove(id); d.limited.count == 0 && n == nil {
+			delete(s.byDriver, name)
+		}
+	}
+	for _, nodes := range s.migrated {
+		nodes.remove(id)
+	}
+	if n == nil || s.csiNodes[n.name] == nil {
+		return
+	}
+	csiNode := s.csiNodes[n.name]
+	for plugin := range strings.SplitSeq(csiNode.Annotations[v1.MigratedPluginsAnnotationKey], ",") {
+		if translator.IsMigratableIntreePluginByName(plugin) {
+			if s.migrated[plugin] == nil {
+				s.migrated[plugin] = new(sparse)
+			}
+			s.migrated[plugin].add(id)
+		}
+	}
+	var list []attachable
+	for _, p := range n.pods {
+		list = s.appendAttachables(list[:0], p.Pod)
+		volumes.mounted = countUses(volumes.mounted, list, +1)
+	}
+	for attachment := range s.attachedTo[n.name] {
+		if pv := s.volumes[*attachment.Spec.Source.PersistentVolumeName]; pv != nil && pv.Spec.CSI != nil {
+			if a := (attachable{driver: attachment.Spec.Attacher, handle: pv.Spec.CSI.VolumeHandle}); !slices.Contains(volumes.attached, a) {
+				volumes.attached = append(volumes.attached, a)
+			}
+		}
+	}
+	for _, driver := range csiNode.Spec.Drivers {
+		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
+			continue
+		}
+		d := s.byDriver[driver.Name]
+		if d == nil {
+			d = new(driverRoom)
+			d.room.grow(len(c.all))
+			s.byDriver[driver.Name] = d
+		}
+		d.limited.add(id)
+		d.room.set(id, int64(*driver.Allocatable.Count)-volumes.inUse(driver.Name))
+	}
+}
+
+func countUses(uses map[attachable]int, list []attachable, sign int) map[attachable]int {
+	for _, a := range list {
+		if uses == nil {
+			uses = map[attachable]int{}
+		}
+		uses[a] += sign
+	}
+	return uses
+}
+
+func (v *nodeVolumes) inUse(driver string) (count int64) {
+	for a := range v.mounted {
+		if a.driver == driver {
+			count++
+		}
+	}
+	for _, a := range v.attached {
+		if a.driver == driver && v.mounted[a] == 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// appendAttachables adds a pod's distinct volumes.
+func (s *storage) appendAttachables(list []attachable, pod *v1.Pod) []attachable {
+	for i := range pod.Spec.Volumes {
+		if a := s.attachableOf(pod, &pod.Spec.Volumes[i]); a.driver != "" && !slices.Contains(list, a) {
+			list = append(list, a)
+		}
+	}
+	return list
+}
+
+func (s *storage) attachableOf(pod *v1.Pod, vol *v1.Volume) attachable {
+	name := claimName(pod, vol)
+	if name == "" {
+		if vol.AWSElasticBlockStore == nil && vol.GCEPersistentDisk == nil && vol.AzureDisk == nil && vol.Cinder == nil && vol.PortworxVolume == nil {
+			return attachable{}
+		}
+		pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, vol, pod.Namespace)
+		if err != nil {
+			return attachable{}
+		}
+		return attachable{driver: pv.Spec.CSI.Driver, handle: pv.Spec.CSI.VolumeHandle}
+	}
+	key := claimKey{pod.Namespace, name}
+	claim := s.claims[key]
+	if claim == nil {
+		return attachable{}
+	}
+	pv := s.volumes[claim.Spec.VolumeName]
+	if claim.Spec.VolumeName != "" && (pv == nil || pv.Spec.ClaimRef == nil) {
+		s.dangling = true
+	}
+	if pv != nil {
+		if translated, _ := asCSI(pv); translated.Spec.CSI != nil {
+			return attachable{driver: translated.Spec.CSI.Driver, handle: translated.Spec.CSI.VolumeHandle}
+		}
+		return attachable{}
+	}
+	class := s.classOf(claim)
+	if class == nil {
+		return attachable{}
+	}
+	if slices.Contains(attachedInTree, class.Provisioner) {
+		driver, _ := translator.GetCSINameFromInTreeName(class.Provisioner)
+		return attachable{driver: driver, claim: key}
+	}
+	return attachable{driver: class.Provisioner, claim: key}
+}
+
+var translator = csitranslation.New()
+
+// attachedInTree lists the in-tree plugins that the scheduler treats as their CSI drivers.
+var attachedInTree = []string{
+	csiplugins.AWSEBSInTreePluginName, csiplugins.GCEPDInTreePluginName, csiplugins.AzureDiskInTreePluginName,
+	csiplugins.CinderInTreePluginName, csiplugins.PortworxVolumePluginName,
+}
+
+// asCSI translates an in-tree cloud volume and names its plugin. It returns any other as it is.
+func asCSI(pv *v1.PersistentVolume) (translated *v1.PersistentVolume, plugin string) {
+	if pv.Spec.CSI != nil || !translator.IsPVMigratable(pv) {
+		return pv, ""
+	}
+	plugin, err := translator.GetInTreePluginNameFromSpec(pv, nil)
+	if err != nil || !slices.Contains(attachedInTree, plugin) {
+		return pv, ""
+	}
+	if translated, err = translator.TranslateInTreePVToCSI(klog.Logger{}, pv); err != nil {
+		return pv, ""
+	}
+	return translated, plugin
+}
+
+// reachOnceMigrated is reach, with the CSI driver's topology on the nodes where it has taken over.
+func (c *Cluster) reachOnceMigrated(pv *v1.PersistentVolume) dense {
+	nodes := c.reach(pv)
+	if len(c.storage.migrated) == 0 || len(c.storage.csiNodes) == 0 {
+		return nodes
+	}
+	if translated, plugin := asCSI(pv); c.storage.migrated[plugin] != nil {
+		migrated, reached := *c.storage.migrated[plugin], c.reach(translated)
+		reached.restrict(migrated)
+		nodes.exclude(migrated)
+		nodes.or(reached)
+	}
+	return nodes
+}
+
+// overLimit reports whether the pod's volumes of one driver are too many for a
+// node, once the uses by its pods have changed by shift.
+func (cy *cycle) overLimit(id nodeID, driver string, d *driverRoom, shift map[attachable]int) bool {
+	volumes, room, needed := &cy.storage.byNode[id], d.room.amount[id], int64(0)
+	for a, change := range shift {
+		if a.driver == driver && !slices.Contains(volumes.attached, a) {
+			room += int64(min(volumes.mounted[a], 1) - min(volumes.mounted[a]+change, 1))
+		}
+	}
+	for _, a := range cy.volumes.attach {
+		if a.driver == driver && volumes.mounted[a]+shift[a] == 0 {
+			needed++
+		}
+	}
+	return needed > 0 && needed > room
+}
+
+func (cy *cycle) filterVolumeLimits() {
+	attach := cy.volumes.attach
+	for i, a := range attach {
+		d := cy.storage.byDriver[a.driver]
+		if d == nil || slices.ContainsFunc(attach[:i], func(b attachable) bool { return b.driver == a.driver }) {
+			continue
+		}
+		full := cy.scratch.clone(cy.alive)
+		full.restrict(d.limited)
+		d.room.keepShort(full, int64(len(attach)))
+		for id := range full.ids() {
+			if !cy.overLimit(id, a.driver, d, nil) {
+				full.remove(id)
+			}
+		}
+		cy.drop(Cause{Reason: TooManyVolumes, Name: a.driver}, full)
+	}
+}
+
+func (t *trial) moveVolumes(p *Pod, sign int) {
+	if len(t.volumes.attach) > 0 {
+		t.mounted = countUses(t.mounted, t.storage.appendAttachables(nil, p.Pod), sign)
+	}
+}
+
+func (t *trial) checkVolumeLimits() {
+	for _, a := range t.volumes.attach {
+		if d := t.storage.byDriver[a.driver]; d != nil && d.limited.has(t.node.id) && t.overLimit(t.node.id, a.driver, d, t.mounted) {
+			t.object(Cause{Reason: TooManyVolumes, Name: a.driver})
+		}
+	}
+}
