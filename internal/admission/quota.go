@@ -1,0 +1,202 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// An entry is one line of a namespace's ledger of pods and claims. Most
+// namespaces have no quota, so recording is only an append; a quota reads the
+// ledger when it is asked to admit something.
+type entry struct {
+	object runtime.Object
+	event  event
+}
+
+type event uint8
+
+const (
+	found   event = iota // it was there before, so a quota's status includes it
+	created              // it is new
+	deleted
+)
+
+type objectID struct {
+	resource v1.ResourceName
+	name     string
+}
+
+func identify(obj runtime.Object) objectID {
+	if pod, ok := obj.(*v1.Pod); ok {
+		return objectID{v1.ResourcePods, pod.Name}
+	}
+	return objectID{v1.ResourcePersistentVolumeClaims, obj.(metav1.Object).GetName()}
+}
+
+// Charge counts a new, admitted pod or claim against its namespace's quotas,
+// or returns the server's refusal and counts nothing.
+func (c *Chain) Charge(obj runtime.Object) error {
+	ns := c.namespace(obj.(metav1.Object).GetNamespace())
+	quotas := slices.DeleteFunc(inOrder(ns.quotas), func(q *quota) bool { return !q.covers(obj) })
+	if pod, ok := obj.(*v1.Pod); ok {
+		for _, q := range quotas {
+			if err := q.checkSpecified(pod); err != nil {
+				return forbidden(obj, err)
+			}
+		}
+	}
+	for _, q := range quotas {
+		q.catchUp(ns.ledger)
+		if err := q.checkRoom(usage(obj)); err != nil {
+			return forbidden(obj, err)
+		}
+	}
+	c.record(obj, created)
+	return nil
+}
+
+// Refund frees what a pod or claim holds, whether it was charged or applied.
+// Refunding it again frees nothing.
+func (c *Chain) Refund(obj runtime.Object) { c.record(obj, deleted) }
+
+func (c *Chain) record(obj runtime.Object, what event) {
+	ns := c.namespace(obj.(metav1.Object).GetNamespace())
+	ns.ledger = append(ns.ledger, entry{obj, what})
+	if c.checkpoints > 0 { // spares a large snapshot a closure for each pod
+		c.onUndo(ns.unrecord)
+	}
+}
+
+func (ns *namespace) unrecord() {
+	last := len(ns.ledger) - 1
+	for _, q := range ns.quotas {
+		if len(q.replaced) > last {
+			q.unread(ns.ledger[last])
+		}
+	}
+	ns.ledger = ns.ledger[:last]
+}
+
+// A quota is a ResourceQuota and its usage. Usage starts from status.used, as
+// the server's does. What the status lacks, because the quota is new or was
+// written by hand, is added up from the ledger, as the controller would.
+type quota struct {
+	*v1.ResourceQuota
+	used     v1.ResourceList
+	present  map[objectID]runtime.Object
+	replaced []runtime.Object // for each entry read so far, the version that it replaced
+}
+
+func newQuota(object *v1.ResourceQuota) *quota {
+	q := &quota{ResourceQuota: object, used: v1.ResourceList{}, present: map[objectID]runtime.Object{}}
+	for name := range object.Spec.Hard {
+		q.used[name] = object.Status.Used[name].DeepCopy()
+	}
+	return q
+}
+
+func (q *quota) catchUp(ledger []entry) {
+	for _, e := range ledger[len(q.replaced):] {
+		id := identify(e.object)
+		before := q.present[id]
+		q.replaced = append(q.replaced, before)
+		q.post(e, before, (*resource.Quantity).Add, (*resource.Quantity).Sub)
+		q.present[id] = e.object
+		if e.event == deleted {
+			delete(q.present, id)
+		}
+	}
+}
+
+func (q *quota) unread(e entry) {
+	last := len(q.replaced) - 1
+	before := q.replaced[last]
+	q.replaced = q.replaced[:last]
+	q.post(e, before, (*resource.Quantity).Sub, (*resource.Quantity).Add)
+	q.present[identify(e.object)] = before
+}
+
+// post credits the entry's object and debits the version that it replaces.
+func (q *quota) post(e entry, before runtime.Object, credit, debit func(*resource.Quantity, resource.Quantity)) {
+	if before != nil {
+		q.adjust(before, debit, nil)
+	}
+	switch {
+	case e.event == found && before == nil:
+		q.adjust(e.object, credit, q.Status.Used)
+	case e.event != deleted:
+		q.adjust(e.object, credit, nil)
+	}
+}
+
+func (q *quota) adjust(obj runtime.Object, change func(*resource.Quantity, resource.Quantity), counted v1.ResourceList) {
+	if hasKeysOf(counted, q.used) || !q.covers(obj) {
+		return
+	}
+	for name, amount := range usage(obj) {
+		_, done := counted[name]
+		if total, limited := q.used[name]; limited && !done {
+			change(&total, amount)
+			q.used[name] = total
+		}
+	}
+}
+
+func (q *quota) checkRoom(wanted v1.ResourceList) error {
+	var requested, used, limited []string
+	for name, hard := range byName(q.Spec.Hard) {
+		amount, before := wanted[name], q.used[name]
+		after := before.DeepCopy()
+		after.Add(amount)
+		if !amount.IsZero() && after.Cmp(hard) > 0 {
+			requested = append(requested, fmt.Sprintf("%s=%s", name, &amount))
+			used = append(used, fmt.Sprintf("%s=%s", name, &before))
+			limited = append(limited, fmt.Sprintf("%s=%s", name, &hard))
+		}
+	}
+	if requested == nil {
+		return nil
+	}
+	return fmt.Errorf("exceeded quota: %s, requested: %s, used: %s, limited: %s",
+		q.Name, strings.Join(requested, ","), strings.Join(used, ","), strings.Join(limited, ","))
+}
+
+// checkSpecified enforces that a quota on cpu or memory needs every container
+// to state its share.
+func (q *quota) checkSpecified(pod *v1.Pod) error {
+	if resourcehelper.IsPodLevelResourcesSet(pod) {
+		return nil
+	}
+	var missing []string
+	for name := range byName(q.Spec.Hard) {
+		plain, isLimit := strings.CutPrefix(strings.TrimPrefix(string(name), v1.DefaultResourceRequestsPrefix), limitsPrefix)
+		if plain != string(v1.ResourceCPU) && plain != string(v1.ResourceMemory) {
+			continue
+		}
+		var silent []string
+		for c := range containers(&pod.Spec) {
+			stated := c.Resources.Requests
+			if isLimit {
+				stated = c.Resources.Limits
+			}
+			if _, ok := stated[v1.ResourceName(plain)]; !ok {
+				silent = append(silent, c.Name)
+			}
+		}
+		if silent != nil {
+			slices.Sort(silent)
+			missing = append(missing, fmt.Sprintf("%s for: %s", name, strings.Join(silent, ",")))
+		}
+	}
+	if missing == nil {
+		return nil
+	}
+	return fmt.Errorf("failed quota: %s: must specify %s", q.Name, strings.Join(missing, "; "))
+}
