@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	configv1 "k8s.io/kube-scheduler/config/v1"
-	"sigs.k8s.io/yaml"
 )
 
 // A Component is a running kube-scheduler or kube-controller-manager.
@@ -78,11 +78,12 @@ func (c *Cluster) WriteSchedulerConfig(config *configv1.KubeSchedulerConfigurati
 	if full.LeaderElection.LeaderElect == nil {
 		full.LeaderElection.LeaderElect = new(false)
 	}
-	text, err := yaml.Marshal(full)
+	// The scheduler refuses the fields of later releases, even empty ones.
+	text, err := json.Marshal(full, json.OmitZeroStructFields(true))
 	if err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(c.Dir, "scheduler-*.yaml")
+	file, err := os.CreateTemp(c.Dir, "scheduler-*.json")
 	if err != nil {
 		return "", err
 	}
