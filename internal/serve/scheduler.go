@@ -1,0 +1,170 @@
+package serve
+
+import (
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+)
+
+// A scheduler is all that a leader knows and has yet to do.
+// Its methods expect the lock to be held unless they say otherwise.
+type scheduler struct {
+	*settings
+	metrics *metrics
+	log     klog.Logger
+
+	mu   sync.Mutex
+	work sync.Cond // idle workers wait here
+
+	cluster *engine.Cluster
+	known   [kinds]map[key]object // the very objects that the engine holds, not copies
+	current [kinds]bool           // whether each feed is up to date
+
+	pending      map[key]*entry // this scheduler's pods, until they are seen bound
+	arrivals     uint64
+	counts       [states]int
+	ready        readyHeap
+	parked       map[interestKey]*interest
+	provisioning map[*entry]struct{}
+
+	reports fifo[*entry]
+	events  fifo[*event]
+
+	podLane, eventLane lane
+	turns              uint64
+	draining, stopped  bool
+}
+
+type key = types.NamespacedName
+
+func keyOf(o metav1.Object) key { return key{Namespace: o.GetNamespace(), Name: o.GetName()} }
+
+func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *scheduler {
+	s := &scheduler{
+		settings:     settings,
+		metrics:      metrics,
+		log:          log,
+		cluster:      engine.New(settings.engine),
+		pending:      map[key]*entry{},
+		parked:       map[interestKey]*interest{},
+		provisioning: map[*entry]struct{}{},
+		podLane:      newLane(settings.qps, settings.burst),
+		eventLane:    newLane(settings.qps, settings.burst),
+	}
+	s.work.L = &s.mu
+	for kind := range s.known {
+		s.known[kind] = map[key]object{}
+	}
+	return s
+}
+
+// update runs f under the lock, which the caller must not hold, and rouses a worker if that left anything to do.
+func (s *scheduler) update(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+	s.rouse()
+}
+
+// after runs f under the lock once d has passed.
+func (s *scheduler) after(d time.Duration, f func()) *time.Timer {
+	return time.AfterFunc(d, func() { s.update(f) })
+}
+
+// afterUnless is after for callers without the lock. Once cancel has returned, f has run or never will.
+func (s *scheduler) afterUnless(d time.Duration, f func()) (cancel func()) {
+	cancelled := false
+	timer := s.after(d, func() {
+		if !cancelled {
+			f()
+		}
+	})
+	return func() {
+		timer.Stop()
+		s.update(func() { cancelled = true })
+	}
+}
+
+func (s *scheduler) synced() bool {
+	for _, current := range s.current {
+		if !current {
+			return false
+		}
+	}
+	return true
+}
+
+// attempt decides a ready pod, and returns the write that must follow at once, if any.
+func (s *scheduler) attempt(e *entry) *write {
+	pod := e.view()
+	if why := s.cluster.Unmodelled(pod); why != "" {
+		// Any reason but Unschedulable keeps autoscalers from adding nodes that would not help.
+		s.fail(e, v1.PodReasonSchedulerError, "berth does not handle this pod: "+why+"; give it to a scheduler that does")
+		s.park(e, nil)
+		return nil
+	}
+	if e.node != "" {
+		// Its volumes have just been bound for this node, and it has kept its room there meanwhile.
+		pod = withNomination(pod, e.node)
+		s.release(e)
+	}
+
+	e.attempts++
+	e.attempted = time.Now()
+	decision := s.cluster.Decide(pod)
+	s.metrics.decided(e, decision.Failure, time.Since(e.attempted))
+	if log := s.log.V(3); log.Enabled() {
+		log.Info("Decided", "pod", klog.KObj(pod), "node", decision.Node, "fits", decision.Failure == nil, "victims", len(decision.Victims))
+	}
+
+	switch failure := decision.Failure; {
+	case failure == nil:
+		return s.place(e, pod, decision.Node)
+	case failure.Err != nil:
+		s.abandon(e, failure.Message())
+		return nil
+	default:
+		s.metrics.concluded(e, resultUnschedulable)
+		return s.preempt(e, decision)
+	}
+}
+
+// place reserves room for a pod, and binds it or, first, its volumes.
+func (s *scheduler) place(e *entry, pod *v1.Pod, node string) *write {
+	if e.nominated != node {
+		s.nominate(e, "")
+	}
+	volumes := s.cluster.Reserve(pod, node)
+	e.node = node
+	s.wakeForArrival(pod)
+	if len(volumes) > 0 {
+		return s.bindVolumes(e, volumes)
+	}
+	return s.bind(e)
+}
+
+// release gives up a pod's reservation, if it has one.
+func (s *scheduler) release(e *entry) {
+	if e.node == "" {
+		return
+	}
+	s.cluster.Release(e.pod)
+	s.cluster.Apply(e.view()) // its nomination, if it has one, counts again
+	e.node = ""
+	s.wakeForDeparture(e.pod)
+}
+
+// abandon ends an attempt that failed for a reason other than lack of a node, and tries again later.
+func (s *scheduler) abandon(e *entry, message string) {
+	s.metrics.concluded(e, resultError)
+	s.release(e)
+	s.nominate(e, "")
+	s.fail(e, v1.PodReasonSchedulerError, message)
+	s.rest(e, s.backoff(e.attempts), causeFailure)
+}

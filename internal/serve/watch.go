@@ -1,0 +1,224 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	restwatch "k8s.io/client-go/rest/watch"
+	"k8s.io/klog/v2"
+)
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// A kind is one of the resources that scheduling reads.
+type kind int
+
+const (
+	nodes kind = iota
+	pods
+	namespaces
+	services
+	replicationControllers
+	replicaSets
+	statefulSets
+	budgets
+	volumes
+	claims
+	storageClasses
+	csiNodes
+	csiDrivers
+	capacities
+	attachments
+	kinds
+)
+
+var resources = [kinds]schema.GroupVersionResource{
+	nodes:                  v1.SchemeGroupVersion.WithResource("nodes"),
+	pods:                   v1.SchemeGroupVersion.WithResource("pods"),
+	namespaces:             v1.SchemeGroupVersion.WithResource("namespaces"),
+	services:               v1.SchemeGroupVersion.WithResource("services"),
+	replicationControllers: v1.SchemeGroupVersion.WithResource("replicationcontrollers"),
+	replicaSets:            appsv1.SchemeGroupVersion.WithResource("replicasets"),
+	statefulSets:           appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+	budgets:                policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"),
+	volumes:                v1.SchemeGroupVersion.WithResource("persistentvolumes"),
+	claims:                 v1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
+	storageClasses:         storagev1.SchemeGroupVersion.WithResource("storageclasses"),
+	csiNodes:               storagev1.SchemeGroupVersion.WithResource("csinodes"),
+	csiDrivers:             storagev1.SchemeGroupVersion.WithResource("csidrivers"),
+	capacities:             storagev1.SchemeGroupVersion.WithResource("csistoragecapacities"),
+	attachments:            storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
+}
+
+const (
+	pageSize    = 500
+	pageTimeout = 2 * time.Minute
+	// Each watch is asked to end after one to two times minWatch, and given up on watchGrace later.
+	minWatch   = 5 * time.Minute
+	watchGrace = 30 * time.Second
+	// catchUp is how long a resumed watch must last to count as current. The protocol does not mark
+	// the end of the missed changes, but the server sends them, or says they have expired, at once.
+	catchUp = 500 * time.Millisecond
+)
+
+// A feed keeps the scheduler up to date with one resource. An informer will not do: it may start
+// from a stale list, holds a whole untrimmed list in memory, and does not say when it is cut off.
+type feed struct {
+	kind      kind
+	scheduler *scheduler
+	api       rest.Interface
+	trimmer   trimmer
+	version   string // of the last change seen; "" when a list is needed
+}
+
+func (f *feed) run(ctx context.Context) {
+	log := klog.FromContext(ctx).WithValues("resource", resources[f.kind].Resource)
+	patience := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 6}
+	retry := patience
+	for ctx.Err() == nil {
+		start := time.Now()
+		err := f.follow(ctx)
+		if err == nil || ctx.Err() != nil {
+			continue
+		}
+		f.setCurrent(false)
+		log.Info("Scheduling is paused until the watch is back", "err", err)
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+			f.version = ""
+		}
+		if time.Since(start) > 10*time.Second {
+			retry = patience
+		}
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(max(retry.Step(), time.Duration(seconds)*time.Second)):
+		}
+	}
+}
+
+func (f *feed) setCurrent(current bool) {
+	f.scheduler.update(func() { f.scheduler.current[f.kind] = current })
+}
+
+func (f *feed) request(options metav1.ListOptions) *rest.Request {
+	resource := resources[f.kind]
+	path := "/apis/" + resource.GroupVersion().String()
+	if resource.Group == "" {
+		path = "/api/" + resource.Version
+	}
+	if f.kind == pods {
+		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
+	}
+	// The client must not retry by itself, or the feed would pass for current while it waits.
+	return f.api.Get().AbsPath(path, resource.Resource).VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+}
+
+// list replaces what the scheduler knows with a consistent list, a page at a time.
+func (f *feed) list(ctx context.Context) error {
+	s := f.scheduler
+	listed := sets.New[key]()
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		page, err := f.request(options).Timeout(pageTimeout).Do(ctx).Get()
+		if err != nil {
+			return err
+		}
+		// Items are copied out, or one survivor would keep its whole page alive.
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			listed.Insert(keyOf(item.(object)))
+			f.observe(item.(object))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		position := page.(metav1.ListInterface)
+		if options.Continue = position.GetContinue(); options.Continue == "" {
+			f.version = position.GetResourceVersion()
+			break
+		}
+	}
+	s.update(func() {
+		for name := range s.known[f.kind] {
+			if !listed.Has(name) {
+				s.forget(f.kind, name)
+			}
+		}
+	})
+	return nil
+}
+
+func (f *feed) observe(o object) {
+	f.trimmer.trim(o)
+	f.scheduler.update(func() { f.scheduler.observe(f.kind, o) })
+}
+
+// follow lists if need be, and then watches. It returns nil if the watch ran its full time.
+func (f *feed) follow(ctx context.Context) error {
+	settle := catchUp
+	if f.version == "" {
+		if err := f.list(ctx); err != nil {
+			return err
+		}
+		settle = 0
+	}
+	seconds := int64((minWatch + rand.N(minWatch)).Seconds())
+	end := time.Now().Add(time.Duration(seconds) * time.Second)
+	ctx, cancel := context.WithDeadline(ctx, end.Add(watchGrace))
+	defer cancel()
+
+	// Opening can hang, or queue behind flow control, and changes go unseen meanwhile.
+	slow := f.scheduler.afterUnless(catchUp, func() { f.scheduler.current[f.kind] = false })
+	body, err := f.request(metav1.ListOptions{Watch: true, ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds}).Stream(ctx)
+	slow()
+	if err != nil {
+		return err
+	}
+	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(body), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
+	changes := restwatch.NewDecoder(frames, wire)
+	defer changes.Close()
+	defer f.scheduler.afterUnless(settle, func() { f.scheduler.current[f.kind] = true })()
+
+	for {
+		change, decoded, err := changes.Decode()
+		switch {
+		case errors.Is(err, io.EOF) && time.Until(end) < time.Second:
+			return nil
+		case err != nil:
+			return err
+		case change == watch.Error:
+			return apierrors.FromObject(decoded)
+		}
+		o := decoded.(object)
+		f.version = o.GetResourceVersion()
+		switch change {
+		case watch.Added, watch.Modified:
+			f.observe(o)
+		case watch.Deleted:
+			f.scheduler.update(func() { f.scheduler.forget(f.kind, keyOf(o)) })
+		}
+	}
+}
