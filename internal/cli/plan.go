@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan -f PATH",
+		Short: "Show where pods would land if you applied these manifests",
+		Long: `Show where pods would land if you applied these manifests, and what would stay
+Pending. Updates are merged onto what runs and rolled out step by step. Nothing
+is written to the cluster.
+
+Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
+evicting others, or a rollout that is stuck.`,
+		Example: `  berth plan -f app.yaml
+  berth plan --snapshot cluster.yaml -f app.yaml --trace
+  helm template shop ./chart | berth plan -f - -o json`,
+		Args: cobra.NoArgs,
+	}
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	var options plan.Options
+	flags := cmd.Flags()
+	flags.BoolVar(&options.Trace, "trace", false, "show every node's verdict and scores for each pod")
+	flags.BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
+	replays := flags.Uint16("replays", 0, "how often to replay with other tie-breaks and orders (default: as often as is quick)")
+	flags.String("dry-run", "client", "a plan is always a dry run")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !in.hasManifests() {
+			return errors.New("nothing to plan: name manifests with -f PATH or -k DIR")
+		}
+		w, manifests, err := in.world()
+		if err != nil {
+			return err
+		}
+		options.Namespace = in.shownNamespace()
+		if flags.Changed("replays") {
+			options.Replays = new(int(*replays))
+		}
+		result, err := plan.Make(w, manifests, options)
+		if err != nil {
+			return err
+		}
+		if out.String() == "json" {
+			err = report.JSON(cmd.OutOrStdout(), result)
+		} else {
+			err = report.Plan(cmd.OutOrStdout(), result, in.sameFor("why"))
+		}
+		if err == nil && result.Finding() {
+			return errFinding
+		}
+		return err
+	}
+	return cmd
+}
+
+// world reads the manifests, then the configuration and the cluster. It applies nothing.
+func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
+	manifests, err := in.manifests()
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := in.schedulerConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := in.snapshot()
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := workload.Load(snapshot, config)
+	return w, manifests, err
+}
+
+// sameFor returns the command line that asks another question of the same inputs.
+// It leaves out the flags that can hold credentials.
+func (in *inputs) sameFor(command string) string {
+	words := []string{"berth", command}
+	for _, name := range []string{"snapshot", "kubeconfig", "context", "config", "namespace", "filename", "recursive", "kustomize"} {
+		flag := in.cmd.Flags().Lookup(name)
+		if !flag.Changed {
+			continue
+		}
+		option := "--" + name
+		if flag.Shorthand != "" {
+			option = "-" + flag.Shorthand
+		}
+		switch value := flag.Value.(type) {
+		case pflag.SliceValue:
+			for _, item := range value.GetSlice() {
+				words = append(words, option, report.ShellWord(item))
+			}
+		default:
+			if value.Type() != "bool" {
+				words = append(words, option, report.ShellWord(value.String()))
+			} else if value.String() == "true" {
+				words = append(words, option)
+			}
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,182 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// A run is one playing of a plan. It is good until the World is undone.
+type run struct {
+	*workload.Installation
+	world    *workload.World
+	pods     []*workload.Pod
+	others   []*workload.Pod
+	newNodes map[string]int
+	// fate holds the event with which a pod went.
+	fate map[*workload.Pod]workload.Event
+	// shrunk and preyedOn are the workloads that lost pods to their controller, and to preemption.
+	shrunk, preyedOn map[*workload.Workload]bool
+	finished         map[*workload.Workload][]*workload.Pod
+}
+
+func play(w *workload.World, manifests []*source.Manifest) (*run, error) {
+	mark, waiting := w.Mark(), w.Unplaced()
+	installation, err := w.Install(manifests)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{
+		Installation: installation, world: w, newNodes: map[string]int{}, fate: map[*workload.Pod]workload.Event{},
+		shrunk: map[*workload.Workload]bool{}, preyedOn: map[*workload.Workload]bool{}, finished: map[*workload.Workload][]*workload.Pod{},
+	}
+	var created []*workload.Pod
+	for _, e := range w.Since(mark) {
+		switch e.Kind {
+		case workload.Created:
+			created = append(created, e.Pod)
+		case workload.NodeAdded:
+			r.newNodes[w.PoolOf(e.Node)]++
+		case workload.Preempted:
+			r.fate[e.Pod], r.preyedOn[e.Pod.Workload] = e, true
+		case workload.Deleted:
+			r.shrunk[e.Pod.Workload] = true
+		case workload.Finished:
+			r.fate[e.Pod] = e
+			r.finished[e.Pod.Workload] = append(r.finished[e.Pod.Workload], e.Pod)
+		}
+	}
+	r.sort(created, waiting, manifests)
+	return r, nil
+}
+
+// sort tells the pods that the manifests lead to from the others.
+func (r *run) sort(created, waiting []*workload.Pod, manifests []*source.Manifest) {
+	givenNodes := slices.ContainsFunc(manifests, func(m *source.Manifest) bool {
+		_, isNode := m.Object.(*v1.Node)
+		return isNode
+	})
+	add := func(p *workload.Pod) {
+		wl := p.Workload
+		changed := wl.Action != "" && wl.Action != workload.None
+		forNewNode := wl.Kind == workload.KindDaemonSet && p.Status == workload.NeedsNode
+		switch {
+		case forNewNode: // it comes with the node, and no one waits for it
+		case changed, !r.preyedOn[wl] && (wl.Action != "" || wl.Kind == workload.KindDaemonSet && givenNodes):
+			r.pods = append(r.pods, p)
+		default:
+			r.others = append(r.others, p)
+		}
+	}
+	affected := slices.Clone(r.Workloads)
+	for wl := range r.preyedOn {
+		affected = append(affected, wl)
+	}
+	for _, p := range created {
+		// A bare pod that a later one preempts is gone for good, which the plan must say.
+		if kind := r.fate[p].Kind; !p.Gone && !p.Terminating || kind == workload.Finished || kind == workload.Preempted && p.Workload.Kind == workload.KindPod {
+			add(p)
+		}
+	}
+	slices.SortFunc(affected, func(a, b *workload.Workload) int { return a.Compare(b.Ref) })
+	for _, wl := range slices.Compact(affected) {
+		for _, p := range r.world.Unborn(wl) {
+			add(p)
+		}
+	}
+	r.others = append(r.others, slices.DeleteFunc(waiting, func(p *workload.Pod) bool { return p.Gone })...)
+	for _, pods := range [][]*workload.Pod{r.pods, r.others} {
+		slices.SortStableFunc(pods, func(a, b *workload.Pod) int {
+			if a.Workload != b.Workload {
+				return a.Workload.Compare(b.Workload.Ref)
+			}
+			return workload.ComparePods(a, b)
+		})
+	}
+}
+
+func (r *run) status(p *workload.Pod) workload.Status {
+	if r.fate[p].Kind == workload.Preempted {
+		return workload.Pending
+	}
+	return p.Status
+}
+
+// outcomes has one for each of r.Workloads.
+func (r *run) outcomes() []Outcome {
+	outcomes := make([]Outcome, len(r.Workloads))
+	byWorkload := make(map[*workload.Workload]*Outcome, len(outcomes))
+	for i, wl := range r.Workloads {
+		byWorkload[wl] = &outcomes[i]
+	}
+	for _, p := range r.pods {
+		if o := byWorkload[p.Workload]; o != nil {
+			o.Add(r.status(p))
+			o.Preempts = o.Preempts || len(p.Victims) > 0
+		}
+	}
+	for wl, o := range byWorkload {
+		if _, custom := wl.Object.(*unstructured.Unstructured); custom {
+			o.Unchecked++
+		}
+		o.Stuck = o.Unchecked == 0 && wl.Stuck()
+		o.Skewed = len(r.skews(wl)) > 0
+	}
+	return outcomes
+}
+
+func (r *run) describePods(pods []*workload.Pod) []Pod {
+	described := make([]Pod, len(pods))
+	for i, p := range pods {
+		d := Pod{Namespace: p.Namespace, Name: p.Name, Workload: p.Workload.String(), Status: r.status(p)}
+		switch fate := r.fate[p]; {
+		case fate.Kind == workload.Preempted:
+			d.Message = fmt.Sprintf("placed on %s, then preempted by %s; nothing replaces a bare pod", fate.Node, fate.By.Key())
+		case p.Status == workload.Placed:
+			d.Node = p.Node
+		case i > 0 && p.Alike(pods[i-1]) && d.Status == described[i-1].Status:
+			d.Message = described[i-1].Message
+		default:
+			d.Message = r.world.Message(p)
+		}
+		if p.Status == workload.NeedsNode {
+			d.Pool = r.world.PoolOf(p.Node)
+		}
+		for _, victim := range p.Victims {
+			d.Victims = append(d.Victims, victim.Key())
+		}
+		described[i] = d
+	}
+	return described
+}
+
+func (r *run) describeWorkload(wl *workload.Workload, outcome Outcome) Workload {
+	d := Workload{
+		Namespace: wl.Namespace, Workload: wl.String(), Action: wl.Action, Replicas: wl.Replicas, Before: wl.Before,
+		Outcome: outcome, Outcomes: []Seen{{outcome, 1}},
+		Nodes: map[string]int{}, Zones: map[string]int{}, Skews: r.skews(wl),
+	}
+	finished := r.finished[wl]
+	d.Hook = len(finished) > 0
+	for _, p := range append(wl.Pods(), finished...) {
+		node := r.world.Engine().Node(p.Node)
+		if node == nil || p.Status != workload.Placed || p.Terminating {
+			continue
+		}
+		d.Nodes[p.Node]++
+		if zone := cmp.Or(node.Labels[v1.LabelTopologyZone], node.Labels[v1.LabelFailureDomainBetaZone]); zone != "" {
+			d.Zones[zone]++
+		}
+	}
+	if len(wl.Steps) > 0 {
+		s := wl.Strategy()
+		d.Rollout = &Rollout{s.Type, s.MaxSurge, s.MaxUnavailable, slices.Clone(wl.Steps)}
+	}
+	return d
+}

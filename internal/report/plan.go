@@ -1,0 +1,302 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// Plan writes a plan as text: each workload and where it lands, then what does
+// not, then a tally. why is the command that would explain a Pending pod.
+func Plan(w io.Writer, r *plan.Result, why string) error {
+	p := NewPrinter(w)
+	for _, pod := range r.Pods {
+		planTrace(p, pod)
+	}
+	planWorkloads(p, r.Workloads)
+	planUnplaced(p, r.Pods)
+	for _, refusal := range r.Refused {
+		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
+		p.Paragraph("  ", Plain(refusal.Message))
+		p.Blank()
+	}
+	planVictims(p, r.Pods)
+	planOthers(p, r.Others)
+	Assumptions(p, r.Assumptions)
+	planTally(p, r)
+	if r.Summary.Pending+r.Summary.Rejected > 0 {
+		p.Line("%s %s", Faint("next:"), why)
+	}
+	return p.Flush()
+}
+
+// Assumptions writes what an answer takes for granted, if anything, and a blank line.
+func Assumptions(p *Printer, assumptions []string) {
+	const limit = 12
+	if len(assumptions) == 0 {
+		return
+	}
+	p.Line("%s", Faint("Assumptions:"))
+	for _, text := range assumptions[:min(limit, len(assumptions))] {
+		p.Line("  %s", Faint("- "+text))
+	}
+	if more := len(assumptions) - limit; more > 0 {
+		p.Line("  %s", Faint("- and "+Number(more)+" more, in -o json"))
+	}
+	p.Blank()
+}
+
+func planWorkloads(p *Printer, workloads []plan.Workload) {
+	if len(workloads) == 0 {
+		return
+	}
+	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("CHANGE"), Faint("NEW PODS"), Faint("ZONES"), Faint("NODES")}}
+	zoned := slices.ContainsFunc(workloads, func(wl plan.Workload) bool { return len(wl.Zones) > 0 })
+	if !zoned {
+		rows[0][4] = Plain("")
+	}
+	notes := make([][]Span, len(workloads))
+	for i, wl := range workloads {
+		zones, _ := spread(wl.Zones, "zone", 44)
+		nodes, whole := spread(wl.Nodes, "node", 44)
+		if !whole {
+			notes[i] = append(notes[i], Faint("on "+crowded(wl.Nodes, 100)))
+		}
+		mark, style := planMark(wl)
+		name := wl.Namespace + "/" + wl.Workload
+		rows = append(rows, []Span{style(mark), Strong(name), Plain(planChange(wl)), style(cmp.Or(tally(wl.Tally), "none")), Plain(zones), Plain(nodes)})
+		notes[i] = append(notes[i], planNotes(wl)...)
+	}
+	lines := p.Align(rows)
+	p.Aligned(lines[0])
+	for i, line := range lines[1:] {
+		p.Aligned(line)
+		for _, note := range notes[i] {
+			p.Paragraph("     ", note)
+		}
+	}
+	p.Blank()
+}
+
+func planMark(wl plan.Workload) (string, func(string) Span) {
+	switch {
+	case wl.Pending+wl.Rejected > 0 || wl.Stuck || wl.Preempts:
+		return "!", Bad
+	case wl.Unchecked > 0:
+		return "?", Caution
+	case wl.Action == workload.None:
+		return "=", Faint
+	}
+	mark, style := "~", Good
+	if wl.Action == workload.Create {
+		mark = "+"
+	}
+	if wl.Held+wl.NeedsNode > 0 || wl.DependsOnLuck || wl.Skewed {
+		style = Caution
+	}
+	return mark, style
+}
+
+func planChange(wl plan.Workload) string {
+	switch resize := fmt.Sprintf("%s to %s", Number(wl.Before), Number(wl.Replicas)); {
+	case wl.Hook:
+		return "hook, finishes"
+	case wl.Action == workload.None:
+		return "unchanged"
+	case wl.Action == workload.Scale:
+		return "scale " + resize
+	case wl.Action == workload.Rollout && wl.Before != wl.Replicas:
+		return "rollout, " + resize
+	}
+	return string(wl.Action)
+}
+
+func tally(t plan.Tally) string {
+	var parts []string
+	add := func(n int, words string) {
+		if n > 0 {
+			parts = append(parts, Number(n)+" "+words)
+		}
+	}
+	add(t.Placed, "placed")
+	add(t.NeedsNode, Plural(t.NeedsNode, "needs", "need")+" a new node")
+	add(t.Pending, "pending")
+	add(t.Rejected, "rejected")
+	add(t.Held, "held")
+	add(t.Unchecked, "not checked")
+	return strings.Join(parts, ", ")
+}
+
+// spread lists pods by place, "a:2 b:1", or sums that up if it would be wider than width.
+func spread(counts map[string]int, noun string, width int) (text string, whole bool) {
+	if len(counts) <= width {
+		var parts []string
+		for _, name := range slices.SortedFunc(maps.Keys(counts), workload.CompareNames) {
+			parts = append(parts, name+":"+Number(counts[name]))
+		}
+		if text = strings.Join(parts, " "); len(text) <= width || len(counts) == 1 {
+			return text, true
+		}
+	}
+	values := slices.Collect(maps.Values(counts))
+	least, most := slices.Min(values), slices.Max(values)
+	each := Number(most)
+	if least != most {
+		each = Number(least) + " to " + each
+	}
+	return fmt.Sprintf("%s, %s each", Count(len(counts), noun), each), false
+}
+
+// crowded lists the places with the most pods, as many as fit in width.
+func crowded(counts map[string]int, width int) string {
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), workload.CompareNames(a, b))
+	})
+	var parts []string
+	for i, name := range names {
+		part := name + ":" + Number(counts[name])
+		if width -= len(part) + 1; width < 16 && i > 0 && i < len(names)-1 {
+			parts = append(parts, "and "+Number(len(names)-i)+" more")
+			break
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, " ")
+}
+
+// planNotes is what there is to say of a workload beyond its row.
+func planNotes(wl plan.Workload) []Span {
+	var notes []Span
+	if wl.Rollout != nil {
+		notes = rolloutNotes(wl)
+	} else if wl.Stuck {
+		notes = append(notes, Bad("stuck in a rollout that began earlier"))
+	}
+	for _, s := range wl.Skews {
+		notes = append(notes, Caution(fmt.Sprintf("ends with a skew of %d over %s, beyond its maxSkew of %d", s.Skew, s.TopologyKey, s.MaxSkew)))
+	}
+	if wl.DependsOnLuck {
+		notes = append(notes, Caution(luckNote(wl.Outcomes)))
+	}
+	if a := wl.Autoscaler; a != nil {
+		notes = append(notes, autoscalerNote(a))
+	}
+	return notes
+}
+
+func rolloutNotes(wl plan.Workload) []Span {
+	r := wl.Rollout
+	if r.Strategy == workload.NoRollout {
+		return []Span{Caution("running pods keep the old template: the workload is paused, or updates on delete")}
+	}
+	var steps []string
+	for _, s := range r.Steps {
+		steps = append(steps, Number(s.Old)+"+"+Number(s.New))
+	}
+	if len(steps) > 9 {
+		steps = slices.Replace(steps, 5, len(steps)-3, "...")
+	}
+	limits := "Recreate"
+	if r.Strategy == workload.RollingUpdate {
+		limits = fmt.Sprintf("surge %s, unavailable %s", Number(r.MaxSurge), Number(r.MaxUnavailable))
+	}
+	last := r.Steps[len(r.Steps)-1]
+	notes := []Span{Faint(fmt.Sprintf("old+new pods (%s): %s", limits, strings.Join(steps, " > ")))}
+	if wl.Stuck {
+		text := fmt.Sprintf("stuck at step %s with %s old and %s new, %s of %s ready",
+			Number(len(r.Steps)-1), Number(last.Old), Number(last.New), Number(last.Ready), Number(wl.Replicas))
+		if last.Old > 0 {
+			text += ": no more old pods may go until a new one is ready"
+		}
+		notes = append(notes, Bad(text))
+	}
+	return notes
+}
+
+func luckNote(outcomes []plan.Seen) string {
+	runs := 0
+	var others []string
+	for i, seen := range outcomes {
+		runs += seen.Runs
+		if i > 0 {
+			others = append(others, fmt.Sprintf("%d ended %s", seen.Runs, otherwise(seen.Outcome, outcomes[0].Outcome)))
+		}
+	}
+	if len(others) > 3 {
+		others = append(others[:3], "and so on")
+	}
+	return fmt.Sprintf("depends on luck: of %d runs, %s", runs, strings.Join(others, "; "))
+}
+
+// otherwise says how an outcome differs from the one shown.
+func otherwise(o, shown plan.Outcome) string {
+	var parts []string
+	if o.Tally != shown.Tally {
+		parts = append(parts, "with "+cmp.Or(tally(o.Tally), "no pods"))
+	}
+	differs := func(is, was bool, yes, no string) {
+		if is && !was {
+			parts = append(parts, yes)
+		} else if was && !is {
+			parts = append(parts, no)
+		}
+	}
+	differs(o.Stuck, shown.Stuck, "stuck", "not stuck")
+	differs(o.Preempts, shown.Preempts, "by preempting", "without preempting")
+	differs(o.Skewed, shown.Skewed, "beyond maxSkew", "within maxSkew")
+	return strings.Join(parts, ", ")
+}
+
+func autoscalerNote(a *plan.Autoscaler) Span {
+	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, Number(a.MaxReplicas))
+	switch {
+	case !a.Fits:
+		reason, _, _ := strings.Cut(a.Message, " preemption: ")
+		return Caution(text + fmt.Sprintf("would not fit, only %s: %s", Number(a.Replicas), reason))
+	case a.Victims > 0:
+		return Caution(text + "would fit by preempting " + Count(a.Victims, "pod"))
+	case a.NeedsNode > 0:
+		return Faint(text + fmt.Sprintf("would fit, %s of them on new nodes", Number(a.NeedsNode)))
+	}
+	return Faint(text + "would fit")
+}
+
+func planTally(p *Printer, r *plan.Result) {
+	s := r.Summary
+	parts := []string{cmp.Or(tally(s.Tally), "no new pods")}
+	add := func(n int, noun, what string) {
+		if n > 0 {
+			parts = append(parts, Count(n, noun)+" "+what)
+		}
+	}
+	stuck, lucky := 0, 0
+	for _, wl := range r.Workloads {
+		if wl.Stuck {
+			stuck++
+		}
+		if wl.DependsOnLuck {
+			lucky++
+		}
+	}
+	add(s.Victims, "pod", "preempted")
+	add(stuck, "rollout", "stuck")
+	add(len(r.Refused), "object", "refused")
+	for _, pool := range slices.Sorted(maps.Keys(r.NewNodes)) {
+		add(r.NewNodes[pool], "node", "added to pool "+pool)
+	}
+	add(lucky, "workload", Plural(lucky, "depends", "depend")+" on luck")
+	style := Good
+	if r.Finding() {
+		style = Bad
+	}
+	p.Line("%s", style(strings.Join(parts, "; ")))
+	if s.DecisionSeconds != nil {
+		p.Line("decisions took %.6f s", *s.DecisionSeconds)
+	}
+}

@@ -1,0 +1,181 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// A batch is the pods of one workload that share a fate.
+type batch struct {
+	plan.Pod
+	names []string
+}
+
+func batches(pods []plan.Pod) []batch {
+	type key struct {
+		status                             workload.Status
+		namespace, workload, pool, message string
+	}
+	var list []batch
+	index := map[key]int{}
+	for _, pod := range pods {
+		k := key{pod.Status, pod.Namespace, pod.Workload, pod.Pool, pod.Message}
+		if _, ok := index[k]; !ok {
+			index[k] = len(list)
+			list = append(list, batch{Pod: pod})
+		}
+		list[index[k]].names = append(list[index[k]].names, pod.Name)
+	}
+	return list
+}
+
+func (b batch) subject() string {
+	if strings.HasPrefix(b.Workload, workload.KindPod+"/") {
+		return b.Namespace + "/" + b.Name
+	}
+	return Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
+}
+
+func planUnplaced(p *Printer, pods []plan.Pod) {
+	const limit = 40
+	all := batches(pods)
+	for _, section := range []struct {
+		status workload.Status
+		title  Span
+	}{
+		{workload.Pending, Bad("Pending:")},
+		{workload.Rejected, Bad("Rejected:")},
+		{workload.Unchecked, Caution("Not checked:")},
+		{workload.Held, Caution("Held:")},
+		{workload.NeedsNode, Caution("Needs a node:")},
+	} {
+		shown, hidden := 0, 0
+		for _, b := range all {
+			if b.Status != section.status {
+				continue
+			}
+			if shown++; shown > limit {
+				hidden += len(b.names)
+				continue
+			}
+			subject := b.subject()
+			if !strings.HasSuffix(subject, "/"+b.Name) {
+				subject += " (" + List(b.names, 3) + ")"
+			}
+			if b.Pool != "" {
+				subject += ", from pool " + b.Pool
+			}
+			p.Line("%s %s", section.title, subject)
+			// The scheduler's words stay on one line, to be searched for.
+			reasons, preemption, found := strings.Cut(b.Message, " preemption: ")
+			if reasons != "" {
+				p.Line("  %s", reasons)
+			}
+			if found && b.Status == workload.Pending {
+				p.Line("  %s", Faint("preemption: "+preemption))
+			}
+			p.Blank()
+		}
+		if hidden > 0 {
+			p.Line("%s %s more, in -o json\n", section.title, Number(hidden))
+		}
+	}
+}
+
+func planVictims(p *Printer, pods []plan.Pod) {
+	var rows [][]Span
+	for _, pod := range pods {
+		if len(pod.Victims) > 0 {
+			rows = append(rows, []Span{Plain(pod.Namespace + "/" + pod.Name), Plain("on " + pod.Node), Plain("evicts " + List(pod.Victims, 4))})
+		}
+	}
+	shortTable(p, Bad("Preemption:"), rows)
+}
+
+func planOthers(p *Printer, pods []plan.Pod) {
+	var rows [][]Span
+	for _, b := range batches(pods) {
+		detail, _, _ := strings.Cut(b.Message, " preemption: ")
+		switch {
+		case b.Pool != "":
+			detail = "from pool " + b.Pool
+		case b.Status == workload.Placed && len(b.names) == 1:
+			detail = "on " + b.Node
+		}
+		rows = append(rows, []Span{Plain(b.subject()), Plain(string(b.Status)), Faint(detail)})
+	}
+	shortTable(p, Strong("Other pods (Pending already, or replacing victims):"), rows)
+}
+
+// shortTable writes a titled table, if it has rows, cut to what a person would read.
+func shortTable(p *Printer, title Span, rows [][]Span) {
+	const limit = 20
+	if len(rows) == 0 {
+		return
+	}
+	if len(rows) > limit {
+		rows = append(rows[:limit], []Span{Faint("and " + Number(len(rows)-limit) + " more, in -o json")})
+	}
+	p.Line("%s", title)
+	p.Table("  ", rows)
+	p.Blank()
+}
+
+// planTrace writes every node's verdict on a pod, best first.
+func planTrace(p *Printer, pod plan.Pod) {
+	if len(pod.Nodes) == 0 {
+		return
+	}
+	scored := map[string]bool{}
+	for _, v := range pod.Nodes {
+		for plugin := range v.Scores {
+			scored[plugin] = true
+		}
+	}
+	plugins := slices.Sorted(maps.Keys(scored))
+	header := []Span{Plain(" "), Faint("NODE"), Faint("VERDICT")}
+	if len(plugins) > 0 {
+		header = []Span{Plain(" "), Faint("NODE"), Faint("TOTAL").Right()}
+		for _, plugin := range plugins {
+			header = append(header, Faint(plugin).Right())
+		}
+	}
+	verdicts := slices.Clone(pod.Nodes)
+	slices.SortStableFunc(verdicts, func(a, b plan.Verdict) int {
+		return cmp.Or(cmp.Compare(min(1, len(a.Reasons)), min(1, len(b.Reasons))), cmp.Compare(b.Total, a.Total))
+	})
+	rows := [][]Span{header}
+	for _, v := range verdicts {
+		row := []Span{Plain(" "), Plain(v.Name)}
+		if v.Name == pod.Node {
+			row = []Span{Good("*"), Good(v.Name)}
+		}
+		switch {
+		case len(v.Reasons) > 0:
+			row = append(row, Faint(strings.Join(v.Reasons, ", ")))
+		case len(plugins) == 0:
+			row = append(row, Plain("feasible"))
+		default:
+			row = append(row, Strong(Number(int(v.Total))).Right())
+			for _, plugin := range plugins {
+				row = append(row, Plain(Number(int(v.Scores[plugin]))).Right())
+			}
+		}
+		rows = append(rows, row)
+	}
+	fate := string(pod.Status)
+	if pod.Node != "" {
+		fate += " on " + pod.Node
+	}
+	if len(pod.Victims) > 0 {
+		fate += " by preemption"
+	}
+	p.Line("%s %s", Strong(pod.Namespace+"/"+pod.Name+":"), fate)
+	p.Table("", rows)
+	p.Blank()
+}

@@ -1,0 +1,68 @@
+package workload
+
+import "slices"
+
+// Checkpoint starts a what-if. The function that it returns takes back every
+// change made since, in the engine too, in time proportional to their number.
+// Checkpoints nest; undo each once, the latest first.
+func (w *World) Checkpoint() (undo func()) {
+	undoEngine, undoChain := w.engine.Checkpoint(), w.chain.Checkpoint()
+	mark, events, agenda, counters := len(w.journal), len(w.events), w.agenda.clone(), w.counters
+	w.checkpoints++
+	return func() {
+		for _, step := range slices.Backward(w.journal[mark:]) {
+			step()
+		}
+		clear(w.journal[mark:])
+		w.journal, w.events, w.agenda, w.counters = w.journal[:mark], w.events[:events], agenda, counters
+		w.checkpoints--
+		undoChain()
+		undoEngine()
+	}
+}
+
+// save comes before a change to *field. It is enough for a slice that is only
+// appended to or cut from the front.
+func save[T any](w *World, field *T) {
+	if w.checkpoints > 0 {
+		old := *field
+		w.journal = append(w.journal, func() { *field = old })
+	}
+}
+
+func set[T any](w *World, field *T, value T) {
+	save(w, field)
+	*field = value
+}
+
+func push[T any](w *World, list *[]T, value T) {
+	set(w, list, append(*list, value))
+}
+
+// without copies, so that a saved slice stays as it was.
+func without[T comparable](list []T, value T) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(other T) bool { return other == value })
+}
+
+func put[K comparable, V any](w *World, m map[K]V, key K, value V) {
+	saveEntry(w, m, key)
+	m[key] = value
+}
+
+func drop[K comparable, V any](w *World, m map[K]V, key K) {
+	if _, ok := m[key]; ok {
+		saveEntry(w, m, key)
+		delete(m, key)
+	}
+}
+
+func saveEntry[K comparable, V any](w *World, m map[K]V, key K) {
+	if w.checkpoints == 0 {
+		return
+	}
+	if old, ok := m[key]; ok {
+		w.journal = append(w.journal, func() { m[key] = old })
+	} else {
+		w.journal = append(w.journal, func() { delete(m, key) })
+	}
+}

@@ -1,0 +1,214 @@
+package workload
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+)
+
+// A group is a line of Pending pods that the scheduler cannot tell apart. When
+// the first fails, the rest would, so the whole group is parked on one decision.
+type group struct {
+	like    *v1.Pod // what its pods are copies of
+	pods    []*Pod  // the first may have gone since
+	state   groupState
+	plugins engine.PluginSet // those that refused it, while parked
+}
+
+type groupState uint8
+
+const (
+	idle groupState = iota
+	queued
+	parked
+)
+
+// A turn is a group's place in the queue, which its first pod decides.
+type turn struct {
+	group    *group
+	priority int32
+	late     bool // other pods let a DaemonSet's go first: it has one node to choose from
+	order    uint64
+}
+
+type queue = minHeap[turn]
+
+func (a turn) before(b turn) bool {
+	switch {
+	case a.priority != b.priority:
+		return a.priority > b.priority
+	case a.late != b.late:
+		return b.late
+	}
+	return a.order < b.order
+}
+
+// enqueue hands a pod without a node to the scheduler.
+func (w *World) enqueue(p *Pod) {
+	if why := w.engine.Unmodelled(p.Pod); why != "" {
+		p.Status, p.message = Unchecked, why
+		return
+	}
+	if len(p.Spec.SchedulingGates) > 0 {
+		p.Status, p.message = Held, "Scheduling is blocked due to non-empty scheduling gates"
+		return
+	}
+	g := w.groupFor(p)
+	p.group, p.turn = g, w.nextTurn()
+	push(w, &g.pods, p)
+	if g.state == idle {
+		w.requeue(g)
+	}
+}
+
+func (w *World) groupFor(p *Pod) *group {
+	r := p.revision
+	ownClaims := slices.ContainsFunc(p.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
+	switch {
+	case ownClaims || p.target != "" || p.Workload.Kind == KindStatefulSet || p.Pod.Status.NominatedNodeName != "":
+		return &group{}
+	case !p.New && (r.group == nil || !samePod(r.group.like, p.Pod)):
+		set(w, &r.group, &group{like: p.Pod})
+	case p.New && (r.group == nil || r.group.like != r.mould.pod):
+		set(w, &r.group, &group{like: r.mould.pod})
+	}
+	return r.group
+}
+
+// first returns the group's first pod that still waits, or nil.
+func (w *World) first(g *group) *Pod {
+	n := 0
+	for n < len(g.pods) && (g.pods[n].Gone || g.pods[n].Node != "") {
+		n++
+	}
+	if n > 0 {
+		set(w, &g.pods, g.pods[n:])
+	}
+	if len(g.pods) == 0 {
+		return nil
+	}
+	return g.pods[0]
+}
+
+func (w *World) requeue(g *group) {
+	p := w.first(g)
+	if p == nil {
+		set(w, &g.state, idle)
+		return
+	}
+	set(w, &g.state, queued)
+	t := turn{group: g, priority: corehelpers.PodPriority(p.Pod), late: p.target == "", order: p.turn}
+	if w.counters.shuffled {
+		t.order = w.nextTurn()
+		t.late = t.late && (w.growth.added > 0 || t.order%2 == 0)
+	}
+	heap.Push(&w.agenda.queue, t)
+}
+
+// schedule gives every pod in the queue its turn.
+func (w *World) schedule() {
+	w.wake()
+	for len(w.agenda.queue) > 0 {
+		g := heap.Pop(&w.agenda.queue).(turn).group
+		p := w.first(g)
+		if p != nil && !w.attempt(p) {
+			set(w, &g.state, parked)
+			push(w, &w.parked, g)
+			continue
+		}
+		w.requeue(g)
+		if p != nil && len(p.Victims) > 0 {
+			w.wake() // what the victims left over goes by priority too
+		}
+	}
+}
+
+// attempt is one scheduling cycle. It reports whether the pod got a node.
+func (w *World) attempt(p *Pod) bool {
+	d := w.decide(p.Pod)
+	if len(d.Victims) > 0 && w.reportBudgets() {
+		d = w.decide(p.Pod)
+	}
+	if d.Node == "" {
+		set(w, &p.group.plugins, d.Failure.Plugins)
+		if node := p.Pod.Status.NominatedNodeName; node != "" && !d.Failure.KeepNomination {
+			plain := *p.Pod
+			plain.Status.NominatedNodeName = ""
+			set(w, &p.Pod, &plain)
+			w.engine.Apply(p.Pod)
+			w.agenda.news.freed(p, node)
+		}
+		return false
+	}
+	if w.counters.shuffled && d.Failure == nil && d.Node != p.Pod.Status.NominatedNodeName {
+		d.Node = w.anyOf(w.engine.Ties(p.Pod))
+	}
+	victims := w.known(d.Victims)
+	w.beforePlacing(p)
+	for _, victim := range victims {
+		if victim.active() {
+			w.events = append(w.events, Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
+		}
+		w.remove(victim)
+	}
+	if len(victims) > 0 {
+		set(w, &p.Victims, victims)
+	}
+	if node := p.Pod.Status.NominatedNodeName; node != "" {
+		w.agenda.news.freed(p, node)
+	}
+
+	start := w.now()
+	bindings := w.engine.Reserve(p.Pod, d.Node)
+	w.effort.Time += w.now().Sub(start)
+	for _, b := range bindings {
+		w.bindOn(b, d.Node)
+	}
+	w.placed(p, d.Node)
+	return true
+}
+
+func (w *World) decide(pod *v1.Pod) engine.Decision {
+	start := w.now()
+	d := w.engine.Decide(pod)
+	w.effort.Time += w.now().Sub(start)
+	w.effort.Decisions++
+	return d
+}
+
+func (w *World) now() time.Time {
+	if w.Clock == nil {
+		return time.Time{}
+	}
+	return w.Clock()
+}
+
+func (w *World) anyOf(nodes engine.NodeSet) string {
+	return nodes.Names()[w.dice().IntN(nodes.Len())]
+}
+
+func (w *World) beforePlacing(p *Pod) {
+	if w.BeforePlacing != nil {
+		w.BeforePlacing(p)
+	}
+}
+
+// placed notes that the engine has given a pod its room.
+func (w *World) placed(p *Pod, node string) {
+	w.change(p, func() {
+		p.Status, p.Node = NeedsNode, node
+		if w.PoolOf(node) == "" {
+			p.Status, p.message = Placed, ""
+		}
+	})
+	drop(w, w.unplaced, p)
+	w.record(Scheduled, p)
+	w.Assume(assumeReady)
+	w.agenda.starting = append(w.agenda.starting, p)
+	w.agenda.news.moved = append(w.agenda.news.moved, p)
+}
