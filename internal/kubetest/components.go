@@ -15,7 +15,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 )
 
-// A Component is a running kube-scheduler or kube-controller-manager.
+// A Component is a running scheduler or kube-controller-manager.
 type Component struct {
 	*Process
 	client rest.Interface
@@ -32,7 +32,7 @@ func (c *Component) Metrics(ctx context.Context) (string, error) {
 	return string(text), err
 }
 
-func (c *Cluster) startComponent(ctx context.Context, name, probe string, args []string) (*Component, error) {
+func (c *Cluster) startComponent(ctx context.Context, program, probe string, args []string) (*Component, error) {
 	ports, err := FreePorts(1)
 	if err != nil {
 		return nil, err
@@ -43,8 +43,8 @@ func (c *Cluster) startComponent(ctx context.Context, name, probe string, args [
 	if err != nil {
 		return nil, err
 	}
-	process, err := c.StartProcess(filepath.Join(c.Bin, name), slices.Concat(c.servingArgs(ports[0]),
-		[]string{"--authorization-always-allow-paths", "/healthz,/readyz,/metrics"}, args)...)
+	process, err := c.StartProcess(program, slices.Concat(args, c.servingArgs(ports[0]),
+		[]string{"--authorization-always-allow-paths", "/healthz,/readyz,/metrics"})...)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +55,16 @@ func (c *Cluster) startComponent(ctx context.Context, name, probe string, args [
 // StartScheduler starts the real kube-scheduler and waits until it has read the cluster. config may be nil.
 // Unless config says otherwise, the scheduler elects no leader and its client has no rate limit.
 func (c *Cluster) StartScheduler(ctx context.Context, config *configv1.KubeSchedulerConfiguration, args ...string) (*Component, error) {
+	return c.StartSchedulerProgram(ctx, config, filepath.Join(c.Bin, "kube-scheduler"), args...)
+}
+
+// StartSchedulerProgram is StartScheduler for any program that takes kube-scheduler's flags after args.
+func (c *Cluster) StartSchedulerProgram(ctx context.Context, config *configv1.KubeSchedulerConfiguration, program string, args ...string) (*Component, error) {
 	path, err := c.WriteSchedulerConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	return c.startComponent(ctx, "kube-scheduler", "/readyz", append([]string{"--config", path}, args...))
+	return c.startComponent(ctx, program, "/readyz", append(slices.Clone(args), "--config", path))
 }
 
 // WriteSchedulerConfig writes the file that StartScheduler would use, and returns its path.
@@ -119,5 +124,5 @@ func (c *Cluster) StartControllers(ctx context.Context, options ControllerOption
 			"--node-eviction-rate=1000", "--secondary-node-eviction-rate=1000", "--large-cluster-size-threshold=0")
 	}
 	args = append(args, "--controllers", strings.Join(controllers, ","))
-	return c.startComponent(ctx, "kube-controller-manager", "/healthz", append(args, options.Args...))
+	return c.startComponent(ctx, filepath.Join(c.Bin, "kube-controller-manager"), "/healthz", append(args, options.Args...))
 }
