@@ -15,12 +15,12 @@ import (
 type Cluster struct {
 	config *Config
 
-	named   map[string]*node // includes nodes that pods name but that do not exist
-	nodes   []*node          // by ID
-	freeIDs []nodeID
-	all     dense
-	size    int
-	order   tieOrder
+	named  map[string]*node // includes nodes that pods name but that do not exist
+	nodes  []*node          // by ID
+	blocks blocks
+	all    dense
+	size   int
+	order  tieOrder
 
 	labels    map[string]*labelKey
 	taints    taintIndex
@@ -55,6 +55,7 @@ func New(config *Config) *Cluster {
 	return &Cluster{
 		config:     config,
 		named:      map[string]*node{},
+		blocks:     blocks{free: map[nodeKind][]nodeID{}},
 		labels:     map[string]*labelKey{},
 		images:     map[string]*image{},
 		resources:  newResourceTable(),

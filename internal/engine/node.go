@@ -58,7 +58,7 @@ func (c *Cluster) setNode(object *v1.Node, exists bool) *v1.Node {
 	case exists && previous != nil:
 		c.reindexNode(n, previous, object)
 	case exists:
-		c.assignID(n)
+		c.assignID(n, kindOf(object))
 		c.reindexNode(n, &v1.Node{}, object)
 		for _, p := range n.pods {
 			c.index(p)
@@ -106,12 +106,10 @@ func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 	}
 }
 
-func (c *Cluster) assignID(n *node) {
-	if len(c.freeIDs) == 0 {
+func (c *Cluster) assignID(n *node, kind nodeKind) {
+	if n.id = c.blocks.take(kind, c.size); int(n.id) == len(c.nodes) {
 		c.addBlock()
 	}
-	last := len(c.freeIDs) - 1
-	n.id, c.freeIDs = c.freeIDs[last], c.freeIDs[:last]
 	c.nodes[n.id] = n
 	c.all.add(n.id)
 	c.size++
@@ -123,10 +121,6 @@ func (c *Cluster) assignID(n *node) {
 }
 
 func (c *Cluster) addBlock() {
-	first := nodeID(len(c.nodes))
-	for id := first + blockSize - 1; id >= first; id-- {
-		c.freeIDs = append(c.freeIDs, id)
-	}
 	c.all = append(c.all, 0)
 	c.nodes = extend(c.nodes, len(c.all)*blockSize)
 	c.order.key = extend(c.order.key, len(c.nodes))
@@ -142,7 +136,7 @@ func (c *Cluster) releaseID(n *node) {
 	c.all.remove(n.id)
 	c.size--
 	c.nodes[n.id] = nil
-	c.freeIDs = append(c.freeIDs, n.id)
+	c.blocks.release(n.id)
 	n.id, n.object = noNode, nil
 }
 

@@ -6,6 +6,7 @@ type ranking struct {
 	scores []int32
 	blocks []rankedBlock
 	seen   uint64 // position in the change log
+	uses   int
 }
 
 type rankedBlock struct {
@@ -33,9 +34,11 @@ func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 		}
 	}
 	if found && cy.changes.replay(&r.seen, outdate) {
+		r.uses++
 		return r
 	}
 	r.scores, r.blocks, r.seen = extend(r.scores, len(cy.nodes)), extend(r.blocks, len(cy.all)), cy.changes.count
+	r.uses = 0
 	for w := range r.blocks {
 		r.blocks[w] = rankedBlock{top: unranked}
 	}
@@ -76,8 +79,10 @@ func (cy *cycle) bestOf(w int, word uint64) standing {
 func (cy *cycle) improve(nodes dense, score int64) {
 	s := &cy.scoring
 	best, blocks := s.best.plus(-score), s.ranking.blocks[:len(nodes)]
+	var unscored uint64
 	for w, word := range nodes {
 		b := &blocks[w]
+		unscored |= word &^ b.fresh
 		if known := word & b.fresh; known != 0 && b.top.beats(best) {
 			if b.top.id == noNode {
 				b.top = cy.bestOf(w, b.fresh)
@@ -92,20 +97,34 @@ func (cy *cycle) improve(nodes dense, score int64) {
 		}
 	}
 	// Nodes that must be scored come second, when there is a mark to beat.
+	if unscored != 0 {
+		best = cy.scoreChallengers(nodes, best)
+	}
+	s.best = best.plus(score)
+}
+
+// provenAfter is the number of uses from which a ranking scores every node that
+// it is asked about. Ruling a node out is cheaper, but must be done every time.
+const provenAfter = 16
+
+func (cy *cycle) scoreChallengers(nodes dense, best standing) standing {
+	scorer, r := &cy.scoring.resources, cy.scoring.ranking
+	thrifty := scorer.bounded && r.uses < provenAfter
+	fullest := scorer.fullest(best.score)
 	for w, word := range nodes {
-		b := &blocks[w]
-		if word &^= b.fresh; word == 0 {
-			continue
+		b := &r.blocks[w]
+		if word &^= b.fresh; word != 0 && thrifty {
+			word &= scorer.hopeful(w, fullest)
 		}
-		for word &= s.resources.hopeful(w, best.score); word != 0; {
-			now := cy.refresh(b, lowest(w, word))
-			if word &= word - 1; now.score > best.score {
-				word &= s.resources.hopeful(w, now.score)
+		for ; word != 0; word &= word - 1 {
+			id := lowest(w, word)
+			if thrifty && !(standing{scorer.atMost(id), cy.order.key[id], id}).beats(best) {
+				continue
 			}
-			if now.beats(best) {
-				best = now
+			if now := cy.refresh(b, id); now.beats(best) {
+				best, fullest = now, scorer.fullest(now.score)
 			}
 		}
 	}
-	s.best = best.plus(score)
+	return best
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,7 +20,8 @@ type scoredColumn struct {
 	resourceColumn
 	scored     []int64   // requested, with stand-ins for missing requests
 	percent    ladder    // requested as a whole percentage of allocatable
-	leastShare []float64 // by block: the percentage that one unit is of its largest node
+	share      []float64 // the percentage that one unit is of allocatable
+	leastShare []float64 // by block: the share on its largest node
 }
 
 type resourceTable struct {
@@ -56,6 +56,7 @@ func (t *resourceTable) grow(words int) {
 		col.grow(words)
 		col.scored = extend(col.scored, words*blockSize)
 		col.percent.grow(words)
+		col.share = extend(col.share, words*blockSize)
 		col.leastShare = extend(col.leastShare, words)
 	}
 	t.storage.grow(words)
@@ -147,19 +148,24 @@ func (col *scoredColumn) charge(id nodeID, amount, scored int64) {
 
 func (col *scoredColumn) resized(id nodeID) {
 	col.charge(id, 0, 0)
+	if col.share[id] = 0; col.allocatable.amount[id] > 0 {
+		col.share[id] = 100 / float64(col.allocatable.amount[id])
+	}
 	first := id.word() * blockSize
 	if largest := slices.Max(col.allocatable.amount[first : first+blockSize]); largest > 0 {
 		col.leastShare[id.word()] = 100 / float64(largest)
 	}
 }
 
+func (col *scoredColumn) percentWith(id nodeID, amount int64) float64 {
+	return float64(col.requested[id]+amount) * col.share[id]
+}
+
 // lighter returns the nodes of a block that might be no fuller than percent once they take the amount.
-func (col *scoredColumn) lighter(word int, amount, percent float64) uint64 {
-	const rounding = 1e-6
-	unmeasured := ^col.allocatable.ladder.above(0, word) // scores leave this resource out there
-	before := math.Floor(percent - amount*col.leastShare[word] + rounding)
+func (col *scoredColumn) lighter(word int, amount int64, percent float64) uint64 {
+	before := percent - float64(amount)*col.leastShare[word]
 	if before < 0 {
-		return unmeasured
+		return ^col.allocatable.ladder.above(0, word) // scores leave out a resource that a node has none of
 	}
 	return ^col.percent.above(int(before), word)
 }

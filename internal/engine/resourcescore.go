@@ -19,7 +19,7 @@ type resourceScorer struct {
 	fractions                 []float64
 
 	table   *resourceTable
-	bounded bool // hopeful can rule nodes out
+	bounded bool // fullest and atMost hold for this profile and pod
 }
 
 type strategy uint8
@@ -86,20 +86,41 @@ func (s *resourceScorer) prepare(cy *cycle) {
 
 func (s *resourceScorer) ceiling() int64 { return maxScore * (s.fitWeight + s.balancedWeight) }
 
-// hopeful returns the nodes of a block whose total might reach a score.
+// rounding is more than any error in the floating-point bounds below.
+const rounding = 1e-6
+
+// fullest is how full a node can be, in percent of CPU or of memory, and still reach a score.
 //
-// With c and m the percentages of CPU and memory in use, the two default scores
-// are at most 100 - (c+m)/2 and 100 - |c-m|/2, which add up to 200 - max(c, m).
-// So a node must be light in both, and that is two words to look up.
-func (s *resourceScorer) hopeful(word int, score int64) uint64 {
+// With c and m those two percentages, the default scores are at most
+// 100 - (c+m)/2 and 100 - |c-m|/2, which add up to 200 - max(c, m).
+func (s *resourceScorer) fullest(score int64) float64 {
 	if !s.bounded {
-		return math.MaxUint64
+		return math.Inf(1)
 	}
 	percent := float64(s.ceiling()-score) / float64(min(s.fitWeight, s.balancedWeight))
 	if percent >= 100 {
+		return math.Inf(1) // an overfull node scores as a full one
+	}
+	return percent + rounding
+}
+
+// atMost is never less than total and seldom more, and needs no division.
+func (s *resourceScorer) atMost(id nodeID) int64 {
+	cpu, memory := &s.table.cpu, &s.table.memory
+	c, m := cpu.percentWith(id, s.key.cpu), memory.percentWith(id, s.key.memory)
+	if c <= 0 || m <= 0 || c > 100 || m > 100 {
+		return s.ceiling()
+	}
+	const full = maxScore + rounding
+	return s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*int64(full-math.Abs(c-m)/2)
+}
+
+// hopeful returns the nodes of a block that might be no fuller than percent.
+func (s *resourceScorer) hopeful(word int, percent float64) uint64 {
+	if percent > 100 {
 		return math.MaxUint64
 	}
-	return s.table.cpu.lighter(word, float64(s.key.cpu), percent) & s.table.memory.lighter(word, float64(s.key.memory), percent)
+	return s.table.cpu.lighter(word, s.key.cpu, percent) & s.table.memory.lighter(word, s.key.memory, percent)
 }
 
 func (s *resourceScorer) total(id nodeID) int64 {

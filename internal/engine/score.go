@@ -108,8 +108,9 @@ func (cy *cycle) tiedWithWinner(feasible dense) dense {
 	s, tied := &cy.scoring, cy.scratch.empty()
 	top := cy.winner(feasible).score
 	cy.search(s.layers, feasible, 0, func(nodes dense, score int64) {
+		fullest := s.resources.fullest(top - score)
 		for w, word := range nodes {
-			for word &= s.resources.hopeful(w, top-score); word != 0; word &= word - 1 {
+			for word &= s.resources.hopeful(w, fullest); word != 0; word &= word - 1 {
 				if id := lowest(w, word); score+cy.resourceScore(id) == top {
 					tied.add(id)
 				}
