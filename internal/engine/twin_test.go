@@ -55,7 +55,9 @@ func (w *world) apply(o object) {
 	}
 	w.objects[kind][keyOf(o)] = o
 	if pod, ok := o.(*v1.Pod); ok {
-		if held, ok := w.reserved[keyOf(pod)]; ok && (pod.Spec.NodeName != "" || held.pod.UID != pod.UID) {
+		if held, ok := w.reserved[keyOf(pod)]; ok && pod.Spec.NodeName == "" && held.pod.UID == pod.UID {
+			w.reserved[keyOf(pod)] = reservation{pod, held.node, held.bindings}
+		} else {
 			delete(w.reserved, keyOf(pod))
 		}
 	}
