@@ -1,0 +1,157 @@
+package pools
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+)
+
+// newNodeAnnotation marks the nodes that Candidates proposes.
+const newNodeAnnotation = "berth.dev/new-node"
+
+// IsNew reports whether a node is one that a pool would add, and not one that exists.
+func IsNew(node *v1.Node) bool { return node.Annotations[newNodeAnnotation] != "" }
+
+// Daemons returns the pods that DaemonSets would run on a node, which is in
+// the cluster during the call. They need no names, and must not be pinned to
+// another node. A nil Daemons means that there are none.
+type Daemons func(*v1.Node) []*v1.Pod
+
+// Offer returns the node that an autoscaler would add for a pod, and its pool,
+// or nil and nil. It leaves the cluster as it was.
+func (s *Set) Offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons) (*Pool, *v1.Node) {
+	requests := engine.Requests(pod)
+	growing := slices.DeleteFunc(slices.Clone(s.Pools), func(p *Pool) bool { return !p.Grows() })
+	slices.SortStableFunc(growing, func(a, b *Pool) int {
+		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.gpuMismatch(requests), b.gpuMismatch(requests)))
+	})
+	for _, pool := range growing {
+		if node := pool.NodeFor(c, pod, daemons); node != nil {
+			return pool, node
+		}
+	}
+	return nil, nil
+}
+
+func (p *Pool) weight() int32 {
+	if p.karpenter == nil {
+		return 0
+	}
+	return p.karpenter.Spec.Weight
+}
+
+// gpuMismatch is 1 if only one of the pool and the pod is about GPUs, else 0.
+func (p *Pool) gpuMismatch(requests engine.Resources) int {
+	wanted := false
+	for name := range requests {
+		wanted = wanted || IsGPUResource(name)
+	}
+	if wanted == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentions(nvidiaGPU)) {
+		return 0
+	}
+	return 1
+}
+
+// NodeFor returns a new node, within the pool's maximum or limits, that takes
+// the pod beside its DaemonSet pods, or nil. It does not ask whether anything
+// would add that node. It leaves the cluster as it was.
+func (p *Pool) NodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
+	if p.Max > 0 && p.Members(c).Len() >= p.Max {
+		return nil
+	}
+	var left engine.Resources
+	if p.karpenter != nil {
+		left = p.karpenter.left(c, p)
+	}
+	for node := range p.Candidates(c, pod) {
+		if within(node, left) && Takes(c, node, pod, daemons) {
+			return node
+		}
+	}
+	return nil
+}
+
+// Takes reports whether a node, if it joined the cluster and ran its DaemonSet
+// pods, would take the pod.
+func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
+	defer c.Checkpoint()()
+	c.Apply(node)
+	if !c.Eligible(pod).Has(node.Name) {
+		return false
+	}
+	if daemons != nil {
+		for i, model := range daemons(node) {
+			daemon := new(*model)
+			daemon.Name = fmt.Sprintf("daemon %d of %s", i, node.Name) // the spaces keep it from any real pod's
+			c.Reserve(daemon, node.Name)
+		}
+	}
+	return c.Feasible(pod).Has(node.Name)
+}
+
+// Candidates yields the nodes that the pool could gain next, whatever its
+// maximum or limits, under one name that the cluster does not have. Karpenter
+// chooses labels and size for a pod, so its candidates are those that might
+// suit this one, smallest first; other pools have one for each zone.
+func (p *Pool) Candidates(c *engine.Cluster, pod *v1.Pod) iter.Seq[*v1.Node] {
+	// Zones take turns, so that a growing pool stays balanced.
+	turn := p.madeUp(c).Len()
+	var name string
+	for number := turn + 1; name == "" || c.Node(name) != nil; number++ {
+		name = fmt.Sprintf("%s-new-%d", nodePrefix(p.Name), number)
+	}
+	shapes := slices.Values(rotated(p.shapes, turn))
+	if p.karpenter != nil {
+		shapes = p.karpenter.shapes(pod, turn)
+	}
+	return func(yield func(*v1.Node) bool) {
+		for shape := range shapes {
+			node := p.instantiate(shape, name)
+			node.Annotations = map[string]string{newNodeAnnotation: "true"}
+			if !yield(node) {
+				return
+			}
+		}
+	}
+}
+
+func rotated[T any](list []T, by int) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	by %= len(list)
+	return slices.Concat(list[by:], list[:by])
+}
+
+// Satisfying returns the pools, among those that grow or have no node now,
+// whose new nodes could match a nodeSelector and a required node affinity.
+// Either may be nil. Taints, sizes and limits play no part.
+func (s *Set) Satisfying(c *engine.Cluster, nodeSelector map[string]string, required *v1.NodeSelector) []*Pool {
+	pod := &v1.Pod{Spec: v1.PodSpec{
+		NodeSelector: nodeSelector,
+		Affinity:     &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}},
+	}}
+	matches := func(node *v1.Node) bool {
+		defer c.Checkpoint()()
+		c.Apply(node)
+		return c.Matching(nodeSelector, required).Has(node.Name)
+	}
+	var pools []*Pool
+	for _, pool := range s.Pools {
+		if !pool.Grows() && len(pool.Nodes) > 0 {
+			continue
+		}
+		for node := range pool.Candidates(c, pod) {
+			if matches(node) {
+				pools = append(pools, pool)
+				break
+			}
+		}
+	}
+	return pools
+}

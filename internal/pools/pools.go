@@ -1,0 +1,236 @@
+// Package pools groups a cluster's nodes, and says what node each group could
+// gain: from a pool file, a Karpenter NodePool, or the nodes that
+// cluster-autoscaler would copy. It only proposes nodes. Whether one takes a
+// pod is always the engine's answer.
+package pools
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+)
+
+// A Scaler is what adds nodes to a pool.
+type Scaler string
+
+// The scalers. A pool with none keeps its size.
+const (
+	Described         Scaler = "pool file"
+	Karpenter         Scaler = "Karpenter"
+	ClusterAutoscaler Scaler = "cluster-autoscaler"
+)
+
+// A Pool is a group of like nodes, which may be empty.
+type Pool struct {
+	Name   string
+	Scaler Scaler
+	Max    int        // the most nodes that it may have; 0 if that is not known
+	Nodes  []*v1.Node // as loaded, by name
+
+	shapes    []*v1.Node // what a new node looks like, one for each zone
+	karpenter *nodePool  // instead of shapes
+}
+
+// A Set is the pools of one cluster. It does not change once loaded: what
+// depends on the cluster's present state is asked of the engine.
+type Set struct {
+	Pools []*Pool // by name
+	// Described are the nodes that pool files call for and the objects lacked.
+	// The caller adds them to the cluster.
+	Described []*v1.Node
+
+	byName map[string]*Pool
+	azure  bool
+}
+
+var (
+	fileKind     = schema.GroupKind{Group: "berth.dev", Kind: "NodePools"}
+	nodePoolKind = schema.GroupKind{Group: "karpenter.sh", Kind: "NodePool"}
+)
+
+// Defines reports whether obj is a pool file or a Karpenter NodePool.
+func Defines(obj runtime.Object) bool {
+	kind := obj.GetObjectKind().GroupVersionKind().GroupKind()
+	return kind == fileKind || kind == nodePoolKind
+}
+
+// Load finds the pools among a cluster's objects, whose nodes must be
+// defaulted. autoscaled says that cluster-autoscaler is known to run; it is
+// also looked for among the Deployments and pods.
+func Load(objects []runtime.Object, autoscaled bool) (*Set, error) {
+	s := &Set{byName: map[string]*Pool{}}
+	var nodes []*v1.Node
+	var definitions []*unstructured.Unstructured
+	for _, obj := range objects {
+		switch o := obj.(type) {
+		case *v1.Node:
+			nodes = append(nodes, o)
+		case *v1.Pod:
+			autoscaled = autoscaled || o.Spec.NodeName != "" && runsAutoscaler(&o.Spec)
+		case *appsv1.Deployment:
+			autoscaled = autoscaled || (o.Spec.Replicas == nil || *o.Spec.Replicas > 0) && runsAutoscaler(&o.Spec.Template.Spec)
+		case *unstructured.Unstructured:
+			if Defines(o) {
+				definitions = append(definitions, o)
+			}
+		}
+	}
+	slices.SortFunc(nodes, compareNames)
+	for _, node := range nodes {
+		pool := s.pool(NameOf(node))
+		pool.Nodes = append(pool.Nodes, node)
+		s.azure = s.azure || node.Labels["kubernetes.azure.com/agentpool"] != ""
+	}
+	for _, pool := range s.byName {
+		pool.shapes = shapesOf(pool.Nodes)
+		if autoscaled && scalable(pool) {
+			pool.Scaler = ClusterAutoscaler
+		}
+	}
+	if err := s.define(definitions, nodes); err != nil {
+		return nil, err
+	}
+	s.Pools = slices.SortedFunc(maps.Values(s.byName), func(a, b *Pool) int { return cmp.Compare(a.Name, b.Name) })
+	return s, nil
+}
+
+func (s *Set) define(definitions []*unstructured.Unstructured, nodes []*v1.Node) error {
+	var descriptions []description
+	var nodePools []*nodePool
+	for _, definition := range definitions {
+		if definition.GetKind() == fileKind.Kind {
+			more, errs := readFile(definition)
+			if len(errs) > 0 {
+				return fmt.Errorf("NodePools: %w", errs.ToAggregate())
+			}
+			descriptions = append(descriptions, more...)
+			continue
+		}
+		np, errs := readNodePool(definition)
+		if len(errs) > 0 {
+			return fmt.Errorf("NodePool %q: %w", definition.GetName(), errs.ToAggregate())
+		}
+		nodePools = append(nodePools, np)
+	}
+	if err := s.describe(descriptions, nodes); err != nil {
+		return err
+	}
+	s.adopt(nodePools, slices.Concat(nodes, s.Described))
+	return nil
+}
+
+func compareNames(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) }
+
+func (s *Set) pool(name string) *Pool {
+	if s.byName[name] == nil {
+		s.byName[name] = &Pool{Name: name}
+	}
+	return s.byName[name]
+}
+
+// Named returns a pool, or nil. For a node's own, see [NameOf].
+func (s *Set) Named(name string) *Pool { return s.byName[name] }
+
+// Grows reports whether any pool has a scaler.
+func (s *Set) Grows() bool { return slices.ContainsFunc(s.Pools, (*Pool).Grows) }
+
+// Grows reports whether something adds nodes to the pool when pods need them.
+func (p *Pool) Grows() bool { return p.Scaler != "" }
+
+// Members returns the pool's nodes in the cluster as it now stands.
+func (p *Pool) Members(c *engine.Cluster) engine.NodeSet {
+	names := make([]string, len(p.Nodes))
+	for i, node := range p.Nodes {
+		names[i] = node.Name
+	}
+	return c.NodesNamed(names...).Or(p.madeUp(c))
+}
+
+func (p *Pool) madeUp(c *engine.Cluster) engine.NodeSet {
+	return c.Matching(map[string]string{Label: p.Name}, nil)
+}
+
+// Assumption says what a new node of this pool takes for granted, or "".
+func (p *Pool) Assumption() string {
+	switch p.Scaler {
+	case Karpenter:
+		return fmt.Sprintf("Karpenter is assumed to get the machines that NodePool %s allows; their sizes are estimates", p.Name)
+	case ClusterAutoscaler:
+		return fmt.Sprintf("cluster-autoscaler is assumed to manage pool %s, with no maximum; a pool file can state one", p.Name)
+	}
+	return ""
+}
+
+func runsAutoscaler(spec *v1.PodSpec) bool {
+	for i := range spec.Containers {
+		image := spec.Containers[i].Image
+		if strings.HasPrefix(image[strings.LastIndexByte(image, '/')+1:], "cluster-autoscaler") {
+			return true
+		}
+	}
+	return false
+}
+
+// scalable leaves out the nodes that cluster-autoscaler cannot be managing.
+func scalable(p *Pool) bool {
+	node := p.Nodes[0]
+	return p.Name != ungrouped && !IsControlPlane(node) && node.Labels[karpenterPool] == "" && node.Labels[Label] == ""
+}
+
+// shapesOf copies one node of each zone, as cluster-autoscaler does, without
+// what is particular to that node. A node in good health is the better model.
+func shapesOf(nodes []*v1.Node) []*v1.Node {
+	models := map[string]*v1.Node{}
+	for _, node := range nodes {
+		zone := node.Labels[v1.LabelTopologyZone]
+		if model := models[zone]; model == nil || troubled(model) && !troubled(node) {
+			models[zone] = node
+		}
+	}
+	var shapes []*v1.Node
+	for _, zone := range slices.Sorted(maps.Keys(models)) {
+		model := models[zone]
+		taints := slices.DeleteFunc(slices.Clone(model.Spec.Taints), func(taint v1.Taint) bool { return IsTransient(&taint) })
+		shapes = append(shapes, newShape(model.Labels, taints, model.Status.Capacity, model.Status.Allocatable))
+	}
+	return shapes
+}
+
+func troubled(node *v1.Node) bool {
+	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return IsTransient(&taint) })
+}
+
+// newShape returns a ready node that has no name yet.
+func newShape(labels map[string]string, taints []v1.Taint, capacity, allocatable v1.ResourceList) *v1.Node {
+	return &v1.Node{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Labels: labels},
+		Spec:       v1.NodeSpec{Taints: taints},
+		Status: v1.NodeStatus{
+			Capacity:    capacity,
+			Allocatable: allocatable,
+			Conditions:  []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}},
+		},
+	}
+}
+
+// instantiate returns a node of the pool in the given shape.
+func (p *Pool) instantiate(shape *v1.Node, name string) *v1.Node {
+	node := new(*shape)
+	node.Name = name
+	node.Labels = make(map[string]string, len(shape.Labels)+2)
+	maps.Copy(node.Labels, shape.Labels)
+	node.Labels[v1.LabelHostname], node.Labels[Label] = name, p.Name
+	return node
+}
