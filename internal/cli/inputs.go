@@ -1,8 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/internal/source"
@@ -19,19 +26,42 @@ type inputs struct {
 	snapshots     []string
 	configFile    string
 	allNamespaces bool
+	chunkSize     int
+
+	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
+	wantMetrics bool
 }
 
 // addInputFlags adds -f, -R, -k, --snapshot, --config, -A and kubectl's connection flags.
 func addInputFlags(cmd *cobra.Command) *inputs {
+	in := addClusterFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&in.files, "filename", "f", nil, "what would be applied: a file, folder or URL, or - for standard input (`PATH`, repeatable)")
+	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
+	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
+	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
+	cmd.MarkFlagsMutuallyExclusive("filename", "kustomize")
+	return in
+}
+
+// addClusterFlags adds only the flags that say which cluster to read.
+func addClusterFlags(cmd *cobra.Command) *inputs {
 	in := &inputs{cmd: cmd, kube: genericclioptions.NewConfigFlags(true)}
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&in.files, "filename", "f", nil, "")
-	flags.BoolVarP(&in.recursive, "recursive", "R", false, "")
-	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "")
-	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "")
-	flags.StringVar(&in.configFile, "config", "", "")
-	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "")
-	in.kube.AddFlags(flags)
+	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "read the cluster from a file or folder, not from the kubeconfig context (`PATH`, repeatable)")
+	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read folders recursively")
+
+	connection := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	connection.IntVar(&in.chunkSize, "chunk-size", 2000, "objects to list in one request; 0 for all")
+	in.kube.AddFlags(connection)
+	connection.VisitAll(func(flag *pflag.Flag) {
+		// All of kubectl's flags work, but they would bury berth's own in the help.
+		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
+	})
+	connection.Lookup("kubeconfig").Usage = "the kubeconfig `FILE`; kubectl's other connection flags work too"
+	connection.Lookup("context").Usage = "the kubeconfig context to read"
+	connection.Lookup("namespace").Usage = "the namespace to show, and that of manifests which name none"
+	flags.AddFlagSet(connection)
 	return in
 }
 
@@ -43,12 +73,65 @@ func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
 func (in *inputs) manifests() ([]*source.Manifest, error) {
-	return source.ReadManifests(in.cmd.Context(), source.Files{Paths: in.files, Stdin: in.cmd.InOrStdin(), Namespace: in.namespace()})
+	if in.kustomization != "" {
+		return source.Kustomize(in.kustomization, in.namespace())
+	}
+	if slices.Contains(in.files, "-") && slices.Contains(in.snapshots, "-") {
+		return nil, errors.New("-f and --snapshot cannot both read standard input")
+	}
+	files := in.filesAt(in.files)
+	files.Namespace = in.namespace()
+	return source.ReadManifests(in.cmd.Context(), files)
 }
 
-// snapshot reads the cluster from --snapshot, or else from the kubeconfig context.
+// snapshot reads the cluster from --snapshot, or else from the kubeconfig context, and warns of its gaps.
 func (in *inputs) snapshot() (*source.Snapshot, error) {
-	return source.ReadSnapshot(in.cmd.Context(), source.Files{Paths: in.snapshots, Stdin: in.cmd.InOrStdin()})
+	snapshot, err := in.readCluster()
+	if err != nil {
+		return nil, err
+	}
+	for _, gap := range snapshot.Gaps {
+		warn(in.cmd, gap)
+	}
+	return snapshot, nil
+}
+
+func (in *inputs) readCluster() (*source.Snapshot, error) {
+	update, stop := startProgress(in.cmd, "reading the cluster")
+	defer stop()
+	if in.hasSnapshot() {
+		files := in.filesAt(in.snapshots)
+		files.Progress = update
+		return source.ReadSnapshot(in.cmd.Context(), files)
+	}
+	config, err := in.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return source.ReadLive(in.cmd.Context(), source.Live{Config: config, PageSize: in.chunkSize, Metrics: in.wantMetrics, Progress: update})
+}
+
+func (in *inputs) filesAt(paths []string) source.Files {
+	return source.Files{Paths: paths, Recursive: in.recursive, Stdin: in.cmd.InOrStdin(), Warn: func(message string) { warn(in.cmd, message) }}
+}
+
+// restConfig is the way to the live cluster.
+func (in *inputs) restConfig() (*rest.Config, error) {
+	config, err := in.kube.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) || err == nil && in.fellBackToLocalhost(config) {
+		return nil, errors.New("no cluster to read: there is no current kubeconfig context\nhelp: give --snapshot FILE, --kubeconfig FILE or --context NAME")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.UserAgent = "berth/" + version()
+	return config, nil
+}
+
+// fellBackToLocalhost spots kubectl's last resort, an address that no current API server listens on.
+func (in *inputs) fellBackToLocalhost(config *rest.Config) bool {
+	raw, _ := in.kube.ToRawKubeConfigLoader().RawConfig() // ToRESTConfig has loaded it
+	return config.Host == "http://localhost:8080" && *in.kube.APIServer == "" && raw.CurrentContext == "" && *in.kube.Context == ""
 }
 
 // schedulerConfig reads --config. It returns nil if that was not given.
@@ -60,11 +143,17 @@ func (in *inputs) schedulerConfig() (*configv1.KubeSchedulerConfiguration, error
 }
 
 // namespace is where manifests and KIND/NAME arguments that name none belong.
+// With a snapshot, whatever context happens to be current has no say in it.
 func (in *inputs) namespace() string {
 	if *in.kube.Namespace != "" {
 		return *in.kube.Namespace
 	}
-	return "default"
+	if !in.hasSnapshot() || *in.kube.Context != "" {
+		if namespace, _, err := in.kube.ToRawKubeConfigLoader().Namespace(); err == nil {
+			return namespace
+		}
+	}
+	return "default" // a broken kubeconfig is reported if the cluster is read
 }
 
 // shownNamespace is the part of the cluster to report on; "" means all of it.

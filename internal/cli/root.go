@@ -16,6 +16,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		newPlanCommand(),
 		newServeCommand(),
+		newSnapshotCommand(),
 		newVersionCommand(),
 	}
 }

@@ -4,16 +4,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/berth-scheduler/berth/internal/report"
 )
 
 // warn tells the user something that is no part of the report.
@@ -21,17 +21,13 @@ func warn(cmd *cobra.Command, message string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(message))
 }
 
-// printable escapes what a terminal would obey instead of showing, bar line breaks and tabs.
+// printable escapes what a terminal would obey instead of showing, bar line breaks.
 func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
+	lines := strings.Split(strings.ReplaceAll(text, "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = report.Safe(line)
 	}
-	return b.String()
+	return strings.Join(lines, "\n")
 }
 
 func isTerminal(w io.Writer) bool {

@@ -1,0 +1,177 @@
+package source
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
+)
+
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// A snapshotDecoder reduces objects and decodes what is left. Parts with the
+// same text are decoded once and shared, which is most of every pod.
+type snapshotDecoder struct {
+	reducer
+	namespace string
+	reduced   []byte
+	sharing   json.Options
+}
+
+func newSnapshotPipeline(namespace string) *pipeline[entry] {
+	return newPipeline(func() decoder[entry] {
+		return &snapshotDecoder{namespace: namespace, sharing: json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
+			json.UnmarshalFromFunc(decodeTime),
+			shared[map[string]string](),
+			shared[[]metav1.OwnerReference](),
+			shared[*v1.Affinity](),
+			shared[[]v1.Container](),
+			shared[[]v1.ContainerStatus](),
+			shared[[]v1.Toleration](),
+			shared[[]v1.TopologySpreadConstraint](),
+			shared[[]v1.Volume](),
+			shared[v1.ContainerImage](),
+			shared[v1.ResourceList](),
+			shared[[]v1.NodeCondition](),
+			shared[[]v1.Taint](),
+		)))}
+	}, false)
+}
+
+// shared decodes each distinct text of a T once.
+func shared[T any]() *json.Unmarshalers {
+	seen := map[string]T{}
+	return json.UnmarshalFromFunc(func(in *jsontext.Decoder, target *T) error {
+		text, err := in.ReadValue()
+		if err != nil {
+			return err
+		}
+		value, ok := seen[string(text)]
+		if !ok {
+			fresh := new(T)
+			if err := json.Unmarshal(text, fresh, lenient); err != nil {
+				return err
+			}
+			value, seen[string(text)] = *fresh, *fresh
+		}
+		*target = value
+		return nil
+	})
+}
+
+// decodeTime is several times quicker than the type's own method.
+func decodeTime(in *jsontext.Decoder, target *metav1.Time) error {
+	text, err := in.ReadValue()
+	if err != nil || text.Kind() == 'n' {
+		return err
+	}
+	var t time.Time
+	err = t.UnmarshalText(rawjson.Text(text))
+	target.Time = t.UTC()
+	return err
+}
+
+// Checking JSON first would take as long as reading it, and dumps come from programs.
+func (*snapshotDecoder) accepts([]byte) bool { return true }
+
+func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
+	var e entry
+	var fault *Error
+	switch k := kindOf(o.typeMeta); {
+	case k != nil:
+		e, fault = d.decodeKind(k, o)
+	case strings.HasPrefix(o.apiVersion, ownGroup+"/"):
+		e, fault = decodeOwn(o)
+	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
+		e.info = &snapshotInfo{ClusterAutoscaler: true}
+	case isMistyped(o.typeMeta):
+		if _, fault = servedAs(o); fault == nil {
+			return dst, nil
+		}
+	default:
+		return dst, nil
+	}
+	if fault != nil {
+		return dst, []*Error{fault}
+	}
+	return append(dst, e), nil
+}
+
+func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
+	object := k.new()
+	reduced, err := d.reduce(d.reduced[:0], k, o.json)
+	if err == nil {
+		d.reduced = reduced
+		err = unmarshal(reduced, object, d.sharing)
+	}
+	if err != nil {
+		return d.retry(k, o)
+	}
+	object.GetObjectKind().SetGroupVersionKind(k.groupVersionKind())
+	meta := object.(metav1.Object)
+	if meta.GetName() == "" {
+		return entry{}, o.fault("metadata", "this "+o.kind+" has no metadata.name", "")
+	}
+	if k.namespaced {
+		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.namespace))
+	} else {
+		meta.SetNamespace("")
+	}
+	return entry{object: object, rank: k.rank, namespace: meta.GetNamespace(), name: meta.GetName()}, nil
+}
+
+// retry takes the slow way with an object that would not decode: to read loose JSON, or else to say what is wrong.
+func (d *snapshotDecoder) retry(k *kind, o *object) (entry, *Error) {
+	if o.piece.isJSON && o.path == "" && !jsontext.Value(o.json).IsValid(lenient) {
+		tidy, _, fault := o.piece.toJSON(nil)
+		if fault != nil {
+			return entry{}, fault
+		}
+		return d.decodeKind(k, &object{typeMeta: o.typeMeta, json: tidy, piece: o.piece})
+	}
+	object := k.new()
+	return entry{}, explain(o, object, unmarshal(o.json, object, lenient))
+}
+
+func unmarshal(text []byte, object runtime.Object, options json.Options) error {
+	if custom, ok := object.(*unstructured.Unstructured); ok {
+		return utiljson.Unmarshal(text, &custom.Object)
+	}
+	return json.Unmarshal(text, object, options)
+}
+
+// decodeOwn reads berth's own kinds. All but SnapshotInfo are for other packages to interpret.
+func decodeOwn(o *object) (entry, *Error) {
+	if o.kind != infoType.kind {
+		custom := &unstructured.Unstructured{}
+		if err := unmarshal(o.json, custom, nil); err != nil {
+			return entry{}, explain(o, custom, err)
+		}
+		// They need no name, so only a copy is the same object.
+		return entry{object: custom, rank: -1, namespace: o.kind, name: cmp.Or(custom.GetName(), string(o.json))}, nil
+	}
+	if o.apiVersion != infoType.apiVersion {
+		return entry{}, o.fault("apiVersion", "this snapshot has the format "+o.apiVersion, "read it with the release of berth that wrote it, or a later one")
+	}
+	info := &snapshotInfo{}
+	if err := json.Unmarshal(o.json, info, lenient); err != nil {
+		return entry{}, explain(o, info, err)
+	}
+	return entry{info: info}, nil
+}
+
+const autoscalerStatus = "cluster-autoscaler-status"
+
+func isAutoscalerStatus(configMap []byte) bool {
+	return string(rawjson.Text(rawjson.Get(configMap, "metadata", "name"))) == autoscalerStatus
+}
+

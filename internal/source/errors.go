@@ -1,0 +1,213 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// An Error is a fault in the user's input. It never quotes a value that could be a secret.
+type Error struct {
+	Origin
+	Cause string
+	Help  string // may be empty
+
+	foreign bool // the document is sound, but is no Kubernetes object
+}
+
+func (e *Error) Error() string {
+	text := e.Origin.String() + ": " + e.Cause
+	if e.Template != "" {
+		text += "\nnote: rendered from " + e.Template
+	}
+	if e.Help != "" {
+		text += "\nhelp: " + e.Help
+	}
+	return text
+}
+
+// explain words the failure to decode o into target.
+func explain(o *object, target any, err error) *Error {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return o.fault("", "invalid JSON", "")
+	}
+	steps := slices.Collect(semantic.JSONPointer.Tokens())
+	path := fieldPath(steps)
+	if errors.Is(err, json.ErrUnknownName) {
+		return o.fault(path, path+": unknown field", whereFieldBelongs(reflect.TypeOf(target), semantic.GoType, steps))
+	}
+
+	var want, help string
+	switch t := indirect(semantic.GoType); {
+	case t == reflect.TypeFor[resource.Quantity]():
+		want, help = "a quantity", "write CPU as 500m or 2, and memory as 512Mi or 4Gi"
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		want = "a whole number or a string"
+	case t == reflect.TypeFor[metav1.Time]():
+		want = "a time such as 2026-01-02T15:04:05Z"
+	case t == reflect.TypeFor[[]byte]():
+		want = "base64 text"
+	case t.Kind() == reflect.String:
+		want, help = "a string", `put the value in quotes: unquoted, YAML reads 1.30 as a number and true, yes or on as a boolean`
+		if semantic.JSONKind == '{' || semantic.JSONKind == '[' {
+			help = "check the indentation, and put a value that holds ': ' or brackets in quotes"
+		}
+	case t.Kind() == reflect.Bool:
+		want, help = "true or false", "write it without quotes"
+	case t.Kind() == reflect.Slice:
+		want, help = "a list", `start each entry with "- "`
+	case t.Kind() == reflect.Map, t.Kind() == reflect.Struct:
+		want, help = "a mapping", `write each entry as "key: value", with a space after the colon and no dash`
+	default:
+		want = fmt.Sprintf("a whole number of at most %d bits", 8*t.Size())
+		if semantic.JSONKind == '"' {
+			help = "write it without quotes"
+		}
+	}
+	return o.fault(path, path+": must be "+want, help)
+}
+
+// fieldPath joins steps as the API server's messages do.
+func fieldPath(steps []string) string {
+	var path string
+	for _, step := range steps {
+		if isIndex(step) || strings.ContainsAny(step, "./") {
+			path += "[" + step + "]"
+		} else {
+			path += "." + step
+		}
+	}
+	return strings.TrimPrefix(path, ".")
+}
+
+func isIndex(step string) bool { return strings.Trim(step, "0123456789") == "" }
+
+// whereFieldBelongs guesses what was meant by the last of steps, which its parent type does not have.
+func whereFieldBelongs(root, parent reflect.Type, steps []string) string {
+	name := steps[len(steps)-1]
+	var siblings []string
+	for sibling := range jsonFields(parent) {
+		siblings = append(siblings, sibling)
+	}
+	misspelled := nearest(name, siblings)
+
+	// Look below each ancestor in turn, from the closest: indentation slips by a level or two.
+	ancestors := []reflect.Type{root}
+	for _, step := range steps[:len(steps)-1] {
+		ancestors = append(ancestors, stepInto(ancestors[len(ancestors)-1], step))
+	}
+	for i := len(ancestors) - 1; i >= 0 && !strings.EqualFold(misspelled, name); i-- {
+		if misspelled != "" && i < len(ancestors)-3 {
+			break
+		}
+		if below, found := findField(ancestors[i], name); found {
+			place := strings.Trim(fieldPath(steps[:i])+below, ".")
+			if place == "" {
+				return name + " belongs at the top level: check the indentation"
+			}
+			return fmt.Sprintf("%s belongs under %s: check the indentation", name, place)
+		}
+	}
+	if misspelled != "" {
+		return fmt.Sprintf("did you mean %s?", misspelled)
+	}
+	return "the fields here are " + strings.Join(siblings, ", ")
+}
+
+// findField returns the shortest path from t to a struct with the named field.
+func findField(t reflect.Type, name string) (path string, found bool) {
+	type place struct {
+		t    reflect.Type
+		path string
+	}
+	for queue := []place{{t, ""}}; len(queue) > 0; queue = queue[1:] {
+		here := queue[0]
+		for field, inner := range jsonFields(here.t) {
+			if field == name {
+				return here.path, true
+			}
+			next := place{inner, here.path + "." + field}
+			if inner.Kind() == reflect.Slice {
+				next = place{inner.Elem(), next.path + "[]"}
+			}
+			if field != "status" && strings.Count(next.path, ".") <= 3 {
+				queue = append(queue, next)
+			}
+		}
+	}
+	return "", false
+}
+
+func stepInto(t reflect.Type, step string) reflect.Type {
+	for name, inner := range jsonFields(t) {
+		if name == step {
+			return inner
+		}
+	}
+	return indirect(t).Elem() // of a slice or map
+}
+
+// jsonFields yields the names and types of a struct's fields, and nothing for other types.
+func jsonFields(t reflect.Type) func(yield func(string, reflect.Type) bool) {
+	return func(yield func(string, reflect.Type) bool) {
+		if indirect(t).Kind() != reflect.Struct {
+			return
+		}
+		for field := range indirect(t).Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "" && field.Anonymous {
+				for name, inner := range jsonFields(field.Type) {
+					if !yield(name, inner) {
+						return
+					}
+				}
+			} else if name != "" && name != "-" && !yield(name, field.Type) {
+				return
+			}
+		}
+	}
+}
+
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+// nearest returns the candidate that word is most likely a slip for, or "".
+func nearest(word string, candidates []string) string {
+	best, fewest := "", min(len(word)/3, 3)+2
+	for _, candidate := range candidates {
+		if edits := editDistance(strings.ToLower(word), strings.ToLower(candidate)); edits < fewest {
+			best, fewest = candidate, edits
+		}
+	}
+	return best
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

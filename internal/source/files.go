@@ -1,0 +1,219 @@
+package source
+
+import (
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Files says which files to read. Only Paths is required.
+type Files struct {
+	Paths     []string // files, folders, URLs, or "-" for Stdin
+	Recursive bool     // look in the folders' folders too
+	Stdin     io.Reader
+	Namespace string // for objects that name none; "default" if empty
+
+	Warn     func(message string)
+	Progress func(done, total int) // in bytes
+}
+
+func (f Files) namespace() string { return cmp.Or(f.Namespace, "default") }
+
+func (f Files) names() string {
+	var names []string
+	for _, path := range f.Paths {
+		names = append(names, file{path: path}.name())
+	}
+	return strings.Join(names, ", ")
+}
+
+type file struct {
+	path  string
+	size  int
+	found bool // in a folder, rather than named
+}
+
+func (f Files) list() ([]file, error) {
+	var files []file
+	for _, path := range f.Paths {
+		if path == "-" || isURL(path) {
+			files = append(files, file{path: path})
+			continue
+		}
+		matches := []string{path}
+		if _, err := os.Stat(path); err != nil {
+			// Windows shells leave patterns to the program.
+			if matches, _ = filepath.Glob(path); matches == nil {
+				return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+			}
+		}
+		for _, match := range matches {
+			found, err := f.listPath(match)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, found...)
+		}
+	}
+	return files, nil
+}
+
+func (f Files) listPath(root string) ([]file, error) {
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []file{{path: root, size: int(info.Size())}}, nil
+	}
+	var files []file
+	root += string(filepath.Separator) // so that a link to a folder is followed
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != root && !f.Recursive:
+			return filepath.SkipDir
+		case entry.IsDir() || strings.HasPrefix(entry.Name(), "._"): // macOS leaves these beside each file
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(path, ".gz"))):
+			info, err := os.Stat(path)
+			if err != nil {
+				return err
+			}
+			files = append(files, file{path: path, size: int(info.Size()), found: true})
+		}
+		return nil
+	})
+	if err == nil && files == nil {
+		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", filepath.Clean(root))
+	}
+	return files, err
+}
+
+func isURL(path string) bool {
+	return strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://")
+}
+
+// name is what reports call the file.
+func (f file) name() string {
+	if f.path == "-" {
+		return "<stdin>"
+	}
+	if u, err := url.Parse(f.path); err == nil && isURL(f.path) {
+		return u.Scheme + "://" + u.Host + u.Path // the rest may hold a token
+	}
+	return f.path
+}
+
+func (f file) open(ctx context.Context, stdin io.Reader) (io.ReadCloser, error) {
+	if f.path == "-" {
+		return io.NopCloser(stdin), nil
+	}
+	if !isURL(f.path) {
+		in, err := os.Open(f.path)
+		return in, errors.Unwrap(err)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.path, nil)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		return nil, errors.New(response.Status)
+	}
+	return response.Body, nil
+}
+
+// text unzips a file if need be, and turns it into UTF-8.
+func text(in io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(in, 64<<10)
+	in = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return nil, err
+		}
+		in = unzipped
+	}
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// A meter reports each read.
+type meter struct {
+	io.Reader
+	add func(bytes int)
+}
+
+func (m meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.add(n)
+	return n, err
+}
+
+// readFiles decodes the files, in order.
+func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error) {
+	files, err := f.list()
+	if err != nil {
+		return nil, err
+	}
+	done, total := 0, 0
+	for _, file := range files {
+		total += file.size
+	}
+	advance := func(bytes int) {
+		if done += bytes; f.Progress != nil && done <= total {
+			f.Progress(done, total)
+		}
+	}
+
+	var values []T
+	var faults []*Error
+	for _, file := range files {
+		r, err := readFile(ctx, file, f.Stdin, advance, p)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.name(), err)
+		}
+		foreign := len(r.faults) > 0 && len(r.values) == 0 && !slices.ContainsFunc(r.faults, func(e *Error) bool { return !e.foreign })
+		if file.found && foreign {
+			r.warnings, r.faults = []string{fmt.Sprintf("skipped %s: %s", file.path, r.faults[0].Cause)}, nil
+		}
+		if f.Warn != nil {
+			for _, warning := range r.warnings {
+				f.Warn(warning)
+			}
+		}
+		values, faults = append(values, r.values...), append(faults, r.faults...)
+	}
+	return values, joinFaults(faults)
+}
+
+func readFile[T any](ctx context.Context, f file, stdin io.Reader, advance func(int), p *pipeline[T]) (result[T], error) {
+	raw, err := f.open(ctx, stdin)
+	if err != nil {
+		return result[T]{}, err
+	}
+	defer raw.Close()
+	in, err := text(meter{raw, advance})
+	if err != nil {
+		return result[T]{}, err
+	}
+	return p.read(in, f.name())
+}

@@ -1,0 +1,179 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
+)
+
+// Live says which cluster to read. Only Config is required.
+type Live struct {
+	Config   *rest.Config
+	PageSize int  // objects a request; 0 for all at once
+	Metrics  bool // add NodeMetrics, if the metrics API answers
+	Progress func(done, total int)
+}
+
+// parallelLists stays within the seats that the API server's fairness rules give one user.
+const parallelLists = 6
+
+// ReadLive reads a running cluster, with GET requests only. It fails if it cannot
+// list nodes or pods. Any other kind that it may not list becomes a gap.
+func ReadLive(ctx context.Context, live Live) (*Snapshot, error) {
+	config := rest.CopyConfig(live.Config)
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion() // for the server's errors
+	config.AcceptContentTypes = "application/json"
+	config.QPS = -1 // parallelLists is the limit
+	config.WarningHandler = rest.NoWarnings{}
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	l := &lister{Live: live, client: client, pipeline: newSnapshotPipeline("default"), counts: map[*kind]count{}}
+
+	// One request first, so that a login prompt or a dead address is met only once.
+	version, err := client.Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
+	}
+
+	listed := make([][]entry, len(kinds)+1)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLists)
+	for i, k := range slices.Backward(kinds) { // pods take longest, so they go first
+		if k != metricsKind || live.Metrics {
+			group.Go(func() (err error) {
+				listed[i], err = l.listOrGap(ctx, k)
+				return err
+			})
+		}
+	}
+	group.Go(func() error {
+		info, err := l.autoscaler(ctx)
+		info.ServerVersion = string(rawjson.Text(rawjson.Get(version, "gitVersion")))
+		listed[len(kinds)] = []entry{{info: info}}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return assemble(slices.Concat(listed...)), nil
+}
+
+type lister struct {
+	Live
+	client   *rest.RESTClient
+	pipeline *pipeline[entry]
+
+	mu     sync.Mutex
+	counts map[*kind]count
+}
+
+type count struct{ done, remaining int }
+
+func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
+	entries, err := l.list(ctx, k, l.PageSize)
+	if apierrors.IsResourceExpired(err) {
+		// The server has forgotten the moment that the pages belong to. Pages of
+		// two moments could miss a pod, and a single response cannot expire.
+		entries, err = l.list(ctx, k, 0)
+	}
+	resource := strings.TrimSuffix(k.resource+"."+k.groupVersionKind().Group, ".")
+	var gap string
+	switch {
+	case err == nil:
+		return entries, nil
+	case apierrors.IsForbidden(err) && k.without == "":
+		return nil, fmt.Errorf("no permission to list %s across the cluster, and no answer is possible without them: %w\n"+
+			"help: ask for the berth-reader ClusterRole (deploy/reader), or for a file from 'berth snapshot' to give to --snapshot", resource, err)
+	case apierrors.IsForbidden(err) && k.addOn && !l.serves(ctx, k), apierrors.IsNotFound(err) && k.addOn:
+		return nil, nil
+	case apierrors.IsForbidden(err):
+		gap = fmt.Sprintf("no permission to list %s across the cluster: %s", resource, k.without)
+	case apierrors.IsNotFound(err) && k.without != "", k == metricsKind:
+		gap = fmt.Sprintf("the cluster does not serve %s %s: %s", k.apiVersion, k.resource, k.without)
+	default:
+		return nil, fmt.Errorf("cannot list %s: %w", resource, err)
+	}
+	return []entry{{info: &snapshotInfo{Gaps: []string{gap}}}}, nil
+}
+
+func (k *kind) apiPath() string {
+	if k.apiVersion == "v1" {
+		return "/api/v1"
+	}
+	return "/apis/" + k.apiVersion
+}
+
+// serves asks discovery, since the server forbids a list before it looks for the kind.
+func (l *lister) serves(ctx context.Context, k *kind) bool {
+	return !apierrors.IsNotFound(l.client.Get().AbsPath(k.apiPath()).Do(ctx).Error())
+}
+
+func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, error) {
+	var entries []entry
+	for token := ""; ; {
+		request := l.client.Get().AbsPath(k.apiPath(), k.resource)
+		if pageSize > 0 {
+			request.Param("limit", strconv.Itoa(pageSize)).Param("continue", token)
+		}
+		body, err := request.Stream(ctx)
+		if err != nil {
+			return nil, err
+		}
+		page, err := l.pipeline.read(body, "the server's list of "+k.resource)
+		if err := errors.Join(err, body.Close(), joinFaults(page.faults)); err != nil {
+			return nil, err
+		}
+		entries = append(entries, page.values...)
+		if len(page.lists) == 0 {
+			return entries, nil // its items were null
+		}
+
+		envelope := page.lists[0].envelope
+		remaining, _ := strconv.Atoi(string(rawjson.Get(envelope, "metadata", "remainingItemCount"))) // absent from the last page
+		l.report(k, count{len(entries), remaining})
+		if token = string(rawjson.Text(rawjson.Get(envelope, "metadata", "continue"))); token == "" {
+			return entries, nil
+		}
+	}
+}
+
+func (l *lister) report(k *kind, latest count) {
+	if l.Progress == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.counts[k] = latest
+	done, total := 0, 0
+	for _, c := range l.counts {
+		done, total = done+c.done, total+c.done+c.remaining
+	}
+	l.Progress(done, total)
+}
+
+// autoscaler looks for cluster-autoscaler's status record, and reads only its metadata.
+func (l *lister) autoscaler(ctx context.Context) (*snapshotInfo, error) {
+	err := l.client.Get().AbsPath("/api/v1/namespaces/kube-system/configmaps", autoscalerStatus).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").Do(ctx).Error()
+	info := &snapshotInfo{ClusterAutoscaler: err == nil}
+	switch {
+	case apierrors.IsForbidden(err):
+		info.Gaps = []string{"no permission to get configmaps/" + autoscalerStatus + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}
+	case err != nil && !apierrors.IsNotFound(err):
+		return info, fmt.Errorf("cannot look for cluster-autoscaler: %w", err)
+	}
+	return info, nil
+}

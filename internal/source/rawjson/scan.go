@@ -1,0 +1,242 @@
+// Package rawjson finds, replaces and drops parts of JSON text without decoding it.
+//
+// Most of a cluster dump is text that placement never reads. This package steps
+// over it a word at a time, checking only that strings close and brackets
+// balance, and leaves what is kept to a real decoder.
+package rawjson
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/bits"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ErrSyntax reports text that is not JSON, or is nested too deeply.
+var ErrSyntax = errors.New("invalid JSON")
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+// SkipSpace returns the offset of the first byte from i on that is not white space.
+func SkipSpace(data []byte, i int) int {
+	for i < len(data) && data[i] <= ' ' {
+		i = skipIndent(data, i+1)
+	}
+	return i
+}
+
+// skipIndent steps over spaces, though it may stop early near the end of data.
+func skipIndent(data []byte, i int) int {
+	for ; i+8 <= len(data); i += 8 {
+		if other := binary.LittleEndian.Uint64(data[i:]) ^ ones*' '; other != 0 {
+			return i + bits.TrailingZeros64(other)/8
+		}
+	}
+	return i
+}
+
+// stringEnd returns the offset after the string that opens at i, or -1.
+func stringEnd(data []byte, i int) int {
+	for i++; i < len(data); {
+		if i+8 <= len(data) {
+			word := binary.LittleEndian.Uint64(data[i:])
+			quotes, escapes := word^ones*'"', word^ones*'\\'
+			found := ((quotes-ones)&^quotes | (escapes-ones)&^escapes) & highs
+			if found == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(found) / 8
+		}
+		switch data[i] {
+		case '"':
+			return i + 1
+		case '\\':
+			i++
+		}
+		i++
+	}
+	return -1
+}
+
+// End returns the offset after the value that starts at i, or -1 if data ends
+// first. It returns i if no value starts there.
+func End(data []byte, i int) int {
+	if i >= len(data) {
+		return -1
+	}
+	switch data[i] {
+	case '"':
+		return stringEnd(data, i)
+	case '{', '[':
+		return collectionEnd(data, i)
+	}
+	for ; i < len(data); i++ {
+		if c := data[i]; c <= ' ' || c == ',' || c == '}' || c == ']' {
+			return i
+		}
+	}
+	return -1
+}
+
+func collectionEnd(data []byte, i int) int {
+	for depth := 0; uint(i) < uint(len(data)); {
+		switch c := data[i]; {
+		case c == '"':
+			i = stringEnd(data, i)
+		case c == '\n':
+			i = skipIndent(data, i+1)
+		case c|0x20 == '{': // or [
+			depth++
+			i++
+		case c|0x20 == '}': // or ]
+			i++
+			if depth--; depth == 0 {
+				return i
+			}
+		default:
+			i++
+		}
+	}
+	return -1
+}
+
+// A cursor walks the members of an object or the elements of an array.
+type cursor struct {
+	data   []byte
+	at     int // the caller moves this past each value
+	closer byte
+	begun  bool
+	failed bool
+	name   []byte // the current member's, in its quotes
+}
+
+// enter starts on the object or array at i.
+func enter(data []byte, i int) cursor {
+	return cursor{data: data, at: i + 1, closer: data[i] + 2} // in ASCII, '['+2 is ']' and '{'+2 is '}'
+}
+
+// next moves to the start of the next value, or else past the closing bracket.
+func (c *cursor) next() bool {
+	if c.at < 0 {
+		c.failed = true
+		return false
+	}
+	if c.take(c.closer) {
+		return false
+	}
+	ok := !c.begun || c.take(',')
+	c.begun = true
+	if ok && c.closer == '}' {
+		if ok = c.take('"'); ok {
+			end := stringEnd(c.data, c.at-1)
+			if ok = end >= 0; ok {
+				c.name, c.at = c.data[c.at-1:end], end
+				ok = c.take(':')
+			}
+		}
+	}
+	c.at = SkipSpace(c.data, c.at)
+	c.failed = !ok || c.at == len(c.data) || c.data[c.at] == c.closer || c.data[c.at] == ','
+	return !c.failed
+}
+
+func (c *cursor) take(want byte) bool {
+	c.at = SkipSpace(c.data, c.at)
+	if c.at == len(c.data) || c.data[c.at] != want {
+		return false
+	}
+	c.at++
+	return true
+}
+
+// Text returns the contents of a JSON string, or nil for any other value.
+// The result may share memory with value.
+func Text(value []byte) []byte {
+	if len(value) < 2 || value[0] != '"' {
+		return nil
+	}
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, value) // what is invalid comes back as U+FFFD
+	return text
+}
+
+// Quote returns text as a JSON string.
+func Quote[Bytes ~[]byte | ~string](text Bytes) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // what is invalid comes back as U+FFFD
+	return quoted
+}
+
+// member returns where the named member's value starts in the object at i, or -1.
+func member(data []byte, i int, name string) int {
+	if i < 0 || i >= len(data) || data[i] != '{' {
+		return -1
+	}
+	for c := enter(data, i); c.next(); c.at = End(data, c.at) {
+		if string(Text(c.name)) == name {
+			return c.at
+		}
+	}
+	return -1
+}
+
+// Get returns the value that a path of member names leads to, or nil.
+func Get(data []byte, path ...string) []byte {
+	i := SkipSpace(data, 0)
+	for _, name := range path {
+		if i = member(data, i, name); i < 0 {
+			return nil
+		}
+	}
+	if end := End(data, i); end > i {
+		return data[i:end]
+	}
+	return nil
+}
+
+// Set returns a copy of object, which must be valid and compact, with value at
+// the end of path. It makes any objects that are missing on the way.
+func Set(object, value []byte, path ...string) []byte {
+	if len(path) == 0 {
+		return value
+	}
+	if start := member(object, 0, path[0]); start >= 0 {
+		end := End(object, start)
+		return slices.Concat(object[:start], Set(object[start:end], value, path[1:]...), object[end:])
+	}
+	opening := []byte("{")
+	if len(object) > len("{}") && object[0] == '{' {
+		opening = slices.Concat(object[:len(object)-1], []byte(","))
+	}
+	return slices.Concat(opening, Quote(path[0]), []byte(":"), Set(nil, value, path[1:]...), []byte("}"))
+}
+
+// Elements splits an array. Null has no elements.
+func Elements(array []byte) ([][]byte, error) {
+	if string(array) == "null" {
+		return nil, nil
+	}
+	if len(array) == 0 || array[0] != '[' {
+		return nil, ErrSyntax
+	}
+	var elements [][]byte
+	c := enter(array, 0)
+	for c.next() {
+		start := c.at
+		if c.at = End(array, start); c.at >= 0 {
+			elements = append(elements, array[start:c.at])
+		}
+	}
+	if c.failed {
+		return nil, ErrSyntax
+	}
+	return elements, nil
+}

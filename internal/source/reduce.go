@@ -1,0 +1,122 @@
+package source
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	stdjson "encoding/json"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
+)
+
+// DigestAnnotation, in a reduced pod template, sums up the fields that were
+// dropped from it. Two reduced templates are equal if the whole ones were.
+//
+// It has 32 bits, as the pod-template-hash label has: enough to notice a change,
+// and too few to confirm a guess at any but the weakest secret.
+const DigestAnnotation = "berth.dev/digest"
+
+var (
+	templateShape   = sync.OnceValue(func() *rawjson.Shape { return rawjson.NewShape(podTemplateFields) })
+	digestPath      = []string{"metadata", "annotations", DigestAnnotation}
+	lastAppliedPath = []string{"metadata", "annotations", v1.LastAppliedConfigAnnotation}
+)
+
+// A reducer cuts objects down to what a snapshot holds. Reducing twice changes nothing more.
+type reducer struct {
+	digests map[string][]byte // by the dropped text, which a workload's revisions mostly share
+}
+
+// reduce appends the reduced object to dst.
+func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
+	reduced, err := k.shape().Keep(dst, object)
+	if err != nil || k == podKind {
+		return reduced, err
+	}
+	template := rawjson.Get(object, k.templatePath()...)
+	var digest []byte
+	if k.template != "" && template != nil {
+		if digest, err = r.digest(template); err != nil {
+			return nil, err
+		}
+		reduced = rawjson.Set(reduced, digest, k.templatePath(digestPath...)...)
+	}
+
+	// The record of the last apply tells the next one which fields to remove.
+	// It is a whole manifest, secrets and all, so it is reduced in the same way.
+	applied := rawjson.Text(rawjson.Get(object, lastAppliedPath...))
+	record, err := k.shape().Keep(nil, applied)
+	if err != nil || record[0] != '{' {
+		return reduced, nil // there is none, or none that kubectl could use
+	}
+	if appliedTemplate := rawjson.Get(applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
+		if other := r.equivalentDigest(template, appliedTemplate, digest); other != nil {
+			record = rawjson.Set(record, other, k.templatePath(digestPath...)...)
+		}
+	}
+	return rawjson.Set(reduced, rawjson.Quote(record), lastAppliedPath...), nil
+}
+
+func (k *kind) templatePath(within ...string) []string {
+	return append(strings.Split(k.template, "."), within...)
+}
+
+// digest returns a template's digest as a JSON string.
+func (r *reducer) digest(template []byte) ([]byte, error) {
+	dropped, err := templateShape().Rest(nil, template)
+	if err != nil {
+		return nil, err
+	}
+	if digest := rawjson.Get(template, digestPath...); digest != nil && string(dropped) == "{}" {
+		return slices.Clone(digest), nil // reduced already
+	}
+	if digest, ok := r.digests[string(dropped)]; ok {
+		return digest, nil
+	}
+
+	// A manifest and its stored object must agree, so spell out the defaults, in one order.
+	holder := &v1.ReplicationController{Spec: v1.ReplicationControllerSpec{Template: &v1.PodTemplateSpec{}}}
+	if err := json.Unmarshal(dropped, holder.Spec.Template, lenient); err != nil {
+		return nil, err
+	}
+	admission.Default(holder)
+	canonical, err := stdjson.Marshal(holder.Spec.Template)
+	if err == nil {
+		canonical, err = templateShape().Rest(nil, canonical)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(canonical)
+	digest := rawjson.Quote(hex.EncodeToString(sum[:4]))
+	if r.digests == nil {
+		r.digests = map[string][]byte{}
+	}
+	r.digests[string(dropped)] = digest
+	return digest, nil
+}
+
+// equivalentDigest returns the digest of the template last applied if that is not
+// the live one's, and yet applying it again would change nothing. So it is when
+// something else has added to the template, as "kubectl set env" does.
+func (r *reducer) equivalentDigest(live, applied, liveDigest []byte) []byte {
+	appliedDigest, err := r.digest(applied)
+	if err != nil || slices.Equal(appliedDigest, liveDigest) || rawjson.Get(live, digestPath...) != nil {
+		return nil
+	}
+	merged, err := strategicpatch.StrategicMergePatch(live, applied, v1.PodTemplateSpec{})
+	if err != nil {
+		return nil
+	}
+	if mergedDigest, err := r.digest(merged); err != nil || !slices.Equal(mergedDigest, liveDigest) {
+		return nil
+	}
+	return appliedDigest
+}

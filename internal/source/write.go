@@ -1,0 +1,91 @@
+package source
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth-scheduler/berth/internal/source/yamljson"
+)
+
+// An encoding lays a snapshot out as one List.
+type encoding struct {
+	head, tail string
+	appendItem func(dst, item []byte, first bool) ([]byte, error)
+}
+
+// WriteYAML writes the snapshot so that ReadSnapshot gives it back. The same snapshot gives the same bytes.
+func (s *Snapshot) WriteYAML(w io.Writer) error {
+	// The kind comes last, as in kubectl's output, so that a file cut short is noticed.
+	return s.write(w, encoding{"apiVersion: v1\nitems:\n", "kind: List\n", func(dst, item []byte, _ bool) ([]byte, error) {
+		return yamljson.AppendItem(dst, item)
+	}})
+}
+
+// WriteJSON is like WriteYAML, and gives each object one line.
+func (s *Snapshot) WriteJSON(w io.Writer) error {
+	return s.write(w, encoding{`{"apiVersion":"v1","kind":"List","items":[`, "\n]}\n", func(dst, item []byte, first bool) ([]byte, error) {
+		if !first {
+			dst = append(dst, ',')
+		}
+		return append(append(dst, '\n'), item...), nil
+	}})
+}
+
+func (s *Snapshot) write(w io.Writer, e encoding) error {
+	info := snapshotInfo{APIVersion: infoType.apiVersion, Kind: infoType.kind, ServerVersion: s.Version, ClusterAutoscaler: s.ClusterAutoscaler, Gaps: s.Gaps}
+	info.Metadata.Name = "cluster"
+	text, err := json.Marshal(info)
+	if err == nil {
+		text, err = e.appendItem([]byte(e.head), text, true)
+	}
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w) // keeps its first error for Flush
+	_, _ = out.Write(text)
+
+	const share = 256 // objects that a goroutine encodes at a time
+	parts := make([][]byte, min(runtime.GOMAXPROCS(0), maxWorkers))
+	for round := range slices.Chunk(s.Objects, share*len(parts)) {
+		var group errgroup.Group
+		for i := range parts {
+			group.Go(func() (err error) {
+				parts[i], err = e.appendObjects(parts[i][:0], round[min(i*share, len(round)):min((i+1)*share, len(round))])
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for _, part := range parts {
+			if _, err := out.Write(part); err != nil {
+				return err
+			}
+		}
+	}
+	_, _ = out.WriteString(e.tail)
+	return out.Flush()
+}
+
+func (e encoding) appendObjects(dst []byte, objects []apiruntime.Object) ([]byte, error) {
+	var r reducer
+	for _, object := range objects {
+		item, err := json.Marshal(object)
+		if k := kindsByName[object.GetObjectKind().GroupVersionKind().GroupKind()]; k != nil && err == nil {
+			item, err = r.reduce(nil, k, item) // the Go types spell out empty fields that were never kept
+		}
+		if err == nil {
+			dst, err = e.appendItem(dst, item, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return dst, nil
+}
