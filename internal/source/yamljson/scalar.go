@@ -14,11 +14,16 @@ var special = [256]bool{'\n': true, ':': true, '#': true, '"': true, '\\': true,
 
 // indicator marks the bytes that a plain scalar may not start with.
 var indicator = [256]bool{
-	'\n': true, ' ': true, '?': true, ':': true, ',': true, '[': true, ']': true, '{': true, '}': true, '#': true,
+	'\n': true, ' ': true, ',': true, '[': true, ']': true, '{': true, '}': true, '#': true,
 	'&': true, '*': true, '!': true, '|': true, '>': true, '\'': true, '"': true, '%': true, '@': true, '`': true,
 }
 
-func (t *transcriber) atPlain() bool { return !indicator[t.in[t.at]] && !t.atDash() }
+func (t *transcriber) atPlain(inFlow bool) bool {
+	if c := t.in[t.at]; c == ':' || c == '?' {
+		return !inFlow && !blank(t.in[t.at+1])
+	}
+	return !indicator[t.in[t.at]] && !t.atDash()
+}
 
 // plainLine reads one line of a plain scalar, and reports whether it is safe in JSON unescaped.
 func (t *transcriber) plainLine(inFlow bool) (text []byte, safe bool) {
@@ -53,7 +58,7 @@ func (t *transcriber) plainLine(inFlow bool) (text []byte, safe bool) {
 
 // plain reads an unquoted scalar, which runs on over lines indented beyond parent.
 func (t *transcriber) plain(parent int) bool {
-	if !t.atPlain() {
+	if !t.atPlain(false) {
 		return false
 	}
 	text, safe := t.plainLine(false)
@@ -224,9 +229,10 @@ func unescape(text []byte) (r rune, size int) {
 	if i := strings.IndexByte(`nrt"\ `, text[1]); i >= 0 {
 		return rune("\n\r\t\"\\ "[i]), 2
 	}
-	if text[1] == 'u' && len(text) > 6 {
-		if code, err := strconv.ParseUint(string(text[2:6]), 16, 16); err == nil && utf8.ValidRune(rune(code)) {
-			return rune(code), 6
+	if i := strings.IndexByte("xuU", text[1]); i >= 0 && len(text) > 2+2<<i {
+		size = 2 + 2<<i // 2, 4 or 8 digits
+		if code, err := strconv.ParseUint(string(text[2:size]), 16, 31); err == nil && utf8.ValidRune(rune(code)) {
+			return rune(code), size
 		}
 	}
 	return 0, 0

@@ -229,7 +229,7 @@ func (t *transcriber) key(inFlow bool) bool {
 			return false
 		}
 	} else {
-		if !t.atPlain() {
+		if !t.atPlain(inFlow) {
 			return false
 		}
 		name, safe := t.plainLine(inFlow)
@@ -267,7 +267,7 @@ func (t *transcriber) flow() (ok bool) {
 	case '*':
 		ok = t.alias()
 	default:
-		ok = t.atPlain() && t.resolve(t.plainLine(true))
+		ok = t.atPlain(true) && t.resolve(t.plainLine(true))
 	}
 	t.define(anchor, start)
 	return ok

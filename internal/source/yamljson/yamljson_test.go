@@ -22,7 +22,7 @@ var common = []string{
 	"f:spec:\n  .: {}\n  k:{\"name\":\"app\"}:\n    f:image: {}\n",
 	"{\n  kind: \"List\",\n  items: [{\n    a: 1, # KYAML\n  }],\n}\n",
 	"a: &id001\n  b: &x 1\nc: *id001\nd: [*x, &y {e: f}, *y]\n",
-	"  args:\n  - --flag=a:b\n  - http://x/#y\n",
+	"  args:\n  - --flag=a:b\n  - http://x/#y\n  - :8080\n  - \"\\U0001F680\"\n",
 }
 
 var unusual = []string{
