@@ -99,6 +99,11 @@ func (r *run) result(namespace string) *Result {
 	result.Others = r.describePods(slices.DeleteFunc(r.others, func(p *workload.Pod) bool {
 		return !p.New && namespace != "" && p.Namespace != namespace
 	}))
+	for _, pool := range r.world.Pools().Pools {
+		if pool.Grows() {
+			result.Pools = append(result.Pools, pool.Name)
+		}
+	}
 	outcomes := r.outcomes()
 	for i, wl := range r.Workloads {
 		result.Workloads = append(result.Workloads, r.describeWorkload(wl, outcomes[i]))

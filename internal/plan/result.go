@@ -15,9 +15,11 @@ type Result struct {
 	Others  []Pod     `json:"others"`
 	Refused []Refusal `json:"refused,omitempty"`
 	// NewNodes counts, by pool, the nodes that an autoscaler would add.
-	NewNodes    map[string]int `json:"newNodes,omitempty"`
-	Assumptions []string       `json:"assumptions"`
-	Summary     Summary        `json:"summary"`
+	NewNodes map[string]int `json:"newNodes,omitempty"`
+	// Pools are those that can grow. None of them would help a pod that is pending.
+	Pools       []string `json:"pools,omitempty"`
+	Assumptions []string `json:"assumptions"`
+	Summary     Summary  `json:"summary"`
 }
 
 // A Pod is where one pod ends up.
@@ -153,9 +155,6 @@ type Summary struct {
 	Runs            int      `json:"runs"`
 	DecisionSeconds *float64 `json:"decisionSeconds,omitzero"`
 }
-
-// Finding reports whether the outcome is bad news.
-func (o Outcome) Finding() bool { return o.Pending+o.Rejected+o.Unchecked > 0 || o.Stuck || o.Preempts }
 
 // Finding reports whether the plan holds bad news.
 func (r *Result) Finding() bool {

@@ -20,7 +20,7 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 		planTrace(p, pod)
 	}
 	planWorkloads(p, r.Workloads)
-	planUnplaced(p, r.Pods)
+	planUnplaced(p, r.Pods, r.Pools)
 	for _, refusal := range r.Refused {
 		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
 		p.Paragraph("  ", Plain(refusal.Message))
@@ -288,7 +288,7 @@ func planTally(p *Printer, r *plan.Result) {
 	add(stuck, "rollout", "stuck")
 	add(len(r.Refused), "object", "refused")
 	for _, pool := range slices.Sorted(maps.Keys(r.NewNodes)) {
-		add(r.NewNodes[pool], "node", "added to pool "+pool)
+		add(r.NewNodes[pool], "new node", "in pool "+pool)
 	}
 	add(lucky, "workload", Plural(lucky, "depends", "depend")+" on luck")
 	style := Good

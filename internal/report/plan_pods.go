@@ -41,7 +41,7 @@ func (b batch) subject() string {
 	return Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
 }
 
-func planUnplaced(p *Printer, pods []plan.Pod) {
+func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
 	const limit = 40
 	all := batches(pods)
 	for _, section := range []struct {
@@ -78,6 +78,9 @@ func planUnplaced(p *Printer, pods []plan.Pod) {
 			}
 			if found && b.Status == workload.Pending {
 				p.Line("  %s", Faint("preemption: "+preemption))
+			}
+			if len(pools) > 0 && b.Status == workload.Pending {
+				p.Line("  %s", Faint("no new node would help: "+List(pools, 5)+Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
 			}
 			p.Blank()
 		}

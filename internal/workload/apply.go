@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -32,7 +33,7 @@ func (r *Refusal) Error() string {
 
 // Apply does what kubectl apply does with one manifest: it creates the object,
 // or merges it onto the one of its name. It returns the workload, if the object is one.
-// The error is a [*Refusal], or else says what makes the manifest invalid as an update.
+// The error is a [*Refusal], or else says what makes the manifest invalid.
 func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 	ref := refOf(m.Object)
 	if m.Unserved != "" {
@@ -44,8 +45,11 @@ func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 		return nil, err
 	}
 	wl, err := w.Put(object)
-	if err != nil {
+	switch {
+	case err != nil && ref.Kind == kindClaim:
 		return nil, &Refusal{ref, m, err.Error()}
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", m.Origin, err)
 	}
 	if wl != nil {
 		set(w, &wl.Manifest, m)
@@ -95,8 +99,7 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 		w.assumeNamespace(ref.Namespace)
 		return nil, w.createClaim(o)
 	case *v1.Node:
-		w.nodeChanged(o.Name)
-		w.store(ref, o)
+		w.putNode(o)
 		return nil, nil
 	case *policyv1.PodDisruptionBudget:
 		w.setBudget(ref, o)
@@ -191,6 +194,11 @@ func (w *World) deleteWorkload(wl *Workload) {
 	if wl.Kind == KindDaemonSet {
 		set(w, &w.daemonSets, without(w.daemonSets, wl))
 	}
+}
+
+func (w *World) putNode(node *v1.Node) {
+	w.nodeChanged(node.Name)
+	w.store(Ref{Kind: "Node", Name: node.Name}, node)
 }
 
 // nodeChanged comes before the change itself.
@@ -321,8 +329,8 @@ func (w *World) Scale(wl *Workload, replicas int) {
 // putCustom stores a custom resource. One that holds a pod template is a workload that cannot be checked.
 func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
 	put(w, w.objects, refOf(object), runtime.Object(object))
-	if isPool, err := w.putPools(object); isPool || err != nil {
-		return nil, err
+	if pools.Defines(object) {
+		return nil, w.reloadPools()
 	}
 	if !HoldsPodTemplate(object) {
 		return nil, nil

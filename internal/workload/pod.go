@@ -72,15 +72,26 @@ func (p *Pod) active() bool { return !p.Gone && !p.Terminating }
 func (p *Pod) serves() bool { return p.active() && p.Ready }
 
 // Message says why a pod has no node, or had none until one was added for it.
-// For a Pending pod these are kube-scheduler's words about the cluster as it now stands.
+// For a Pending pod these are kube-scheduler's words about the cluster as it now stands,
+// without the nodes that the last Settle added.
 func (w *World) Message(p *Pod) string {
 	if p.message != "" || p.Status != Pending {
 		return p.message
+	}
+	if message := w.verdictOn(p); message != "" {
+		return message
 	}
 	if failure := w.engine.Decide(p.Pod).Failure; failure != nil {
 		return failure.Message()
 	}
 	return ""
+}
+
+func (w *World) verdictOn(p *Pod) string {
+	if p.group == nil || p.group.verdict.settle != w.counters.settles {
+		return ""
+	}
+	return p.group.verdict.message
 }
 
 // Alike reports whether the scheduler is known to treat two unplaced pods the same.

@@ -18,6 +18,13 @@ type group struct {
 	pods    []*Pod  // the first may have gone since
 	state   groupState
 	plugins engine.PluginSet // those that refused it, while parked
+	verdict verdict
+}
+
+// A verdict is what the scheduler said of a group before a Settle went on to add nodes.
+type verdict struct {
+	settle  int
+	message string
 }
 
 type groupState uint8
@@ -105,14 +112,13 @@ func (w *World) requeue(g *group) {
 	t := turn{group: g, priority: corehelpers.PodPriority(p.Pod), late: p.target == "", order: p.turn}
 	if w.counters.shuffled {
 		t.order = w.nextTurn()
-		t.late = t.late && (w.growth.added > 0 || t.order%2 == 0)
+		t.late = t.late && t.order%2 == 0
 	}
 	heap.Push(&w.agenda.queue, t)
 }
 
-// schedule gives every pod in the queue its turn.
-func (w *World) schedule() {
-	w.wake()
+// drainQueue gives every pod in the queue its turn.
+func (w *World) drainQueue() {
 	for len(w.agenda.queue) > 0 {
 		g := heap.Pop(&w.agenda.queue).(turn).group
 		p := w.first(g)
@@ -201,9 +207,9 @@ func (w *World) beforePlacing(p *Pod) {
 // placed notes that the engine has given a pod its room.
 func (w *World) placed(p *Pod, node string) {
 	w.change(p, func() {
-		p.Status, p.Node = NeedsNode, node
-		if w.PoolOf(node) == "" {
-			p.Status, p.message = Placed, ""
+		p.Status, p.Node = Placed, node
+		if w.PoolOf(node) != "" {
+			p.Status, p.message = NeedsNode, w.verdictOn(p)
 		}
 	})
 	drop(w, w.unplaced, p)

@@ -49,10 +49,13 @@ func (a *agenda) done() bool {
 // They take turns in that order, as their speeds suggest: a controller's new
 // pods are scheduled while the pods that it deleted still take room.
 func (w *World) Settle() {
-	for !w.agenda.done() || w.Autoscale && w.grow() {
+	w.counters.settles++
+	growth := scaleUp{world: w}
+	for !w.agenda.done() || w.Autoscale && growth.addNode() {
 		w.runControllers()
 		w.bindClaims()
-		w.schedule()
+		w.wake()
+		w.drainQueue()
 		w.runKubelets()
 	}
 	w.reportBudgets()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/pools"
 )
 
 // A World is a simulated cluster.
@@ -30,7 +31,7 @@ type World struct {
 	unplaced    map[*Pod]bool
 	parked      []*group
 	storage     storage
-	growth      growth
+	pools       *pools.Set
 	assumptions map[string]bool
 
 	agenda   agenda
@@ -67,6 +68,7 @@ type Effort struct {
 type counters struct {
 	serial   uint64 // for UIDs and turns in the queue
 	epoch    int    // changes when admission might treat a pod differently
+	settles  int
 	shuffled bool
 	dice     rand.PCG
 }
