@@ -210,10 +210,11 @@ func (c *cutter) jsonItems(offset int, from *list) error {
 	return nil
 }
 
-// markerLength is 3 for a line that starts or ends a YAML document, and otherwise 0.
+// markerLength is that of the mark with which the line starts or ends a YAML document, or 0.
 func markerLength(line []byte) int {
-	if len(line) >= 3 && (string(line[:3]) == "---" || string(line[:3]) == "..." && isBlank(line[3:])) {
-		return 3
+	rest := bytes.TrimPrefix(line, []byte("\uFEFF"))
+	if len(rest) >= 3 && (string(rest[:3]) == "---" || string(rest[:3]) == "..." && isBlank(rest[3:])) {
+		return len(line) - len(rest) + 3
 	}
 	return 0
 }

@@ -174,4 +174,3 @@ const autoscalerStatus = "cluster-autoscaler-status"
 func isAutoscalerStatus(configMap []byte) bool {
 	return string(rawjson.Text(rawjson.Get(configMap, "metadata", "name"))) == autoscalerStatus
 }
-

@@ -119,7 +119,7 @@ var kinds = []*kind{
 	{typeMeta: typeMeta{"v1", "Node"}, resource: "nodes", new: newObject[v1.Node],
 		fields: `spec{taints unschedulable} status{capacity allocatable images conditions{type status}}`},
 	{typeMeta: typeMeta{"karpenter.sh/v1", "NodePool"}, resource: "nodepools", new: newObject[unstructured.Unstructured], addOn: true,
-		fields:  `spec{template{metadata{labels} spec} limits weight replicas disruption} status{resources nodes}`,
+		fields:  `spec{template{metadata{labels} spec} limits weight replicas disruption} status{resources nodes conditions{type status}}`,
 		without: "nodes that Karpenter would add are unknown"},
 	{typeMeta: typeMeta{"storage.k8s.io/v1", "StorageClass"}, resource: "storageclasses", new: newObject[storagev1.StorageClass],
 		fields: `provisioner volumeBindingMode allowedTopologies reclaimPolicy`, without: volumesUnchecked},

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
@@ -49,7 +50,7 @@ func ReadLive(ctx context.Context, live Live) (*Snapshot, error) {
 	}
 
 	listed := make([][]entry, len(kinds)+1)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(klog.NewContext(ctx, klog.Logger{})) // the client would log the requests that a failure cancels
 	group.SetLimit(parallelLists)
 	for i, k := range slices.Backward(kinds) { // pods take longest, so they go first
 		if k != metricsKind || live.Metrics {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
 	"github.com/berth-scheduler/berth/internal/source/yamljson"
 )
 
@@ -74,12 +75,8 @@ func (s *Snapshot) write(w io.Writer, e encoding) error {
 }
 
 func (e encoding) appendObjects(dst []byte, objects []apiruntime.Object) ([]byte, error) {
-	var r reducer
 	for _, object := range objects {
-		item, err := json.Marshal(object)
-		if k := kindsByName[object.GetObjectKind().GroupVersionKind().GroupKind()]; k != nil && err == nil {
-			item, err = r.reduce(nil, k, item) // the Go types spell out empty fields that were never kept
-		}
+		item, err := encode(object)
 		if err == nil {
 			dst, err = e.appendItem(dst, item, false)
 		}
@@ -88,4 +85,18 @@ func (e encoding) appendObjects(dst []byte, objects []apiruntime.Object) ([]byte
 		}
 	}
 	return dst, nil
+}
+
+// encode leaves out the empty fields that the Go types would add to what was kept.
+func encode(object apiruntime.Object) ([]byte, error) {
+	text, err := json.Marshal(object)
+	k := kindsByName[object.GetObjectKind().GroupVersionKind().GroupKind()]
+	if err != nil || k == nil {
+		return text, err
+	}
+	record := rawjson.Get(text, lastAppliedPath...)
+	if text, err = k.shape().Keep(make([]byte, 0, len(text)), text); err == nil && record != nil {
+		text = rawjson.Set(text, record, lastAppliedPath...)
+	}
+	return text, err
 }

@@ -49,6 +49,7 @@ func ToJSON(dst, document []byte) ([]byte, []Duplicate, error) {
 	if out, ok := transcribe(dst, document); ok {
 		return out, nil, nil
 	}
+	document = bytes.ReplaceAll(document, []byte("\n\uFEFF"), []byte("\n")) // from joined files
 	out, duplicates, err := parse(bytes.ToValidUTF8(document, []byte("\uFFFD")))
 	return append(dst, out...), duplicates, err
 }

@@ -1,0 +1,88 @@
+package rawjson
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const sample = ` { "a": [ {"b": 1, "c": "x\\"}, {"b": null} ], "d\u0065": {"p/q": "\"}", "r": [[]]}, "f": true } `
+
+func TestShape(t *testing.T) {
+	shape := NewShape("a{b} de{p/*}")
+	kept, _ := shape.Keep(nil, []byte(sample))
+	rest, _ := shape.Rest(nil, []byte(sample))
+	shape.DropElements(func(element []byte) bool { return string(Get(element, "b")) == "1" }, "a")
+	dropped, _ := shape.Keep(nil, []byte(sample))
+	for got, want := range map[string]string{
+		string(kept):    `{"a":[{"b":1},{"b":null}],"d\u0065":{"p/q":"\"}"}}`,
+		string(rest):    `{"a":[{"c":"x\\"},{}],"d\u0065":{"r":[[]]},"f":true}`,
+		string(dropped): `{"a":[{"b":null}],"d\u0065":{"p/q":"\"}"}}`,
+
+		string(Set([]byte(`{"a":{"b":1},"c":2}`), []byte("3"), "a", "x", "y")): `{"a":{"b":1,"x":{"y":3}},"c":2}`,
+		string(Set([]byte(`{"a":null}`), []byte("3"), "a", "b")):               `{"a":{"b":3}}`,
+	} {
+		if got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestKeepRefusesBadSyntax(t *testing.T) {
+	for _, text := range []string{``, `{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{"a":[1}`, `{a:1}`, strings.Repeat("[", 1e6)} {
+		if got, err := (*Shape)(nil).Keep(nil, []byte(text)); err == nil {
+			t.Errorf("read %.20q as %s", text, got)
+		}
+	}
+}
+
+// naiveKeep is Keep on decoded values.
+func naiveKeep(s *Shape, value any) any {
+	switch value := value.(type) {
+	case []any:
+		for i := range value {
+			value[i] = naiveKeep(s, value[i])
+		}
+	case map[string]any:
+		for name := range value {
+			if s == nil {
+				break
+			} else if inner, kept := s.find([]byte(name)); kept {
+				value[name] = naiveKeep(inner, value[name])
+			} else {
+				delete(value, name)
+			}
+		}
+	}
+	return value
+}
+
+func FuzzAgreesWithDecoder(f *testing.F) {
+	f.Add(sample)
+	shape := NewShape("a{b} de{p/*} f")
+	f.Fuzz(func(t *testing.T, text string) {
+		data := []byte(text)
+		kept, err := shape.Keep(nil, data)
+		_, _ = shape.Rest(nil, data)
+		_, _ = Elements(data)
+		member := Get(data, "a")
+
+		var whole map[string]any
+		if !jsontext.Value(data).IsValid() || json.Unmarshal(data, &whole) != nil || whole == nil || strings.Count(text, "[")+strings.Count(text, "{") > MaxDepth {
+			return
+		}
+		if end := End(data, SkipSpace(data, 0)); end != len(strings.TrimRight(text, " \t\r\n")) {
+			t.Errorf("End is %d", end)
+		}
+		var got any
+		if _, present := whole["a"]; present != (json.Unmarshal(member, &got) == nil) || !reflect.DeepEqual(got, whole["a"]) {
+			t.Errorf("Get gave %s", member)
+		}
+		if got = nil; err != nil || json.Unmarshal(kept, &got) != nil || !reflect.DeepEqual(got, naiveKeep(shape, whole)) {
+			t.Errorf("Keep gave %s, %v", kept, err)
+		}
+	})
+}
