@@ -157,6 +157,7 @@ func defaultStatefulSet(spec *appsv1.StatefulSetSpec) {
 	or(&spec.PersistentVolumeClaimRetentionPolicy.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	for i := range spec.VolumeClaimTemplates {
 		defaultClaimSpec(&spec.VolumeClaimTemplates[i].Spec)
+		or(&spec.VolumeClaimTemplates[i].Status.Phase, v1.ClaimPending)
 	}
 }
 
