@@ -1,0 +1,49 @@
+package workload_test
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/berth-scheduler/berth/internal/workload"
+	wt "github.com/berth-scheduler/berth/internal/workload/workloadtest"
+)
+
+const fleetNodes = 5000
+
+func BenchmarkLoad(b *testing.B) {
+	snapshot := wt.Fleet(fleetNodes)
+	for b.Loop() {
+		wt.Load(b, snapshot)
+	}
+}
+
+func BenchmarkLoseANodeAndUndo(b *testing.B) {
+	w := wt.Load(b, wt.Fleet(fleetNodes))
+	for i := 0; b.Loop(); i++ {
+		undo := w.Checkpoint()
+		w.Delete(w.Engine().Node(fmt.Sprint("node-", i%fleetNodes)))
+		w.Settle()
+		undo()
+	}
+}
+
+// Each rollout replaces 5,000 pods, one at a time.
+func BenchmarkRollout(b *testing.B) {
+	for _, app := range []wt.App{
+		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"},
+		{Kind: KindStatefulSet},
+		{Kind: KindDaemonSet},
+	} {
+		b.Run(app.Kind, func(b *testing.B) {
+			app.Name, app.Replicas, app.MilliCPU = "web", fleetNodes, 100
+			w := wt.Load(b, wt.Fleet(fleetNodes))
+			wt.Install(b, w, app.YAML())
+			app.Version++
+			for b.Loop() {
+				undo := w.Checkpoint()
+				wt.Install(b, w, app.YAML())
+				undo()
+			}
+		})
+	}
+}

@@ -1,0 +1,308 @@
+package workload_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	. "github.com/berth-scheduler/berth/internal/workload"
+	wt "github.com/berth-scheduler/berth/internal/workload/workloadtest"
+)
+
+// nodes are n0 and up, with four CPUs each, in zones a, b and c by turns.
+func nodes(n int, more ...string) []string {
+	for i := range n {
+		more = append(more, wt.Node(fmt.Sprint("n", i), string(rune('a'+i%3)), 4))
+	}
+	return more
+}
+
+// expect compares a workload's pods with a list such as "web-0@n1 web-1:pending".
+func expect(t *testing.T, w *World, wl *Workload, want string) {
+	t.Helper()
+	var got []string
+	for _, p := range append(wl.Pods(), w.Unborn(wl)...) {
+		text := p.Name + "@" + p.Node
+		switch {
+		case p.Terminating:
+			text += ":terminating"
+		case p.Node == "":
+			text = p.Name + ":" + string(p.Status)
+		case p.Outdated():
+			text += ":old"
+		}
+		got = append(got, text)
+	}
+	if strings.Join(got, " ") != want {
+		t.Errorf("%s has %q, want %q", wl, strings.Join(got, " "), want)
+	}
+}
+
+func editNode(t testing.TB, w *World, name string, edit func(*v1.Node)) {
+	node := w.Engine().Node(name).DeepCopy()
+	edit(node)
+	if _, err := w.Put(node); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func cordon(node *v1.Node) { node.Spec.Unschedulable = true }
+
+func TestPodWaitsForOnePlacedLater(t *testing.T) {
+	w := wt.World(t, nodes(2)...)
+	all := wt.Install(t, w,
+		wt.App{Kind: KindDeployment, Name: "cache", Replicas: 1, PodSpec: wt.Beside("web")}.YAML(),
+		wt.App{Kind: KindDeployment, Name: "web", Replicas: 1, PodSpec: "nodeSelector: {kubernetes.io/hostname: n1}"}.YAML())
+	expect(t, w, all[0], "cache-0@n1")
+}
+
+func TestLikePodsFailOnOneDecision(t *testing.T) {
+	w := wt.World(t, nodes(1)...)
+	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 500, MilliCPU: 1000}.YAML())
+	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "tiny", Replicas: 1}.YAML())
+	if got := w.Effort().Decisions; got != 4+1+1 || len(w.Unplaced()) != 496 {
+		t.Errorf("%d decisions left %d pods Pending", got, len(w.Unplaced()))
+	}
+}
+
+func TestVictimsAreReplacedAndBudgetsSteerPreemption(t *testing.T) {
+	w := wt.World(t, nodes(2, wt.HighPriority)...)
+	old := wt.Install(t, w, wt.Budget("guarded", "minAvailable: 1"),
+		wt.App{Kind: KindDeployment, Name: "guarded", Replicas: 1, MilliCPU: 3000}.YAML(),
+		wt.App{Kind: KindDeployment, Name: "loose", Replicas: 1, MilliCPU: 3000}.YAML())
+	urgent := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "urgent", Replicas: 1, MilliCPU: 3000, PodSpec: "priorityClassName: high"}.YAML())
+	expect(t, w, urgent[0], "urgent-0@n1")
+	expect(t, w, old[0], "guarded-0@n0")
+	expect(t, w, old[1], "loose-1:pending")
+}
+
+func TestScaleDownTakesPendingThenCrowdedPods(t *testing.T) {
+	w := wt.World(t, wt.Node("big", "a", 3), wt.Node("small", "b", 1))
+	web := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 5, MilliCPU: 1000}.YAML())[0]
+	w.Scale(web, 2)
+	w.Settle()
+	if len(w.PodsOn("big")) != 1 || len(w.PodsOn("small")) != 1 || len(w.Unplaced()) != 0 {
+		t.Error(dump(w))
+	}
+}
+
+func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
+	app := wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
+	w := wt.World(t, nodes(2)...)
+	web := wt.Install(t, w, app.YAML())[0]
+	w.Terminate(web.Pods()[0])
+	app.Version++
+	wt.Install(t, w, app.YAML())
+	if web.Active() != 0 || !web.Stuck() {
+		t.Error(dump(w))
+	}
+	w.DeletePod(web.Pods()[0])
+	w.Settle()
+	if web.Ready() != 2 || web.Stuck() {
+		t.Error(dump(w))
+	}
+}
+
+func TestPausedDeploymentScalesAndRollsOutLater(t *testing.T) {
+	w := wt.World(t, nodes(1)...)
+	web := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 1}.YAML())[0]
+	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: true"}.YAML())
+	expect(t, w, web, "web-0@n0:old web-1@n0:old")
+	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: false"}.YAML())
+	expect(t, w, web, "web-2@n0 web-3@n0")
+}
+
+func TestRollbackFreesAStuckRollout(t *testing.T) {
+	app := wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, PodSpec: wt.Apart("web")}
+	next := app
+	next.Version++
+	w := wt.World(t, nodes(2)...)
+	web := wt.Install(t, w, app.YAML())[0]
+	wt.Install(t, w, next.YAML())
+	expect(t, w, web, "web-0@n0:old web-1@n1:old web-2:pending")
+	wt.Install(t, w, app.YAML())
+	expect(t, w, web, "web-0@n0 web-1@n1")
+}
+
+func TestStatefulSetOrder(t *testing.T) {
+	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 4, PodSpec: wt.Apart("db")}
+	w := wt.World(t, nodes(2)...)
+	undo := w.Checkpoint()
+	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-0@n0 db-1@n1 db-2:pending db-3:held")
+	undo()
+	app.Spec = "podManagementPolicy: Parallel, ordinals: {start: 8}"
+	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-8@n0 db-9@n1 db-10:pending db-11:pending")
+}
+
+func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
+	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 3, Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}
+	w := wt.World(t, nodes(1)...)
+	db := wt.Install(t, w, app.YAML())[0]
+	undo := w.Checkpoint()
+	app.Version++
+	wt.Install(t, w, app.YAML())
+	w.DeletePod(db.Pods()[0])
+	w.Settle()
+	expect(t, w, db, "db-0@n0:old db-1@n0 db-2@n0")
+	if db.Stuck() {
+		t.Error("a partition is no deadlock")
+	}
+	undo()
+	app.MilliCPU = 9000
+	wt.Install(t, w, app.YAML())
+	expect(t, w, db, "db-0@n0:old db-1@n0:old db-2:pending")
+	if !db.Stuck() {
+		t.Error("the rollout is not stuck")
+	}
+}
+
+func TestProvisionedVolumeHoldsItsPodInAZone(t *testing.T) {
+	w := wt.World(t, nodes(4, wt.ZonalDisks)...)
+	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: wt.OwnDisk}.YAML())[0]
+	expect(t, w, db, "db-0@n0 db-1@n1")
+	w.Delete(w.Engine().Node("n0"))
+	w.Delete(w.Engine().Node("n1"))
+	w.Settle()
+	expect(t, w, db, "db-0@n3 db-1:pending")
+	if got := w.Message(db.Pods()[1]); !strings.Contains(got, "2 node(s) didn't match PersistentVolume's node affinity") {
+		t.Error(got)
+	}
+}
+
+func TestOnlyNewClaimsAreProvisionedAtOnce(t *testing.T) {
+	claim := func(name string) string {
+		return "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: " + name + "}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	}
+	user := func(name string) string {
+		return wt.App{Kind: KindDeployment, Name: name, Replicas: 1, PodSpec: "volumes: [{name: v, persistentVolumeClaim: {claimName: " + name + "}}]"}.YAML()
+	}
+	w := wt.World(t, nodes(1, strings.Replace(wt.ZonalDisks, "WaitForFirstConsumer", "Immediate", 1), claim("stale"))...)
+	all := wt.Install(t, w, claim("fresh"), user("fresh"), claim("stale"), user("stale"))
+	expect(t, w, all[0], "fresh-0@n0")
+	expect(t, w, all[1], "stale-0:pending")
+}
+
+func TestEphemeralClaimGoesWithItsPod(t *testing.T) {
+	w := wt.World(t, nodes(2, wt.ZonalDisks)...)
+	volume := "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]"
+	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1, PodSpec: volume}.YAML())[0]
+	expect(t, w, db, "db-0@n0")
+	w.Delete(w.Engine().Node("n0"))
+	w.Settle()
+	expect(t, w, db, "db-0@n1")
+}
+
+func TestDaemonSetFollowsNodes(t *testing.T) {
+	w := wt.World(t, nodes(3)...)
+	agent := wt.Install(t, w, wt.App{Kind: KindDaemonSet, Name: "agent"}.YAML())[0]
+	taint := func(effect v1.TaintEffect) func(*v1.Node) {
+		return func(node *v1.Node) { node.Spec.Taints = []v1.Taint{{Key: "x", Effect: effect}} }
+	}
+	editNode(t, w, "n0", taint(v1.TaintEffectNoSchedule))
+	editNode(t, w, "n1", taint(v1.TaintEffectNoExecute))
+	editNode(t, w, "n2", cordon)
+	wt.Install(t, w, wt.Node("n3", "a", 1))
+	expect(t, w, agent, "agent-n0@n0 agent-n2@n2 agent-n3@n3")
+}
+
+func TestQuotaRefusesUntilAPodGoes(t *testing.T) {
+	w := wt.World(t, nodes(1, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: few}\nspec: {hard: {pods: \"3\"}}")...)
+	all := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "a", Replicas: 2}.YAML(), wt.App{Kind: KindDeployment, Name: "b", Replicas: 2}.YAML())
+	expect(t, w, all[1], "b-0@n0 b-1:rejected")
+	w.Scale(all[0], 1)
+	w.Settle()
+	expect(t, w, all[1], "b-0@n0 b-1@n0")
+}
+
+func TestEvictionFollowsTheBudget(t *testing.T) {
+	w := wt.World(t, nodes(3)...)
+	web := wt.Install(t, w, wt.Budget("web", "maxUnavailable: 1"), wt.App{Kind: KindDeployment, Name: "web", Replicas: 3}.YAML())[0]
+	pods := web.Pods()
+	if err := w.Evict(pods[0]); err != nil {
+		t.Fatal(err)
+	}
+	refusal, ok := errors.AsType[*EvictionError](w.Evict(pods[1]))
+	if !ok || refusal.Budgets[0].Name != "web" || !strings.HasSuffix(refusal.Error(), "needs 2 healthy pods and has 2 currently") {
+		t.Fatalf("the second eviction gave %v", refusal)
+	}
+	w.Settle()
+	w.MarkNotReady(pods[1])
+	if w.Evict(pods[2]) == nil {
+		t.Error("a healthy pod went while another was not ready")
+	}
+	if err := w.Evict(pods[1]); err != nil {
+		t.Errorf("an unready pod uses no budget, and got %v", err)
+	}
+	wt.Install(t, w, strings.Replace(wt.Budget("web", "minAvailable: 0"), "name: web", "name: second", 1))
+	if err := w.Evict(pods[2]); err == nil || !strings.Contains(err.Error(), "more than one") {
+		t.Errorf("a pod with two budgets got %v", err)
+	}
+}
+
+func runningPod(name, metadata, spec string) string {
+	return fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, %s}\nspec: {containers: [{name: main, image: app}], %s}", name, metadata, spec)
+}
+
+func TestSnapshotBudgetStatusStandsUntilItsPodsChange(t *testing.T) {
+	w := wt.World(t, nodes(1,
+		wt.Budget("web", "minAvailable: 1")+"\nstatus: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 3}",
+		runningPod("a", "labels: {app: web}", "nodeName: n0"), runningPod("b", "labels: {app: web}", "nodeName: n0"), runningPod("c", "labels: {app: web}", "nodeName: n0"))...)
+	if w.Evict(w.Pod("default", "a")) == nil {
+		t.Error("the snapshot's status allows no eviction")
+	}
+	w.DeletePod(w.Pod("default", "c"))
+	if err := w.Evict(w.Pod("default", "a")); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestPodsAloneStandInForTheirOwners(t *testing.T) {
+	owned := func(apiVersion, kind, name string) string {
+		return fmt.Sprintf("labels: {pod-template-hash: 7b}, ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: u, controller: true}]", apiVersion, kind, name)
+	}
+	w := wt.World(t, nodes(2,
+		runningPod("bare", "", "nodeName: n0"),
+		runningPod("custom-0", owned("apps.example.com/v1", "StatefulSet", "custom"), "nodeName: n0"),
+		runningPod("db-0", owned("apps/v1", "StatefulSet", "db"), "nodeName: n0"),
+		runningPod("web-7b-x", owned("apps/v1", "ReplicaSet", "web-7b"), "nodeName: n0, priorityClassName: unlisted, priority: 5"))...)
+	w.Delete(w.Engine().Node("n0"))
+	w.Settle()
+	all := w.Workloads("default")
+	for i, want := range []string{"", "", "db-0@n1", "web-0@n1"} {
+		expect(t, w, all[i], want)
+	}
+	if all[1].Unchecked == "" || all[3].Kind != KindDeployment {
+		t.Errorf("%s is checked, or %s is no Deployment", all[1], all[3])
+	}
+}
+
+func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
+	w := wt.World(t, nodes(2)...)
+	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}.YAML())[0]
+	editNode(t, w, "n0", func(node *v1.Node) {
+		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown}}
+	})
+	if err := w.Evict(db.Pods()[0]); err != nil {
+		t.Fatal(err)
+	}
+	w.Settle()
+	expect(t, w, db, "db-0@n0:terminating")
+}
+
+func TestNextPodIsTheOneCreatedNext(t *testing.T) {
+	w := wt.World(t, nodes(1, wt.ZonalDisks, wt.HighPriority)...)
+	spread := strings.Replace(wt.Spread("db"), "maxSkew", "matchLabelKeys: [apps.kubernetes.io/pod-index], maxSkew", 1)
+	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: wt.OwnDisk, PodSpec: "priorityClassName: high, " + spread}.YAML())[0]
+	pod, err := w.NextPod(db)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := fmt.Sprint(pod.Name, " ", *pod.Spec.Priority, " ", pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName,
+		pod.Spec.TopologySpreadConstraints[0].LabelSelector.MatchExpressions[0].Values)
+	if want := "db-2 1000 data-db-2[2]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
