@@ -12,7 +12,7 @@ func affordableReplays(decisions, manifests, nodes int) int {
 	const (
 		most      = 40
 		budget    = 1_000  // what all replays together may cost, in decisions on a small cluster
-		oneReplay = 50_000 // but one is worth this much
+		oneReplay = 20_000 // but one is worth this much
 	)
 	cost := decisions*(1+nodes/1_000) + 2*manifests
 	if decisions <= 1 || cost > oneReplay {

@@ -62,6 +62,9 @@ type Workload struct {
 	// Skews are the hard spread constraints that it ends up beyond.
 	Skews []Skew `json:"skews,omitempty"`
 
+	// Untolerated counts the nodes that a DaemonSet selects, and skips for their taints.
+	Untolerated int `json:"untolerated,omitzero"`
+
 	Rollout    *Rollout    `json:"rollout,omitempty"`
 	Autoscaler *Autoscaler `json:"autoscaler,omitempty"`
 	Hook       bool        `json:"hook,omitzero"` // a Helm hook whose pods ran and finished

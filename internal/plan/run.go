@@ -174,6 +174,11 @@ func (r *run) describeWorkload(wl *workload.Workload, outcome Outcome) Workload 
 			d.Zones[zone]++
 		}
 	}
+	if wl.Kind == workload.KindDaemonSet {
+		lenient := &v1.Pod{Spec: wl.Template().Spec}
+		lenient.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
+		d.Untolerated = r.world.Engine().Eligible(lenient).Len() - wl.Replicas
+	}
 	if len(wl.Steps) > 0 {
 		s := wl.Strategy()
 		d.Rollout = &Rollout{s.Type, s.MaxSurge, s.MaxUnavailable, slices.Clone(wl.Steps)}

@@ -178,6 +178,11 @@ func planNotes(wl plan.Workload) []Span {
 	} else if wl.Stuck {
 		notes = append(notes, Bad("stuck in a rollout that began earlier"))
 	}
+	if wl.Untolerated > 0 {
+		notes = append(notes, Faint("skips "+Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
+	} else if wl.Replicas == 0 && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
+		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
+	}
 	for _, s := range wl.Skews {
 		notes = append(notes, Caution(fmt.Sprintf("ends with a skew of %d over %s, beyond its maxSkew of %d", s.Skew, s.TopologyKey, s.MaxSkew)))
 	}

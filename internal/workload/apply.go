@@ -57,24 +57,31 @@ func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 	return wl, nil
 }
 
+// A merge is remembered because it is slow, and a replayed plan repeats it.
+type merge struct{ live, result runtime.Object }
+
 func (w *World) merged(ref Ref, m *source.Manifest) (runtime.Object, error) {
 	live := w.objects[ref]
-	if live == nil || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+		put(w, w.applied, ref, true)
 		return m.Object, nil
 	}
-	var merged runtime.Object
+	if known := w.merges[m]; known.live == live {
+		return known.result, nil
+	}
+	var result runtime.Object
 	modified, err := m.JSONFor(live)
 	if err == nil {
-		merged, _, err = admission.Merge(live, modified)
+		result, _, err = admission.Merge(live, modified)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s cannot be merged with the one in the cluster: %w", m.Origin, ref, err)
+		return nil, fmt.Errorf("%s: %s: %w", m.Origin, ref, err)
 	}
-	if faults := admission.ValidateUpdate(merged, live); len(faults) > 0 {
-		at := source.Origin{File: m.File, Line: m.LineOf(faults[0].Field)}
-		return nil, fmt.Errorf("%s: %s: %w", at, ref, faults[0])
+	if err := m.Refusal(admission.ValidateUpdate(result, live)); err != nil {
+		return nil, err
 	}
-	return merged, nil
+	w.merges[m] = merge{live, result}
+	return result, nil
 }
 
 // Put stores an object in place of the one of its name, with no merge and no
@@ -328,7 +335,7 @@ func (w *World) Scale(wl *Workload, replicas int) {
 
 // putCustom stores a custom resource. One that holds a pod template is a workload that cannot be checked.
 func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
-	put(w, w.objects, refOf(object), runtime.Object(object))
+	w.store(w.keyOf(object), object)
 	if pools.Defines(object) {
 		return nil, w.reloadPools()
 	}
@@ -377,6 +384,15 @@ func (w *World) assumeNamespace(name string) {
 	ns := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	admission.Default(ns)
 	w.store(ref, ns)
+}
+
+// keyOf is refOf, with a name made up for an object that needs none, such as a pool file.
+func (w *World) keyOf(object runtime.Object) Ref {
+	ref := refOf(object)
+	if ref.Name == "" {
+		ref.Name = string(w.newUID())
+	}
+	return ref
 }
 
 func refOf(object runtime.Object) Ref {

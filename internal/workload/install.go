@@ -67,9 +67,11 @@ func (w *World) Install(manifests []*source.Manifest) (*Installation, error) {
 		w.Settle()
 		settled = true
 	}
-	for _, e := range entries {
+	for i, e := range entries {
 		hook := e.stage == preHooks || e.stage == postHooks
 		switch {
+		case i+1 < len(entries) && entries[i+1].ref == e.ref && e.Object.(metav1.Object).GetName() != "":
+			continue // the later of the two wins
 		case e.stage == never:
 			in.Skipped = append(in.Skipped, e.ref)
 			continue

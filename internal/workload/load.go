@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -36,6 +37,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		engine: engine.New(profiles), chain: admission.NewChain(),
 		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
 		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, assumptions: map[string]bool{},
+		applied: map[Ref]bool{}, merges: map[*source.Manifest]merge{},
 		progress: map[*Workload]*progress{},
 		storage:  storage{free: map[string]*v1.PersistentVolume{}},
 		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
@@ -81,7 +83,7 @@ func (l *loader) load(objects []runtime.Object) {
 			continue
 		}
 		admission.Default(object)
-		ref := refOf(object)
+		ref := l.keyOf(object)
 		switch o := object.(type) {
 		case *v1.PersistentVolumeClaim:
 			claims = append(claims, o) // after the classes
@@ -112,9 +114,7 @@ func (l *loader) load(objects []runtime.Object) {
 	for name, budgets := range l.budgets {
 		l.namespace(name).budgets = indexBudgets(budgets)
 	}
-	for _, pod := range pods {
-		l.addPod(pod)
-	}
+	l.addPods(pods)
 	for _, wl := range l.Workloads("") {
 		l.finish(wl)
 	}
@@ -165,14 +165,27 @@ func compareReplicaSets(a, b *appsv1.ReplicaSet) int {
 	return cmp.Or(cmp.Compare(number(a), number(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
 }
 
-func (l *loader) addPod(pod *v1.Pod) {
-	l.chain.Complete(pod)
-	l.chain.Apply(pod)
-	phase := pod.Status.Phase
-	if phase == v1.PodSucceeded || phase == v1.PodFailed || pod.DeletionTimestamp != nil && pod.Spec.NodeName == "" {
-		return
+func (l *loader) addPods(pods []*v1.Pod) {
+	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
+		l.chain.Complete(pod)
+		l.chain.Apply(pod)
+		finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+		return finished || pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""
+	})
+	// The engine's indexes and ours take about as long to build, and share nothing.
+	var indexing sync.WaitGroup
+	defer indexing.Wait()
+	indexing.Go(func() {
+		for _, pod := range pods {
+			l.engine.Apply(pod)
+		}
+	})
+	for _, pod := range pods {
+		l.addPod(pod)
 	}
-	l.engine.Apply(pod)
+}
+
+func (l *loader) addPod(pod *v1.Pod) {
 	o := l.ownerOf(pod)
 	p := &Pod{Pod: pod, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
 	switch ready := condition(pod, v1.PodReady); {
@@ -182,7 +195,7 @@ func (l *loader) addPod(pod *v1.Pod) {
 	case ready != nil:
 		p.Ready = ready.Status == v1.ConditionTrue
 	default:
-		p.Ready = phase != v1.PodPending // written by hand
+		p.Ready = pod.Status.Phase != v1.PodPending // written by hand
 	}
 	switch o.workload.Kind {
 	case KindStatefulSet:
@@ -263,6 +276,9 @@ func (l *loader) findCurrent(wl *Workload) {
 		l.newRevision(wl, template)
 	default:
 		wl.current().template = template
+	}
+	if len(wl.revisions) == 1 && !wl.paused() {
+		wl.current().replicas = wl.Replicas // a ReplicaSet written by hand may not say
 	}
 }
 

@@ -194,8 +194,15 @@ func (w *World) now() time.Time {
 	return w.Clock()
 }
 
-func (w *World) anyOf(nodes engine.NodeSet) string {
-	return nodes.Names()[w.dice().IntN(nodes.Len())]
+func (w *World) anyOf(nodes engine.NodeSet) (name string) {
+	skip := w.dice().IntN(nodes.Len())
+	for node := range nodes.All() {
+		if name = node.Name; skip == 0 {
+			break
+		}
+		skip--
+	}
+	return name
 }
 
 func (w *World) beforePlacing(p *Pod) {

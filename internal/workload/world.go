@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/source"
 )
 
 // A World is a simulated cluster.
@@ -24,6 +25,8 @@ type World struct {
 	chain  *admission.Chain
 
 	objects     map[Ref]runtime.Object // all but pods
+	applied     map[Ref]bool           // made by a manifest alone, so the next one replaces it whole
+	merges      map[*source.Manifest]merge
 	namespaces  map[string]*namespace
 	daemonSets  []*Workload
 	autoscalers map[Ref]*Autoscaler // by target
