@@ -104,7 +104,10 @@ func (s server) testDefaults(t *testing.T) {
 	published, err := filepath.Glob(fixture.Path(t, "..", "shared", "manifests", "*.y*ml"))
 	kubetest.Must(t, err)
 	for _, path := range published {
-		for _, obj := range fixture.Read(t, path) {
+		text, err := os.ReadFile(path)
+		kubetest.Must(t, err)
+		// The comment keeps a document that opens with a brace from being read as JSON.
+		for _, obj := range fixture.Parse(t, strings.ReplaceAll(string(text), "\n{", "\n#\n{")) {
 			if template, _ := admission.Template(obj); template != nil {
 				obj.(metav1.Object).SetNamespace("")
 				objects = append(objects, obj)

@@ -175,12 +175,12 @@ func amount(list v1.ResourceList, name v1.ResourceName) int64 {
 }
 
 // shapes yields the nodes that Karpenter might launch for a pod.
-func (np *nodePool) shapes(pod *v1.Pod, turn int) iter.Seq[*v1.Node] {
+func (np *nodePool) shapes(pod *v1.Pod, varied []string, turn int) iter.Seq[*v1.Node] {
 	return func(yield func(*v1.Node) bool) {
 		requests := engine.Requests(pod)
 		for _, wanted := range alternatives(&pod.Spec) {
 			joint := np.rules.and(wanted)
-			placings := np.placings(joint, topologyKeys(&pod.Spec), turn)
+			placings := np.placings(joint, varied, turn)
 			if len(placings) == 0 {
 				continue
 			}
@@ -228,7 +228,7 @@ var universalLabels = []string{v1.LabelTopologyZone, v1.LabelTopologyRegion, v1.
 const maxPlacings = 256
 
 // placings returns the choices for the labels that do not depend on the
-// machine. Zones and the pod's topology keys are tried with every value, since
+// machine. Zones and the varied keys are tried with every value, since
 // volumes and other pods decide between those; any value does for the rest.
 func (np *nodePool) placings(joint rules, varied []string, turn int) []labels.Set {
 	keys := sets.KeySet(joint).Insert(universalLabels...)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 )
@@ -107,17 +108,28 @@ func (p *Pool) Candidates(c *engine.Cluster, pod *v1.Pod) iter.Seq[*v1.Node] {
 	}
 	shapes := slices.Values(rotated(p.shapes, turn))
 	if p.karpenter != nil {
-		shapes = p.karpenter.shapes(pod, turn)
+		shapes = p.karpenter.shapes(pod, slices.Concat(topologyKeys(&pod.Spec), p.barredKeys()), turn)
 	}
 	return func(yield func(*v1.Node) bool) {
 		for shape := range shapes {
 			node := p.instantiate(shape, name)
 			node.Annotations = map[string]string{newNodeAnnotation: "true"}
-			if !yield(node) {
+			barred := slices.ContainsFunc(p.barred, func(selector labels.Selector) bool { return selector.Matches(labels.Set(node.Labels)) })
+			if !barred && !yield(node) {
 				return
 			}
 		}
 	}
+}
+
+func (p *Pool) barredKeys() (keys []string) {
+	for _, selector := range p.barred {
+		requirements, _ := selector.Requirements()
+		for _, requirement := range requirements {
+			keys = append(keys, canonical(requirement.Key()))
+		}
+	}
+	return keys
 }
 
 func rotated[T any](list []T, by int) []T {

@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -40,6 +41,7 @@ type Pool struct {
 
 	shapes    []*v1.Node // what a new node looks like, one for each zone
 	karpenter *nodePool  // instead of shapes
+	barred    []labels.Selector
 }
 
 // A Set is the pools of one cluster. It does not change once loaded: what
@@ -142,6 +144,18 @@ func (s *Set) pool(name string) *Pool {
 // Named returns a pool, or nil. For a node's own, see [NameOf].
 func (s *Set) Named(name string) *Pool { return s.byName[name] }
 
+// Without returns the same pools, but unable to add a node that the selector
+// matches: as when a zone is down, or spot capacity has run out.
+func (s *Set) Without(barred labels.Selector) *Set {
+	narrowed := &Set{Described: s.Described, byName: make(map[string]*Pool, len(s.Pools)), azure: s.azure}
+	for _, pool := range s.Pools {
+		pool = new(*pool)
+		pool.barred = append(slices.Clip(pool.barred), barred)
+		narrowed.Pools, narrowed.byName[pool.Name] = append(narrowed.Pools, pool), pool
+	}
+	return narrowed
+}
+
 // Grows reports whether any pool has a scaler.
 func (s *Set) Grows() bool { return slices.ContainsFunc(s.Pools, (*Pool).Grows) }
 
@@ -212,10 +226,10 @@ func troubled(node *v1.Node) bool {
 }
 
 // newShape returns a ready node that has no name yet.
-func newShape(labels map[string]string, taints []v1.Taint, capacity, allocatable v1.ResourceList) *v1.Node {
+func newShape(nodeLabels map[string]string, taints []v1.Taint, capacity, allocatable v1.ResourceList) *v1.Node {
 	return &v1.Node{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: metav1.ObjectMeta{Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Labels: nodeLabels},
 		Spec:       v1.NodeSpec{Taints: taints},
 		Status: v1.NodeStatus{
 			Capacity:    capacity,

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -234,6 +235,18 @@ func TestKarpenterTriesEveryZone(t *testing.T) {
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: topology.kubernetes.io/zone, labelSelector: {matchLabels: {app: a}}}]}}")
 	if got := zonesOf(added); got != "a-new-1@a a-new-2@b a-new-3@c" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestWithoutBarsNewNodes(t *testing.T) {
+	set, c := load(t, false, node("n1", "a", "", ""), node("n2", "b", "", ""), nodePool("any", "", ""))
+	pod := newPod(t, "p", asking("cpu: 1"))
+	narrowed := set.Without(labels.Set{v1.LabelTopologyZone: "a"}.AsSelector()).Without(labels.Set{"karpenter.sh/capacity-type": "on-demand"}.AsSelector())
+	if _, node := narrowed.Offer(c, pod, nil); node == nil || node.Labels[v1.LabelTopologyZone] != "b" || !pools.IsSpot(node) {
+		t.Errorf("offered %v", node)
+	}
+	if _, node := set.Offer(c, pod, nil); node.Labels[v1.LabelTopologyZone] != "a" {
+		t.Errorf("the original set offered %v", node)
 	}
 }
 
