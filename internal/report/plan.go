@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -47,7 +48,7 @@ func Assumptions(p *Printer, assumptions []string) {
 		p.Line("  %s", Faint("- "+text))
 	}
 	if more := len(assumptions) - limit; more > 0 {
-		p.Line("  %s", Faint("- and "+Number(more)+" more, in -o json"))
+		p.Line("  %s", Faint("- and "+words.Number(more)+" more, in -o json"))
 	}
 	p.Blank()
 }
@@ -104,7 +105,7 @@ func planMark(wl plan.Workload) (string, func(string) Span) {
 }
 
 func planChange(wl plan.Workload) string {
-	switch resize := fmt.Sprintf("%s to %s", Number(wl.Before), Number(wl.Replicas)); {
+	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Hook:
 		return "hook, finishes"
 	case wl.Action == workload.None:
@@ -119,13 +120,13 @@ func planChange(wl plan.Workload) string {
 
 func tally(t plan.Tally) string {
 	var parts []string
-	add := func(n int, words string) {
+	add := func(n int, what string) {
 		if n > 0 {
-			parts = append(parts, Number(n)+" "+words)
+			parts = append(parts, words.Number(n)+" "+what)
 		}
 	}
 	add(t.Placed, "placed")
-	add(t.NeedsNode, Plural(t.NeedsNode, "needs", "need")+" a new node")
+	add(t.NeedsNode, words.Plural(t.NeedsNode, "needs", "need")+" a new node")
 	add(t.Pending, "pending")
 	add(t.Rejected, "rejected")
 	add(t.Held, "held")
@@ -138,7 +139,7 @@ func spread(counts map[string]int, noun string, width int) (text string, whole b
 	if len(counts) <= width {
 		var parts []string
 		for _, name := range slices.SortedFunc(maps.Keys(counts), workload.CompareNames) {
-			parts = append(parts, name+":"+Number(counts[name]))
+			parts = append(parts, name+":"+words.Number(counts[name]))
 		}
 		if text = strings.Join(parts, " "); len(text) <= width || len(counts) == 1 {
 			return text, true
@@ -146,11 +147,11 @@ func spread(counts map[string]int, noun string, width int) (text string, whole b
 	}
 	values := slices.Collect(maps.Values(counts))
 	least, most := slices.Min(values), slices.Max(values)
-	each := Number(most)
+	each := words.Number(most)
 	if least != most {
-		each = Number(least) + " to " + each
+		each = words.Number(least) + " to " + each
 	}
-	return fmt.Sprintf("%s, %s each", Count(len(counts), noun), each), false
+	return fmt.Sprintf("%s, %s each", words.Count(len(counts), noun), each), false
 }
 
 // crowded lists the places with the most pods, as many as fit in width.
@@ -160,9 +161,9 @@ func crowded(counts map[string]int, width int) string {
 	})
 	var parts []string
 	for i, name := range names {
-		part := name + ":" + Number(counts[name])
+		part := name + ":" + words.Number(counts[name])
 		if width -= len(part) + 1; width < 16 && i > 0 && i < len(names)-1 {
-			parts = append(parts, "and "+Number(len(names)-i)+" more")
+			parts = append(parts, "and "+words.Number(len(names)-i)+" more")
 			break
 		}
 		parts = append(parts, part)
@@ -179,7 +180,7 @@ func planNotes(wl plan.Workload) []Span {
 		notes = append(notes, Bad("stuck in a rollout that began earlier"))
 	}
 	if wl.Untolerated > 0 {
-		notes = append(notes, Faint("skips "+Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
+		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
 	} else if wl.Replicas == 0 && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
@@ -202,20 +203,20 @@ func rolloutNotes(wl plan.Workload) []Span {
 	}
 	var steps []string
 	for _, s := range r.Steps {
-		steps = append(steps, Number(s.Old)+"+"+Number(s.New))
+		steps = append(steps, words.Number(s.Old)+"+"+words.Number(s.New))
 	}
 	if len(steps) > 9 {
 		steps = slices.Replace(steps, 5, len(steps)-3, "...")
 	}
 	limits := "Recreate"
 	if r.Strategy == workload.RollingUpdate {
-		limits = fmt.Sprintf("surge %s, unavailable %s", Number(r.MaxSurge), Number(r.MaxUnavailable))
+		limits = fmt.Sprintf("surge %s, unavailable %s", words.Number(r.MaxSurge), words.Number(r.MaxUnavailable))
 	}
 	last := r.Steps[len(r.Steps)-1]
 	notes := []Span{Faint(fmt.Sprintf("old+new pods (%s): %s", limits, strings.Join(steps, " > ")))}
 	if wl.Stuck {
 		text := fmt.Sprintf("stuck at step %s with %s old and %s new, %s of %s ready",
-			Number(len(r.Steps)-1), Number(last.Old), Number(last.New), Number(last.Ready), Number(wl.Replicas))
+			words.Number(len(r.Steps)-1), words.Number(last.Old), words.Number(last.New), words.Number(last.Ready), words.Number(wl.Replicas))
 		if last.Old > 0 {
 			text += ": no more old pods may go until a new one is ready"
 		}
@@ -259,15 +260,15 @@ func otherwise(o, shown plan.Outcome) string {
 }
 
 func autoscalerNote(a *plan.Autoscaler) Span {
-	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, Number(a.MaxReplicas))
+	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, words.Number(a.MaxReplicas))
 	switch {
 	case !a.Fits:
 		reason, _, _ := strings.Cut(a.Message, " preemption: ")
-		return Caution(text + fmt.Sprintf("would not fit, only %s: %s", Number(a.Replicas), reason))
+		return Caution(text + fmt.Sprintf("would not fit, only %s: %s", words.Number(a.Replicas), reason))
 	case a.Victims > 0:
-		return Caution(text + "would fit by preempting " + Count(a.Victims, "pod"))
+		return Caution(text + "would fit by preempting " + words.Count(a.Victims, "pod"))
 	case a.NeedsNode > 0:
-		return Faint(text + fmt.Sprintf("would fit, %s of them on new nodes", Number(a.NeedsNode)))
+		return Faint(text + fmt.Sprintf("would fit, %s of them on new nodes", words.Number(a.NeedsNode)))
 	}
 	return Faint(text + "would fit")
 }
@@ -277,7 +278,7 @@ func planTally(p *Printer, r *plan.Result) {
 	parts := []string{cmp.Or(tally(s.Tally), "no new pods")}
 	add := func(n int, noun, what string) {
 		if n > 0 {
-			parts = append(parts, Count(n, noun)+" "+what)
+			parts = append(parts, words.Count(n, noun)+" "+what)
 		}
 	}
 	stuck, lucky := 0, 0
@@ -295,7 +296,7 @@ func planTally(p *Printer, r *plan.Result) {
 	for _, pool := range slices.Sorted(maps.Keys(r.NewNodes)) {
 		add(r.NewNodes[pool], "new node", "in pool "+pool)
 	}
-	add(lucky, "workload", Plural(lucky, "depends", "depend")+" on luck")
+	add(lucky, "workload", words.Plural(lucky, "depends", "depend")+" on luck")
 	style := Good
 	if r.Finding() {
 		style = Bad

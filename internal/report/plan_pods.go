@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -38,7 +39,7 @@ func (b batch) subject() string {
 	if strings.HasPrefix(b.Workload, workload.KindPod+"/") {
 		return b.Namespace + "/" + b.Name
 	}
-	return Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
+	return words.Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
 }
 
 func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
@@ -65,7 +66,7 @@ func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
 			}
 			subject := b.subject()
 			if !strings.HasSuffix(subject, "/"+b.Name) {
-				subject += " (" + List(b.names, 3) + ")"
+				subject += " (" + words.List(b.names, 3) + ")"
 			}
 			if b.Pool != "" {
 				subject += ", from pool " + b.Pool
@@ -80,12 +81,12 @@ func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
 				p.Line("  %s", Faint("preemption: "+preemption))
 			}
 			if len(pools) > 0 && b.Status == workload.Pending {
-				p.Line("  %s", Faint("no new node would help: "+List(pools, 5)+Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
+				p.Line("  %s", Faint("no new node would help: "+words.List(pools, 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
 			}
 			p.Blank()
 		}
 		if hidden > 0 {
-			p.Line("%s %s more, in -o json\n", section.title, Number(hidden))
+			p.Line("%s %s more, in -o json\n", section.title, words.Number(hidden))
 		}
 	}
 }
@@ -94,7 +95,7 @@ func planVictims(p *Printer, pods []plan.Pod) {
 	var rows [][]Span
 	for _, pod := range pods {
 		if len(pod.Victims) > 0 {
-			rows = append(rows, []Span{Plain(pod.Namespace + "/" + pod.Name), Plain("on " + pod.Node), Plain("evicts " + List(pod.Victims, 4))})
+			rows = append(rows, []Span{Plain(pod.Namespace + "/" + pod.Name), Plain("on " + pod.Node), Plain("evicts " + words.List(pod.Victims, 4))})
 		}
 	}
 	shortTable(p, Bad("Preemption:"), rows)
@@ -122,7 +123,7 @@ func shortTable(p *Printer, title Span, rows [][]Span) {
 		return
 	}
 	if len(rows) > limit {
-		rows = append(rows[:limit], []Span{Faint("and " + Number(len(rows)-limit) + " more, in -o json")})
+		rows = append(rows[:limit], []Span{Faint("and " + words.Number(len(rows)-limit) + " more, in -o json")})
 	}
 	p.Line("%s", title)
 	p.Table("  ", rows)
@@ -164,9 +165,9 @@ func planTrace(p *Printer, pod plan.Pod) {
 		case len(plugins) == 0:
 			row = append(row, Plain("feasible"))
 		default:
-			row = append(row, Strong(Number(int(v.Total))).Right())
+			row = append(row, Strong(words.Number(int(v.Total))).Right())
 			for _, plugin := range plugins {
-				row = append(row, Plain(Number(int(v.Scores[plugin]))).Right())
+				row = append(row, Plain(words.Number(int(v.Scores[plugin]))).Right())
 			}
 		}
 		rows = append(rows, row)

@@ -6,17 +6,12 @@ import (
 	"testing"
 )
 
-func TestWords(t *testing.T) {
+func TestEscapes(t *testing.T) {
 	for _, c := range [][2]string{
 		{Safe("web \x1b[2J\n\u202eé\xff"), `web \x1b[2J\n\u202eé\ufffd`},
 		{ShellWord("shop/web-1"), "shop/web-1"},
 		{ShellWord("it's $HOME"), `'it'\''s $HOME'`},
 		{ShellWord(""), "''"},
-		{Number(-123456), "-123,456"},
-		{Count(1, "pod"), "1 pod"},
-		{Count(1234567, "pod"), "1,234,567 pods"},
-		{List([]string{"a", "b"}, 2), "a, b"},
-		{List([]string{"a", "b", "c", "d"}, 2), "a, b and 2 more"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %s, want %s", c[0], c[1])

@@ -62,6 +62,9 @@ type merge struct{ live, result runtime.Object }
 
 func (w *World) merged(ref Ref, m *source.Manifest) (runtime.Object, error) {
 	live := w.objects[ref]
+	if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New && ref.Kind == KindPod {
+		live = p.Pod
+	}
 	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
 		put(w, w.applied, ref, true)
 		return m.Object, nil
@@ -80,13 +83,16 @@ func (w *World) merged(ref Ref, m *source.Manifest) (runtime.Object, error) {
 	if err := m.Refusal(admission.ValidateUpdate(result, live)); err != nil {
 		return nil, err
 	}
+	if ref.Kind == KindPod {
+		result = m.Object // what it may change is all in the manifest
+	}
 	w.merges[m] = merge{live, result}
 	return result, nil
 }
 
 // Put stores an object in place of the one of its name, with no merge and no
 // validation, and returns the workload if it is one. A workload whose template
-// differs rolls out. A pod or claim that exists is left as it is.
+// differs rolls out. A claim or placed pod of the snapshot is left as it is.
 // Only a new claim or a description of node pools can fail.
 func (w *World) Put(object runtime.Object) (*Workload, error) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
@@ -242,10 +248,9 @@ func (w *World) workload(ref Ref) *Workload {
 
 func (w *World) putPod(ref Ref, pod *v1.Pod) *Workload {
 	wl := w.Workload(ref)
-	if wl != nil && wl.Active() > 0 && !wl.pods[0].New {
-		w.Assume(fmt.Sprintf("pod %s/%s exists and is assumed unchanged: kubectl apply cannot alter where a pod goes", ref.Namespace, ref.Name))
-		set(w, &wl.Action, None)
-		return wl
+	if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New && (wl == nil || !eased(pod, p)) {
+		set(w, &p.Workload.Action, cmp.Or(p.Workload.Action, None))
+		return p.Workload
 	}
 	if wl != nil {
 		w.deleteWorkload(wl)
@@ -256,6 +261,14 @@ func (w *World) putPod(ref Ref, pod *v1.Pod) *Workload {
 	w.newRevision(wl, templateOf(wl)).replicas = 1
 	w.agenda.callEverywhere(wl)
 	return wl
+}
+
+// eased reports whether an update lifts a gate from a waiting pod, or gives it a toleration. No other could move it.
+func eased(update *v1.Pod, p *Pod) bool {
+	added := func(t v1.Toleration) bool {
+		return !slices.ContainsFunc(p.Spec.Tolerations, func(had v1.Toleration) bool { return t.MatchToleration(&had) })
+	}
+	return p.Node == "" && (len(update.Spec.SchedulingGates) < len(p.Spec.SchedulingGates) || slices.ContainsFunc(update.Spec.Tolerations, added))
 }
 
 func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) *Workload {
