@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,6 +111,9 @@ func (s server) testDefaults(t *testing.T) {
 		for _, obj := range fixture.Parse(t, strings.ReplaceAll(string(text), "\n{", "\n#\n{")) {
 			if template, _ := admission.Template(obj); template != nil {
 				obj.(metav1.Object).SetNamespace("")
+				if job, ok := obj.(*batchv1.Job); ok { // or the server would make up a selector
+					job.Spec.ManualSelector, job.Spec.Selector = new(true), metav1.SetAsLabelSelector(template.Labels)
+				}
 				objects = append(objects, obj)
 			}
 		}
