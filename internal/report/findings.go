@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Findings writes each finding, in the order given, with a blank line after it.
@@ -38,5 +39,5 @@ func severe(severity finding.Severity, text string) Span {
 
 // FindingTally is "1 error, 0 warnings, 2 notes".
 func FindingTally(t finding.Tally) string {
-	return Count(t.Errors, "error") + ", " + Count(t.Warnings, "warning") + ", " + Count(t.Notes, "note")
+	return words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note")
 }
