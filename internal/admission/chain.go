@@ -22,6 +22,10 @@ import (
 // A Chain is the API server's admission plugins, with the objects that they
 // consult. Use it from one goroutine.
 type Chain struct {
+	// ServerVersion, such as "v1.34.1-gke.1000", tells of a provider that
+	// enables more plugins than Kubernetes does. Set it before the first pod.
+	ServerVersion string
+
 	priorityClasses map[string]*schedulingv1.PriorityClass
 	runtimeClasses  map[string]*nodev1.RuntimeClass
 	storageClasses  map[string]*storagev1.StorageClass
@@ -204,6 +208,9 @@ func (c *Chain) mutate(pod *v1.Pod) error {
 	}
 	priorityErr := c.resolvePriority(spec)
 	tolerateNodeFailure(spec)
+	if added := c.resourceTolerations(spec); len(added) > 0 {
+		spec.Tolerations = slices.Concat(spec.Tolerations, added)
+	}
 	runtimeErr := c.applyRuntimeClass(spec)
 	mergeLabelKeys(pod)
 	return cmp.Or(priorityErr, runtimeErr)

@@ -238,3 +238,16 @@ func TestInjectionCarriesOver(t *testing.T) {
 		t.Errorf("new template: %s", toJSON(t, next))
 	}
 }
+
+func TestOnlyProvidersTolerateDeviceTaints(t *testing.T) {
+	pod := podIn(t, "default", "p", "containers: [{name: a, image: a, resources: {limits: {nvidia.com/gpu: 1}}}]")
+	for version, want := range map[string]int{"v1.34.3": 0, "v1.34.1-gke.1000": 1} {
+		chain := admission.NewChain()
+		chain.ServerVersion = version
+		admitted, err := chain.Admit(pod)
+		kubetest.Must(t, err)
+		if added := admitted.Spec.Tolerations[2:]; len(added) != want || len(chain.Assumptions(pod)) != want {
+			t.Errorf("%s: tolerations %v, assumptions %q", version, added, chain.Assumptions(pod))
+		}
+	}
+}

@@ -31,7 +31,7 @@ import (
 // TestAgainstServer holds each stage to the real API server. BERTH_ADMISSION_CASES
 // sets how many random objects each stage gets.
 func TestAgainstServer(t *testing.T) {
-	s := server{Cluster: kubetest.New(t), cases: 600}
+	s := server{Cluster: kubetest.New(t, "--enable-admission-plugins=ExtendedResourceToleration"), cases: 600}
 	if text := os.Getenv("BERTH_ADMISSION_CASES"); text != "" {
 		var err error
 		s.cases, err = strconv.Atoi(text)
@@ -166,6 +166,7 @@ func (s server) testAdmission(t *testing.T) {
 	objects := flatten(t, fixture.Parse(t, admissionCluster))
 	kubetest.Must(t, s.Load(t.Context(), objects...))
 	chain := newChain(objects...)
+	chain.ServerVersion = "v1.34.3-eks-0" // for the plugin enabled above
 	compare := func(pod *v1.Pod) (outcome string, err error) {
 		want, refusal := s.dryRun(t, pod)
 		defer chain.Checkpoint()()

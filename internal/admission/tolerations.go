@@ -1,7 +1,9 @@
 package admission
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -26,6 +28,32 @@ func tolerateNodeFailure(spec *v1.PodSpec) {
 			spec.Tolerations = append(slices.Clip(spec.Tolerations), standard)
 		}
 	}
+}
+
+// resourceTolerations is the ExtendedResourceToleration plugin, which EKS and
+// GKE enable: a pod that asks for a device tolerates the taint named after it.
+func (c *Chain) resourceTolerations(spec *v1.PodSpec) (added []v1.Toleration) {
+	if !strings.Contains(c.ServerVersion, "-eks-") && !strings.Contains(c.ServerVersion, "-gke.") {
+		return nil
+	}
+	for container := range containers(spec) {
+		for name := range union(container.Resources.Requests, container.Resources.Limits) {
+			t := v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule}
+			if isExtended(name) && !has(spec.Tolerations, t, sameTaints) && !has(added, t, sameTaints) {
+				added = append(added, t)
+			}
+		}
+	}
+	slices.SortFunc(added, func(a, b v1.Toleration) int { return strings.Compare(a.Key, b.Key) })
+	return added
+}
+
+// Assumptions lists what Admit takes for granted about the server for this pod.
+func (c *Chain) Assumptions(sent *v1.Pod) (assumed []string) {
+	for _, t := range c.resourceTolerations(&sent.Spec) {
+		assumed = append(assumed, fmt.Sprintf("the provider is assumed to let pods that request %s tolerate the taint of that name", t.Key))
+	}
+	return assumed
 }
 
 // withoutRedundant drops each toleration that another one covers.
