@@ -46,11 +46,12 @@ type Cluster struct {
 	// A test's own server, such as a webhook, may use them too.
 	CertFile, KeyFile string
 
-	mapper     *restmapper.DeferredDiscoveryRESTMapper
-	etcdURL    string
-	builtIn    sets.Set[string] // etcd's keys when the cluster was new
-	serverArgs []string
-	server     *Process
+	mapper      *restmapper.DeferredDiscoveryRESTMapper
+	etcdURL     string
+	builtIn     sets.Set[string] // etcd's keys when the cluster was new
+	serverArgs  []string
+	server      *Process
+	controllers *Component // the latest, if any
 
 	mu    sync.Mutex
 	stops []func()

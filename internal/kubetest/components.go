@@ -49,7 +49,11 @@ func (c *Cluster) startComponent(ctx context.Context, program, probe string, arg
 		return nil, err
 	}
 	component := &Component{process, client.Discovery().RESTClient()}
-	return component, process.WaitReady(ctx, func(ctx context.Context) error { _, err := component.Get(ctx, probe); return err })
+	return component, component.waitServing(ctx, probe)
+}
+
+func (c *Component) waitServing(ctx context.Context, path string) error {
+	return c.WaitReady(ctx, func(ctx context.Context) error { _, err := c.Get(ctx, path); return err })
 }
 
 // StartScheduler starts the real kube-scheduler and waits until it has read the cluster. config may be nil.
@@ -124,5 +128,7 @@ func (c *Cluster) StartControllers(ctx context.Context, options ControllerOption
 			"--node-eviction-rate=1000", "--secondary-node-eviction-rate=1000", "--large-cluster-size-threshold=0")
 	}
 	args = append(args, "--controllers", strings.Join(controllers, ","))
-	return c.startComponent(ctx, filepath.Join(c.Bin, "kube-controller-manager"), "/healthz", append(args, options.Args...))
+	component, err := c.startComponent(ctx, filepath.Join(c.Bin, "kube-controller-manager"), "/healthz", append(args, options.Args...))
+	c.controllers = component
+	return component, err
 }

@@ -19,6 +19,23 @@ import (
 // ordinary deletions. Running components may stay. Changes to built-in objects, such as labels on the
 // default namespace, are not undone.
 func (c *Cluster) Wipe(ctx context.Context) error {
+	// A controller that heard of a pod's end before its owner's would replace the pod, at some later moment.
+	restart := c.controllers != nil && c.controllers.running()
+	if restart {
+		c.controllers.Stop()
+	}
+	if err := c.deleteAll(ctx); err != nil || !restart {
+		return err
+	}
+	fresh, err := c.StartProcess(c.controllers.cmd.Path, c.controllers.cmd.Args[1:]...)
+	if err != nil {
+		return err
+	}
+	c.controllers.Process = fresh
+	return c.controllers.waitServing(ctx, "/healthz")
+}
+
+func (c *Cluster) deleteAll(ctx context.Context) error {
 	return Eventually(ctx, func(ctx context.Context) error {
 		keys, err := c.storedKeys(ctx)
 		if err != nil {
@@ -28,8 +45,8 @@ func (c *Cluster) Wipe(ctx context.Context) error {
 		if err := c.deleteKeys(ctx, keys); err != nil {
 			return err
 		}
-		// A controller that hears of a pod's end before its owner's replaces the pod.
-		if slices.ContainsFunc(keys, func(key string) bool { return resourceOf(key) == "pods" || resourceOf(key) == "replicasets" }) {
+		// Look again, as a request may have been under way.
+		if slices.ContainsFunc(keys, func(key string) bool { return resourceOf(key) == "pods" }) {
 			return errors.New("pods keep coming back")
 		}
 		// A consistent read returns once the server's cache has caught up.
@@ -46,7 +63,6 @@ func resourceOf(key string) string {
 }
 
 // deleteKeys deletes a whole resource in one request where it has no built-in object.
-// Pods go last, after their owners.
 func (c *Cluster) deleteKeys(ctx context.Context, keys []string) error {
 	shared, whole := sets.New[string](), sets.New[string]()
 	for key := range c.builtIn {
@@ -60,7 +76,7 @@ func (c *Cluster) deleteKeys(ctx context.Context, keys []string) error {
 			whole.Insert(resource)
 		}
 	}
-	for _, resource := range append(sets.List(whole.Delete("pods")), "pods") {
+	for resource := range whole {
 		ranges = append(ranges, under(registry+resource+"/"))
 	}
 	for _, r := range ranges {
