@@ -44,9 +44,9 @@ func (s *scheduler) bindFailed(e *entry, err error) {
 		// will show which.
 		e.doubt = err
 		e.report.hurry()
-		s.fail(e, v1.PodReasonSchedulerError, bindFailure(err))
+		e.fail(v1.PodReasonSchedulerError, bindFailure(err))
 		if apierrors.IsConflict(err) {
-			e.report.announced = time.Now() // a pod that merely changed is not worth an event
+			e.report.announced, e.report.lastEvent = true, time.Now() // a pod that merely changed is not worth an event
 		}
 		s.publish(e)
 	}

@@ -20,7 +20,7 @@ func (s *scheduler) preempt(e *entry, decision engine.Decision) *write {
 		s.park(e, failure)
 		return nil
 	}
-	s.fail(e, v1.PodReasonUnschedulable, failure.Message())
+	e.fail(v1.PodReasonUnschedulable, failure.Message())
 	if !failure.KeepNomination {
 		s.nominate(e, decision.Node)
 	}
@@ -108,7 +108,7 @@ func (s *scheduler) evict(e *entry, victims []*v1.Pod) *write {
 			if err != nil {
 				// It keeps its nomination, or others would take the room of the victims that did go.
 				e.victims = deleted
-				s.fail(e, v1.PodReasonSchedulerError, "preempting pods: "+err.Error())
+				e.fail(v1.PodReasonSchedulerError, "preempting pods: "+err.Error())
 				s.rest(e, s.backoff(e.attempts), causeFailure)
 				return
 			}

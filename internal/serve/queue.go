@@ -109,12 +109,13 @@ func (s *scheduler) rest(e *entry, d time.Duration, why cause) {
 }
 
 // backoff is the wait after the nth failure in a row.
-func (s *settings) backoff(n int) time.Duration {
-	d := s.initialBackoff
-	for ; n > 1 && d < s.maxBackoff; n-- {
+func (s *settings) backoff(n int) time.Duration { return doubled(s.initialBackoff, n-1, s.maxBackoff) }
+
+func doubled(d time.Duration, times int, limit time.Duration) time.Duration {
+	for ; times > 0 && d < limit; times-- {
 		d *= 2
 	}
-	return min(d, s.maxBackoff)
+	return min(d, limit)
 }
 
 // readyHeap puts the highest priority first, and then the oldest pod.

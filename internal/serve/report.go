@@ -13,40 +13,61 @@ import (
 // so a retry that ends as the last one did writes nothing.
 type report struct {
 	reason, message string
-	announced       time.Time // when an event last carried this message
+	announced       bool // an event has carried this message
 
-	sent       int
-	quietUntil time.Time
-	timer      *time.Timer
-	queued     bool
+	sent, events        int
+	lastSent, lastEvent time.Time
+	timer               *time.Timer
+	queued              bool
 }
 
-// eventRefresh is half of the hour for which the API server keeps events by default.
-const eventRefresh = 30 * time.Minute
+// On a busy cluster the counts in a message change with nearly every attempt, and attempts are cheap.
+// These keep such news from loading the API server more than kube-scheduler's would.
+const (
+	// rewordPace is what each waiting pod adds to the time between changes to one pod's message.
+	rewordPace = 20 * time.Millisecond
+	// A pod's first few events go at once. Later ones are spaced ever more widely, up to
+	// eventRefresh, which is half of the hour for which the API server keeps them by default.
+	promptEvents = 5
+	eventRefresh = 30 * time.Minute
+)
 
 // hurry lets the next report go without waiting its turn.
-func (r *report) hurry() { r.quietUntil = time.Time{} }
+func (r *report) hurry() { r.lastSent = time.Time{} }
+
+func (r *report) eventDue() bool {
+	gap := eventRefresh
+	switch {
+	case r.announced:
+	case r.events < promptEvents:
+		return true
+	default:
+		gap = doubled(10*time.Second, r.events-promptEvents, eventRefresh)
+	}
+	return time.Since(r.lastEvent) > gap
+}
 
 // fail notes why a pod is not scheduled. It is published once the pod has settled into waiting.
-func (s *scheduler) fail(e *entry, reason, message string) {
+func (e *entry) fail(reason, message string) {
 	if r := &e.report; r.reason != reason || r.message != message {
-		r.reason, r.message, r.announced = reason, message, time.Time{}
+		r.reason, r.message, r.announced = reason, message, false
 	}
 }
 
-// statusDue reports whether the pod's status should be written now.
-// A write to a pod that is about to be bound would only void its binding.
-func (e *entry) statusDue() bool {
-	if !e.waiting() {
-		return false
-	}
+// statusMisleads reports whether the pod's status is wrong in more than its wording, or must be written to void a binding.
+func (e *entry) statusMisleads() bool {
 	c := condition(e.pod, v1.PodScheduled)
 	return e.doubt != nil || e.pod.Status.NominatedNodeName != e.nominated ||
-		c == nil || c.Status != v1.ConditionFalse || c.Reason != e.report.reason || c.Message != e.report.message
+		c == nil || c.Status != v1.ConditionFalse || c.Reason != e.report.reason
 }
 
+func (e *entry) statusDue() bool {
+	return e.statusMisleads() || condition(e.pod, v1.PodScheduled).Message != e.report.message
+}
+
+// waiting reports whether a pod has failed and is not about to be bound. A write to one that is would void its binding.
 func (e *entry) waiting() bool {
-	return e.state == parked || e.state == resting || e.state == evicting || e.doubt != nil
+	return e.report.reason != "" && (e.state == parked || e.state == resting || e.state == evicting || e.doubt != nil)
 }
 
 func condition(pod *v1.Pod, kind v1.PodConditionType) *v1.PodCondition {
@@ -58,21 +79,21 @@ func condition(pod *v1.Pod, kind v1.PodConditionType) *v1.PodCondition {
 	return nil
 }
 
-// publish queues whatever the pod's status and events lack. Reports on one pod are spaced by its
-// back-off: on a busy cluster the counts in a message change with nearly every attempt.
+// publish queues whatever the pod's status and events lack, now or when its turn comes.
 func (s *scheduler) publish(e *entry) {
 	r := &e.report
-	statusDue, eventDue := e.statusDue(), e.waiting() && time.Since(r.announced) > eventRefresh
-	if r.queued || !statusDue && !eventDue {
+	if r.queued || !e.waiting() || !e.statusDue() && !r.eventDue() {
 		return
 	}
-	if wait := time.Until(r.quietUntil); wait > 0 {
-		if r.timer == nil {
-			r.timer = s.after(wait, func() {
-				r.timer = nil
-				s.publish(e)
-			})
-		}
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	gap := s.backoff(r.sent)
+	if !e.statusMisleads() {
+		gap = max(gap, min(s.paced(rewordPace), s.maxParked))
+	}
+	if wait := time.Until(r.lastSent.Add(gap)); wait > 0 {
+		r.timer = s.after(wait, func() { s.publish(e) })
 		return
 	}
 	r.queued = true
@@ -87,10 +108,9 @@ func (s *scheduler) sendReport(e *entry) *write {
 		return nil
 	}
 	now := time.Now()
-	r.sent++
-	r.quietUntil = now.Add(s.backoff(r.sent))
-	if now.Sub(r.announced) > eventRefresh {
-		r.announced = now
+	r.sent, r.lastSent = r.sent+1, now
+	if r.eventDue() {
+		r.announced, r.events, r.lastEvent = true, r.events+1, now
 		s.record(failedEvent(e.pod, r.message))
 	}
 	if !e.statusDue() {

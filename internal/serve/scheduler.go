@@ -105,7 +105,7 @@ func (s *scheduler) attempt(e *entry) *write {
 	pod := e.view()
 	if why := s.cluster.Unmodelled(pod); why != "" {
 		// Any reason but Unschedulable keeps autoscalers from adding nodes that would not help.
-		s.fail(e, v1.PodReasonSchedulerError, "berth does not handle this pod: "+why+"; give it to a scheduler that does")
+		e.fail(v1.PodReasonSchedulerError, "berth does not handle this pod: "+why+"; give it to a scheduler that does")
 		s.park(e, nil)
 		return nil
 	}
@@ -165,6 +165,6 @@ func (s *scheduler) abandon(e *entry, message string) {
 	s.metrics.concluded(e, resultError)
 	s.release(e)
 	s.nominate(e, "")
-	s.fail(e, v1.PodReasonSchedulerError, message)
+	e.fail(v1.PodReasonSchedulerError, message)
 	s.rest(e, s.backoff(e.attempts), causeFailure)
 }

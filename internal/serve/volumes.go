@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 
@@ -43,7 +44,13 @@ func (s *scheduler) bindVolumes(e *entry, bindings []engine.ClaimBinding) *write
 			return nil
 		},
 		settle: func(err error) {
-			if err != nil && e.moves == moves {
+			switch {
+			case err == nil || e.moves != moves:
+			case apierrors.IsConflict(err), apierrors.IsTooManyRequests(err):
+				// Nothing for the pod's owner to hear of: a pod that shares the claim may just have been first.
+				s.release(e)
+				s.rest(e, s.backoff(e.attempts), causeFailure)
+			default:
 				s.volumesFailed(e, err)
 			}
 		},

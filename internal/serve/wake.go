@@ -131,9 +131,14 @@ func selects(selectors []labels.Selector, pod *v1.Pod) bool {
 	return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
 }
 
+// paced returns how often each waiting pod may do something, if among them they are to do it once in each interval.
+func (s *scheduler) paced(interval time.Duration) time.Duration {
+	return interval * time.Duration(s.counts[parked]+s.counts[resting]+s.counts[ready])
+}
+
 // wake has the parked pods that a change could help decided again.
 func (s *scheduler) wake(why cause, helped func(*interest) bool) {
-	pace := retryPace * time.Duration(s.counts[parked]+s.counts[resting])
+	pace := s.paced(retryPace)
 	for _, in := range s.parked {
 		if helped(in) {
 			for e := range in.entries {

@@ -180,10 +180,11 @@ func (f *feed) observe(o object) {
 func (f *feed) follow(ctx context.Context) error {
 	settle := catchUp
 	if f.version == "" {
+		start := time.Now()
 		if err := f.list(ctx); err != nil {
 			return err
 		}
-		settle = 0
+		settle = min(settle, time.Since(start)/10) // only what happened during the list is missing
 	}
 	seconds := int64((minWatch + rand.N(minWatch)).Seconds())
 	end := time.Now().Add(time.Duration(seconds) * time.Second)
