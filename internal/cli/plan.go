@@ -2,10 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -34,22 +37,32 @@ evicting others, or a rollout that is stuck.`,
 	flags.BoolVar(&options.Trace, "trace", false, "show every node's verdict and scores for each pod")
 	flags.BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
 	replays := flags.Uint16("replays", 0, "how often to replay with other tie-breaks and orders (default: as often as is quick)")
-	flags.String("dry-run", "client", "a plan is always a dry run")
+	dryRun := flags.String("dry-run", "client", `a plan is always a dry run; "server" has the live API server and its webhooks complete each new pod`)
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !in.hasManifests() {
 			return errors.New("nothing to plan: name manifests with -f PATH or -k DIR")
 		}
+		server, err := in.dryRunner(*dryRun)
+		if err != nil {
+			return err
+		}
 		w, manifests, err := in.world()
 		if err != nil {
 			return err
+		}
+		if server != nil {
+			w.DryRun = func(pod *v1.Pod, m *source.Manifest) (*v1.Pod, error) { return server.Pod(cmd.Context(), pod, m) }
 		}
 		options.Namespace = in.shownNamespace()
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}
 		result, err := plan.Make(w, manifests, options)
+		if err == nil && server != nil {
+			err = server.Err()
+		}
 		if err != nil {
 			return err
 		}
@@ -64,6 +77,23 @@ evicting others, or a rollout that is stuck.`,
 		return err
 	}
 	return cmd
+}
+
+// dryRunner returns nil unless the mode is "server".
+func (in *inputs) dryRunner(mode string) (*source.DryRun, error) {
+	switch {
+	case slices.Contains([]string{"client", "true", "false", "none"}, mode): // all that kubectl takes, and all dry
+		return nil, nil
+	case mode != "server":
+		return nil, fmt.Errorf("--dry-run=%s: give client or server", mode)
+	case in.hasSnapshot():
+		return nil, errors.New("--dry-run=server asks a live cluster, and cannot be used with --snapshot")
+	}
+	config, err := in.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return source.NewDryRun(config)
 }
 
 // world reads the manifests, then the configuration and the cluster. It applies nothing.

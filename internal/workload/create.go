@@ -70,8 +70,12 @@ func (w *World) retryRefused(namespace string) {
 // The pods that a stuck rollout has yet to ask for are not among them.
 func (w *World) Unborn(wl *Workload) []*Pod {
 	var pods []*Pod
-	add := func(s slot, status Status, message string) {
-		r := wl.current()
+	add := func(s slot, waitsFor string) {
+		r, status := wl.current(), Held
+		message := fmt.Sprintf("not created until %s is Ready: the StatefulSet starts its pods in order", waitsFor)
+		if waitsFor == "" {
+			status, message = w.judge(wl.refusal)
+		}
 		pod, err := w.draft(wl, r, s)
 		if err != nil {
 			pod = r.raw(wl)
@@ -85,14 +89,14 @@ func (w *World) Unborn(wl *Workload) []*Pod {
 	case wl.refusal == nil:
 	case wl.Kind == KindDaemonSet:
 		for _, node := range w.missingDaemons(wl) {
-			add(w.daemonSlot(wl, node), Rejected, wl.refusal.Error())
+			add(w.daemonSlot(wl, node), "")
 		}
 	default:
 		r, serial := wl.current(), wl.serial
 		for range r.replicas - r.active {
 			var s slot
 			s, serial = w.freeSlot(wl, serial)
-			add(s, Rejected, wl.refusal.Error())
+			add(s, "")
 		}
 	}
 	return pods

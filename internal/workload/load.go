@@ -38,6 +38,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
 		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, assumptions: map[string]bool{},
 		applied: map[Ref]bool{}, merges: map[*source.Manifest]merge{},
+		gaps: snapshot.Gaps, dryRuns: map[dryRunKey]dryRunAnswer{},
 		progress: map[*Workload]*progress{},
 		storage:  storage{free: map[string]*v1.PersistentVolume{}},
 		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},

@@ -152,45 +152,6 @@ func readsOwnLabels(spec *v1.PodSpec) bool {
 		slices.ContainsFunc(spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool { return own(c.MatchLabelKeys) })
 }
 
-// admit does to a new pod what the API server and its webhooks would.
-func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (mould, error) {
-	m := mould{epoch: w.counters.epoch, pod: raw}
-	assume := func(format string, args ...any) { m.assumptions = append(m.assumptions, fmt.Sprintf(format, args...)) }
-	name := wl.Namespace + "/" + wl.String()
-	if r.template == nil {
-		assume("new pods of %s are assumed to be like those it has: the snapshot lacks their template", name)
-		return m, nil // copied from a pod that has been through it all
-	}
-	if w.DryRun != nil {
-		exact, err := w.DryRun(raw)
-		if exact != nil || err != nil {
-			m.pod = exact
-			return m, err
-		}
-	}
-
-	known := r
-	for known != nil && (known.sample == nil || known.template == nil) {
-		known = known.earlier
-	}
-	if known == nil {
-		if hooks := w.chain.Webhooks(raw); len(hooks) > 0 {
-			assume("pods of %s are assumed to pass unchanged through webhook %s", name, strings.Join(hooks, ", "))
-		}
-	} else if injected := w.chain.Injected(known.template, known.sample); !injected.Empty() {
-		raw = injected.Onto(raw)
-		assume("new pods of %s are assumed to get what its running pods have beyond their template: %s", name, strings.Join(injected.Describe(), ", "))
-	}
-	account := cmp.Or(raw.Spec.ServiceAccountName, raw.Spec.DeprecatedServiceAccount, "default")
-	if account != "default" && w.objects[Ref{wl.Namespace, "ServiceAccount", account}] == nil &&
-		(known == nil || known.template.Spec.ServiceAccountName != raw.Spec.ServiceAccountName) {
-		assume("service account %s/%s is assumed to exist", wl.Namespace, account)
-	}
-	var err error
-	m.pod, err = w.chain.Admit(raw)
-	return m, err
-}
-
 // NextPod returns the pod that a workload would create next, as the API server
 // would store it, or else the server's refusal. It changes nothing and ignores
 // quota. A DaemonSet's pod is not yet tied to a node, and claims may not exist yet.

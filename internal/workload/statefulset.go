@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -108,18 +107,14 @@ func lastPresent(pods *[]*Pod) *Pod {
 	return nil
 }
 
-// missingOrdinals yields each pod that the set lacks, with the reason.
-func (w *World) missingOrdinals(wl *Workload, yield func(slot, Status, string)) {
+// missingOrdinals yields each pod that the set lacks, with the pod that it waits for, or "" if it was refused.
+func (w *World) missingOrdinals(wl *Workload, yield func(s slot, waitsFor string)) {
 	waitsFor := ""
 	for i := range wl.Replicas {
 		s := wl.slotAt(wl.firstOrdinal() + i)
 		p := w.podAt(wl, s.ordinal)
-		switch {
-		case p != nil:
-		case waitsFor != "":
-			yield(s, Held, fmt.Sprintf("not created until %s is Ready: the StatefulSet starts its pods in order", waitsFor))
-		case wl.refusal != nil:
-			yield(s, Rejected, wl.refusal.Error())
+		if p == nil && (waitsFor != "" || wl.refusal != nil) {
+			yield(s, waitsFor)
 		}
 		if waitsFor == "" && wl.inOrder() && (p == nil || !p.serves()) {
 			waitsFor = s.name

@@ -36,6 +36,8 @@ type World struct {
 	storage     storage
 	pools       *pools.Set
 	assumptions map[string]bool
+	gaps        []string
+	dryRuns     map[dryRunKey]dryRunAnswer
 
 	agenda   agenda
 	counters counters
@@ -56,9 +58,9 @@ type Options struct {
 	BeforePlacing func(*Pod)
 	// Clock, if set, times the engine for [Effort].
 	Clock func() time.Time
-	// DryRun, if set, is asked what the API server makes of a workload's new pod.
+	// DryRun, if set, is asked what the API server makes of a manifest's new pod.
 	// It returns nil and no error when the server cannot say.
-	DryRun func(*v1.Pod) (*v1.Pod, error)
+	DryRun func(*v1.Pod, *source.Manifest) (*v1.Pod, error)
 }
 
 // Effort is all that the engine has been asked so far, undone or not.
