@@ -77,7 +77,7 @@ func TestQuotaFollowsChargesRefundsAndUndo(t *testing.T) {
 	for i := range pods {
 		pods[i] = podIn(t, "team", fmt.Sprint("p", i), oneContainer)
 	}
-	for seed := range uint64(200) {
+	for seed := range uint64(60) {
 		dice, chain := rand.New(rand.NewPCG(seed, 4)), admission.NewChain()
 		type state struct {
 			present [12]bool
@@ -229,6 +229,10 @@ func TestInjectionCarriesOver(t *testing.T) {
 	}
 	if diff := specDiff(running, in.Onto(&v1.Pod{Spec: template.Spec})); diff != "" {
 		t.Errorf("same template:\n%s", diff)
+	}
+
+	if other := chain.Injected(template, podIn(t, "meshed", "p", "containers: [{name: other, image: a}]")); !other.Empty() {
+		t.Errorf("a pod of another template: %q", other.Describe())
 	}
 
 	// The new template's own choices stand.

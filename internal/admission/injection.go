@@ -49,6 +49,9 @@ var controllerLabels = []string{
 // That must be its own revision: whatever an older template had besides would
 // pass for a webhook's work.
 func (c *Chain) Injected(template *v1.PodTemplateSpec, running *v1.Pod) Injection {
+	if len(absent(template.Spec.Containers, running.Spec.Containers, sameName)) > 0 {
+		return Injection{} // not made from this template after all
+	}
 	expected := &v1.Pod{Spec: template.Spec}
 	expected.Namespace, expected.Labels = running.Namespace, running.Labels
 	c.Complete(expected)
@@ -62,10 +65,13 @@ func (c *Chain) Injected(template *v1.PodTemplateSpec, running *v1.Pod) Injectio
 		spread:       absent(got.TopologySpreadConstraints, want.TopologySpreadConstraints, sameDomain),
 		claims:       absent(got.ResourceClaims, want.ResourceClaims, func(a, b v1.PodResourceClaim) bool { return a.Name == b.Name }),
 	}
-	// Amounts and labels also change with no webhook at work: by a resize in
-	// place, a LimitRange since edited, or an operator that marks its leader.
+	// These also differ with no webhook at work: by a resize in place, a
+	// LimitRange or default class since edited, or an operator that marks its leader.
 	if len(c.Webhooks(running)) > 0 {
 		in.resources = resizes(&template.Spec, want, got)
+		if template.Spec.PriorityClassName == "" && got.PriorityClassName != want.PriorityClassName && c.priorityClasses[got.PriorityClassName] != nil {
+			in.priorityClass = got.PriorityClassName
+		}
 		in.labels = beyond(running.Labels, template.Labels)
 		maps.DeleteFunc(in.labels, func(key, _ string) bool { return slices.Contains(controllerLabels, key) })
 	}
@@ -79,9 +85,6 @@ func (c *Chain) Injected(template *v1.PodTemplateSpec, running *v1.Pod) Injectio
 	})
 	in.diffAffinity(template.Spec.Affinity, want.Affinity, got.Affinity, daemon)
 
-	if template.Spec.PriorityClassName == "" && got.PriorityClassName != want.PriorityClassName && c.priorityClasses[got.PriorityClassName] != nil {
-		in.priorityClass = got.PriorityClassName
-	}
 	if want.RuntimeClassName == nil {
 		in.runtimeClass = got.RuntimeClassName
 	}
