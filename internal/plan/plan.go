@@ -118,7 +118,7 @@ func (r *run) result(namespace string) *Result {
 			result.addStandIn(refusal.Ref, workload.Rejected, refusal.Reason)
 			outcome := Outcome{Tally: Tally{Rejected: 1}}
 			result.Workloads = append(result.Workloads, Workload{
-				Namespace: refusal.Namespace, Workload: refusal.Ref.String(), Action: workload.None,
+				Namespace: refusal.Namespace, Workload: refusal.Ref.String(), Action: workload.None, Refused: true,
 				Outcome: outcome, Outcomes: []Seen{{outcome, 1}},
 			})
 		}

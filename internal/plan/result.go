@@ -67,7 +67,8 @@ type Workload struct {
 
 	Rollout    *Rollout    `json:"rollout,omitempty"`
 	Autoscaler *Autoscaler `json:"autoscaler,omitempty"`
-	Hook       bool        `json:"hook,omitzero"` // a Helm hook whose pods ran and finished
+	Refused    bool        `json:"refused,omitzero"` // see Result.Refused
+	Hook       bool        `json:"hook,omitzero"`    // a Helm hook whose pods ran and finished
 }
 
 // An Outcome is how a workload fares, whichever nodes it gets.

@@ -21,7 +21,9 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 		planTrace(p, pod)
 	}
 	planWorkloads(p, r.Workloads)
-	planUnplaced(p, r.Pods, r.Pools)
+	planUnplaced(p, slices.DeleteFunc(slices.Clone(r.Pods), func(pod plan.Pod) bool {
+		return slices.ContainsFunc(r.Refused, func(o plan.Refusal) bool { return o.Namespace == pod.Namespace && o.Object == pod.Workload })
+	}), r.Pools)
 	for _, refusal := range r.Refused {
 		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
 		p.Paragraph("  ", Plain(refusal.Message))
@@ -106,6 +108,8 @@ func planMark(wl plan.Workload) (string, func(string) Span) {
 
 func planChange(wl plan.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
+	case wl.Refused:
+		return "refused"
 	case wl.Hook:
 		return "hook, finishes"
 	case wl.Action == workload.None:

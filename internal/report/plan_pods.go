@@ -26,6 +26,9 @@ func batches(pods []plan.Pod) []batch {
 	index := map[key]int{}
 	for _, pod := range pods {
 		k := key{pod.Status, pod.Namespace, pod.Workload, pod.Pool, pod.Message}
+		if pod.Status == workload.NeedsNode {
+			k.message = "" // it differs by the nodes added before
+		}
 		if _, ok := index[k]; !ok {
 			index[k] = len(list)
 			list = append(list, batch{Pod: pod})

@@ -46,6 +46,7 @@ func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (mould, error) {
 		(known == nil || known.template.Spec.ServiceAccountName != raw.Spec.ServiceAccountName) {
 		assume("service account %s/%s is assumed to exist", wl.Namespace, account)
 	}
+	m.assumptions = append(m.assumptions, w.chain.Assumptions(raw)...)
 	var err error
 	m.pod, err = w.chain.Admit(raw)
 	return m, err

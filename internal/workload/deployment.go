@@ -23,6 +23,10 @@ func (w *World) syncDeployment(wl *Workload) {
 	w.syncReplicas(wl)
 	for w.stepDeployment(wl) {
 		w.syncReplicas(wl)
+		if w.interrupted() {
+			w.agenda.call(wl, "")
+			return
+		}
 	}
 }
 

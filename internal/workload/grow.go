@@ -148,5 +148,7 @@ func (w *World) join(pool *pools.Pool, node *v1.Node) {
 	w.events = append(w.events, Event{Kind: NodeAdded, Node: node.Name})
 	// Its DaemonSet pods get their room before the parked pods hear of it.
 	w.runControllers()
-	w.drainQueue()
+	for len(w.agenda.queue) > 0 {
+		w.scheduleNext()
+	}
 }

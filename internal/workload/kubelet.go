@@ -9,34 +9,26 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 )
 
-// runKubelets lets placed pods become ready and terminating ones go.
-func (w *World) runKubelets() {
-	starting, stopping := len(w.agenda.starting), len(w.agenda.stopping)
-	if w.counters.shuffled && starting+stopping > 0 {
-		starting, stopping = w.someOf(w.agenda.starting), w.someOf(w.agenda.stopping)
-	}
-	for _, p := range w.agenda.stopping[:stopping] {
-		if !w.down(p.Node) {
-			w.remove(p)
-		}
-	}
-	for _, p := range w.agenda.starting[:starting] {
+// startPods lets placed pods become ready.
+func (w *World) startPods() {
+	n := w.due(w.agenda.starting, w.counters.starting)
+	for _, p := range w.agenda.starting[:n] {
 		if p.active() && !w.down(p.Node) {
 			w.change(p, func() { p.Ready = true })
 		}
 	}
-	w.agenda.starting, w.agenda.stopping = w.agenda.starting[starting:], w.agenda.stopping[stopping:]
+	w.agenda.starting = w.agenda.starting[n:]
 }
 
-// someOf moves a chance selection of pods, perhaps none, to the front, and returns how many.
-func (w *World) someOf(pods []*Pod) int {
-	dice := w.dice()
-	n := dice.IntN(len(pods) + 1)
-	for i := range n {
-		j := i + dice.IntN(len(pods)-i)
-		pods[i], pods[j] = pods[j], pods[i]
+// stopPods lets terminating pods go.
+func (w *World) stopPods() {
+	n := w.due(w.agenda.stopping, w.counters.stopping)
+	for _, p := range w.agenda.stopping[:n] {
+		if !w.down(p.Node) {
+			w.remove(p)
+		}
 	}
-	return n
+	w.agenda.stopping = w.agenda.stopping[n:]
 }
 
 func (w *World) down(name string) bool {

@@ -43,6 +43,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		storage:  storage{free: map[string]*v1.PersistentVolume{}},
 		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
+	w.chain.ServerVersion = snapshot.Version
 	objects, err := w.loadPools(snapshot)
 	if err != nil {
 		return nil, err

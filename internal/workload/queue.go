@@ -117,20 +117,18 @@ func (w *World) requeue(g *group) {
 	heap.Push(&w.agenda.queue, t)
 }
 
-// drainQueue gives every pod in the queue its turn.
-func (w *World) drainQueue() {
-	for len(w.agenda.queue) > 0 {
-		g := heap.Pop(&w.agenda.queue).(turn).group
-		p := w.first(g)
-		if p != nil && !w.attempt(p) {
-			set(w, &g.state, parked)
-			push(w, &w.parked, g)
-			continue
-		}
-		w.requeue(g)
-		if p != nil && len(p.Victims) > 0 {
-			w.wake() // what the victims left over goes by priority too
-		}
+// scheduleNext gives the head of the queue its turn.
+func (w *World) scheduleNext() {
+	g := heap.Pop(&w.agenda.queue).(turn).group
+	p := w.first(g)
+	if p != nil && !w.attempt(p) {
+		set(w, &g.state, parked)
+		push(w, &w.parked, g)
+		return
+	}
+	w.requeue(g)
+	if p != nil && len(p.Victims) > 0 {
+		w.wake() // what the victims left over goes by priority too
 	}
 }
 

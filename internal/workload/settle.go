@@ -40,8 +40,9 @@ func (a *agenda) call(wl *Workload, node string) {
 
 func (a *agenda) callEverywhere(wl *Workload) { a.controllers[wl] = task{everywhere: true} }
 
-func (a *agenda) done() bool {
-	return len(a.controllers)+len(a.queue)+len(a.starting)+len(a.stopping) == 0 && !a.claims && a.news.empty()
+// busy reports whether anything can move while the terminating pods stay.
+func (a *agenda) busy() bool {
+	return len(a.controllers)+len(a.queue)+len(a.starting) > 0 || a.claims || !a.news.empty()
 }
 
 // Settle runs the controllers, the scheduler and the kubelets until nothing moves.
@@ -51,12 +52,18 @@ func (a *agenda) done() bool {
 func (w *World) Settle() {
 	w.counters.settles++
 	growth := scaleUp{world: w}
-	for !w.agenda.done() || w.Autoscale && growth.addNode() {
+	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && growth.addNode() {
 		w.runControllers()
 		w.bindClaims()
+		if w.counters.stopping == atOnce || w.interrupted() {
+			w.stopPods()
+		}
 		w.wake()
-		w.drainQueue()
-		w.runKubelets()
+		for len(w.agenda.queue) > 0 && !w.interrupted() {
+			w.scheduleNext()
+		}
+		w.stopPods()
+		w.startPods()
 	}
 	w.reportBudgets()
 	if len(w.progress) > 0 {

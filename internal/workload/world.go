@@ -2,7 +2,6 @@ package workload
 
 import (
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -71,11 +70,10 @@ type Effort struct {
 
 // counters are small enough for a checkpoint to copy.
 type counters struct {
-	serial   uint64 // for UIDs and turns in the queue
-	epoch    int    // changes when admission might treat a pod differently
-	settles  int
-	shuffled bool
-	dice     rand.PCG
+	serial  uint64 // for UIDs and turns in the queue
+	epoch   int    // changes when admission might treat a pod differently
+	settles int
+	chance
 }
 
 type namespace struct {
@@ -152,28 +150,6 @@ func (w *World) Assume(text string) {
 
 // Assumptions lists, in order, what has been taken for granted so far.
 func (w *World) Assumptions() []string { return slices.Sorted(maps.Keys(w.assumptions)) }
-
-// Shuffle leaves to chance, from now until undone, what Kubernetes leaves to
-// chance: the choice among equal nodes and equal pods, and who gets there first.
-// The same seed gives the same run.
-func (w *World) Shuffle(seed uint64) {
-	w.counters.shuffled, w.counters.dice = true, *rand.NewPCG(seed, 0)
-}
-
-func (w *World) dice() *rand.Rand { return rand.New(&w.counters.dice) }
-
-func shuffle[T any](w *World, list []T) {
-	w.dice().Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
-}
-
-// nextTurn orders things as they came, or by chance.
-func (w *World) nextTurn() uint64 {
-	if w.counters.shuffled {
-		return w.counters.dice.Uint64()
-	}
-	w.counters.serial++
-	return w.counters.serial
-}
 
 func (w *World) newUID() types.UID {
 	w.counters.serial++
