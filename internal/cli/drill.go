@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/report"
+)
+
+const drillTargets = `A TARGET is a node's name or a label selector, in which zone= is short for the
+standard zone label.`
+
+func newDrillCommand() *cobra.Command {
+	cmd := drillCommand("drill", "Rehearse losing, draining or changing nodes", `Rehearse losing, draining or changing nodes, after applying the manifests of -f if
+any. Alone, it loses every node and every zone in turn and ranks the worst.
+Nothing is written to the cluster.
+
+Exit status 1 means that something is stranded, a drain is blocked, or a workload
+of several replicas loses them all at once.`, func([]string) (drill.Action, []string, error) { return drill.Lose{}, nil, nil })
+	cmd.Args = cobra.NoArgs
+	cmd.Example = `  berth drill
+  berth drill lose zone=eu-west-1a -f app.yaml
+  berth drill drain pool=general --upgrade --surge 1
+  berth drill taint worker-3 maintenance=true:NoExecute`
+	cmd.AddCommand(newLoseCommand(), newDrainCommand(), newCordonCommand(), newTaintCommand(), newLabelCommand())
+	return cmd
+}
+
+func newLoseCommand() *cobra.Command {
+	var lose drill.Lose
+	cmd := drillCommand("lose [TARGET...]", "Show what happens when nodes fail", `Show what happens when nodes fail. They stay in the cluster, tainted, as they really
+do. Without a target, every node and every zone is lost in turn.
+
+`+drillTargets, func(args []string) (drill.Action, []string, error) { return lose, args, nil })
+	cmd.Flags().BoolVar(&lose.Deleted, "deleted", false, "remove the nodes from the cluster, as when spot nodes are taken back")
+	return cmd
+}
+
+func newDrainCommand() *cobra.Command {
+	var (
+		upgrade         bool
+		parallel, surge uint16
+	)
+	cmd := drillCommand("drain [TARGET...]", "Show whether a drain or an upgrade finishes", `Cordon nodes and evict their pods under the disruption budgets, as kubectl drain
+does, and show where that sticks. Without a target, each node is drained alone.
+
+`+drillTargets, func(args []string) (drill.Action, []string, error) {
+		return drill.Drain{Upgrade: upgrade, Parallel: int(parallel), Surge: int(surge)}, args, nil
+	})
+	flags := cmd.Flags()
+	flags.BoolVar(&upgrade, "upgrade", false, "cordon each node only when its turn comes, and bring it back once it is empty")
+	flags.Uint16Var(&parallel, "parallel", 0, "drain `N` nodes at a time (default: as many as --surge, and at least 1)")
+	flags.Uint16Var(&surge, "surge", 0, "upgrade with up to `N` extra nodes, each of which replaces the one being drained")
+	return cmd
+}
+
+func newCordonCommand() *cobra.Command {
+	cmd := drillCommand("cordon TARGET...", "Show which pods could not come back once nodes are cordoned",
+		"Show which pods could not come back once nodes are cordoned.\n\n"+drillTargets,
+		func(args []string) (drill.Action, []string, error) { return drill.Cordon{}, args, nil })
+	cmd.Args = needs(1, "name the nodes to cordon")
+	return cmd
+}
+
+func newTaintCommand() *cobra.Command {
+	cmd := drillCommand("taint TARGET... KEY=VALUE:EFFECT", "Show what a taint evicts and keeps out",
+		"Show which pods a taint evicts, and which of those that stay could not come back.\n\n"+drillTargets,
+		func(args []string) (drill.Action, []string, error) {
+			taint, err := drill.ParseTaint(args[len(args)-1])
+			return taint, args[:len(args)-1], err
+		})
+	cmd.Args = needs(2, "name the nodes, and then the taint as KEY=VALUE:EFFECT")
+	return cmd
+}
+
+func newLabelCommand() *cobra.Command {
+	cmd := drillCommand("label TARGET... KEY=VALUE|KEY-", "Show which pods could not come back once a label changes",
+		"Set or remove a label of nodes. Running pods stay: show those that could not come back.\n\n"+drillTargets,
+		func(args []string) (drill.Action, []string, error) {
+			label, err := drill.ParseLabel(args[len(args)-1])
+			return label, args[:len(args)-1], err
+		})
+	cmd.Args = needs(2, "name the nodes, and then the label as KEY=VALUE or KEY-")
+	return cmd
+}
+
+func needs(least int, message string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < least {
+			return errors.New(message)
+		}
+		return nil
+	}
+}
+
+// drillCommand returns a command that drills the action and target that parse makes of its arguments.
+func drillCommand(use, short, long string, parse func(args []string) (drill.Action, []string, error)) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Long: long}
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		action, target, err := parse(args)
+		if err != nil {
+			return err
+		}
+		w, manifests, err := in.world()
+		if err != nil {
+			return err
+		}
+		update, stop := startProgress(cmd, "drilling")
+		result, err := drill.Run(w, manifests, drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Progress: update})
+		stop()
+		if err != nil {
+			return err
+		}
+		if out.String() == "json" {
+			err = report.JSON(cmd.OutOrStdout(), result)
+		} else {
+			err = report.Drill(cmd.OutOrStdout(), result, in.sameFor)
+		}
+		if err == nil && result.Finding() {
+			return errFinding
+		}
+		return err
+	}
+	return cmd
+}

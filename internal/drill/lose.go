@@ -1,0 +1,115 @@
+package drill
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// Lose makes nodes fail. They stay in the cluster, tainted, and their pods never finish terminating.
+type Lose struct {
+	// Deleted removes them and their pods at once instead, as when spot capacity is taken back.
+	Deleted bool
+}
+
+func (l Lose) name(target string) string {
+	if l.Deleted {
+		return "lose " + target + " --deleted"
+	}
+	return "lose " + target
+}
+
+func (l Lose) play(t *trial, lost target) {
+	w := t.world
+	if w.Autoscale {
+		for _, selector := range lost.selectors {
+			w.Bar(selector) // whatever took these nodes would take new ones like them
+		}
+	}
+	var pods []*workload.Pod
+	for _, node := range lost.nodes {
+		pods = append(pods, w.PodsOn(node)...)
+	}
+	pods = slices.DeleteFunc(pods, func(p *workload.Pod) bool { return !live(p) })
+	if l.Deleted {
+		t.remove(lost.nodes)
+		t.struck(pods)
+		t.settle()
+		return
+	}
+
+	evicting := w.Fail(lost.nodes)
+	t.struck(pods)
+	t.evictTainted(evicting)
+	t.awaitRemoval(lost.nodes, len(evicting) < len(lost.nodes))
+}
+
+func (t *trial) remove(nodes []string) {
+	for _, name := range nodes {
+		t.world.Delete(t.world.Engine().Node(name))
+	}
+}
+
+// awaitRemoval tells the pods that only wait for dead nodes to be removed from those
+// that are stranded, by removing the nodes.
+func (t *trial) awaitRemoval(dead []string, halted bool) {
+	type wait struct {
+		short, arrivals int
+		cause           *Cause
+	}
+	waits, anyShort := map[*account]wait{}, false
+	for _, a := range t.accounts {
+		short := t.short(a)
+		anyShort = anyShort || short > 0 && a.unknown() == ""
+		waits[a] = wait{short, len(a.arrivals), t.heldBy(a, halted)}
+		if short == 0 || waits[a].cause == nil {
+			t.conclude(a)
+		} else {
+			a.After, a.concluded = a.workload.Ready(), true
+		}
+	}
+	if !anyShort && !slices.ContainsFunc(t.accounts, func(a *account) bool { return waits[a].cause != nil }) {
+		return
+	}
+
+	t.remove(dead)
+	t.settle()
+	for _, a := range t.accounts {
+		was, short := waits[a], t.short(a)
+		if was.short > 0 {
+			a.late = map[*workload.Pod]bool{}
+			for _, p := range a.arrivals[was.arrivals:] {
+				a.late[p] = true
+			}
+		}
+		switch {
+		case was.cause != nil && was.short > 0:
+			a.Waiting, a.Cause = max(0, was.short-short), was.cause
+			t.conclude(a)
+		case short > was.short: // the pods that had waited preempt it
+			t.conclude(a)
+		default:
+			a.UntilRemoved = a.Stranded > 0 && short == 0
+		}
+	}
+}
+
+// heldBy says what keeps the workload from so much as asking for a place while dead nodes remain, or returns nil.
+func (t *trial) heldBy(a *account, halted bool) *Cause {
+	if a.workload.Unchecked != "" || a.workload.Kind == workload.KindPod {
+		return nil
+	}
+	stays := func(p *workload.Pod) bool { return live(p) && t.world.Down(p.Node) }
+	staying := slices.ContainsFunc(a.departures, func(d *departure) bool { return stays(d.pod) })
+	switch {
+	case staying && halted:
+		return &Cause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
+	case staying:
+		return &Cause{Rule: "tolerates-dead-node", Field: "spec.tolerations", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
+	case slices.ContainsFunc(a.arrivals, stays):
+		return &Cause{Rule: "tolerates-dead-node", Field: "spec.tolerations", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
+	case a.workload.Kind == workload.KindStatefulSet && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):
+		return &Cause{Rule: "dead-node", Text: "a StatefulSet replaces a pod only once it is gone, and a dead node cannot confirm that"}
+	}
+	return nil
+}

@@ -1,0 +1,294 @@
+package drill
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// A trial keeps the score of one playing of a scenario. It goes by the World's
+// events, so that its cost follows the pods that move and not the size of their workloads.
+type trial struct {
+	*drill
+	detailed bool
+	mark     workload.Mark // the events before it are accounted for
+	accounts []*account
+	byOwner  map[*workload.Workload]*account
+	// seen holds the pods that have left their place, and those that got one during the trial.
+	seen     map[*workload.Pod]*departure
+	newNodes []NewNode
+	drain    *Progress
+}
+
+// An account is what a trial does to one workload.
+type account struct {
+	Impact
+	departures []*departure
+	created    []*workload.Pod
+	arrivals   []*workload.Pod
+	ready      int                    // when last counted
+	dipped     bool                   // During has been taken
+	late       map[*workload.Pod]bool // arrivals that had to wait for dead nodes to be removed
+	concluded  bool
+	stays      []Move // its pods that run on, but might not come back
+}
+
+// A departure is a pod losing the place that it had before the trial.
+type departure struct {
+	pod     *workload.Pod
+	by      *workload.Pod
+	seconds int64
+}
+
+func newTrial(d *drill, detailed bool) *trial {
+	return &trial{drill: d, detailed: detailed, mark: d.world.Mark(), byOwner: map[*workload.Workload]*account{}, seen: map[*workload.Pod]*departure{}}
+}
+
+// account returns nil for a pod that does not count.
+func (t *trial) account(p *workload.Pod) *account {
+	wl := p.Workload
+	a := t.byOwner[wl]
+	if a == nil && !p.BelongsToNode() && t.judges(wl) {
+		ready := t.before[wl].ready
+		a = &account{Impact: Impact{workload: wl, Before: ready, During: ready}, ready: ready}
+		t.byOwner[wl], t.accounts = a, append(t.accounts, a)
+	}
+	return a
+}
+
+// depart notes that a pod has lost its place. It returns nil if the pod had none before the trial.
+func (t *trial) depart(p *workload.Pod) *departure {
+	d, seen := t.seen[p]
+	if a := t.account(p); a != nil && !seen && p.Node != "" && !t.dead[p.Node] {
+		d = &departure{pod: p}
+		t.seen[p], a.departures = d, append(a.departures, d)
+	}
+	return d
+}
+
+// struck notes pods that have just stopped serving, before anything has reacted.
+func (t *trial) struck(pods []*workload.Pod) {
+	for _, p := range pods {
+		t.depart(p)
+		// Once a workload waits for something unmodelled, its count says nothing more.
+		if a := t.account(p); a != nil && (!a.dipped || a.unknown() == "") {
+			a.ready, a.dipped = p.Workload.Ready(), true
+			a.During = min(a.During, a.ready)
+		}
+	}
+}
+
+// settle lets the cluster react, and takes in what happened.
+func (t *trial) settle() {
+	t.world.Settle()
+	events := t.world.Since(t.mark)
+	t.mark = t.world.Mark()
+	for _, e := range events {
+		if e.Kind == workload.NodeAdded {
+			t.added(e.Node, "")
+		} else if a := t.account(e.Pod); a != nil {
+			t.note(a, e)
+		}
+	}
+	for _, e := range events {
+		if e.Kind == workload.Scheduled {
+			if a := t.byOwner[e.Pod.Workload]; a != nil {
+				a.ready = a.workload.Ready()
+			}
+		}
+	}
+}
+
+func (t *trial) note(a *account, e workload.Event) {
+	switch p := e.Pod; e.Kind {
+	case workload.Created:
+		a.created = append(a.created, p)
+	case workload.Scheduled:
+		a.arrivals, t.seen[p] = append(a.arrivals, p), nil
+	case workload.Preempted:
+		if d := t.depart(p); d != nil {
+			d.by = e.By
+			a.Preempted++
+		}
+		if p.Ready {
+			a.ready = max(0, a.ready-1)
+			a.During = min(a.During, a.ready)
+		}
+	case workload.Evicted, workload.Deleted:
+		t.depart(p)
+	}
+}
+
+func (t *trial) added(name, replaces string) {
+	node := t.world.Engine().Node(name)
+	t.newNodes = append(t.newNodes, NewNode{name, pools.NameOf(node), node.Labels[v1.LabelTopologyZone], replaces})
+}
+
+// evictTainted runs the clocks of the taint eviction controller on some nodes to their end.
+func (t *trial) evictTainted(nodes []string) {
+	due := t.world.TaintEvictions(nodes)
+	if len(due) == 0 || due[0].Seconds > 0 {
+		t.settle()
+	}
+	for len(due) > 0 {
+		var pods []*workload.Pod
+		for seconds := due[0].Seconds; len(due) > 0 && due[0].Seconds == seconds; due = due[1:] {
+			if p := due[0].Pod; live(p) {
+				t.world.Expel(p)
+				pods = append(pods, p)
+				if d := t.depart(p); d != nil {
+					d.seconds = seconds
+				}
+			}
+		}
+		t.struck(pods)
+		t.settle()
+	}
+}
+
+func live(p *workload.Pod) bool { return !p.Gone && !p.Terminating }
+
+// landed lists the workload's pods that got a working node during the trial, and still have it.
+func (t *trial) landed(a *account) []*workload.Pod {
+	return slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !live(p) || t.world.Down(p.Node) })
+}
+
+// short is how many fewer pods the workload runs now than before, not counting any that it can do without.
+func (t *trial) short(a *account) int {
+	running := t.before[a.workload].running
+	return max(0, min(running, a.workload.Replicas)-(running-len(a.departures)+len(t.landed(a))))
+}
+
+// unknown says why berth cannot tell whether the workload's pods come back, or returns "".
+func (a *account) unknown() string {
+	if a.workload.Unchecked != "" || len(a.created) == 0 {
+		return a.workload.Unchecked
+	}
+	switch p := a.created[len(a.created)-1]; {
+	case p.Status == workload.Unchecked:
+		return "its pods use something that is not modelled"
+	case len(p.Spec.SchedulingGates) > 0:
+		return "its new pods wait at a scheduling gate, for a controller that is not modelled"
+	}
+	return ""
+}
+
+// conclude gives the verdict on a workload as the cluster now stands.
+func (t *trial) conclude(a *account) {
+	if !a.concluded {
+		a.After, a.concluded = a.workload.Ready(), true
+	}
+	short := t.short(a)
+	switch doubt := a.unknown(); {
+	case short == 0:
+	case doubt != "":
+		a.Unchecked, a.Cause = a.Unchecked+short, &Cause{Rule: "unchecked", Text: doubt}
+	default:
+		a.Stranded, a.Cause = short, t.explain(a.workload, a.created)
+	}
+}
+
+// explain says why a workload lacks a pod, given those that it has made. A sweep asks once for each workload.
+func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
+	if !t.detailed && t.explained[wl] {
+		return nil
+	}
+	if wl.Kind == workload.KindPod {
+		return &Cause{Rule: "bare-pod", Field: "metadata.ownerReferences", Text: "it has no controller, so nothing brings it back"}
+	}
+	unplaced := func(p *workload.Pod) bool { return live(p) && p.Node == "" }
+	if !slices.ContainsFunc(created, unplaced) {
+		created = append(wl.Pods(), t.world.Unborn(wl)...)
+	}
+	i := slices.IndexFunc(created, unplaced)
+	if i < 0 {
+		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
+	}
+	return causeOf(t.world, created[i])
+}
+
+// scenario writes the trial out, but for the sums.
+func (t *trial) scenario() Scenario {
+	s := Scenario{Detailed: t.detailed, NewNodes: t.newNodes, Drain: t.drain, assumptions: t.world.Assumptions()}
+	s.Workloads = make([]Impact, 0, len(t.accounts))
+	for _, a := range t.accounts {
+		if !a.concluded {
+			t.conclude(a)
+		}
+		wl := a.workload
+		if a.Displaced = len(a.departures); a.Displaced+len(a.stays) == 0 {
+			continue
+		}
+		a.Outage = a.During == 0 && a.Before > 0 && wl.Replicas > 1 && wl.Scalable() && !a.placeholder()
+		a.Ignored = finding.WorkloadIgnored(wl, ignoreName)
+		if t.detailed || a.harmed() {
+			a.Namespace, a.Workload = wl.Namespace, wl.String()
+		}
+		s.Workloads = append(s.Workloads, a.Impact)
+		if t.detailed {
+			s.Moves = append(s.Moves, t.moves(a)...)
+		}
+	}
+	slices.SortFunc(s.Moves, func(a, b Move) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), workload.CompareNames(a.Pod, b.Pod))
+	})
+	if t.drain != nil {
+		for _, block := range t.drain.Stuck {
+			s.BlockedBy = append(s.BlockedBy, block.Budgets...)
+		}
+		slices.Sort(s.BlockedBy)
+		s.BlockedBy = slices.Compact(s.BlockedBy)
+	}
+	return s
+}
+
+// placeholder reports whether the workload only gave way to others, as pods of negative priority are there to do.
+func (a *account) placeholder() bool {
+	return a.Preempted > 0 && corehelpers.PodPriority(a.departures[0].pod.Pod) < 0
+}
+
+// moves pairs each pod that left with one that came: its namesake, or else the next.
+func (t *trial) moves(a *account) []Move {
+	landed := t.landed(a)
+	if a.UntilRemoved {
+		landed = slices.DeleteFunc(landed, func(p *workload.Pod) bool { return a.late[p] })
+	}
+	moves := make([]Move, len(a.departures), len(a.departures)+len(a.stays))
+	for i, d := range a.departures {
+		m := Move{Namespace: a.Namespace, Workload: a.Workload, Pod: d.pod.Name, From: d.pod.Node, Fate: Moved, AfterSeconds: d.seconds}
+		if d.by != nil {
+			m.PreemptedBy = d.by.Namespace + "/" + d.by.Workload.String()
+		}
+		var heir *workload.Pod
+		if a.workload.Kind == workload.KindStatefulSet {
+			heir = t.world.Pod(a.Namespace, m.Pod)
+		} else if i < len(landed) {
+			heir = landed[i]
+		}
+		switch {
+		case heir != nil && live(heir) && heir.Node != "" && !(a.UntilRemoved && a.late[heir]):
+			if m.To = heir.Node; a.late[heir] {
+				m.Fate = Waiting
+			} else if t.world.Autoscale && heir.Status == workload.NeedsNode {
+				m.Fate = NeedsNode
+			}
+		case a.Unchecked > 0:
+			m.Fate = Unchecked
+		case a.Stranded > 0:
+			m.Fate = Stranded
+		}
+		moves[i] = m
+	}
+	return append(moves, a.stays...)
+}
+
+func causeOf(w *workload.World, p *workload.Pod) *Cause {
+	return &Cause{Text: why.Brief(w, p), Message: w.Message(p)}
+}

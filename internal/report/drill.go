@@ -1,0 +1,320 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// Drill writes a drill as text: one scenario workload by workload, or a sweep's worst.
+// command returns the command line that asks something else of the same inputs.
+func Drill(w io.Writer, r *drill.Result, command func(string) string) error {
+	p := NewPrinter(w)
+	worst := &drill.Scenario{}
+	if len(r.Scenarios) > 0 {
+		worst = &r.Scenarios[0]
+	}
+	if r.Sweep {
+		drillRanking(p, r.Scenarios)
+		drillWeaknesses(p, r.Weaknesses)
+	} else {
+		p.Line("%s: %s, %s displaced", Strong(worst.Name), words.Count(len(worst.Nodes), "node"), words.Count(worst.Displaced, "pod"))
+		p.Blank()
+		drillWorkloads(p, worst)
+		drillProgress(p, worst)
+		drillNewNodes(p, worst)
+	}
+	var rows [][]Span
+	for _, s := range r.AlreadyShort {
+		rows = append(rows, []Span{Plain(s.Namespace + "/" + s.Workload), Caution(words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node")})
+	}
+	shortTable(p, Strong("Short of pods before the drill, which is not counted against it:"), rows)
+	Assumptions(p, r.Assumptions)
+
+	if r.Sweep {
+		drillSweepTally(p, r.Scenarios)
+		if r.Finding() {
+			question := []string{"drill"}
+			for word := range strings.FieldsSeq(worst.Name) {
+				question = append(question, ShellWord(word))
+			}
+			p.Line("%s %s", Faint("next:"), command(strings.Join(question, " ")))
+		}
+		return p.Flush()
+	}
+	if worst.OK {
+		p.Line("%s: %s", Good("passed"), drillOutcome(worst))
+	} else {
+		p.Line("%s: %s", Bad("failed"), drillOutcome(worst))
+	}
+	if worst.DependsOnLuck {
+		p.Line("%s with other tie-breaks and orders, which Kubernetes leaves to chance, the verdict was the opposite", Caution("note:"))
+	}
+	if d := worst.Drain; d != nil && !d.Upgrade && len(worst.Nodes) > 1 && worst.Stranded > 0 {
+		p.Line("%s all these nodes were cordoned at once, for good; with --upgrade each comes back", Faint("note:"))
+	}
+	return p.Flush()
+}
+
+// drillOutcome sums a scenario up in a few words.
+func drillOutcome(s *drill.Scenario) string {
+	var parts []string
+	if len(s.BlockedBy) > 0 {
+		parts = append(parts, "blocked by "+words.Plural(len(s.BlockedBy), "budget ", "budgets ")+words.List(s.BlockedBy, 3))
+	} else if s.Drain != nil && !s.Drain.Finishes {
+		parts = append(parts, "blocked by a node that is down")
+	}
+	if s.Outages > 0 {
+		parts = append(parts, words.Count(s.Outages, "workload")+words.Plural(s.Outages, " loses", " lose")+" every replica at once")
+	}
+	if parts = append(parts, drillCounts(s.Tally)...); s.OK {
+		parts = slices.Insert(parts, 0, "nothing stranded")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func drillCounts(t drill.Tally) []string {
+	var parts []string
+	add := func(n int, one, many string) {
+		if n > 0 {
+			parts = append(parts, words.Number(n)+" "+words.Plural(n, one, many))
+		}
+	}
+	add(t.Stranded, "stranded", "stranded")
+	add(t.AtRisk, "could not come back", "could not come back")
+	add(t.Waiting, "waits for a dead node's removal", "wait for a dead node's removal")
+	add(t.NeedsNode, "needs a new node", "need a new node")
+	add(t.Unchecked, "unchecked", "unchecked")
+	return parts
+}
+
+func drillWorkloads(p *Printer, s *drill.Scenario) {
+	const limit = 40
+	if len(s.Workloads) == 0 {
+		return
+	}
+	shown := s.Workloads[:min(limit, len(s.Workloads))]
+	moves := map[string][]drill.Move{}
+	for _, m := range s.Moves {
+		moves[m.Namespace+"/"+m.Workload] = append(moves[m.Namespace+"/"+m.Workload], m)
+	}
+	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("BEFORE").Right(), Faint("DURING").Right(), Faint("AFTER").Right(), Faint("OUTCOME")}}
+	for _, i := range shown {
+		name, after := i.Namespace+"/"+i.Workload, words.Number(i.After)
+		if i.AfterScaleUp != nil {
+			after += ", then " + words.Number(*i.AfterScaleUp)
+		}
+		mark, style := impactMark(i)
+		rows = append(rows, []Span{
+			style(mark), Strong(name), Plain(words.Number(i.Before)).Right(), Plain(words.Number(i.During)).Right(), Plain(after).Right(),
+			style(impactOutcome(i, moves[name])),
+		})
+	}
+	lines := p.Align(rows)
+	p.Aligned(lines[0])
+	for n, i := range shown {
+		p.Aligned(lines[n+1])
+		for _, note := range impactNotes(i, moves[i.Namespace+"/"+i.Workload]) {
+			p.Paragraph("     ", Plain(note))
+		}
+	}
+	if more := len(s.Workloads) - limit; more > 0 {
+		p.Line("   %s", Faint("and "+words.Number(more)+" more that fare no worse, in -o json"))
+	}
+	p.Blank()
+}
+
+func impactMark(i drill.Impact) (string, func(string) Span) {
+	switch {
+	case i.Ignored:
+		return "-", Faint
+	case i.Fails():
+		return "!", Bad
+	case i.Unchecked > 0:
+		return "?", Caution
+	case i.Waiting+i.NeedsNode+i.AtRisk > 0 || i.During == 0 || i.Repeats:
+		return "~", Caution
+	}
+	return "+", Good
+}
+
+func impactOutcome(i drill.Impact, moves []drill.Move) string {
+	var parts []string
+	if i.Outage {
+		parts = append(parts, "all down at once")
+	}
+	parts = append(parts, drillCounts(i.Tally)...)
+	var places []string
+	for _, m := range moves {
+		if m.Fate == drill.Moved && m.To != "" {
+			places = append(places, m.To)
+		}
+	}
+	if n := len(places); n > 0 {
+		slices.Sort(places)
+		verb := words.Number(n) + words.Plural(n, " moves to ", " move to ")
+		if i.During == 0 && i.Before == 1 {
+			verb = "down until it restarts on "
+		}
+		parts = append(parts, verb+words.List(slices.Compact(places), 2))
+	}
+	if len(parts) == 0 {
+		parts = append(parts, "keeps as many as it asks for")
+	}
+	if i.Ignored {
+		return strings.Join(parts, ", ") + " (ignored)"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func impactNotes(i drill.Impact, moves []drill.Move) []string {
+	var notes, preemptors, atRisk []string
+	var longest int64
+	for _, m := range moves {
+		longest = max(longest, m.AfterSeconds)
+		if m.PreemptedBy != "" {
+			preemptors = append(preemptors, m.PreemptedBy)
+		}
+		if m.Fate == drill.AtRisk {
+			atRisk = append(atRisk, m.Pod)
+		}
+	}
+	if len(preemptors) > 0 {
+		slices.Sort(preemptors)
+		notes = append(notes, words.Number(i.Preempted)+" preempted by "+words.List(slices.Compact(preemptors), 3))
+	}
+	if len(atRisk) > 0 {
+		notes = append(notes, "running until deleted: "+words.List(atRisk, 3))
+	}
+	if i.Cause != nil {
+		notes = append(notes, i.Cause.Text)
+	}
+	if i.UntilRemoved {
+		notes = append(notes, "it would find a place if the dead nodes were removed from the cluster")
+	}
+	const usual, ages = 300, 1 << 32 // seconds: what every pod gives a dead node, and less than a Duration holds
+	if longest > 0 && longest != usual {
+		notes = append(notes, fmt.Sprintf("evicted only after %s, as its toleration says", time.Duration(min(longest, ages))*time.Second))
+	}
+	if i.Repeats {
+		notes = append(notes, "a replacement lands on a tainted node, from which it will be evicted again")
+	}
+	return notes
+}
+
+func drillProgress(p *Printer, s *drill.Scenario) {
+	const limit = 10
+	d := s.Drain
+	if d == nil {
+		return
+	}
+	subject := "The drain"
+	if d.Upgrade {
+		subject = "The upgrade"
+	}
+	if d.Finishes {
+		p.Line("%s finishes, with %s.", subject, words.Count(d.Evictions, "eviction"))
+	} else {
+		p.Line("%s after %s of %s:", Bad(subject+" sticks"), words.Number(d.Drained), words.Count(len(s.Nodes), "node"))
+	}
+	for _, b := range d.Stuck[:min(limit, len(d.Stuck))] {
+		at := fmt.Sprintf("node %s, pod %s/%s", b.Node, b.Namespace, b.Pod)
+		if len(b.Budgets) > 0 {
+			at += words.Plural(len(b.Budgets), ", budget ", ", budgets ") + words.List(b.Budgets, 5)
+		}
+		p.Line("  %s", Strong(at))
+		p.Paragraph("    ", Plain(b.Message))
+	}
+	if more := len(d.Stuck) - limit; more > 0 {
+		p.Line("  %s", Faint("and "+words.Number(more)+" more, in -o json"))
+	}
+	if len(d.Needs) > 0 {
+		p.Line("%s", Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
+	}
+	p.Blank()
+}
+
+func drillNewNodes(p *Printer, s *drill.Scenario) {
+	without := s.WithoutAutoscaler
+	if without == nil {
+		return
+	}
+	byPool, total := map[string]int{}, 0
+	for _, node := range s.NewNodes {
+		if node.Replaces == "" {
+			byPool[node.Pool]++
+			total++
+		}
+	}
+	list, _ := spread(byPool, "pool", 60)
+	until := drillOutcome(&drill.Scenario{Tally: drill.Tally{Stranded: without.Stranded}, BlockedBy: without.BlockedBy})
+	if until == "" {
+		until = "only ignored workloads are short"
+	}
+	p.Line("An autoscaler adds %s (%s). Without that: %s.", words.Count(total, "node"), list, until)
+	p.Blank()
+}
+
+func drillRanking(p *Printer, scenarios []drill.Scenario) {
+	if len(scenarios) == 0 {
+		return
+	}
+	rows := [][]Span{{Plain(" "), Faint("SCENARIO"), Faint("DISPLACED").Right(), Faint("OUTCOME")}}
+	for i := range scenarios {
+		s := &scenarios[i]
+		if !s.Detailed {
+			break
+		}
+		mark, style := "+", Good
+		if !s.OK {
+			mark, style = "!", Bad
+		} else if len(drillCounts(s.Tally)) > 0 {
+			mark, style = "~", Caution
+		}
+		rows = append(rows, []Span{style(mark), Strong(s.Name), Plain(words.Number(s.Displaced)).Right(), style(drillOutcome(s))})
+	}
+	p.Table("", rows)
+	if more := len(scenarios) - (len(rows) - 1); more > 0 {
+		p.Line("   %s", Faint("and "+words.Number(more)+" more that fare no worse, in -o json"))
+	}
+	p.Blank()
+}
+
+func drillWeaknesses(p *Printer, weaknesses []drill.Weakness) {
+	const limit = 20
+	for _, w := range weaknesses[:min(limit, len(weaknesses))] {
+		where := w.Scenario
+		if w.Scenarios > 1 {
+			where = words.Count(w.Scenarios, "scenario") + ", such as " + where
+		}
+		p.Line("%s fails %s: %s", Strong(w.Namespace+"/"+w.Workload), where, impactOutcome(w.Impact, nil))
+		if w.Cause != nil {
+			p.Paragraph("  ", Plain(w.Cause.Text))
+		}
+	}
+	if more := len(weaknesses) - limit; more > 0 {
+		p.Line("%s", Faint("and "+words.Number(more)+" more, in -o json"))
+	}
+	if len(weaknesses) > 0 {
+		p.Blank()
+	}
+}
+
+func drillSweepTally(p *Printer, scenarios []drill.Scenario) {
+	failed := 0
+	for i := range scenarios {
+		if !scenarios[i].OK {
+			failed++
+		}
+	}
+	if failed == 0 {
+		p.Line("%s: %s, none failed", Good("passed"), words.Count(len(scenarios), "scenario"))
+	} else {
+		p.Line("%s: %s of %s", Bad("failed"), words.Number(failed), words.Count(len(scenarios), "scenario"))
+	}
+}
