@@ -1,0 +1,86 @@
+// Package fit answers: how many replicas fit, and how many nodes must I add?
+//
+// It finds out by trying, in what-ifs on a [workload.World], so quotas, volumes,
+// DaemonSets and every placement rule have their say.
+package fit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// Options say what to find out.
+type Options struct {
+	// Targets are the workloads to report on. Without any, those of the manifests.
+	Targets []workload.Ref
+	// Nodes asks which nodes to add. Pools, if any, are the only ones to consider.
+	Nodes bool
+	Pools []string
+	// SurviveZone asks for room to lose any one zone as well.
+	SurviveZone bool
+	// Progress, if set, hears how much of the work is done.
+	Progress func(done, total int)
+}
+
+// A question is what one Run asks.
+type question struct {
+	Options
+	world     *workload.World
+	manifests []*source.Manifest
+}
+
+// Run applies the manifests, if any, and measures. It leaves the World as it was.
+func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
+	defer func(saved workload.Options) { w.Options = saved }(w.Options)
+	defer w.Checkpoint()()
+	w.Autoscale = false
+	w.Settle()
+	if options.Progress == nil {
+		options.Progress = func(int, int) {}
+	}
+	q := &question{options, w, manifests}
+	result, err := q.replicas()
+	if err != nil {
+		return nil, err
+	}
+	if options.Nodes {
+		if result.Nodes, err = q.nodes(); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(result.Assumptions)
+	result.Assumptions = slices.Compact(result.Assumptions)
+	return result, nil
+}
+
+// install applies the manifests, and returns the workloads in question.
+func (q *question) install() ([]*workload.Workload, error) {
+	installation, err := q.world.Install(q.manifests)
+	if err != nil {
+		return nil, err
+	}
+	if len(installation.Refusals) > 0 {
+		return nil, installation.Refusals[0]
+	}
+	if len(q.Targets) == 0 {
+		if len(installation.Workloads) == 0 {
+			return nil, errors.New("the manifests hold no workload")
+		}
+		return installation.Workloads, nil
+	}
+	var workloads []*workload.Workload
+	for _, ref := range q.Targets {
+		wl := q.world.Workload(ref)
+		if wl == nil {
+			return nil, fmt.Errorf("there is no %s in namespace %s", ref, ref.Namespace)
+		}
+		if !slices.Contains(workloads, wl) {
+			workloads = append(workloads, wl)
+		}
+	}
+	return workloads, nil
+}

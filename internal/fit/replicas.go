@@ -1,0 +1,172 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/words"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// mostReplicas ends the count on a cluster whose nodes claim to hold any number of pods.
+const mostReplicas = 1_000_000
+
+// A brink is a workload just as its first pod is about to preempt.
+type brink struct {
+	placed int
+	limit  limit
+}
+
+type limit struct {
+	cause   why.Cause
+	message string
+}
+
+func (q *question) replicas() (*Result, error) {
+	w := q.world
+	defer w.Checkpoint()()
+	brinks := map[*workload.Workload]brink{}
+	// A rollout may preempt for its surge, which says nothing of how many fit once it is over.
+	w.BeforePlacing = func(p *workload.Pod) {
+		if p.Workload.Action != workload.Rollout {
+			q.watch(p, brinks)
+		}
+	}
+	defer func() { w.BeforePlacing = nil }()
+	workloads, err := q.install()
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{}
+	for i, wl := range workloads {
+		undo := w.Checkpoint()
+		result.Workloads = append(result.Workloads, q.measure(wl, brinks))
+		result.Assumptions = append(result.Assumptions, w.Assumptions()...)
+		undo()
+		q.Progress(i+1, len(workloads))
+	}
+	return result, nil
+}
+
+// watch notes the first pod of each workload to get a node only by preempting.
+func (q *question) watch(p *workload.Pod, brinks map[*workload.Workload]brink) {
+	if _, past := brinks[p.Workload]; !past && p.Spec.NodeName == "" && q.world.Engine().Feasible(p.Pod).Len() == 0 {
+		brinks[p.Workload] = brink{placed(p.Workload), q.limitOf(p)}
+	}
+}
+
+func (q *question) limitOf(p *workload.Pod) limit {
+	return limit{why.Cause{Text: why.Brief(q.world, p)}, q.world.Message(p)}
+}
+
+func (q *question) measure(wl *workload.Workload, brinks map[*workload.Workload]brink) Workload {
+	w := q.world
+	m := Workload{Namespace: wl.Namespace, Workload: wl.String(), Wanted: wl.Replicas}
+	if m.Limit = q.unchecked(wl); m.Limit != "" {
+		m.Unchecked = true
+		return m
+	}
+	if m.Afresh = wl.Scalable() && wl.Stuck(); m.Afresh {
+		w.Scale(wl, 0)
+		w.Settle()
+	}
+
+	// A pod or Job has no number to raise, so copies of it are counted on top.
+	grown, base := wl, 0
+	if !wl.Scalable() && wl.Kind != workload.KindDaemonSet && len(q.missing(wl)) == 0 {
+		pod, err := w.NextPod(wl)
+		if err != nil {
+			m.Limit = err.Error()
+			return m
+		}
+		grown, base = q.copier(wl, pod), placed(wl)
+	}
+	w.BeforePlacing = func(p *workload.Pod) {
+		if p.Workload == grown {
+			q.watch(p, brinks)
+		}
+	}
+	end := q.grow(grown)
+	m.Replicas = base + placed(grown)
+
+	b, preempts := brinks[wl]
+	if !preempts {
+		b, preempts = brinks[grown]
+		b.placed += base
+	}
+	if preempts && b.placed < m.Replicas {
+		m.WithPreemption, m.Replicas, end = m.Replicas, b.placed, b.limit
+	}
+	m.Limit, m.Rule, m.Field, m.Message = end.cause.Text, end.cause.Rule, end.cause.Field, end.message
+	return m
+}
+
+// unchecked says why berth cannot count a workload's pods, or returns "".
+func (q *question) unchecked(wl *workload.Workload) string {
+	if wl.Unchecked != "" {
+		return wl.Unchecked
+	}
+	pod, err := q.world.NextPod(wl)
+	switch {
+	case err != nil: // a refusal is a limit like any other
+		return ""
+	case len(pod.Spec.SchedulingGates) > 0:
+		return "its pods wait at a scheduling gate, for a controller that is not modelled"
+	}
+	return q.world.Engine().Unmodelled(pod)
+}
+
+// grow scales a workload up until a pod goes without a node, and says why.
+func (q *question) grow(wl *workload.Workload) limit {
+	w := q.world
+	for {
+		switch missing := q.missing(wl); {
+		case len(missing) > 0:
+			return q.limitOf(missing[0])
+		case wl.Kind == workload.KindDaemonSet:
+			return limit{cause: why.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
+		case wl.Replicas >= mostReplicas:
+			return limit{cause: why.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
+		case wl.Active() < wl.Replicas:
+			return limit{cause: why.Cause{Rule: "controller", Text: "its controller makes no more pods as things stand"}}
+		}
+		// Steps in proportion keep both their number and the overshoot small.
+		w.Scale(wl, min(mostReplicas, wl.Replicas+wl.Replicas/8+16))
+		w.Settle()
+	}
+}
+
+// missing lists a workload's pods that have no node, or were never made.
+func (q *question) missing(wl *workload.Workload) []*workload.Pod {
+	if wl.Ready() >= wl.Replicas && wl.Ready() == wl.Active() {
+		return nil
+	}
+	pods := slices.DeleteFunc(wl.Pods(), func(p *workload.Pod) bool { return p.Node != "" })
+	return append(pods, q.world.Unborn(wl)...)
+}
+
+// copier returns an empty ReplicaSet whose pods are like the given one.
+func (q *question) copier(wl *workload.Workload, pod *v1.Pod) *workload.Workload {
+	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name + "-copy"}}
+	for q.world.Workload(workload.Ref{Namespace: set.Namespace, Kind: workload.KindReplicaSet, Name: set.Name}) != nil {
+		set.Name += "-copy"
+	}
+	set.Spec.Replicas = new(int32(0))
+	set.Spec.Template = v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
+	copier, _ := q.world.Put(set) // only a claim or a pool can be refused
+	return copier
+}
+
+func placed(wl *workload.Workload) (n int) {
+	for _, p := range wl.Pods() {
+		if p.Node != "" && !p.Terminating {
+			n++
+		}
+	}
+	return n
+}
