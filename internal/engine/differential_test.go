@@ -136,10 +136,7 @@ func (d duel) compareOnce(draft *v1.Pod, claims []*v1.PersistentVolumeClaim) (po
 	}
 
 	// Bring the engine's answer down to what kube-scheduler shows of its own.
-	shown := answer{Node: ours.Node, Message: ours.Message, Victims: ours.Victims, KeepNomination: real.KeepNomination}
-	if ours.Node != pod.Status.NominatedNodeName {
-		shown.Scores = ours.Scores
-	}
+	shown := answer{Node: ours.Node, Message: ours.Message, Victims: ours.Victims, Scores: ours.Scores, KeepNomination: real.KeepNomination}
 	if slices.Contains(ours.Ties, real.Node) {
 		shown.Node = real.Node
 	} else if victims, ok := twin.equals[real.Node]; ok {
@@ -147,6 +144,8 @@ func (d duel) compareOnce(draft *v1.Pod, claims []*v1.PersistentVolumeClaim) (po
 	}
 	shown.Victims = slices.Sorted(slices.Values(shown.Victims))
 	switch {
+	case len(ours.Feasible) > 0 && ours.Node == "":
+		shown.Node = real.Node // an error, which leaves a nomination as it was
 	case !real.judgedPreemption:
 		shown.Message, _, _ = strings.Cut(shown.Message, " preemption: ")
 	case pod.Status.NominatedNodeName != "" && strings.Contains(ours.Message, "preemption: "):

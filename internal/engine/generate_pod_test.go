@@ -286,7 +286,11 @@ func (g *generator) nodeRequirement() v1.NodeSelectorRequirement {
 	case 0:
 		return v1.NodeSelectorRequirement{Key: "disk", Operator: inOrNot, Values: several(g, 1, 2, "ssd", "hdd", "", "tape")}
 	case 1:
-		return v1.NodeSelectorRequirement{Key: "cores", Operator: pick(g, v1.NodeSelectorOpGt, v1.NodeSelectorOpLt), Values: []string{pick(g, "1", "8", "16")}}
+		bound := pick(g, "1", "8", "16")
+		if g.uses("decimal bounds") {
+			bound = "7.5"
+		}
+		return v1.NodeSelectorRequirement{Key: "cores", Operator: pick(g, v1.NodeSelectorOpGt, v1.NodeSelectorOpLt), Values: []string{bound}}
 	case 2:
 		return v1.NodeSelectorRequirement{Key: pick(g, "rack", "disk", "unused"), Operator: pick(g, v1.NodeSelectorOpExists, v1.NodeSelectorOpDoesNotExist)}
 	case 3:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 type profile struct {
 	name                      string
 	off, filterOff, scoreOff  []string // plugins
+	firstFilter               string   // moved ahead of the others, if set
 	weights                   map[string]int32
 	weightsUnderScore         bool // rather than under multiPoint
 	strategy                  configv1.ScoringStrategy
@@ -75,7 +77,7 @@ func (p *profile) config() configv1.KubeSchedulerProfile {
 	}
 	plugins := &configv1.Plugins{
 		MultiPoint: configv1.PluginSet{Disabled: named(p.off)},
-		Filter:     configv1.PluginSet{Disabled: named(p.filterOff)},
+		Filter:     configv1.PluginSet{Disabled: named(p.filterOff), Enabled: named(strings.Fields(p.firstFilter))},
 		Score:      configv1.PluginSet{Disabled: named(p.scoreOff)},
 	}
 	weighted := &plugins.MultiPoint
@@ -109,7 +111,7 @@ func (p *profile) config() configv1.KubeSchedulerProfile {
 }
 
 func generateProfiles(seed uint64, count int) profiles {
-	g := &generator{dice: newDice(seed), nodeNames: []string{"n0000", "n0001"}}
+	g := &generator{dice: newDice(seed), nodeNames: []string{"n0000", "n0001"}, rates: map[string]float64{"decimal bounds": 0}}
 	ps := profiles{defaultProfile(v1.DefaultSchedulerName)}
 	for i := range count {
 		ps = append(ps, g.profile(fmt.Sprint("profile-", i)))
@@ -123,6 +125,9 @@ func (g *generator) profile(name string) *profile {
 		"NodeVolumeLimits", "VolumeZone", "PodTopologySpread", "InterPodAffinity", "NodeResourcesBalancedAllocation", "DefaultPreemption")
 	p.filterOff = some(g, 0.05, "TaintToleration", "NodeResourcesFit", "PodTopologySpread", "InterPodAffinity")
 	p.scoreOff = some(g, 0.1, "TaintToleration", "NodeAffinity", "NodeResourcesFit", "PodTopologySpread", "InterPodAffinity", "NodeResourcesBalancedAllocation")
+	if plugin := pick(g, twinFilters...).plugin; p.filters(plugin) && g.chance(0.3) {
+		p.firstFilter = plugin
+	}
 	p.weightsUnderScore = g.chance(0.5)
 	for _, scorer := range twinScorers {
 		if g.chance(0.3) {

@@ -116,6 +116,9 @@ func (g *generator) class(name string) *storagev1.StorageClass {
 	class := &storagev1.StorageClass{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: diskDriver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}
+	if g.uses("in-tree volumes") {
+		class.Provisioner = ebsPlugin
+	}
 	switch name {
 	case "local":
 		class.Provisioner = noProvisioner
@@ -161,6 +164,9 @@ func (g *generator) volume(i int) *v1.PersistentVolume {
 				v1.PersistentVolumeSource{NFS: &v1.NFSVolumeSource{Server: "files.example", Path: "/"}}),
 		},
 		Status: v1.PersistentVolumeStatus{Phase: v1.VolumeAvailable},
+	}
+	if g.uses("in-tree volumes") {
+		volume.Spec.PersistentVolumeSource = v1.PersistentVolumeSource{AWSElasticBlockStore: &v1.AWSElasticBlockStoreVolumeSource{VolumeID: fmt.Sprint("vol-", i)}}
 	}
 	if g.chance(0.6) {
 		volume.Spec.NodeAffinity = &v1.VolumeNodeAffinity{Required: &v1.NodeSelector{NodeSelectorTerms: repeat(g, 1, 2, func() v1.NodeSelectorTerm {
@@ -225,7 +231,7 @@ func (g *generator) claim(namespace, name string) *v1.PersistentVolumeClaim {
 
 func (g *generator) csiNode(name string) *storagev1.CSINode {
 	node := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Annotations: map[string]string{v1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"},
+		Name: name, Annotations: map[string]string{v1.MigratedPluginsAnnotationKey: pick(g, ebsPlugin, ebsPlugin, "")},
 	}}
 	for _, driver := range some(g, 0.8, diskDriver, ebsDriver) {
 		node.Spec.Drivers = append(node.Spec.Drivers, storagev1.CSINodeDriver{

@@ -70,7 +70,7 @@ type generator struct {
 	profiles profiles
 
 	// portable avoids what kube-scheduler answers by chance or by accident:
-	// ties of age or size, host ports held twice, and negative namespace selectors.
+	// ties of age or size, images of two sizes, host ports held twice, and negative namespace selectors.
 	portable bool
 
 	// Each seed turns some features off and others up. With all on at once, few pods would fit anywhere.
@@ -160,6 +160,9 @@ func (g *generator) node(name string) *v1.Node {
 		v1.LabelHostname: name, v1.LabelTopologyZone: pick(g, zones...), v1.LabelTopologyRegion: pick(g, "east", "east", "west"),
 		"rack": g.rack(), "disk": pick(g, "ssd", "hdd", ""), "cores": pick(g, "2", "8", "16", "many"),
 	}}}
+	if g.hasStorage() && g.chance(0.7) {
+		node.Labels["topology.ebs.csi.aws.com/zone"] = node.Labels[v1.LabelTopologyZone]
+	}
 	if g.uses("missing node labels") {
 		for _, key := range several(g, 1, 3, slices.Sorted(maps.Keys(node.Labels))...) {
 			delete(node.Labels, key)
@@ -193,6 +196,11 @@ func (g *generator) node(name string) *v1.Node {
 		delete(size, pick(g, v1.ResourceCPU, v1.ResourceMemory, v1.ResourcePods))
 	}
 	node.Status = v1.NodeStatus{Capacity: size, Allocatable: size, Images: some(g, g.rate("images"), images...)}
+	for i := range node.Status.Images {
+		if !g.portable && g.uses("image sizes") {
+			node.Status.Images[i].SizeBytes += pick[int64](g, 50, 200) << 20
+		}
+	}
 	return node
 }
 

@@ -67,10 +67,12 @@ var twinFilters = []struct {
 }
 
 func (c *cycle) firstRefusal(t trial) status {
-	for _, filter := range twinFilters {
-		if c.profile.filters(filter.plugin) {
-			if s := filter.check(c, t); !s.ok() {
-				return s
+	for _, first := range []bool{true, false} {
+		for _, filter := range twinFilters {
+			if c.profile.filters(filter.plugin) && first == (filter.plugin == c.profile.firstFilter) {
+				if s := filter.check(c, t); !s.ok() {
+					return s
+				}
 			}
 		}
 	}

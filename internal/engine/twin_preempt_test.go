@@ -54,9 +54,7 @@ func (c *cycle) preempt(statuses map[string]status, a *answer) {
 	}
 	c.equals = map[string][]string{}
 	for _, k := range candidates {
-		for _, victim := range k.victims {
-			c.equals[k.Name] = append(c.equals[k.Name], keyOf(victim))
-		}
+		c.equals[k.Name] = keysOf(k.victims)
 	}
 	a.Node = lowest(candidates, func(k candidate) int64 { return int64(len(k.pods)) })[0].Name
 	a.Victims = c.equals[a.Node]

@@ -176,11 +176,12 @@ func (c *cycle) scoreBalance(feasible []*host) []int64 {
 }
 
 func (c *cycle) scoreImages(feasible []*host) []int64 {
-	holders := map[string]int{}
+	holders, sizes := map[string]int{}, map[string]int64{}
 	for _, h := range c.hosts {
 		for _, image := range h.Status.Images {
 			for _, name := range image.Names {
 				holders[name]++
+				sizes[name] = max(sizes[name], image.SizeBytes)
 			}
 		}
 	}
@@ -195,7 +196,7 @@ func (c *cycle) scoreImages(feasible []*host) []int64 {
 			}
 			for _, image := range h.Status.Images {
 				if slices.Contains(image.Names, name) {
-					sum += int64(float64(image.SizeBytes) * (float64(holders[name]) / float64(len(c.hosts))))
+					sum += int64(float64(sizes[name]) * (float64(holders[name]) / float64(len(c.hosts))))
 				}
 			}
 		}

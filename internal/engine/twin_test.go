@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 type object interface {
@@ -139,7 +140,7 @@ type answer struct {
 	KeepNomination bool
 	Feasible, Ties []string
 	Reasons        map[string][]string         // by node; sorted
-	Scores         map[string]map[string]int64 // by node and plugin; without zeros, and only if several nodes are feasible
+	Scores         map[string]map[string]int64 // by node and plugin; without zeros, and only if there was a choice
 }
 
 // A cycle is the scheduling of one pod.
@@ -206,6 +207,11 @@ func (c *cycle) answer() answer {
 		}
 	}
 
+	if _, err := nodeaffinity.NewPreferredSchedulingTerms(nodeAffinityOf(c.pod).PreferredDuringSchedulingIgnoredDuringExecution); err != nil &&
+		len(feasible) > 1 && c.profile.runs("NodeAffinity") && !slices.Contains(a.Feasible, c.pod.Status.NominatedNodeName) {
+		a.Message = `running PreScore plugin "NodeAffinity": ` + err.Error()
+		return a
+	}
 	if len(feasible) > 0 {
 		c.choose(feasible, &a)
 		return a
@@ -228,7 +234,7 @@ func (c *cycle) choose(feasible []*host, a *answer) {
 	}
 	a.Node = lowest(best, func(h *host) int64 { return int64(len(h.pods)) })[0].Name
 	if nominated := c.pod.Status.NominatedNodeName; slices.Contains(a.Feasible, nominated) {
-		a.Node, a.Ties = nominated, []string{nominated}
+		a.Node, a.Ties, a.Scores = nominated, []string{nominated}, nil
 	}
 }
 
@@ -323,8 +329,8 @@ func satisfies(labels map[string]string, key, operator string, values []string) 
 		return !present
 	}
 	have, err := strconv.ParseInt(value, 10, 64)
-	bound, _ := strconv.ParseInt(values[0], 10, 64)
-	return err == nil && (operator == "Gt" && have > bound || operator == "Lt" && have < bound)
+	bound, boundErr := strconv.ParseInt(values[0], 10, 64)
+	return err == nil && boundErr == nil && (operator == "Gt" && have > bound || operator == "Lt" && have < bound)
 }
 
 func hasLabels(labels, wanted map[string]string) bool {

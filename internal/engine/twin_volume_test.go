@@ -10,12 +10,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
 )
 
 const (
 	bindCompleted = "pv.kubernetes.io/bind-completed"
 	selectedNode  = "volume.kubernetes.io/selected-node"
 	noProvisioner = "kubernetes.io/no-provisioner"
+	ebsPlugin     = "kubernetes.io/aws-ebs"
 	ebsDriver     = "ebs.csi.aws.com"
 )
 
@@ -169,8 +172,10 @@ func (c *cycle) attachables(pods ...*v1.Pod) map[attachable]bool {
 			}
 			if volume, class := c.volumeOf(claim), c.classOf(claim); volume != nil && volume.Spec.CSI != nil {
 				found[attachable{volume.Spec.CSI.Driver, volume.Spec.CSI.VolumeHandle}] = true
+			} else if volume != nil && volume.Spec.AWSElasticBlockStore != nil {
+				found[attachable{ebsDriver, volume.Spec.AWSElasticBlockStore.VolumeID}] = true
 			} else if volume == nil && class != nil {
-				found[attachable{class.Provisioner, keyOf(claim)}] = true
+				found[attachable{strings.Replace(class.Provisioner, ebsPlugin, ebsDriver, 1), keyOf(claim)}] = true
 			}
 		}
 	}
@@ -205,12 +210,25 @@ func reaches(volume *v1.PersistentVolume, node *v1.Node) bool {
 	return volume.Spec.NodeAffinity == nil || allowsNode(volume.Spec.NodeAffinity.Required, node)
 }
 
+// migrated returns an in-tree volume as its CSI driver sees it, if that has taken over on the node.
+func (c *cycle) migrated(volume *v1.PersistentVolume, nodeName string) *v1.PersistentVolume {
+	node := get[*storagev1.CSINode](c.world, "", nodeName)
+	if volume.Spec.AWSElasticBlockStore == nil || node == nil || node.Annotations[v1.MigratedPluginsAnnotationKey] != ebsPlugin {
+		return volume
+	}
+	translated, err := csitranslation.New().TranslateInTreePVToCSI(klog.Logger{}, volume)
+	if err != nil {
+		panic(err)
+	}
+	return translated
+}
+
 func (c *cycle) checkVolumeBinding(t trial) (s status) {
 	for _, name := range claimNames(c.pod, true) {
 		if claim := c.claim(name); isBound(claim) && s.ok() {
 			if volume := c.volumeOf(claim); volume == nil {
 				s = incurable("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)")
-			} else if !reaches(volume, t.Node) {
+			} else if !reaches(c.migrated(volume, t.Name), t.Node) {
 				s = incurable("node(s) didn't match PersistentVolume's node affinity")
 			}
 		}
