@@ -16,10 +16,11 @@ type band struct {
 
 func (c *census) empty() bool { return len(c.bands) == 0 }
 
-func (c *census) total() int {
+// within counts the pods on some nodes.
+func (c *census) within(nodes dense) int {
 	n := 0
 	for _, b := range c.bands {
-		n += b.count * b.nodes.count
+		n += b.count * nodes.overlap(b.nodes)
 	}
 	return n
 }

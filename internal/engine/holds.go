@@ -153,6 +153,10 @@ func (x holdIndex) rivals(want hold) iter.Seq[*census] {
 	}
 }
 
+func (x holdIndex) contested(want hold) bool {
+	return slices.ContainsFunc(x[want.holdKey], func(other *holders) bool { return want.clashes(other.mode) })
+}
+
 // prepareHolds lists what the pod must not share, in the order in which clashes are reported.
 func (cy *cycle) prepareHolds() {
 	cy.wants = cy.wants[:0]
@@ -160,6 +164,11 @@ func (cy *cycle) prepareHolds() {
 		if h.reason != ClaimInUse || h.mode != generated && cy.singlePodClaim(h.name) {
 			cy.wants = append(cy.wants, h)
 		}
+	}
+	// With no disk and no claim in use kube-scheduler skips the plugin, and so overlooks nominated pods.
+	checked := func(h hold) bool { return h.reason == DiskTaken || h.reason == ClaimInUse && cy.holds.contested(h) }
+	if !slices.ContainsFunc(cy.wants, checked) {
+		cy.wants = slices.DeleteFunc(cy.wants, func(h hold) bool { return h.reason == ClaimInUse })
 	}
 	if len(cy.wants) > 1 {
 		slices.SortStableFunc(cy.wants, func(a, b hold) int { return cmp.Compare(a.reason, b.reason) })

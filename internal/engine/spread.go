@@ -226,15 +226,20 @@ func (cy *cycle) addCrowding(p *partition, c *constraint, scored dense, size int
 	if c.key.nodes.count < cy.size {
 		unlabelled = cy.scratch.pack(cy.scratch.without(scored, c.key.has))
 	}
-	var bands []band
-	if c.TopologyKey == v1.LabelHostname {
-		bands = cy.siblings(c).bands // by node, even if two share a hostname
-	} else {
-		bands = cy.tally(cy.siblings(c), c.key, cy.eligibleFor(c, labelled)).bands
-		size = c.key.domainsIn(scored, size)
-		// Nodes without the key make one more domain, that of the empty value.
-		if blank := c.key.byValue[""]; unlabelled.count > 0 && (blank == nil || !scored.meets(blank.nodes)) {
+	siblings := cy.siblings(c)
+	bands := siblings.bands // for hostnames by node, even if two nodes share one
+	if c.TopologyKey != v1.LabelHostname {
+		eligible := cy.eligibleFor(c, labelled)
+		t := cy.tally(siblings, c.key, eligible)
+		bands, size = t.bands, c.key.domainsIn(scored, size)
+		// kube-scheduler takes the nodes without the key to have the empty value.
+		blank := c.key.byValue[""]
+		if unlabelled.count > 0 && (blank == nil || !scored.meets(blank.nodes)) {
 			size++
+		}
+		if blank != nil {
+			strays := siblings.within(cy.scratch.without(cy.orAll(eligible), c.key.has))
+			bands = append([]band{{t.at(blank.nodes.first()) + strays, blank.nodes}}, bands...)
 		}
 	}
 	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)

@@ -149,16 +149,24 @@ func (s *storage) assume(p *Pod, sign int) {
 	}
 }
 
-// held returns what a reservation has chosen for a claim, and on which node.
-func (s *storage) held(key claimKey) (binding ClaimBinding, nodeName string) {
+// held returns what reservations have chosen for a claim: a volume, and a node to provision one for.
+func (s *storage) held(key claimKey) (volumeName, nodeName string) {
+	// Should reservations disagree, the first name stands, whatever their order.
+	choose := func(chosen *string, name string) {
+		if *chosen == "" || name < *chosen {
+			*chosen = name
+		}
+	}
 	for p := range s.heldClaims[key] {
 		for _, b := range p.bindings {
-			if keyOf(b.Claim) == key && (nodeName == "" || p.Node() < nodeName) {
-				binding, nodeName = b, p.Node()
+			if keyOf(b.Claim) == key && b.Volume != nil {
+				choose(&volumeName, b.Volume.Name)
+			} else if keyOf(b.Claim) == key {
+				choose(&nodeName, p.Node())
 			}
 		}
 	}
-	return binding, nodeName
+	return volumeName, nodeName
 }
 
 // unclaimedOf lists a class's volumes that name no claim, the smallest first.

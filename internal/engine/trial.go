@@ -187,7 +187,7 @@ func (t *trial) checkHolds(plugin Plugin) {
 		holders := t.clashes[i]
 		for rivals := range t.holds.rivals(want) {
 			if want.reason == ClaimInUse {
-				holders += rivals.total()
+				holders += rivals.within(t.all)
 			} else {
 				holders += countAt(rivals.bands, t.node.id)
 			}

@@ -95,8 +95,8 @@ func (s *storage) selectedNode(claim *v1.PersistentVolumeClaim) (name string, se
 	if name, selected = claim.Annotations[volume.AnnSelectedNode]; selected {
 		return name, true
 	}
-	held, name := s.held(keyOf(claim))
-	return name, held.Claim != nil && held.Volume == nil
+	_, name = s.held(keyOf(claim))
+	return name, name != ""
 }
 
 // matchVolumes gives each node the smallest volume that suits the claim and that
@@ -135,10 +135,9 @@ func (s *storage) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.Pers
 			return []*v1.PersistentVolume{pv}, true
 		}
 	}
-	if held, _ := s.held(keyOf(claim)); held.Volume != nil {
-		if pv := s.volumes[held.Volume.Name]; pv != nil && pv.Spec.ClaimRef == nil {
-			return []*v1.PersistentVolume{pv}, true
-		}
+	held, _ := s.held(keyOf(claim))
+	if pv := s.volumes[held]; pv != nil && pv.Spec.ClaimRef == nil {
+		return []*v1.PersistentVolume{pv}, true
 	}
 	return s.unclaimedOf(class), false
 }
