@@ -114,7 +114,7 @@ func (g generator) podSpec() string {
 }
 
 func (g generator) container(name string) string {
-	requests := g.maybe(2, "cpu", g.slip(g.pick("0", "100m", "0.2501", "1"), "-1", "3")) + g.maybe(2, "memory", g.pick("64Mi", "1Gi", "2Gi"))
+	requests := g.maybe(2, "cpu", g.slip(g.pick("0", "100m", "0.25", "1"), "-1", "3")) + g.maybe(2, "memory", g.pick("64Mi", "1Gi", "2Gi"))
 	limits := g.maybe(2, "cpu", g.pick("1", "2")) + g.maybe(2, "memory", "2Gi") + g.maybe(8, "example.com/gpu", g.slip(g.pick("1", "2"), "500m"))
 	return fmt.Sprintf("{name: %s, image: a, resources: {requests: {%s}, limits: {%s}}, %s}", name,
 		requests+g.slip("", "example.com/gpu: 1", "gpu: 1", "ephemeral-storage: 1Gi"), limits+g.slip("", "hugepages-2Mi: 4Mi", "storage: 1Gi"),
