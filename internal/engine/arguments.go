@@ -67,10 +67,27 @@ func (a *arguments) read(entry configv1.PluginConfig) error {
 		return decodeArgs(entry, a.readSpread)
 	case InterPodAffinity:
 		return decodeArgs(entry, a.readPodAffinity)
-	case DefaultPreemption: // its arguments tune sampling, and the engine samples nothing
-		return decodeArgs(entry, func(*configv1.DefaultPreemptionArgs) error { return nil })
-	case VolumeBinding: // its timeout is for whoever binds
-		return decodeArgs(entry, func(*configv1.VolumeBindingArgs) error { return nil })
+	case DefaultPreemption:
+		return decodeArgs(entry, checkPreemption)
+	case VolumeBinding:
+		return decodeArgs(entry, checkVolumeBinding)
+	}
+	return nil
+}
+
+// checkPreemption only checks: its arguments tune sampling, and the engine tries every node.
+func checkPreemption(args *configv1.DefaultPreemptionArgs) error {
+	percentage, absolute := ptr.Deref(args.MinCandidateNodesPercentage, 10), ptr.Deref(args.MinCandidateNodesAbsolute, 100)
+	if percentage < 0 || percentage > 100 || absolute < 0 || percentage == 0 && absolute == 0 {
+		return errors.New("minCandidateNodesPercentage must be from 0 to 100, minCandidateNodesAbsolute at least 0, and one of them above 0")
+	}
+	return nil
+}
+
+// checkVolumeBinding only checks: the timeout is for whoever binds.
+func checkVolumeBinding(args *configv1.VolumeBindingArgs) error {
+	if ptr.Deref(args.BindTimeoutSeconds, 0) < 0 {
+		return errors.New("bindTimeoutSeconds must not be negative")
 	}
 	return nil
 }
@@ -104,6 +121,11 @@ func (a *arguments) readNodeAffinity(args *configv1.NodeAffinityArgs) error {
 
 func (a *arguments) readFit(args *configv1.NodeResourcesFitArgs) (err error) {
 	a.ignoredResources, a.ignoredGroups = args.IgnoredResources, args.IgnoredResourceGroups
+	for _, group := range a.ignoredGroups {
+		if strings.Contains(group, "/") {
+			return fmt.Errorf("ignoredResourceGroups: %q is a resource, not a group", group)
+		}
+	}
 	strategy := args.ScoringStrategy
 	if strategy == nil {
 		return nil
@@ -137,6 +159,11 @@ func checkShape(shape []configv1.UtilizationShapePoint) error {
 }
 
 func (a *arguments) readBalanced(args *configv1.NodeResourcesBalancedAllocationArgs) (err error) {
+	for i, r := range args.Resources {
+		if slices.ContainsFunc(args.Resources[:i], func(other configv1.ResourceSpec) bool { return other.Name == r.Name }) {
+			return fmt.Errorf("resources: %q is listed twice", r.Name)
+		}
+	}
 	a.balancedResources, err = weighted(args.Resources, 1)
 	return err
 }
@@ -167,7 +194,12 @@ func (a *arguments) readSpread(args *configv1.PodTopologySpreadArgs) error {
 		return fmt.Errorf("defaultingType %q is not System or List", args.DefaultingType)
 	}
 	for i, c := range args.DefaultConstraints {
+		alike := func(other v1.TopologySpreadConstraint) bool {
+			return other.TopologyKey == c.TopologyKey && other.WhenUnsatisfiable == c.WhenUnsatisfiable
+		}
 		switch {
+		case slices.ContainsFunc(args.DefaultConstraints[:i], alike):
+			return fmt.Errorf("defaultConstraints[%d] repeats an earlier one's topologyKey and whenUnsatisfiable", i)
 		case c.MaxSkew < 1 || c.TopologyKey == "":
 			return fmt.Errorf("defaultConstraints[%d] needs a topologyKey and a positive maxSkew", i)
 		case c.WhenUnsatisfiable != v1.DoNotSchedule && c.WhenUnsatisfiable != v1.ScheduleAnyway:

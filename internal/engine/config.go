@@ -52,6 +52,9 @@ func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
 	if len(source.Extenders) > 0 {
 		return nil, errors.New("extenders: berth does not call extenders")
 	}
+	if err := checkSample(source.PercentageOfNodesToScore); err != nil {
+		return nil, err
+	}
 	for i := range source.Profiles {
 		p, err := newProfile(&source.Profiles[i])
 		switch {
@@ -91,6 +94,9 @@ func (c *Config) profile(schedulerName string) *profile {
 
 func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
 	p := &profile{name: ptr.Deref(source.SchedulerName, v1.DefaultSchedulerName), arguments: defaultArguments()}
+	if err := checkSample(source.PercentageOfNodesToScore); err != nil {
+		return nil, err
+	}
 	if err := p.enable(cmp.Or(source.Plugins, &configv1.Plugins{})); err != nil {
 		return nil, fmt.Errorf("plugins.%w", err)
 	}
@@ -104,6 +110,15 @@ func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
 	}
 	p.scoresCPUAndMemory = slices.Equal(p.fitResources, cpuAndMemory()) && slices.Equal(p.balancedResources, cpuAndMemory())
 	return p, nil
+}
+
+// checkSample refuses what kube-scheduler would, so that a file that works here still works there.
+// The engine itself samples nothing.
+func checkSample(percentage *int32) error {
+	if p := ptr.Deref(percentage, 0); p < 0 || p > 100 {
+		return errors.New("percentageOfNodesToScore must be from 0 to 100")
+	}
+	return nil
 }
 
 // An enabled plugin is one entry of a list of plugins.
