@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ func commands() []*cobra.Command {
 		newDrillCommand(),
 		newServeCommand(),
 		newSnapshotCommand(),
+		newLinkCommand(),
 		newVersionCommand(),
 	}
 }
@@ -70,12 +72,12 @@ Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
 	}
 	cobra.EnableCommandSorting = false
 	for _, cmd := range commands() {
-		if cmd.Name() == "plan" && (program == "kubectl-schedule" || program == "kubectl-scheduler_simulate") {
+		if cmd.Name() == "plan" && slices.Contains(pluginNames[1:], program) {
 			return asPlugin(cmd, program)
 		}
 		root.AddCommand(cmd)
 	}
-	if program == "kubectl-berth" {
+	if program == pluginNames[0] {
 		return asPlugin(root, program)
 	}
 	return root
@@ -84,6 +86,7 @@ Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
 // asPlugin makes help show the words that kubectl maps to the program's name.
 func asPlugin(cmd *cobra.Command, program string) *cobra.Command {
 	name := strings.NewReplacer("-", " ", "_", "-").Replace(program)
+	cmd.Version = version()
 	cmd.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -149,12 +150,18 @@ func unmarshal(text []byte, object runtime.Object, options json.Options) error {
 	return json.Unmarshal(text, object, options)
 }
 
-// decodeOwn reads berth's own kinds. All but SnapshotInfo are for other packages to interpret.
+// decodeOwn reads berth's own kinds: node pools and SnapshotInfo.
 func decodeOwn(o *object) (entry, *Error) {
 	if o.kind != infoType.kind {
 		custom := &unstructured.Unstructured{}
 		if err := unmarshal(o.json, custom, nil); err != nil {
 			return entry{}, explain(o, custom, err)
+		}
+		if !pools.Defines(custom) {
+			return entry{}, o.fault("kind", "berth has no kind "+o.apiVersion+" "+o.kind, "node pools are "+infoType.apiVersion+" NodePools")
+		}
+		if errs := pools.Validate(custom); len(errs) > 0 {
+			return entry{}, o.fault(errs[0].Field, errs[0].Error(), "")
 		}
 		// They need no name, so only a copy is the same object.
 		return entry{object: custom, rank: -1, namespace: o.kind, name: cmp.Or(custom.GetName(), string(o.json))}, nil

@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-scheduler/berth/internal/nearmiss"
 )
 
 // An Error is a fault in the user's input. It never quotes a value that could be a secret.
@@ -97,7 +100,7 @@ func whereFieldBelongs(root, parent reflect.Type, steps []string) string {
 	for sibling := range jsonFields(parent) {
 		siblings = append(siblings, sibling)
 	}
-	misspelled := nearest(name, siblings)
+	misspelled, _ := nearmiss.Best(name, siblings)
 
 	// Look below each ancestor in turn, from the closest: indentation slips by a level or two.
 	ancestors := []reflect.Type{root}
@@ -156,7 +159,7 @@ func stepInto(t reflect.Type, step string) reflect.Type {
 }
 
 // jsonFields yields the names and types of a struct's fields, and nothing for other types.
-func jsonFields(t reflect.Type) func(yield func(string, reflect.Type) bool) {
+func jsonFields(t reflect.Type) iter.Seq2[string, reflect.Type] {
 	return func(yield func(string, reflect.Type) bool) {
 		if indirect(t).Kind() != reflect.Struct {
 			return
@@ -181,33 +184,4 @@ func indirect(t reflect.Type) reflect.Type {
 		return t.Elem()
 	}
 	return t
-}
-
-// nearest returns the candidate that word is most likely a slip for, or "".
-func nearest(word string, candidates []string) string {
-	best, fewest := "", min(len(word)/3, 3)+2
-	for _, candidate := range candidates {
-		if edits := editDistance(strings.ToLower(word), strings.ToLower(candidate)); edits < fewest {
-			best, fewest = candidate, edits
-		}
-	}
-	return best
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -153,5 +154,5 @@ func (d manifestDecoder) decode(dst []*Manifest, o *object) ([]*Manifest, []*Err
 
 	defaulted := m.Object.DeepCopyObject()
 	admission.Default(defaulted)
-	return append(dst, m), m.faults(admission.Validate(defaulted))
+	return append(dst, m), m.faults(append(admission.Validate(defaulted), pools.Validate(defaulted)...))
 }

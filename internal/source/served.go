@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/berth-scheduler/berth/internal/nearmiss"
 )
 
 // referenceMinor is the release of Kubernetes 1 whose answers berth gives.
@@ -41,7 +43,7 @@ func servedAs(o *object) (unserved string, fault *Error) {
 	if version := versions[o.kind]; version != "" {
 		return "", o.fault("apiVersion", cause, "use apiVersion: "+version)
 	}
-	if meant := nearest(o.kind, slices.Sorted(maps.Keys(versions))); meant != "" {
+	if meant, ok := nearmiss.Best(o.kind, slices.Sorted(maps.Keys(versions))); ok {
 		return "", o.fault("kind", cause, fmt.Sprintf("did you mean %s?", meant))
 	}
 	if strings.Contains(gvk.Group, ".") {
@@ -61,7 +63,10 @@ func isMistyped(t typeMeta) bool {
 	if scheme.Scheme.Recognizes(gvk) || isCustomGroup(gvk.Group) {
 		return false
 	}
-	return slices.ContainsFunc(kinds, func(k *kind) bool { return nearest(t.kind, []string{k.kind}) != "" })
+	return slices.ContainsFunc(kinds, func(k *kind) bool {
+		_, near := nearmiss.Best(t.kind, []string{k.kind})
+		return near || t.kind == k.kind
+	})
 }
 
 func successor(kind string) string {
