@@ -79,7 +79,7 @@ func (s *scheduler) sendEvent(ev *event) *write {
 			switch {
 			case err == nil, apierrors.IsAlreadyExists(err): // an earlier try landed after all
 			case ev.tries < maxEventTries && (!refused(err) || apierrors.IsTooManyRequests(err)):
-				s.eventLane.shut(time.Second)
+				s.eventLane.shut(doubled(time.Second, ev.tries-1, 10*time.Second))
 				s.events.push(ev)
 			default:
 				s.metrics.droppedEvents.Inc()

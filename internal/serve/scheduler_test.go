@@ -239,7 +239,9 @@ func TestMemoryIsFlat(t *testing.T) {
 	const alive = 500
 	r := newRig(t)
 	namespaceOf := func(i int) string { return fmt.Sprint("team-", i/50) }
-	var baseline uint64
+	// The engine sweeps its caches every few thousand pods, so compare means over a stretch that holds several sweeps.
+	const warm, stretch, samples = 30_000, 20_000, 40
+	var baseline, end uint64
 	for i := range total {
 		name := fmt.Sprint("pod-", i)
 		if i%50 == 0 {
@@ -259,13 +261,16 @@ func TestMemoryIsFlat(t *testing.T) {
 				r.remove(nodes, "", namespaceOf(old))
 			}
 		}
-		if i == 30_000 { // every cache has filled
-			baseline = liveHeap()
+		switch {
+		case i%(stretch/samples) != 0:
+		case warm <= i && i < warm+stretch:
+			baseline += liveHeap() / samples
+		case i >= total-stretch:
+			end += liveHeap() / samples
 		}
 	}
-	end := liveHeap()
-	t.Logf("live heap: %d KiB after 30,000 pods, %d KiB after %d", baseline>>10, end>>10, total)
-	if end > baseline+1<<20 {
+	t.Logf("live heap: %d KiB once warm, %d KiB after %d pods", baseline>>10, end>>10, total)
+	if end > baseline+512<<10 {
 		t.Errorf("the heap grew by %d KiB", (end-baseline)>>10)
 	}
 	r.update(func() {

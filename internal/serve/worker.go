@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 )
@@ -132,7 +133,8 @@ func (s *scheduler) runWorker(ctx context.Context, c *client) {
 func logWrite(ctx context.Context, err error) {
 	switch {
 	case err == nil || ctx.Err() != nil:
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err), apierrors.IsTooManyRequests(err):
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsAlreadyExists(err), apierrors.IsTooManyRequests(err),
+		apierrors.HasStatusCause(err, v1.NamespaceTerminatingCause):
 		klog.FromContext(ctx).V(2).Info("A write was turned away", "err", err)
 	default:
 		klog.FromContext(ctx).Error(err, "A write failed")
