@@ -11,10 +11,10 @@ import (
 func affordableReplays(decisions, manifests, nodes int) int {
 	const (
 		most      = 40
-		budget    = 1_000  // what all replays together may cost, in decisions on a small cluster
+		budget    = 600    // what all replays together may cost, in decisions on a small cluster
 		oneReplay = 20_000 // but one is worth this much
 	)
-	cost := decisions*(1+nodes/1_000) + 2*manifests
+	cost := decisions*(1+nodes/1_000) + manifests
 	if decisions <= 1 || cost > oneReplay {
 		return 0
 	}

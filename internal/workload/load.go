@@ -117,8 +117,17 @@ func (l *loader) load(objects []runtime.Object) {
 		l.namespace(name).budgets = indexBudgets(budgets)
 	}
 	l.addPods(pods)
-	for _, wl := range l.Workloads("") {
-		l.finish(wl)
+	var deployments []*Workload
+	for _, ns := range l.namespaces {
+		for _, wl := range ns.workloads {
+			if l.finish(wl); wl.Kind == KindDeployment && wl.Object != nil {
+				deployments = append(deployments, wl)
+			}
+		}
+	}
+	slices.SortFunc(deployments, compareWorkloads) // new revisions are numbered
+	for _, wl := range deployments {
+		l.findCurrent(wl)
 	}
 	slices.SortFunc(l.waiting, func(a, b *Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), ComparePods(a, b))
@@ -261,8 +270,6 @@ func (l *loader) finish(wl *Workload) {
 		}
 	case wl.Object == nil || wl.Kind == KindPod || wl.Kind == KindDaemonSet:
 		wl.Replicas = wl.Active()
-	case wl.Kind == KindDeployment:
-		l.findCurrent(wl)
 	}
 	wl.Before = wl.Replicas
 }
