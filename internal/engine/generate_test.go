@@ -259,6 +259,9 @@ func (g *generator) selectorHolder() object {
 	case 2:
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: selector, Template: template}}
 	case 3:
+		if g.portable {
+			delete(labels, "version") // a controller would disown a pod that it does not select
+		}
 		return &v1.ReplicationController{ObjectMeta: meta, Spec: v1.ReplicationControllerSpec{Selector: labels, Template: &template}}
 	}
 	budget := &policyv1.PodDisruptionBudget{

@@ -59,7 +59,7 @@ func (c *cycle) siblingSelector() *metav1.LabelSelector {
 	selector := new(metav1.LabelSelector)
 	if owner := metav1.GetControllerOf(c.pod); owner != nil {
 		if rc := get[*v1.ReplicationController](c.world, c.pod.Namespace, owner.Name); rc != nil && owner.Kind == "ReplicationController" {
-			maps.Copy(labels, rc.Spec.Selector)
+			require(selector, rc.Spec.Selector)
 		}
 		if rs := get[*appsv1.ReplicaSet](c.world, c.pod.Namespace, owner.Name); rs != nil && owner.Kind == "ReplicaSet" {
 			selector = rs.Spec.Selector.DeepCopy()
