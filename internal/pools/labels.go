@@ -16,10 +16,10 @@ const (
 	capacityType  = "karpenter.sh/capacity-type"
 	controlPlane  = "node-role.kubernetes.io/control-plane"
 	oldMaster     = "node-role.kubernetes.io/master"
-
-	nvidiaGPU  v1.ResourceName = "nvidia.com/gpu"
-	gpuPresent                 = "nvidia.com/gpu.present"
+	gpuPresent    = "nvidia.com/gpu.present"
 )
+
+const nvidiaGPU v1.ResourceName = "nvidia.com/gpu"
 
 // poolLabels name a node's pool. The first that a node has counts.
 var poolLabels = []string{
