@@ -73,7 +73,18 @@ func (c *cutter) more() bool {
 		filled += n
 	}
 	c.data = c.buffer[:filled]
+	breakAtReturns(c.data[max(had-1, 0):])
 	return filled > had
+}
+
+// breakAtReturns turns each carriage return that ends a line by itself into a line feed.
+func breakAtReturns(text []byte) {
+	for i := bytes.IndexByte(text, '\r'); i >= 0 && i+1 < len(text); i = bytes.IndexByte(text, '\r') {
+		if text[i+1] != '\n' {
+			text[i] = '\n'
+		}
+		text = text[i+1:]
+	}
 }
 
 func (c *cutter) has(offset int) bool {

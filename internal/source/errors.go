@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -91,11 +92,18 @@ func fieldPath(steps []string) string {
 	return strings.TrimPrefix(path, ".")
 }
 
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
 func isIndex(step string) bool { return strings.Trim(step, "0123456789") == "" }
 
 // whereFieldBelongs guesses what was meant by the last of steps, which its parent type does not have.
 func whereFieldBelongs(root, parent reflect.Type, steps []string) string {
 	name := steps[len(steps)-1]
+	if !isASCII(name) {
+		return fmt.Sprintf("the name is spelled %+q: type it again", name)
+	}
 	var siblings []string
 	for sibling := range jsonFields(parent) {
 		siblings = append(siblings, sibling)

@@ -82,6 +82,12 @@ func (p *piece) syntaxFault(bad *yamljson.Error) *Error {
 	switch {
 	case bytes.Contains(p.text, []byte("{{")):
 		fault.Help = "if this is a Helm chart, render it first: helm template CHART | berth plan -f -"
+	case bytes.Contains(p.text, []byte("\u00A0")):
+		fault.Help = "replace the no-break spaces (U+00A0) that come with text copied from a web page"
+	case bytes.HasPrefix(p.text, []byte("```")), bytes.Contains(p.text, []byte("\n```")):
+		fault.Help = "remove the Markdown fence"
+	case bytes.HasPrefix(p.text, []byte("//")):
+		fault.Help = "comments start with #"
 	case bytes.Contains(p.text, []byte("\t")):
 		fault.Help = "indent with spaces, not tabs"
 	case strings.HasPrefix(bad.Cause, "did not find expected key"), strings.HasPrefix(bad.Cause, "mapping values"):

@@ -55,6 +55,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"byte-order marks":  "\uFEFF" + a + "\uFEFF---\n\uFEFF" + b,
 		"PowerShell":        utf16,
 		"gzip":              zipped.String(),
+		"carriage returns":  strings.ReplaceAll("# two nodes\n"+clean, "\n", "\r"),
 		"no final newline":  strings.TrimSpace(clean),
 		"empty documents":   "%YAML 1.1\n---\n# nothing\n--- # note\n" + a + "...\n---\nnull\n---\n" + b + "---",
 		"list":              list(item("", a) + "# between\n\n" + item("", b)),

@@ -19,6 +19,9 @@ const referenceMinor = 34
 // servedAs checks an object's type against the built-in ones. It explains a version that
 // has been retired, and faults one that never was. Custom types are taken on trust.
 func servedAs(o *object) (unserved string, fault *Error) {
+	if name := o.apiVersion + " " + o.kind; !isASCII(name) {
+		return "", o.fault("kind", fmt.Sprintf("%+q is not a type: those are plain ASCII", name), "")
+	}
 	gvk := o.groupVersionKind()
 	if known, err := scheme.Scheme.New(gvk); err == nil {
 		retired, ok := known.(interface{ APILifecycleRemoved() (major, minor int) })
@@ -59,6 +62,9 @@ func isCustomGroup(group string) bool {
 
 // isMistyped reports whether t is a slip for a kind that snapshots hold, which must not be dropped in silence.
 func isMistyped(t typeMeta) bool {
+	if !isASCII(t.apiVersion + t.kind) {
+		return true
+	}
 	gvk := t.groupVersionKind()
 	if scheme.Scheme.Recognizes(gvk) || isCustomGroup(gvk.Group) {
 		return false

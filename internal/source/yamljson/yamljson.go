@@ -85,7 +85,7 @@ func decode(document []byte, strict bool) (value any, err error) {
 	if err = decoder.Decode(&value); err == nil {
 		// The parser stops at the end of the first value. What follows must not be lost in silence.
 		if err = decoder.Decode(new(any)); err == nil {
-			err = errors.New("a second document starts here, but lines must end in LF or CRLF")
+			err = errors.New("this holds more than one document")
 		}
 	}
 	if errors.Is(err, io.EOF) {
