@@ -17,6 +17,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		newPlanCommand(),
 		newDrillCommand(),
+		newLintCommand(),
 		newServeCommand(),
 		newSnapshotCommand(),
 		newLinkCommand(),

@@ -1,0 +1,152 @@
+package lint
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/fixture"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+func paths(list ...string) source.Files { return source.Files{Paths: list} }
+
+func TestIncidents(t *testing.T) {
+	for _, incident := range fixture.Incidents(t) {
+		t.Run(incident.Name, func(t *testing.T) {
+			result := must(runFiles(t, paths(incident.Cluster), paths(incident.Workload), Options{}))(t)
+			if incident.Lint != "" && !slices.ContainsFunc(result.of(incident.Lint), func(f finding.Finding) bool { return f.Severity != finding.Note }) {
+				t.Errorf("%s is not raised; got %+v", incident.Lint, result.Findings)
+			}
+			// An error is a certain failure, so the real cluster must have seen one.
+			if result.Reaches(finding.Error) && incident.Pending == 0 && incident.Drain == nil {
+				t.Errorf("an error, though all pods were placed: %+v", result.Findings[0])
+			}
+		})
+	}
+}
+
+// Each error and warning expected here was checked against the manifest's text.
+func TestPublishedManifests(t *testing.T) {
+	dir := fixture.Path(t, "..", "shared", "manifests")
+	if _, err := os.Stat(dir); err != nil {
+		t.Skip("the published manifests are not beside the repository")
+	}
+	want := []string{
+		"budget-blocks-drain PodDisruptionBudget/cockroachdb-budget",
+		"refused PodDisruptionBudget/cockroachdb-budget",
+		"selector-matches-nothing Deployment/argocd-dex-server",
+		"selector-matches-nothing StatefulSet/argocd-application-controller",
+	}
+	check := func(cluster source.Files, want []string) {
+		var got []string
+		for _, f := range must(runFiles(t, cluster, paths(dir), Options{}))(t).Findings {
+			if f.Severity != finding.Note {
+				got = append(got, f.Rule+" "+f.Object)
+			}
+		}
+		slices.Sort(got)
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("with cluster %v (-want +got):\n%s", cluster.Paths, diff)
+		}
+	}
+	check(paths(), want)
+	check(paths(fixture.Path(t, "examples", "cluster.yaml")), slices.Insert(want, 0, "affinity-without-toleration DaemonSet/gpu-feature-discovery"))
+}
+
+func TestSilencing(t *testing.T) {
+	annotated := func(value string) string {
+		return app{replicas: 2, annotations: finding.IgnoreAnnotation + `: "` + value + `"`}.String() + app{name: "other", replicas: 2}.String()
+	}
+	for value, want := range map[string]int{"missing-budget": 1, "a, missing-budget": 1, "lint": 1, "all": 1, "drill": 2, "missing": 2} {
+		result := must(run(t, "", annotated(value), Options{}))(t)
+		if got := len(result.of(missingBudget)); got != want || (want == 1) != (result.Summary.Ignored > 0) {
+			t.Errorf("ignoring %q leaves %d findings and counts %d as ignored, want %d left", value, got, result.Summary.Ignored, want)
+		}
+	}
+	if result := must(run(t, "", web(2, ""), Options{Disabled: []string{missingBudget}}))(t); len(result.of(missingBudget)) > 0 || len(result.Findings) == 0 {
+		t.Errorf("disabling one rule gives %+v", result.Findings)
+	}
+	if _, err := run(t, "", web(2, ""), Options{Disabled: []string{"mising-budget"}}); err == nil || !strings.Contains(err.Error(), "did you mean missing-budget") {
+		t.Errorf("an unknown rule gives %v", err)
+	}
+}
+
+func TestWhatIsShown(t *testing.T) {
+	running := cluster + app{name: "old", namespace: "a", replicas: 2}.String() + app{name: "older", namespace: "b", replicas: 2}.String()
+	for _, c := range []struct{ manifests, namespace, want string }{
+		{"", "", "Deployment/old Deployment/older"},
+		{"", "b", "Deployment/older"},
+		{web(2, ""), "b", "Deployment/web"},
+	} {
+		var got []string
+		for _, f := range must(run(t, running, c.manifests, Options{Namespace: c.namespace}))(t).of(missingBudget) {
+			got = append(got, f.Object)
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("in namespace %q: got %v, want %s", c.namespace, got, c.want)
+		}
+	}
+}
+
+func TestEachDefinitionOfAnObjectIsChecked(t *testing.T) {
+	result := must(run(t, "", web(1, "nodeName: a")+web(1, "")+web(1, "nodeName: b"), Options{}))(t)
+	if found := result.of(nodeNameBypass); len(found) != 2 || result.Summary.Workloads != 3 {
+		t.Errorf("got %+v in %d workloads, want 2 findings in 3", found, result.Summary.Workloads)
+	}
+}
+
+// Every case at once, each in a namespace of its own, and then in the opposite order.
+func TestOrderDoesNotMatter(t *testing.T) {
+	var documents []string
+	for i, c := range slices.Concat(nodeCases(), podCases()) {
+		for document := range strings.SplitSeq(strings.ReplaceAll(c.flawed, "namespace: default", fmt.Sprint("namespace: n", i)), "---\n") {
+			if strings.Contains(document, "namespace: n") {
+				documents = append(documents, "---\n"+document)
+			}
+		}
+	}
+	findings := func() []finding.Finding {
+		found := must(run(t, cluster, strings.Join(documents, ""), Options{}))(t).Findings
+		for i := range found {
+			found[i].Line = 0
+		}
+		finding.Sort(found)
+		return found
+	}
+	forward := findings()
+	slices.Reverse(documents)
+	if diff := cmp.Diff(forward, findings()); diff != "" || len(forward) < len(Rules) {
+		t.Errorf("%d findings; difference:\n%s", len(forward), diff)
+	}
+}
+
+func TestEveryRuleIsDocumented(t *testing.T) {
+	page := string(must(os.ReadFile(filepath.Join(fixture.Path(t, "docs"), "lint.md")))(t))
+	for _, r := range Rules {
+		if !strings.Contains(page, "| `"+r.Name+"` |") {
+			t.Errorf("docs/lint.md has no row for %s", r.Name)
+		}
+	}
+}
+
+// BenchmarkFleet lints every workload of 5,000 nodes and 150,000 pods, once they are loaded.
+func BenchmarkFleet(b *testing.B) {
+	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
+	scenario := fleet.Build(shape.Size{Nodes: 5000, FleetPodsPerNode: 30})
+	w := must(workload.Load(&source.Snapshot{Objects: scenario.Cluster}, nil))(b)
+	var result *Result
+	for b.Loop() {
+		result = must(Run(w, nil, Options{Cluster: true}))(b)
+	}
+	b.ReportMetric(float64(result.Summary.Workloads), "workloads")
+	b.ReportMetric(float64(len(result.Findings)), "findings")
+}

@@ -1,0 +1,251 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+)
+
+// A ruleCase is manifests that a rule must flag, and others much like them that it must leave alone.
+type ruleCase struct {
+	rule     string
+	name     string
+	cluster  string
+	flawed   string
+	severity finding.Severity
+	says     string // in the text or the help
+	sound    []string
+}
+
+const (
+	secure       = "tolerations: [{key: dedicated, value: secure, effect: NoSchedule}]"
+	onSecure     = "nodeSelector: {pool: secure}"
+	hard, soft   = "DoNotSchedule", "ScheduleAnyway"
+	oneAtATime   = "strategy: {rollingUpdate: {maxUnavailable: 1}}"
+	withHostPort = "ports: [{containerPort: 80, hostPort: 8080}]"
+)
+
+var (
+	ownByHost = apart(term("app: web", host))
+	cache     = app{name: "cache"}.String()
+)
+
+func nodeCases() []ruleCase {
+	return []ruleCase{
+		{refused, "unknown class", cluster, web(1, "priorityClassName: gold"), finding.Error, "gold",
+			[]string{web(1, "priorityClassName: system-node-critical")}},
+		{refused, "retired version", "", web(2, "") + strings.Replace(budget("web", "maxUnavailable: 1"), "policy/v1", "policy/v1beta1", 1), finding.Error, "policy/v1",
+			[]string{web(1, "priorityClassName: gold")}},
+
+		{impossibleSelector, "selector against affinity", "", web(1, "nodeSelector: {disk: ssd}, "+requires(is("disk", "NotIn", "ssd", "nvme"))), finding.Error, "`disk=ssd` and `disk NotIn [ssd, nvme]`",
+			[]string{web(1, "nodeSelector: {disk: ssd}, "+requires(is("disk", "NotIn", "hdd"))), web(1, requires(is("disk", "In", "ssd"), is("disk", "In", "hdd")))}},
+		{impossibleSelector, "one dead term", "", web(1, requires(is("disk", "In", "ssd")+","+is("disk", "DoesNotExist"), is("disk", "In", "hdd"))), finding.Warning, "no effect",
+			[]string{web(1, requires(is("disk", "NotIn", "ssd")+","+is("disk", "DoesNotExist")))}},
+		{impossibleSelector, "no integer between", "", web(1, requires(is("cores", "Gt", "4")+","+is("cores", "Lt", "5"))), finding.Error, "never",
+			[]string{web(1, requires(is("cores", "Gt", "4")+","+is("cores", "Lt", "6")))}},
+		{impossibleSelector, "empty term", "", web(1, requires("")), finding.Error, "empty term",
+			[]string{web(1, requires(is("beta.kubernetes.io/os", "DoesNotExist")+","+is("kubernetes.io/os", "Exists")))}},
+		{impossibleSelector, "other system", "", web(1, "os: {name: windows}, nodeSelector: {kubernetes.io/os: linux}"), finding.Error, "kubelet",
+			[]string{web(1, "os: {name: linux}, nodeSelector: {kubernetes.io/os: linux}")}},
+		{impossibleSelector, "beside and apart", "", cache + web(1, nearAndFar(host, host)), finding.Error, "must not share",
+			[]string{cache + web(1, nearAndFar(zone, host))}},
+
+		{nonIntegerBound, "required", "", web(1, requires(is("firmware", "Lt", "7.5"))), finding.Error, `use "8"`,
+			[]string{web(1, requires(is("firmware", "Lt", "8"))), web(1, requires(is("firmware", "In", "7.5")))}},
+		{nonIntegerBound, "preferred", "", web(1, prefers(is("memory", "Gt", "16Gi"))), finding.Error, "more than one node",
+			[]string{web(1, prefers(is("memory", "Gt", "16")))}},
+
+		{noMatchingNode, "slip", cluster, web(1, "nodeSelector: {pool: genral, kubernetes.io/os: linux}"), finding.Error, "did you mean `pool=general`",
+			[]string{web(1, "nodeSelector: {pool: general}"), web(1, requires(is("pool", "In", "gone"), is("pool", "In", "general")))}},
+		{noMatchingNode, "no node has both", cluster, web(1, "nodeSelector: {capacity: SPOT, kubernetes.io/os: linux, "+zone+": b}"), finding.Error, "`capacity=SPOT` and `" + zone + "=b` together",
+			[]string{web(1, "nodeSelector: {capacity: SPOT, "+zone+": a}")}},
+		{noMatchingNode, "an empty pool counts", cluster + poolFile("name: big, count: 0, max: 2, labels: {size: big}"), web(1, "nodeSelector: {size: huge}"), finding.Error, "no node or pool",
+			[]string{web(1, "nodeSelector: {size: big}")}},
+		{noMatchingNode, "idle DaemonSet", cluster, app{kind: "DaemonSet", spec: "nodeSelector: {fpga: present}"}.String(), finding.Note, "runs no pod", nil},
+
+		{deadPreference, "no such node", cluster, web(1, prefers(is("capacity", "In", "spot"))), finding.Warning, "[SPOT]",
+			[]string{web(1, prefers(is("capacity", "In", "SPOT"))), web(1, prefers(is("compute", "NotIn", "fargate")))}},
+		{deadPreference, "excluded by the required", "", web(1, "nodeSelector: {disk: hdd}, "+prefers(is("disk", "In", "ssd"))), finding.Warning, "exclude",
+			[]string{web(1, prefers(is("disk", "In", "ssd")))}},
+		{deadExclusion, "wrong case", cluster, web(1, requires(is("capacity", "NotIn", "spot"))), finding.Warning, "NotIn [SPOT]",
+			[]string{web(1, requires(is("capacity", "NotIn", "SPOT"))), web(1, requires(is("capacity", "NotIn", "spot", "SPOT"))), web(1, requires(is(host, "NotIn", "a3"))),
+				web(1, requires(is("cloud.example/capacity", "NotIn", "SPOT")))}},
+
+		{oredExclusions, "two keys", "", web(1, requires(is("os", "In", "linux")+","+is("spot", "DoesNotExist"), is("os", "In", "linux")+","+is("state", "NotIn", "old"))), finding.Warning, "one term",
+			[]string{web(1, requires(is("spot", "DoesNotExist")+","+is("state", "NotIn", "old"))),
+				web(1, requires(is("type", "DoesNotExist"), is("type", "NotIn", "fargate"))),
+				web(1, requires(is("type", "DoesNotExist"), is("type", "In", "ec2"))),
+				web(1, requires(is("pool", "In", "a")+","+is("spot", "DoesNotExist"), is("pool", "In", "b")+","+is("state", "NotIn", "old")))}},
+		{oredExclusions, "one key", "", web(1, requires(is(host, "NotIn", "a"), is(host, "NotIn", "b"))), finding.Warning, "separate terms",
+			[]string{web(1, requires(is(host, "NotIn", "a", "b")))}},
+
+		{nodeAffinityOnPodLabel, "manifests alone", "", cache + web(1, requires(is("app", "NotIn", "cache"))), finding.Warning, "podAntiAffinity",
+			[]string{cache + web(1, "nodeSelector: {app: cache}"), app{labels: "tier: db", spec: requires(is("tier", "In", "db"))}.String()}},
+		{nodeAffinityOnPodLabel, "with nodes", cluster, app{name: "db", labels: "role: db"}.String() + web(1, requires(is("role", "In", "db"))), finding.Warning, "Deployment/db",
+			[]string{app{labels: "pool: general", spec: requires(is("pool", "In", "general"))}.String()}},
+
+		{deprecatedLabel, "selector", "", web(1, "nodeSelector: {beta.kubernetes.io/arch: amd64}"), finding.Warning, "use `kubernetes.io/arch`",
+			[]string{web(1, requires(is("node-role.kubernetes.io/master", "Exists"), is("node-role.kubernetes.io/control-plane", "Exists"))), web(1, "nodeSelector: {agentpool: a}")}},
+		{deprecatedLabel, "topology key", "", web(1, apart(term("app: web", "failure-domain.beta.kubernetes.io/zone"))), finding.Warning, zone, nil},
+		{deprecatedLabel, "toleration", "", web(1, "tolerations: [{key: node-role.kubernetes.io/master}]"), finding.Warning, "control-plane",
+			[]string{web(1, "tolerations: [{key: node-role.kubernetes.io/master}, {key: node-role.kubernetes.io/control-plane}]")}},
+
+		{tolerationWithoutAffinity, "with nodes", cluster, web(1, secure), finding.Warning, "`pool=secure`",
+			[]string{web(1, secure+", "+onSecure), web(1, secure+", "+prefers(is("pool", "In", "secure"))), web(1, secure+", "+requires(is("pool", "In", "secure", "general"))),
+				app{kind: "DaemonSet", spec: secure}.String(), web(1, "tolerations: [{key: elsewhere, operator: Exists}]")}},
+		{tolerationWithoutAffinity, "manifests alone", "", web(1, secure+", nodeSelector: {kubernetes.io/os: linux}"), finding.Note, "`dedicated`",
+			[]string{web(1, secure+", "+onSecure), web(1, "tolerations: [{key: CriticalAddonsOnly, operator: Exists}, {key: spot, operator: Exists}]"),
+				app{spec: "tolerations: [{key: nvidia.com/gpu, operator: Exists}]", container: "resources: {limits: {nvidia.com/gpu: 1}}"}.String()}},
+		{affinityWithoutToleration, "none", cluster, web(1, onSecure), finding.Error, `{key: dedicated, value: "secure", effect: NoSchedule}`,
+			[]string{web(1, secure+", "+onSecure), web(1, requires(is("pool", "In", "secure", "general")))}},
+		{affinityWithoutToleration, "wrong effect", cluster, web(1, onSecure+", tolerations: [{key: dedicated, value: secure, effect: NoExecute}]"), finding.Error, "another value or effect", nil},
+		{affinityWithoutToleration, "a cordon passes", cluster + node("d1", "pool: ill", "{key: node.kubernetes.io/unschedulable, effect: NoSchedule}"),
+			web(1, prefers(is("pool", "In", "secure"))), finding.Warning, "prefers", []string{web(1, "nodeSelector: {pool: ill}")}},
+		{affinityWithoutToleration, "manifests alone", "", web(1, "nodeSelector: {kubernetes.azure.com/scalesetpriority: spot}"), finding.Warning, "usually",
+			[]string{web(1, requires(is("kubernetes.azure.com/scalesetpriority", "DoesNotExist")))}},
+
+		{missingOSSelector, "mixed cluster", cluster + node("w1", "kubernetes.io/os: windows", ""), web(1, ""), finding.Warning, "linux and windows",
+			[]string{web(1, "nodeSelector: {kubernetes.io/os: linux}"), web(1, "nodeSelector: {pool: general}")}},
+		{missingOSSelector, "os field", cluster + node("w1", "kubernetes.io/os: windows", "{key: os, effect: NoSchedule}"), web(1, "os: {name: windows}"), finding.Warning, "does not read",
+			[]string{web(1, ""), web(1, "os: {name: linux}")}},
+		{missingRequests, "none", "", app{container: "resources: {}"}.String(), finding.Note, "container main",
+			[]string{app{container: "resources: {limits: {memory: 1Gi}}"}.String(), app{container: "resources: {}", spec: "resources: {requests: {cpu: 1}}"}.String(),
+				app{container: "resources: {}"}.String() + "---\n{apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1}}]}}"}},
+		{nodeNameBypass, "exists", cluster, web(1, "nodeName: a1"), finding.Warning, "without the scheduler", []string{web(1, "nodeSelector: {"+host+": a1}")}},
+		{nodeNameBypass, "missing", cluster, web(1, "nodeName: a9"), finding.Error, "no such node", nil},
+	}
+}
+
+func nearAndFar(near, far string) string {
+	return strings.TrimSuffix(beside(term("app: cache", near)), "}") + ", " + strings.TrimPrefix(apart(term("app: cache", far)), "affinity: {")
+}
+
+func podCases() []ruleCase {
+	var large strings.Builder
+	for i := range largeCluster {
+		large.WriteString(node(fmt.Sprint("n", i), "", ""))
+	}
+	elsewhere := app{name: "cache", namespace: "data"}.String()
+	shared := func(name, spec string) string { return app{name: name, labels: "release: main", spec: spec}.String() }
+	needs := func(name, other string) string {
+		return app{name: name, spec: beside(term("app: "+other, host))}.String()
+	}
+	hpa := "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, minReplicas: 2, maxReplicas: %d}}\n"
+	claim := "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [%s], resources: {requests: {storage: 1Gi}}}}\n"
+	mounts := "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
+	surge := "updateStrategy: {rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}}"
+
+	return []ruleCase{
+		{selectorMatchesNothing, "own pods missed", "", web(2, apart(term("name: web", host))), finding.Warning, "own pods are `app=web`",
+			[]string{web(2, ownByHost), cache + web(2, apart(term("app: cache", host)))}},
+		{selectorMatchesNothing, "perhaps deployed apart", "", web(1, beside(term("app: cache", host))), finding.Note, "unless the cluster has", nil},
+		{selectorMatchesNothing, "not in the cluster", cluster + cache, web(1, beside(term("app: cahce", host))), finding.Error, "did you mean `app=cache`",
+			[]string{web(1, beside(term("app: cache", host))), web(1, beside(term("app: web", host)))}},
+		{selectorMatchesNothing, "missing", "", web(2, "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]"), finding.Warning, "no labelSelector",
+			[]string{web(2, spreads("app: web", zone, hard))}},
+		{selectorMatchesNothing, "empty spread", "", web(2, spreads("", zone, hard)), finding.Warning, "counts no pod", []string{web(2, apart(term("", host)))}},
+		{selectorMatchesNothing, "two terms, two pods", cluster, cache + app{name: "db"}.String() + web(1, beside(term("app: cache", host), term("app: db", host))), finding.Error, "at once",
+			[]string{cache + web(1, beside(term("app: cache", host), term("app: cache", zone)))}},
+		{selectorMatchesNothing, "budget", "", cache + budget("web", "maxUnavailable: 1"), finding.Note, "covers no pod", []string{web(2, "") + budget("web", "maxUnavailable: 1")}},
+		{spreadOmitsOwnPods, "copied", "", cache + web(2, spreads("app: cache", zone, soft)), finding.Warning, "not its own", []string{cache + web(2, spreads("app: web", zone, soft))}},
+
+		{selectorTooBroad, "release label", "", shared("db", apart(term("release: main", host))) + shared("stats", ""), finding.Warning, "Deployment/stats",
+			[]string{shared("db", apart(term("app: db", host))) + shared("stats", ""),
+				shared("db", apart(term("release: main", host))) + app{namespace: "other", labels: "release: main"}.String(),
+				shared("db", apart(term("app: db", host), term("release: main", host))) + shared("stats", "")}},
+		{selectorTooBroad, "newcomer", cluster + shared("db", apart(term("release: main", host))), shared("stats", ""), finding.Warning, "Deployment/db", []string{cache}},
+
+		{namespaceScope, "manifests alone", "", elsewhere + web(1, beside(term("app: cache", host))), finding.Warning, "add data",
+			[]string{elsewhere + web(1, beside(term("app: cache", host, "namespaces: [data]"))), elsewhere + cache + web(1, beside(term("app: cache", host))),
+				elsewhere + web(1, beside(term("app: cache", host, "namespaceSelector: {matchLabels: {team: data}}")))}},
+		{namespaceScope, "own namespace left out", cluster, web(2, apart(term("app: web", host, "namespaces: [staging]"))), finding.Warning, "add default",
+			[]string{web(2, apart(term("app: web", host, "namespaceSelector: {}")))}},
+
+		{affinityCycle, "three", "", needs("a", "b") + needs("b", "c") + needs("c", "a") + needs("d", "a"), finding.Error, "1 other workload",
+			[]string{needs("a", "b") + needs("b", "cache") + cache, needs("a", "a"), needs("a", "b") + needs("b", "b")}},
+
+		{replicasExceedDomains, "nodes", cluster, web(4, ownByHost), finding.Error, "1 of its 4",
+			[]string{web(3, ownByHost), web(4, ownByHost+", "+secure), web(4, ratherApart(term("app: web", host))), web(4, apart(term("app: web", "rack"))),
+				app{kind: "StatefulSet", replicas: 4, spec: apart(term("app: web", host, "matchLabelKeys: [apps.kubernetes.io/pod-index]"))}.String()}},
+		{replicasExceedDomains, "pools grow", poolFile("name: a, count: 2, max: 5, zones: [a, b]"), web(6, ownByHost), finding.Error, "5 nodes", []string{web(5, ownByHost)}},
+		{replicasExceedDomains, "listed zones", "", web(3, apart(term("app: web", zone))+", nodeSelector: {"+zone+": a}"), finding.Error, "1 zone", []string{web(3, apart(term("app: web", zone)))}},
+		{replicasExceedDomains, "host port", cluster, app{replicas: 4, container: withHostPort}.String(), finding.Error, "host port 8080",
+			[]string{app{replicas: 4, container: "ports: [{containerPort: 80}]"}.String()}},
+		{replicasExceedDomains, "autoscaler", cluster, web(2, ownByHost) + fmt.Sprintf(hpa, 9), finding.Warning, "9 replicas", []string{web(2, ownByHost) + fmt.Sprintf(hpa, 3)}},
+		{replicasExceedDomains, "minDomains", cluster, web(3, spreads("app: web", zone, hard, "minDomains: 3, nodeTaintsPolicy: Honor")), finding.Error, "minDomains is 3",
+			[]string{web(3, spreads("app: web", zone, hard, "minDomains: 2, nodeTaintsPolicy: Honor"))}},
+		{noSpareDomain, "nodes", cluster, web(3, ownByHost), finding.Warning, "nowhere to go", []string{web(2, ownByHost), web(4, ownByHost)}},
+
+		{rolloutDeadlock, "anti-affinity", cluster, web(3, ownByHost), finding.Error, "rounds down to 0",
+			[]string{web(2, ownByHost), app{replicas: 3, spec: ownByHost, outer: oneAtATime}.String(), app{replicas: 3, spec: ownByHost, outer: "strategy: {type: Recreate}"}.String(),
+				web(3, apart(term("app: web", host, "matchLabelKeys: [pod-template-hash]"))), app{kind: "StatefulSet", replicas: 3, spec: ownByHost}.String()}},
+		{rolloutDeadlock, "no room", cluster, app{replicas: 3, container: "resources: {requests: {cpu: 3}}"}.String(), finding.Warning, "Insufficient cpu",
+			[]string{app{replicas: 3, container: "resources: {requests: {cpu: 2}}"}.String()}},
+		{rolloutDeadlock, "claim", "", web(1, mounts) + fmt.Sprintf(claim, "ReadWriteOncePod"), finding.Error, "claim data", []string{web(1, mounts) + fmt.Sprintf(claim, "ReadWriteMany")}},
+		{rolloutDeadlock, "DaemonSet", "", app{kind: "DaemonSet", container: withHostPort, outer: surge}.String(), finding.Error, "maxSurge",
+			[]string{app{kind: "DaemonSet", container: withHostPort}.String(), app{kind: "DaemonSet", outer: surge}.String()}},
+
+		{missingTopologyLabel, "no node has it", cluster, web(2, spreads("app: web", "zone", hard)), finding.Error, "did you mean `" + zone,
+			[]string{web(2, spreads("app: web", zone, hard)), web(1, spreads("app: web", "rack", hard)+", "+secure+", "+onSecure)}},
+		{missingTopologyLabel, "some lack it", cluster, web(2, apart(term("app: web", "rack"))+", "+secure), finding.Warning, "3 of the 4 nodes", nil},
+		{missingTopologyLabel, "manifests alone", "", web(2, spreads("app: web", "kubernetes.io/zone", soft)), finding.Warning, zone,
+			[]string{web(2, spreads("app: web", "topology.kubernetes.io/rack", soft)), web(2, spreads("app: web", "zone", soft))}},
+
+		{singleFailureDomain, "no rule", "", web(2, ""), finding.Note, "no rule keeps", []string{web(1, ""), web(2, ratherApart(term("app: web", host)))}},
+		{singleFailureDomain, "by node only", cluster, web(2, ownByHost), finding.Note, "2 zones",
+			[]string{web(2, ownByHost+", "+spreads("app: web", zone, soft)), web(2, ownByHost+", nodeSelector: {"+zone+": a}")}},
+		{singleFailureDomain, "self-affinity", "", web(3, beside(term("app: web", host))), finding.Warning, "ties all 3", []string{cache + web(3, beside(term("app: cache", host)))}},
+
+		{spreadCountsOldPods, "Deployment", "", web(4, spreads("app: web", zone, hard)), finding.Warning, "pod-template-hash",
+			[]string{web(4, spreads("app: web", zone, hard, "matchLabelKeys: [pod-template-hash]")), web(4, spreads("app: web", zone, soft)), web(1, spreads("app: web", zone, hard)),
+				app{kind: "StatefulSet", replicas: 4, spec: spreads("app: web", zone, hard)}.String()}},
+		{spreadCountsTaintedNodes, "already short", cluster, web(3, spreads("app: web", zone, hard)), finding.Error, "such as c",
+			[]string{web(3, spreads("app: web", zone, hard, "nodeTaintsPolicy: Honor")), web(3, spreads("app: web", zone, hard)+", nodeSelector: {pool: general}"),
+				web(3, spreads("app: web", zone, hard)+", "+secure), web(3, spreads("app: web", zone, soft)), web(3, spreads("app: web", "kubernetes.io/os", hard))}},
+		{spreadCountsTaintedNodes, "not yet", cluster, web(2, spreads("app: web", host, hard)), finding.Warning, "3 in all", nil},
+
+		{budgetBlocksDrain, "rounds up", cluster, web(3, "") + budget("web", "minAvailable: 67%"), finding.Error, "rounds up to 3",
+			[]string{web(3, "") + budget("web", "minAvailable: 66%"), web(1, "") + budget("web", "maxUnavailable: 10%"),
+				web(1, "") + budget("web", "minAvailable: 1") + fmt.Sprintf(hpa, 4), app{kind: "DaemonSet"}.String() + budget("web", "maxUnavailable: 0")}},
+		{budgetBlocksDrain, "manifests alone", "", web(3, "") + budget("web", "maxUnavailable: 0"), finding.Warning, "maxUnavailable is 0", []string{budget("web", "minAvailable: 1")}},
+		{budgetBlocksDrain, "scaled down under it", cluster + web(3, "") + budget("web", "minAvailable: 2"), web(2, ""), finding.Error, "PodDisruptionBudget/web", []string{web(3, "")}},
+		{budgetBlocksDrain, "two budgets", "", web(3, "") + budget("a", "maxUnavailable: 1") + budget("b", "maxUnavailable: 1"), finding.Error, "more than one", nil},
+		{missingBudget, "none", "", web(2, ""), finding.Note, "all 2", []string{web(1, ""), web(2, "") + budget("web", "maxUnavailable: 1")}},
+
+		{costlyRule, "large cluster", large.String(), web(2, ratherApart(term("app: web", host))), finding.Note, "ScheduleAnyway",
+			[]string{web(2, spreads("app: web", host, soft)), web(2, ratherApart(term("app: cache", host)))}},
+		{costlyRule, "names by selector", "", web(1, apart(term("app: web", host, "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: default}}"))), finding.Note, "`namespaces: [default]`",
+			[]string{web(2, ratherApart(term("app: web", host)))}},
+	}
+}
+
+func TestRules(t *testing.T) {
+	cases := slices.Concat(nodeCases(), podCases())
+	for _, c := range cases {
+		t.Run(c.rule+"/"+c.name, func(t *testing.T) {
+			result := must(run(t, c.cluster, c.flawed, Options{}))(t)
+			found := result.of(c.rule)
+			if len(found) == 0 {
+				t.Fatalf("not raised; got %+v", result.Findings)
+			}
+			for _, f := range found {
+				if f.Severity != c.severity || !strings.Contains(f.Text+" "+f.Help, c.says) || f.Help == "" || f.Line == 0 {
+					t.Errorf("got %+v\nwant a %s with a line and a fix that says %q", f, c.severity, c.says)
+				}
+			}
+			for _, manifests := range c.sound {
+				if found := must(run(t, c.cluster, manifests, Options{}))(t).of(c.rule); len(found) > 0 {
+					t.Errorf("raised %+v\non the look-alike\n%s", found[0], manifests)
+				}
+			}
+		})
+	}
+	for _, r := range Rules {
+		if !slices.ContainsFunc(cases, func(c ruleCase) bool { return c.rule == r.Name && len(c.sound) > 0 }) {
+			t.Errorf("%s has no case with a look-alike", r.Name)
+		}
+	}
+}

@@ -1,0 +1,220 @@
+package lint
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+type termKind int
+
+const (
+	affinity termKind = iota
+	antiAffinity
+	spread
+)
+
+// A podTerm is a rule that looks at other pods. A spread constraint selects them
+// as an affinity term does that names no namespace.
+type podTerm struct {
+	v1.PodAffinityTerm
+	kind       termKind
+	hard       bool
+	at         *field.Path
+	constraint *v1.TopologySpreadConstraint // of a spread
+}
+
+func (t podTerm) String() string {
+	names := [...][2]string{
+		affinity:     {"preferred pod affinity", "required pod affinity"},
+		antiAffinity: {"preferred anti-affinity", "required anti-affinity"},
+		spread:       {"soft spread constraint", "hard spread constraint"},
+	}[t.kind]
+	if t.hard {
+		return names[1]
+	}
+	return names[0]
+}
+
+func (t podTerm) attracts() bool { return t.kind == affinity }
+func (t podTerm) binds() bool    { return t.kind == affinity && t.hard }
+func (t podTerm) repels() bool   { return t.kind == antiAffinity && t.hard }
+
+func (t podTerm) selectorPath() *field.Path { return t.at.Child("labelSelector") }
+
+func (t podTerm) selects() string {
+	if selectsAll(t.LabelSelector) {
+		return "`{}`"
+	}
+	return "`" + metav1.FormatLabelSelector(t.LabelSelector) + "`"
+}
+
+func selectsAll(s *metav1.LabelSelector) bool {
+	return s != nil && len(s.MatchLabels)+len(s.MatchExpressions) == 0
+}
+
+// requirements returns its selector in one form, and in order.
+func (t podTerm) requirements() []metav1.LabelSelectorRequirement {
+	if t.LabelSelector == nil {
+		return nil
+	}
+	var list []metav1.LabelSelectorRequirement
+	for _, key := range slices.Sorted(maps.Keys(t.LabelSelector.MatchLabels)) {
+		list = append(list, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{t.LabelSelector.MatchLabels[key]}})
+	}
+	return append(list, t.LabelSelector.MatchExpressions...)
+}
+
+// everywhere returns the term as it would be if it covered all namespaces.
+func (t podTerm) everywhere() podTerm {
+	t.Namespaces, t.NamespaceSelector = nil, &metav1.LabelSelector{}
+	return t
+}
+
+func podTerms(spec *v1.PodSpec, path *field.Path) []podTerm {
+	var terms []podTerm
+	add := func(kind termKind, rules *v1.PodAffinity, name string) {
+		if rules == nil {
+			return
+		}
+		at := path.Child("affinity", name)
+		for i, t := range rules.RequiredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, podTerm{PodAffinityTerm: t, kind: kind, hard: true, at: at.Child(requiredField).Index(i)})
+		}
+		for i, t := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, podTerm{PodAffinityTerm: t.PodAffinityTerm, kind: kind, at: at.Child(preferredField).Index(i).Child("podAffinityTerm")})
+		}
+	}
+	if spec.Affinity != nil {
+		add(affinity, spec.Affinity.PodAffinity, "podAffinity")
+		add(antiAffinity, (*v1.PodAffinity)(spec.Affinity.PodAntiAffinity), "podAntiAffinity")
+	}
+	for i := range spec.TopologySpreadConstraints {
+		c := &spec.TopologySpreadConstraints[i]
+		terms = append(terms, podTerm{
+			PodAffinityTerm: v1.PodAffinityTerm{LabelSelector: c.LabelSelector, TopologyKey: c.TopologyKey, MatchLabelKeys: c.MatchLabelKeys},
+			kind:            spread, hard: c.WhenUnsatisfiable == v1.DoNotSchedule, at: path.Child("topologySpreadConstraints").Index(i), constraint: c,
+		})
+	}
+	return terms
+}
+
+// admittedTerms returns its terms with matchLabelKeys and mismatchLabelKeys worked into their selectors.
+func (s *subject) admittedTerms() []podTerm { return podTerms(&s.pod.Spec, s.path) }
+
+// selects reports whether a term of one workload selects the pods of another.
+func (l *linter) selects(s *subject, t podTerm, other *subject) bool {
+	return l.engine.TermMatches(s.Namespace, &t.PodAffinityTerm, other.pod)
+}
+
+// separating returns the terms that hold a workload's replicas apart.
+func (l *linter) separating(s *subject) []podTerm {
+	return slices.DeleteFunc(s.admittedTerms(), func(t podTerm) bool {
+		return t.kind == affinity || t.kind == spread && selectsAll(t.LabelSelector) || !l.engine.TermMatches(s.Namespace, &t.PodAffinityTerm, s.sibling)
+	})
+}
+
+// selected yields the workloads whose pods a term selects, its own among them.
+func (l *linter) selected(s *subject, t podTerm) iter.Seq[*subject] {
+	namespaces := t.Namespaces
+	if t.NamespaceSelector != nil {
+		namespaces = []string{metav1.NamespaceAll}
+	} else if len(namespaces) == 0 {
+		namespaces = []string{s.Namespace}
+	}
+	return func(yield func(*subject) bool) {
+		for _, namespace := range namespaces {
+			for _, list := range l.peers.candidates(namespace, t) {
+				for _, other := range list {
+					if l.selects(s, t, other) && !yield(other) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// first returns the first workload that passes a test, or nil.
+func first(subjects iter.Seq[*subject], test func(*subject) bool) *subject {
+	for s := range subjects {
+		if test == nil || test(s) {
+			return s
+		}
+	}
+	return nil
+}
+
+// A peerIndex files workloads by their pods' labels, so that no selector is tried against them all.
+type peerIndex map[shelf][]*subject
+
+// A shelf with no namespace holds all namespaces, and one with no key all labels.
+type shelf struct {
+	namespace, key, value string
+	anyValue              bool
+}
+
+func indexPeers(subjects []*subject) peerIndex {
+	index := peerIndex{}
+	file := func(at shelf, s *subject) { index[at] = append(index[at], s) }
+	for _, s := range subjects {
+		if s.pod == nil {
+			continue
+		}
+		for _, namespace := range []string{s.Namespace, metav1.NamespaceAll} {
+			file(shelf{namespace: namespace}, s)
+			for key, value := range s.pod.Labels {
+				file(shelf{namespace: namespace, key: key, value: value}, s)
+				file(shelf{namespace: namespace, key: key, anyValue: true}, s)
+			}
+		}
+	}
+	return index
+}
+
+// with returns the workloads that have a label with one of some values, or with any if none is given.
+func (index peerIndex) with(namespace, key string, values []string) (lists [][]*subject, size int) {
+	if len(values) == 0 {
+		list := index[shelf{namespace: namespace, key: key, anyValue: true}]
+		return [][]*subject{list}, len(list)
+	}
+	for _, value := range values {
+		list := index[shelf{namespace: namespace, key: key, value: value}]
+		lists, size = append(lists, list), size+len(list)
+	}
+	return lists, size
+}
+
+// candidates returns the workloads that meet the rarest of a term's requirements.
+func (index peerIndex) candidates(namespace string, t podTerm) [][]*subject {
+	if t.LabelSelector == nil {
+		return nil
+	}
+	best := [][]*subject{index[shelf{namespace: namespace}]}
+	least := len(best[0])
+	for _, r := range t.requirements() {
+		if r.Operator == metav1.LabelSelectorOpIn || r.Operator == metav1.LabelSelectorOpExists {
+			if lists, size := index.with(namespace, r.Key, r.Values); size < least {
+				best, least = lists, size
+			}
+		}
+	}
+	return best
+}
+
+// carrier returns a workload whose pods have a label, from the namespace if it can, or nil.
+func (index peerIndex) carrier(namespace, key string, values []string) *subject {
+	for _, where := range []string{namespace, metav1.NamespaceAll} {
+		lists, _ := index.with(where, key, values)
+		for _, list := range lists {
+			if len(list) > 0 {
+				return list[0]
+			}
+		}
+	}
+	return nil
+}

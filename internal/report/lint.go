@@ -1,0 +1,35 @@
+package report
+
+import (
+	"io"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/lint"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// Lint writes the findings, what they take for granted, and a tally.
+func Lint(w io.Writer, result *lint.Result) error {
+	p := NewPrinter(w)
+	p.Findings(result.Findings)
+	for _, text := range result.Assumptions {
+		p.Paragraph("", Faint("note: "+text))
+	}
+	tally := FindingTally(result.Summary.Tally) + " in " + words.Count(result.Summary.Workloads, "workload")
+	if ignored := result.Summary.Ignored; ignored > 0 {
+		tally += "; " + words.Number(ignored) + " ignored by annotation"
+	}
+	p.Line("%s", Strong(tally))
+	return p.Flush()
+}
+
+// Rules writes a table of rules.
+func Rules(w io.Writer, rules []finding.Rule) error {
+	p := NewPrinter(w)
+	var rows [][]Span
+	for _, r := range rules {
+		rows = append(rows, []Span{Strong(r.Name), Plain(r.Summary)})
+	}
+	p.Table("", rows)
+	return p.Flush()
+}
