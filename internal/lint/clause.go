@@ -56,6 +56,10 @@ func showValue(value string) string {
 	return value
 }
 
+func (c clause) sameAs(d clause) bool {
+	return c.Key == d.Key && c.Operator == d.Operator && slices.Equal(c.Values, d.Values)
+}
+
 func (c clause) excludes() bool {
 	return c.Operator == v1.NodeSelectorOpNotIn || c.Operator == v1.NodeSelectorOpDoesNotExist
 }

@@ -183,15 +183,12 @@ func (l *linter) checkExclusions(s *subject) {
 		}
 	}
 	// What all terms say is enforced. The rest of each term is what sets it apart.
-	terms := rules.required[:min(len(rules.required), 64)]
+	const mostCompared = 64
+	terms := rules.required[:min(len(rules.required), mostCompared)]
 	var bare, others []clauses
 	for _, term := range terms {
 		own := slices.DeleteFunc(slices.Clone(term.clauses), func(c clause) bool {
-			return !slices.ContainsFunc(terms, func(t nodeTerm) bool {
-				return !slices.ContainsFunc(t.clauses, func(d clause) bool {
-					return d.Key == c.Key && d.Operator == c.Operator && slices.Equal(d.Values, c.Values)
-				})
-			})
+			return !slices.ContainsFunc(terms, func(t nodeTerm) bool { return !slices.ContainsFunc(t.clauses, c.sameAs) })
 		})
 		switch {
 		case len(own) == 0:

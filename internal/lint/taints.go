@@ -81,13 +81,14 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 		return
 	}
 	// One who lists several pools, or prefers this one, has thought about it.
-	if len(rules.required) > 1 || slices.ContainsFunc(rules.hard(), func(c clause) bool {
+	listsPools := func(c clause) bool {
 		return !c.excludes() && len(c.Values) > 1 && choosesPool(c) && c.Key != v1.LabelTopologyZone
-	}) ||
-		slices.ContainsFunc(rules.preferred, func(term nodeTerm) bool {
-			preferred := l.reachWithin(s, term.clauses).usable
-			return preferred.And(pool).Len() > 0 && elsewhere.AndNot(preferred).Len() > 0
-		}) {
+	}
+	prefersPool := func(term nodeTerm) bool {
+		preferred := l.reachWithin(s, term.clauses).usable
+		return preferred.And(pool).Len() > 0 && elsewhere.AndNot(preferred).Len() > 0
+	}
+	if len(rules.required) > 1 || slices.ContainsFunc(rules.hard(), listsPools) || slices.ContainsFunc(rules.preferred, prefersPool) {
 		return
 	}
 	help := "if it belongs on those nodes, label them and add a nodeSelector; if not, remove the toleration"
@@ -95,23 +96,23 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 		help = fmt.Sprintf("if it belongs on those nodes, add the nodeSelector %s; if not, remove the toleration", label)
 	}
 	l.raise(s, verdict{tolerationWithoutAffinity, finding.Warning, at,
-		fmt.Sprintf("it tolerates `%s` on %s, but nothing requires them: it may as well land on %s",
+		fmt.Sprintf("it tolerates `%s` on %s, but no rule sends it there: it may as well land on %s",
 			taint.ToString(), words.Count(pool.Len(), "node"), words.Count(elsewhere.Len(), "untainted node")), help})
 }
 
 // labelOf finds a label that all of some nodes have and none of the others, trying one key first.
 func (l *linter) labelOf(nodes, others engine.NodeSet, first string) (clause, bool) {
-	for node := range nodes.All() {
-		keys := slices.Sorted(maps.Keys(node.Labels))
-		for _, key := range slices.Concat([]string{first}, slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !pools.IsPoolLabel(key) }), keys) {
-			value, ok := node.Labels[key]
-			if having := l.engine.Matching(map[string]string{key: value}, nil); ok && nodes.AndNot(having).Len() == 0 && others.And(having).Len() == 0 {
-				label := in(key, value)
-				label.origin = fromNodeSelector
-				return label, true
-			}
+	sample := l.engine.Node(l.example(nodes)).Labels
+	// A label such as the zone may single out today's nodes, but says nothing of tomorrow's.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(sample)), func(key string) bool { return key == v1.LabelHostname || strings.HasPrefix(key, "topology.") })
+	poolKeys := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !pools.IsPoolLabel(key) })
+	for _, key := range slices.Concat([]string{first}, poolKeys, keys) {
+		value, ok := sample[key]
+		if having := l.engine.Matching(map[string]string{key: value}, nil); ok && nodes.AndNot(having).Len() == 0 && others.And(having).Len() == 0 {
+			label := in(key, value)
+			label.origin = fromNodeSelector
+			return label, true
 		}
-		break
 	}
 	return clause{}, false
 }

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/xeipuuv/gojsonschema"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+)
+
+// sarifSchema is the OASIS schema, read from the source of a library that keeps it
+// private. That library's own check sees a log only after decoding has tidied it.
+func sarifSchema(t *testing.T) *gojsonschema.Schema {
+	t.Helper()
+	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	code, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "schema.go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	schema, err := gojsonschema.NewSchema(gojsonschema.NewBytesLoader(code[bytes.IndexByte(code, '`')+1 : bytes.LastIndexByte(code, '`')]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
+func TestSARIF(t *testing.T) {
+	rules := []finding.Rule{{Name: "first", Summary: "One"}, {Name: "policy/second", Summary: "Two"}}
+	findings := []finding.Finding{
+		{Rule: "policy/second", Severity: finding.Error, Object: "Pod/a", Namespace: "shop", File: "./my apps/a#1.yaml", Line: 3, Text: "`{}` [x](y)", Help: "h"},
+		{Rule: "first", Severity: finding.Warning, Object: "Pod/b", File: "<stdin>", Line: 90, Template: "shop/templates/b.yaml"},
+		{Rule: "first", Severity: finding.Note, Object: "Pod/c", File: "overlay/kustomization.yaml"},
+		{Rule: "first", Severity: finding.Note, Object: "Pod/d", File: "https://example.com/d.yaml", Line: 1},
+		{Rule: "first", Severity: finding.Note, Object: "Pod/in-the-cluster"},
+	}
+	schema := sarifSchema(t)
+	valid := func(log []byte) *gojsonschema.Result {
+		result, err := schema.Validate(gojsonschema.NewBytesLoader(log))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	var out bytes.Buffer
+	for _, some := range [][]finding.Finding{nil, findings} {
+		out.Reset()
+		if err := SARIF(&out, "v1.0.0", rules, some); err != nil {
+			t.Fatal(err)
+		}
+		if result := valid(out.Bytes()); !result.Valid() {
+			t.Fatalf("%v in\n%s", result.Errors(), &out)
+		}
+	}
+	if valid(bytes.Replace(out.Bytes(), []byte(`"warning"`), []byte(`"grave"`), 1)).Valid() {
+		t.Error("the schema accepts an unknown level")
+	}
+
+	log, err := sarif.FromBytes(out.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	results := log.Runs[0].Results
+	for i, want := range []string{"my%20apps/a%231.yaml", "shop/templates/b.yaml", "overlay/kustomization.yaml", "https://example.com/d.yaml"} {
+		if got := *results[i].Locations[0].PhysicalLocation.ArtifactLocation.URI; got != want {
+			t.Errorf("result %d is in %s, want %s", i, got, want)
+		}
+	}
+	if got, want := *results[0].Message.Text, "shop/Pod/a: `{{}}` [x\\](y)\nhelp: h"; got != want || results[0].RuleIndex != 1 {
+		t.Errorf("the first result is %q of rule %d, want %q of rule 1", got, results[0].RuleIndex, want)
+	}
+}
