@@ -40,6 +40,9 @@ func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
 		return nil, &Refusal{ref, m, m.Unserved}
 	}
+	if err := checkSize(m); err != nil {
+		return nil, err
+	}
 	object, err := w.merged(ref, m)
 	if err != nil {
 		return nil, err
@@ -285,7 +288,7 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 	changed := was == nil || !sameTemplate(*was, *template)
 	wl.Object, wl.Before, wl.Steps = object, wl.Replicas, nil
 	if wl.Kind != KindDaemonSet && (wl.Kind != KindCronJob || changed) {
-		wl.Replicas = replicasOf(object)
+		wl.Replicas = min(replicasOf(object), MaxReplicas)
 	}
 	w.agenda.callEverywhere(wl)
 

@@ -47,3 +47,14 @@ func BenchmarkRollout(b *testing.B) {
 		})
 	}
 }
+
+// The pool grows by 2,000 nodes, for pods of which no two are alike.
+func BenchmarkGrow(b *testing.B) {
+	w := wt.World(b, "apiVersion: berth.dev/v1\nkind: NodePools\npools: [{name: all, count: 5000, max: 9000, size: {cpu: 4, memory: 16Gi}}]")
+	w.Autoscale = true
+	for b.Loop() {
+		undo := w.Checkpoint()
+		wt.Install(b, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 7000, MilliCPU: 3000, Spec: "podManagementPolicy: Parallel"}.YAML())
+		undo()
+	}
+}

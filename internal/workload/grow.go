@@ -28,7 +28,7 @@ func (w *World) PoolOf(name string) string {
 // Daemons returns the pods that DaemonSets would run on a node that the engine has. It is a [pools.Daemons].
 func (w *World) Daemons(node *v1.Node) []*v1.Pod {
 	var pods []*v1.Pod
-	for _, wl := range slices.SortedFunc(slices.Values(w.daemonSets), compareWorkloads) {
+	for _, wl := range w.daemonSetsInOrder() {
 		if wanted, _ := w.daemonNodes(wl); wanted.Has(node.Name) {
 			if pod, err := w.NextPod(wl); err == nil {
 				pods = append(pods, pod)
@@ -86,69 +86,63 @@ func (w *World) reloadPools() error {
 	return nil
 }
 
-// A scaleUp adds nodes for parked pods, one at a time, during one Settle.
-type scaleUp struct {
-	world *World
-	// passed are the groups that no pool would help. They get another look once others' nodes have come.
-	passed map[*group]bool
-	grew   bool
-	// wasted are the groups for which a node came, and stayed empty.
-	wasted   map[*group]bool
-	last     *group
-	lastNode string
-}
-
-// addNode adds the node that the most important pod needs, and reports whether there was one.
-func (s *scaleUp) addNode() bool {
-	w := s.world
+// grow adds nodes for the parked pods, most important first, and reports whether it added any.
+// Like an autoscaler, it fills the nodes that are coming before it asks for another.
+func (w *World) grow(unhelped map[*group]bool) bool {
 	if !w.pools.Grows() {
 		return false
 	}
-	if s.passed == nil {
-		s.passed, s.wasted = map[*group]bool{}, map[*group]bool{}
-	}
-	if s.last != nil && !slices.ContainsFunc(w.PodsOn(s.lastNode), func(p *Pod) bool { return p.target == "" }) {
-		s.wasted[s.last] = true
-	}
-	var waiting []*group
+	var waiting []*Pod
 	for _, g := range w.parked {
-		if p := w.first(g); p != nil {
-			if g.verdict.settle != w.counters.settles {
-				set(w, &g.verdict, verdict{w.counters.settles, w.Message(p)})
-			}
-			if p.target == "" && !s.wasted[g] && !s.passed[g] {
-				waiting = append(waiting, g)
-			}
+		p := w.first(g)
+		if p == nil {
+			continue
+		}
+		if g.verdict.settle != w.counters.settles {
+			set(w, &g.verdict, verdict{w.counters.settles, w.Message(p)})
+		}
+		if p.target == "" && !unhelped[g] {
+			waiting = append(waiting, p)
 		}
 	}
-	slices.SortStableFunc(waiting, func(a, b *group) int {
-		return cmp.Compare(corehelpers.PodPriority(b.pods[0].Pod), corehelpers.PodPriority(a.pods[0].Pod))
+	slices.SortStableFunc(waiting, func(a, b *Pod) int {
+		return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
 	})
-	for _, g := range waiting {
-		if pool, node := w.pools.Offer(w.engine, g.pods[0].Pod, w.Daemons); node != nil {
-			s.grew, s.last, s.lastNode = true, g, node.Name
-			w.join(pool, node)
-			return true
+	grew := false
+	for _, head := range waiting {
+		for p := w.first(head.group); p != nil; p = w.first(head.group) {
+			if grew && w.attempt(p) {
+				continue
+			}
+			pool, node := w.pools.Offer(w.engine, p.Pod, w.Daemons)
+			if node == nil {
+				break
+			}
+			grew = true
+			if w.join(pool, node); p.Node == "" && !w.attempt(p) {
+				unhelped[p.group] = true // or nodes would be added without end
+				break
+			}
 		}
-		s.passed[g] = true
 	}
-	if !s.grew {
-		return false
-	}
-	s.grew = false
-	clear(s.passed)
-	return s.addNode()
+	return grew
 }
 
+// join adds a node and gives its DaemonSet pods their room.
 func (w *World) join(pool *pools.Pool, node *v1.Node) {
 	if text := pool.Assumption(); text != "" {
 		w.Assume(text)
 	}
 	w.putNode(node)
 	w.events = append(w.events, Event{Kind: NodeAdded, Node: node.Name})
-	// Its DaemonSet pods get their room before the parked pods hear of it.
-	w.runControllers()
+	for _, wl := range w.daemonSetsInOrder() {
+		w.sync(wl, task{nodes: []string{node.Name}})
+	}
 	for len(w.agenda.queue) > 0 {
 		w.scheduleNext()
 	}
+}
+
+func (w *World) daemonSetsInOrder() []*Workload {
+	return slices.SortedFunc(slices.Values(w.daemonSets), compareWorkloads)
 }

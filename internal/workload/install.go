@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,8 +48,12 @@ type entry struct {
 // after the rest, one at a time, and finish. An error leaves the work half done.
 func (w *World) Install(manifests []*source.Manifest) (*Installation, error) {
 	entries := make([]entry, len(manifests))
+	pods := 0
 	for i, m := range manifests {
 		entries[i] = entryFor(m)
+		if pods += min(replicasOf(m.Object), MaxReplicas); pods > MaxPods {
+			return nil, fmt.Errorf("%s: with %s the manifests ask for more than %d pods, which is berth's limit", m.Origin, entries[i].ref, MaxPods)
+		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.weight, b.weight), a.ref.Compare(b.ref))
@@ -148,7 +153,7 @@ func entryFor(m *source.Manifest) entry {
 func (w *World) obeyAutoscalers(workloads []*Workload) {
 	for _, wl := range workloads {
 		if a := w.Autoscaler(wl); a != nil && wl.Scalable() && wl.Replicas > 0 {
-			w.Scale(wl, min(max(wl.Replicas, a.Min), a.Max))
+			w.Scale(wl, min(max(wl.Replicas, a.Min), a.Max, MaxReplicas))
 		}
 	}
 }

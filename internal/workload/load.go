@@ -111,7 +111,7 @@ func (l *loader) load(objects []runtime.Object) {
 	slices.SortFunc(sets, compareReplicaSets)
 	for _, rs := range sets {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
-		o.revision.template, o.revision.replicas = &rs.Spec.Template, replicasOf(rs)
+		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(replicasOf(rs), MaxReplicas)
 	}
 	for name, budgets := range l.budgets {
 		l.namespace(name).budgets = indexBudgets(budgets)
@@ -149,7 +149,7 @@ func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTem
 	wl := l.workload(ref)
 	wl.Object = object
 	if ref.Kind != KindCronJob {
-		wl.Replicas = replicasOf(object)
+		wl.Replicas = min(replicasOf(object), MaxReplicas)
 	}
 	if ref.Kind == KindDeployment {
 		return // its revisions are its ReplicaSets

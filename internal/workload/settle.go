@@ -51,8 +51,8 @@ func (a *agenda) busy() bool {
 // pods are scheduled while the pods that it deleted still take room.
 func (w *World) Settle() {
 	w.counters.settles++
-	growth := scaleUp{world: w}
-	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && growth.addNode() {
+	unhelped := map[*group]bool{}
+	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && w.grow(unhelped) {
 		w.runControllers()
 		w.bindClaims()
 		if w.counters.stopping == atOnce || w.interrupted() {

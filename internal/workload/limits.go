@@ -1,0 +1,34 @@
+package workload
+
+import (
+	"fmt"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-scheduler/berth/internal/source"
+)
+
+// Limits on what manifests may ask for, which keep a slip from using all memory.
+// Kubernetes itself supports 150,000 pods in a cluster.
+const (
+	MaxReplicas = 150_000   // of one workload
+	MaxPods     = 1_000_000 // of all the manifests together
+)
+
+func checkSize(m *source.Manifest) error {
+	n, path := replicasOf(m.Object), field.NewPath("spec", "replicas")
+	switch m.Object.(type) {
+	case *batchv1.Job:
+		path = field.NewPath("spec", "parallelism")
+	case *batchv1.CronJob:
+		path = field.NewPath("spec", "jobTemplate", "spec", "parallelism")
+	}
+	if _, a := autoscalerOf(m.Object); a != nil {
+		n, path = a.Min, field.NewPath("spec", "minReplicas")
+	}
+	if n <= MaxReplicas {
+		return nil
+	}
+	return m.Refusal(field.ErrorList{field.Invalid(path, n, fmt.Sprintf("berth plans at most %d pods of one workload", MaxReplicas))})
+}
