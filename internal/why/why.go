@@ -1,7 +1,303 @@
-// Package why answers: why is it Pending, and what is the smallest change that fixes it? Or: why did it land there?
 package why
 
-import "github.com/berth-scheduler/berth/internal/workload"
+import (
+	"cmp"
+	"fmt"
+	"slices"
 
-// Brief says in one line why a pod has no node, as the World now stands.
-func Brief(w *workload.World, p *workload.Pod) string { return w.Message(p) }
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// Options say what to explain.
+type Options struct {
+	// Target is a pod or workload. Without one, the pods of the manifests are
+	// explained or, if there are no manifests, all that are Pending.
+	Target *workload.Ref
+	// Namespace narrows "all that are Pending" to one namespace.
+	Namespace string
+	// Trace adds every node's verdict on each pod that is pending.
+	Trace bool
+}
+
+// Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
+func Explain(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
+	defer func(saved workload.Options) { w.Options = saved }(w.Options)
+	q := &question{Options: options, world: w, manifests: manifests, result: &Result{}, placements: map[*workload.Pod]*Placement{}}
+	if len(manifests) > 0 {
+		planned, err := plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Replays: new(0)})
+		if err != nil {
+			return nil, err
+		}
+		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
+	}
+	defer w.Checkpoint()()
+	w.Autoscale = true
+
+	// A fix to a manifest is tried by applying all of them afresh. Without manifests, trials go on from where things settled.
+	undo := func() {}
+	if len(manifests) > 0 {
+		undo = w.Checkpoint()
+	}
+	err := q.observe()
+	undo()
+	if err != nil {
+		return nil, err
+	}
+	q.findFixes()
+	return q.finish(), nil
+}
+
+// Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
+func Blocker(w *workload.World, p *workload.Pod) Cause {
+	return diagnose(w, p).causes()[0]
+}
+
+// Brief is the sentence of [Blocker].
+func Brief(w *workload.World, p *workload.Pod) string { return Blocker(w, p).Text }
+
+// A question is one call of Explain.
+type question struct {
+	Options
+	world     *workload.World
+	manifests []*source.Manifest
+	result    *Result
+
+	placements map[*workload.Pod]*Placement
+	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
+	troubles   []trouble
+	waiting    map[workload.Ref]int // how many pods each workload has without a node
+}
+
+// A trouble is a workload that cannot place all its pods.
+type trouble struct {
+	ref    workload.Ref
+	start  obstruction
+	groups []int
+}
+
+// observe settles the World, and copies out all that the answer says about it.
+func (q *question) observe() error {
+	w, pending := q.world, q.world.Unplaced()
+	short := q.wakeControllers()
+	w.BeforePlacing = q.watchPlacing
+	installation, err := w.Install(q.manifests)
+	w.BeforePlacing = nil
+	if err != nil {
+		return err
+	}
+	pods, err := q.subjects(installation, pending, short)
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(pods, func(a, b *workload.Pod) int { return a.Workload.Compare(b.Workload.Ref) })
+	for len(pods) > 0 {
+		n := 1
+		for n < len(pods) && pods[n].Workload == pods[0].Workload {
+			n++
+		}
+		q.explainWorkload(pods[:n])
+		pods = pods[n:]
+	}
+	q.waiting = countWaiting(w)
+	q.result.Assumptions = w.Assumptions()
+	return nil
+}
+
+// wakeControllers has those run that are short of pods, since a snapshot does not show the pods that were refused.
+func (q *question) wakeControllers() (short []*workload.Workload) {
+	var candidates []*workload.Workload
+	if q.Target == nil && len(q.manifests) == 0 {
+		candidates = q.world.Workloads(q.Namespace)
+	} else if q.Target != nil {
+		if wl := q.world.Workload(*q.Target); wl != nil {
+			candidates = append(candidates, wl)
+		}
+	}
+	for _, wl := range candidates {
+		if wl.Object == nil || wl.Unchecked != "" || wl.Kind == workload.KindPod || wl.Kind == workload.KindCronJob {
+			continue
+		}
+		if wl.Active() < wl.Replicas || wl.Stuck() || wl.Kind == workload.KindDaemonSet && (q.Target != nil || wl.Active() == 0) {
+			_, _ = q.world.Put(wl.Object) // cannot fail for a workload
+			short = append(short, wl)
+		}
+	}
+	return short
+}
+
+// subjects returns the pods that the question is about.
+func (q *question) subjects(installation *workload.Installation, pending []*workload.Pod, short []*workload.Workload) ([]*workload.Pod, error) {
+	w := q.world
+	var pods []*workload.Pod
+	switch {
+	case q.Target != nil:
+		return q.targeted(installation)
+	case len(q.manifests) > 0:
+		for _, wl := range installation.Workloads {
+			pods = append(pods, slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return !p.New && p.Node != "" })...)
+		}
+		return pods, nil
+	}
+	pods = slices.DeleteFunc(append(pending, w.Unplaced()...), func(p *workload.Pod) bool {
+		return p.Gone || q.Namespace != "" && p.Namespace != q.Namespace
+	})
+	slices.SortFunc(pods, workload.ComparePods)
+	pods = slices.Compact(pods)
+	for _, wl := range short {
+		pods = append(pods, w.Unborn(wl)...)
+	}
+	return pods, nil
+}
+
+func (q *question) targeted(installation *workload.Installation) ([]*workload.Pod, error) {
+	w, target := q.world, *q.Target
+	if p := w.Pod(target.Namespace, target.Name); p != nil && target.Kind == workload.KindPod {
+		return []*workload.Pod{p}, nil
+	}
+	wl := w.Workload(target)
+	if wl == nil {
+		// A manifest that names its own namespace need not have it repeated on the command line.
+		namesakes := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *workload.Workload) bool {
+			return wl.Kind != target.Kind || wl.Name != target.Name
+		})
+		if len(namesakes) == 1 && q.Namespace == "" {
+			wl = namesakes[0]
+		}
+	}
+	if wl != nil {
+		return append(podsOf(w, wl), idleDaemon(w, wl)...), nil
+	}
+	if target.Kind == workload.KindPod {
+		for _, owner := range w.Workloads(target.Namespace) {
+			if owner.Kind != workload.KindStatefulSet && owner.Refusal() == nil {
+				continue
+			}
+			for _, p := range w.Unborn(owner) {
+				if p.Name == target.Name {
+					return []*workload.Pod{p}, nil
+				}
+			}
+		}
+	}
+	return nil, notFound(w, target)
+}
+
+// podsOf lists the pods that a workload has or should have.
+func podsOf(w *workload.World, wl *workload.Workload) []*workload.Pod {
+	return append(slices.DeleteFunc(wl.Pods(), func(p *workload.Pod) bool { return p.Terminating }), w.Unborn(wl)...)
+}
+
+// idleDaemon returns a stand-in for the pods of a DaemonSet that no node suits, and so has none.
+func idleDaemon(w *workload.World, wl *workload.Workload) []*workload.Pod {
+	if wl.Kind != workload.KindDaemonSet || wl.Replicas > 0 || wl.Object == nil {
+		return nil
+	}
+	pod, err := w.NextPod(wl)
+	if err != nil {
+		return nil
+	}
+	return []*workload.Pod{{Pod: pod, Workload: wl, Status: workload.Pending, New: true}}
+}
+
+// explainWorkload adds some pods of one workload to the result.
+func (q *question) explainWorkload(pods []*workload.Pod) {
+	w, wl, r := q.world, pods[0].Workload, q.result
+	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
+	var previous *workload.Pod
+	for _, p := range pods {
+		described := plan.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Status: p.Status}
+		group := len(r.Groups)
+		add := func(e Explanation) {
+			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Replicas, p.Status, nil, described.Message, e})
+		}
+		switch {
+		case p.Status == workload.Placed:
+			described.Node = p.Node
+			for _, victim := range p.Victims {
+				described.Victims = append(described.Victims, victim.Key())
+			}
+			if placement := q.placementOf(p); placement != nil {
+				add(Explanation{Placement: placement, Notes: placementNotes(p)})
+			} else {
+				group = -1
+			}
+		case previous != nil && p.Alike(previous) && p.Status == previous.Status:
+			last := len(r.Pods) - 1
+			group, described.Message, described.Nodes = q.groupOf[last], r.Pods[last].Message, r.Pods[last].Nodes
+		default:
+			described.Message = w.Message(p)
+			if q.Trace && p.Status == workload.Pending {
+				described.Nodes = plan.Trace(w, p)
+			}
+			d := diagnose(w, p)
+			if known, ok := bySignature[d.signature()]; ok {
+				group = known
+				break
+			}
+			bySignature[d.signature()] = group
+			add(d.explanation())
+			if p.Status != workload.NeedsNode {
+				t.groups = append(t.groups, group)
+			}
+		}
+		if p.Status == workload.NeedsNode {
+			described.Pool = w.PoolOf(p.Node)
+		}
+		if group >= 0 {
+			r.Groups[group].Pods = append(r.Groups[group].Pods, p.Name)
+		}
+		r.Pods, q.groupOf, previous = append(r.Pods, Pod{Pod: described}), append(q.groupOf, group), p
+	}
+	if len(t.groups) > 0 {
+		t.start = obstructionOf(w, wl)
+		q.troubles = append(q.troubles, t)
+	}
+}
+
+func (q *question) findFixes() {
+	documents := newLibrary(q.world, q.manifests)
+	for _, t := range q.troubles {
+		s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
+		fixes, notes := s.run(t.start)
+		for _, i := range t.groups {
+			g := &q.result.Groups[i]
+			g.Fixes, g.Notes = fixes, append(g.Notes, notes...)
+		}
+	}
+}
+
+func (q *question) finish() *Result {
+	r := q.result
+	for i := range r.Pods {
+		if group := q.groupOf[i]; group >= 0 {
+			r.Pods[i].Explanation = r.Groups[group].Explanation
+		}
+		r.Summary.Add(r.Pods[i].Status)
+		r.Summary.Victims += len(r.Pods[i].Victims)
+	}
+	r.Summary.Runs = 1
+	slices.SortStableFunc(r.Groups, func(a, b Group) int { return cmp.Compare(urgency(a.Status), urgency(b.Status)) })
+	return r
+}
+
+func urgency(s workload.Status) int {
+	return slices.Index([]workload.Status{workload.Pending, workload.Rejected, workload.Unchecked, workload.Held, workload.NeedsNode, workload.Placed}, s)
+}
+
+func countWaiting(w *workload.World) map[workload.Ref]int {
+	counts := map[workload.Ref]int{}
+	for _, p := range w.Unplaced() {
+		counts[p.Workload.Ref]++
+	}
+	return counts
+}
+
+// qualified writes a reference with its namespace: "Deployment shop/web".
+func qualified(ref workload.Ref) string {
+	if ref.Namespace == "" {
+		return ref.Kind + " " + ref.Name
+	}
+	return fmt.Sprintf("%s %s/%s", ref.Kind, ref.Namespace, ref.Name)
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/why"
+)
+
+func newWhyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "why [KIND/NAME] [-f PATH]",
+		Short: "Say why pods are Pending and what would fix it, or why they landed where they did",
+		Long: `Say why a pod is Pending, and find the smallest changes that place it. Each fix
+has been tried on a model of the cluster; none is ever applied. For a pod that
+has a node, say why that node won.
+
+Name a pod or workload, in the cluster or in the manifests. Without a name, the
+pods of the manifests are explained or, without manifests, all that are Pending.
+
+Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
+evicting others, or a rollout that is stuck.`,
+		Example: `  berth why
+  berth why -n shop deployment/web
+  berth why --snapshot cluster.yaml -f app.yaml -o json`,
+		Args: cobra.MaximumNArgs(2),
+	}
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	var options why.Options
+	cmd.Flags().BoolVar(&options.Trace, "trace", false, "show every node's verdict on each pending pod")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			target, err := why.ParseTarget(strings.Join(args, "/"), in.namespace()) // kubectl takes KIND NAME too
+			if err != nil {
+				return err
+			}
+			options.Target = &target
+		}
+		w, manifests, err := in.world()
+		if err != nil {
+			return err
+		}
+		options.Namespace = in.shownNamespace()
+		result, err := why.Explain(w, manifests, options)
+		if err != nil {
+			return err
+		}
+		if out.String() == "json" {
+			err = report.JSON(cmd.OutOrStdout(), result)
+		} else {
+			err = report.Why(cmd.OutOrStdout(), result, in.sameFor("why"), in.kubectl())
+		}
+		if err == nil && result.Finding() {
+			return errFinding
+		}
+		return err
+	}
+	return cmd
+}
+
+// kubectl returns the start of a kubectl command that reaches the cluster that was read.
+func (in *inputs) kubectl() string {
+	command := "kubectl"
+	for _, name := range []string{"kubeconfig", "context", "cluster"} {
+		if flag := in.cmd.Flags().Lookup(name); flag.Changed {
+			command += " --" + name + " " + report.ShellWord(flag.Value.String())
+		}
+	}
+	return command
+}

@@ -1,0 +1,60 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/berth-scheduler/berth/internal/why"
+)
+
+// FixCommands returns the shell commands that carry out a fix, each starting with kubectl.
+// There are none for a node, which a Node object does not bring about, or for an object whose owner would revert a patch.
+func FixCommands(fix why.Fix, kubectl string) []string {
+	var commands []string
+	in := func(namespace string) string {
+		if namespace == "" {
+			return kubectl
+		}
+		return kubectl + " -n " + ShellWord(namespace)
+	}
+	for _, c := range fix.Changes {
+		if c.Create != nil {
+			var created struct {
+				Kind string `json:"kind"`
+			}
+			if json.Unmarshal(c.Create, &created) == nil && created.Kind != "Node" {
+				commands = append(commands, fmt.Sprintf("printf %%s %s | %s create -f -", ShellWord(string(c.Create)), kubectl))
+			}
+			continue
+		}
+		if c.Owner != "" {
+			continue
+		}
+		patch, _ := json.Marshal(c.Patch) // made of valid parts
+		command := fmt.Sprintf("%s patch %s --type=json -p %s", in(c.Namespace), ShellWord(strings.ToLower(c.Kind)+"/"+c.Name), ShellWord(string(patch)))
+		if c.Subresource != "" {
+			command += " --subresource=" + c.Subresource
+		}
+		if c.Recreate {
+			command += " --dry-run=client -o json | " + kubectl + " replace --force -f -"
+		}
+		commands = append(commands, command)
+	}
+	if len(fix.DeletePods) > 0 {
+		var namespace string
+		var names []string
+		flush := func() { commands = append(commands, in(namespace)+" delete pod "+strings.Join(names, " ")) }
+		for _, key := range fix.DeletePods {
+			podNamespace, name, _ := strings.Cut(key, "/")
+			if podNamespace != namespace && len(names) > 0 {
+				flush()
+				names = nil
+			}
+			namespace, names = podNamespace, append(names, ShellWord(name))
+		}
+		flush()
+	}
+	return commands
+}
