@@ -49,9 +49,9 @@ func (taint Taint) play(t *trial, nodes target) {
 		w.Taint(name, v1.Taint(taint))
 	}
 	if taint.Effect == v1.TaintEffectNoExecute {
-		t.evictTainted(nodes.nodes)
+		t.evictTainted(t.podsOn(nodes.nodes))
 		// To the scheduler a toleration with a time limit is as good as any.
-		for _, again := range w.TaintEvictions(nodes.nodes) {
+		for _, again := range w.TaintEvictions(t.podsOn(nodes.nodes)) {
 			if a := t.account(again.Pod); a != nil {
 				a.Repeats = true
 			}

@@ -3,6 +3,8 @@ package drill
 import (
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -26,22 +28,17 @@ func (l Lose) play(t *trial, lost target) {
 			w.Bar(selector) // whatever took these nodes would take new ones like them
 		}
 	}
-	var pods []*workload.Pod
-	for _, node := range lost.nodes {
-		pods = append(pods, w.PodsOn(node)...)
-	}
-	pods = slices.DeleteFunc(pods, func(p *workload.Pod) bool { return !live(p) })
 	if l.Deleted {
+		pods := t.podsOn(lost.nodes)
 		t.remove(lost.nodes)
 		t.struck(pods)
 		t.settle()
 		return
 	}
-
-	evicting := w.Fail(lost.nodes)
+	pods := w.Fail(lost.nodes)
 	t.struck(pods)
-	t.evictTainted(evicting)
-	t.awaitRemoval(lost.nodes, len(evicting) < len(lost.nodes))
+	t.evictTainted(pods)
+	t.awaitRemoval(lost.nodes)
 }
 
 func (t *trial) remove(nodes []string) {
@@ -52,23 +49,26 @@ func (t *trial) remove(nodes []string) {
 
 // awaitRemoval tells the pods that only wait for dead nodes to be removed from those
 // that are stranded, by removing the nodes.
-func (t *trial) awaitRemoval(dead []string, halted bool) {
+func (t *trial) awaitRemoval(dead []string) {
 	type wait struct {
 		short, arrivals int
-		cause           *Cause
+		held            *Cause
 	}
-	waits, anyShort := map[*account]wait{}, false
+	waits, worthIt := make(map[*account]wait, len(t.accounts)), false
 	for _, a := range t.accounts {
-		short := t.short(a)
-		anyShort = anyShort || short > 0 && a.unknown() == ""
-		waits[a] = wait{short, len(a.arrivals), t.heldBy(a, halted)}
-		if short == 0 || waits[a].cause == nil {
+		was := wait{short: t.short(a), arrivals: len(a.arrivals)}
+		if was.short > 0 {
+			was.held = t.heldBy(a)
+		}
+		if waits[a] = was; was.held == nil {
 			t.conclude(a)
 		} else {
 			a.After, a.concluded = a.workload.Ready(), true
 		}
+		// For a pod that is stranded already, the removal changes no verdict.
+		worthIt = worthIt || was.held != nil || a.Stranded > 0 && t.detailed
 	}
-	if !anyShort && !slices.ContainsFunc(t.accounts, func(a *account) bool { return waits[a].cause != nil }) {
+	if !worthIt {
 		return
 	}
 
@@ -83,8 +83,8 @@ func (t *trial) awaitRemoval(dead []string, halted bool) {
 			}
 		}
 		switch {
-		case was.cause != nil && was.short > 0:
-			a.Waiting, a.Cause = max(0, was.short-short), was.cause
+		case was.held != nil:
+			a.Waiting, a.Cause = max(0, was.short-short), was.held
 			t.conclude(a)
 		case short > was.short: // the pods that had waited preempt it
 			t.conclude(a)
@@ -95,19 +95,21 @@ func (t *trial) awaitRemoval(dead []string, halted bool) {
 }
 
 // heldBy says what keeps the workload from so much as asking for a place while dead nodes remain, or returns nil.
-func (t *trial) heldBy(a *account, halted bool) *Cause {
+func (t *trial) heldBy(a *account) *Cause {
 	if a.workload.Unchecked != "" || a.workload.Kind == workload.KindPod {
 		return nil
 	}
 	stays := func(p *workload.Pod) bool { return live(p) && t.world.Down(p.Node) }
-	staying := slices.ContainsFunc(a.departures, func(d *departure) bool { return stays(d.pod) })
+	if i := slices.IndexFunc(a.departures, func(d *departure) bool { return stays(d.pod) }); i >= 0 {
+		unreachable := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
+		if _, limited := workload.Tolerance(a.departures[i].pod.Spec.Tolerations, []v1.Taint{unreachable}); limited {
+			return &Cause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
+		}
+		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
+	}
 	switch {
-	case staying && halted:
-		return &Cause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
-	case staying:
-		return &Cause{Rule: "tolerates-dead-node", Field: "spec.tolerations", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
 	case slices.ContainsFunc(a.arrivals, stays):
-		return &Cause{Rule: "tolerates-dead-node", Field: "spec.tolerations", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
+		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
 	case a.workload.Kind == workload.KindStatefulSet && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):
 		return &Cause{Rule: "dead-node", Text: "a StatefulSet replaces a pod only once it is gone, and a dead node cannot confirm that"}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
-// detailedScenarios is how many of a sweep's worst are played again to list every pod.
+// detailedScenarios is how many of a sweep's worst list every pod.
 const detailedScenarios = 10
 
 // sweep does the action to every node in turn, and loses every zone, and ranks what came of it.
@@ -31,9 +31,11 @@ func (d *drill) sweep(result *Result) {
 	all := make([]played, len(targets))
 	weak := map[*workload.Workload]int{} // positions in result.Weaknesses
 	for i, t := range targets {
-		s := d.scenario(t, false)
-		s.Workloads = slices.DeleteFunc(s.Workloads, func(impact Impact) bool { return !impact.Fails() })
+		s := d.scenario(t, len(t.selectors) > 0) // a zone is too much work to play twice
 		for _, impact := range s.Workloads {
+			if !impact.Fails() {
+				continue
+			}
 			at, known := weak[impact.workload]
 			if !known {
 				at, weak[impact.workload] = len(weak), len(weak)
@@ -50,9 +52,14 @@ func (d *drill) sweep(result *Result) {
 	slices.SortFunc(all, func(a, b played) int { return compareScenarios(a.Scenario, b.Scenario) })
 	result.Sweep, result.Scenarios = true, make([]Scenario, len(all))
 	for i, p := range all {
-		if result.Scenarios[i] = *p.Scenario; i < detailedScenarios {
-			result.Scenarios[i] = d.scenario(p.target, true)
+		s := *p.Scenario
+		if i >= detailedScenarios {
+			s.Detailed, s.Moves = false, nil
+			s.Workloads = slices.DeleteFunc(s.Workloads, func(impact Impact) bool { return !impact.Fails() })
+		} else if !s.Detailed {
+			s = d.scenario(p.target, true)
 		}
+		result.Scenarios[i] = s
 	}
 	slices.SortFunc(result.Weaknesses, func(a, b Weakness) int {
 		return cmp.Or(cmp.Compare(b.Scenarios, a.Scenarios), compareImpacts(a.Impact, b.Impact))

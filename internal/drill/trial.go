@@ -131,9 +131,9 @@ func (t *trial) added(name, replaces string) {
 	t.newNodes = append(t.newNodes, NewNode{name, pools.NameOf(node), node.Labels[v1.LabelTopologyZone], replaces})
 }
 
-// evictTainted runs the clocks of the taint eviction controller on some nodes to their end.
-func (t *trial) evictTainted(nodes []string) {
-	due := t.world.TaintEvictions(nodes)
+// evictTainted runs the clocks of the taint eviction controller for some pods to their end.
+func (t *trial) evictTainted(tainted []*workload.Pod) {
+	due := t.world.TaintEvictions(tainted)
 	if len(due) == 0 || due[0].Seconds > 0 {
 		t.settle()
 	}
@@ -151,6 +151,13 @@ func (t *trial) evictTainted(nodes []string) {
 		t.struck(pods)
 		t.settle()
 	}
+}
+
+func (t *trial) podsOn(nodes []string) (pods []*workload.Pod) {
+	for _, node := range nodes {
+		pods = append(pods, t.world.PodsOn(node)...)
+	}
+	return pods
 }
 
 func live(p *workload.Pod) bool { return !p.Gone && !p.Terminating }

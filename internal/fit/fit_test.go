@@ -128,7 +128,7 @@ func TestNodes(t *testing.T) {
 		{
 			"a mixture where no pool will do", three + pool("a2", "big", 16), "",
 			web(13, on("main")) + app{Name: "db", Replicas: 2, Millicores: 9000, Pod: on("big")}.String(), fit.Options{},
-			[]string{"1 big map[a:1] 1 main map[a:1]"},
+			[]string{"1 big 1 main"},
 		},
 		{
 			"victims need room too", three, app{Name: "batch", Replicas: 12, Millicores: 1000}.String(), web(4, "priorityClassName: high"),

@@ -106,12 +106,9 @@ func (r *rehearsal) lose(zone string, ours []*workload.Workload) []*v1.Node {
 	mark := w.Mark()
 	// The nodes stay, as dead ones do, and spread constraints go on counting their zone.
 	dead := w.Engine().Matching(labels.Set{v1.LabelTopologyZone: zone}, nil).Names()
-	w.Fail(dead)
-	for _, node := range dead {
-		for _, p := range w.PodsOn(node) {
-			if !p.BelongsToNode() {
-				w.DeletePod(p)
-			}
+	for _, p := range w.Fail(dead) {
+		if !p.BelongsToNode() {
+			w.DeletePod(p)
 		}
 	}
 	w.Settle()

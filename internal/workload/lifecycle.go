@@ -48,8 +48,8 @@ func (w *World) Cordon(name string) {
 }
 
 // Fail does what the node lifecycle controller does once nodes stop answering. It
-// returns those whose pods the controller would evict, which is not always all.
-func (w *World) Fail(names []string) (evicting []string) {
+// returns their pods. For what follows, see [World.TaintEvictions].
+func (w *World) Fail(names []string) (pods []*Pod) {
 	lost := w.engine.NodesNamed(names...)
 	halted := map[string]bool{} // by zone
 	for _, name := range names {
@@ -63,14 +63,14 @@ func (w *World) Fail(names []string) (evicting []string) {
 			setTaint(node, v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoSchedule})
 			if !halted[zone] {
 				setTaint(node, v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute})
-				evicting = append(evicting, name)
 			}
 		})
-		for _, p := range w.PodsOn(name) {
-			w.MarkNotReady(p)
-		}
+		pods = append(pods, w.PodsOn(name)...)
 	}
-	return evicting
+	for _, p := range pods {
+		w.MarkNotReady(p)
+	}
+	return pods
 }
 
 // haltsEvictions reports whether the controller would suspect its own network: when
@@ -103,16 +103,13 @@ type TaintEviction struct {
 	Seconds int64 // from when the taint came
 }
 
-// TaintEvictions lists, soonest first, what the taint eviction controller will do on
-// some nodes, leaving out the pods that belong to them. Carry each out with [World.Expel].
-func (w *World) TaintEvictions(nodes []string) []TaintEviction {
+// TaintEvictions lists, soonest first, what the taint eviction controller will do to some
+// placed pods, leaving out those that belong to their nodes. Carry each out with [World.Expel].
+func (w *World) TaintEvictions(pods []*Pod) []TaintEviction {
 	var due []TaintEviction
-	for _, name := range nodes {
-		taints := w.engine.Node(name).Spec.Taints
-		for _, p := range w.PodsOn(name) {
-			if seconds, ok := Tolerance(p.Spec.Tolerations, taints); ok && p.active() && !p.BelongsToNode() {
-				due = append(due, TaintEviction{p, seconds})
-			}
+	for _, p := range pods {
+		if seconds, ok := Tolerance(p.Spec.Tolerations, w.engine.Node(p.Node).Spec.Taints); ok && p.active() && !p.BelongsToNode() {
+			due = append(due, TaintEviction{p, seconds})
 		}
 	}
 	slices.SortStableFunc(due, func(a, b TaintEviction) int { return cmp.Compare(a.Seconds, b.Seconds) })
