@@ -97,6 +97,7 @@ func (in *inputs) snapshot() (*source.Snapshot, error) {
 }
 
 func (in *inputs) readCluster() (*source.Snapshot, error) {
+	postponeCollection()
 	update, stop := startProgress(in.cmd, "reading the cluster")
 	defer stop()
 	if in.hasSnapshot() {

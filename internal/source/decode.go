@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,6 +25,7 @@ type snapshotDecoder struct {
 	namespace string
 	reduced   []byte
 	sharing   json.Options
+	pods      podDecoder
 }
 
 func newSnapshotPipeline(namespace string) *pipeline[entry] {
@@ -75,9 +75,12 @@ func decodeTime(in *jsontext.Decoder, target *metav1.Time) error {
 	if err != nil || text.Kind() == 'n' {
 		return err
 	}
-	var t time.Time
-	err = t.UnmarshalText(rawjson.Text(text))
-	target.Time = t.UTC()
+	return parseTime(rawjson.Text(text), target)
+}
+
+func parseTime(text []byte, target *metav1.Time) error {
+	err := target.UnmarshalText(text)
+	target.Time = target.UTC()
 	return err
 }
 
@@ -108,11 +111,13 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 }
 
 func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
-	object := k.new()
-	reduced, err := d.reduce(d.reduced[:0], k, o.json)
-	if err == nil {
-		d.reduced = reduced
-		err = unmarshal(reduced, object, d.sharing)
+	var object runtime.Object
+	var err error
+	if d.reduced, err = d.reduce(d.reduced[:0], k, o.json); err == nil && k == podKind {
+		object, err = d.pods.decode(d.reduced, d.sharing)
+	} else if err == nil {
+		object = k.new()
+		err = unmarshal(d.reduced, object, d.sharing)
 	}
 	if err != nil {
 		return d.retry(k, o)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
 func stdin(text string) Files { return Files{Paths: []string{"-"}, Stdin: strings.NewReader(text)} }
@@ -281,4 +283,27 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Copying a like pod must give what decoding would.
+func TestPodsAreAsIfReadAlone(t *testing.T) {
+	items, err := rawjson.Elements(rawjson.Get(generate(t, dump.Options{Nodes: 9, Pods: 45, Full: true}), "items"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, second := range []string{"1", "2"} {
+		items = append(items, []byte(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"odd-`+second+`","creationTimestamp":null},"status":{"conditions":[
+			{"type":"Ready","lastTransitionTime":null},{"type":"DisruptionTarget","lastTransitionTime":"2026-01-01T00:00:0`+second+`+01:00"}]}}`))
+	}
+	together := map[string]runtime.Object{}
+	for _, object := range snapshotOf(t, bytes.Join(items, nil)).Objects {
+		if pod, ok := object.(*v1.Pod); ok {
+			together[pod.Name] = pod
+		}
+	}
+	for _, item := range items {
+		if alone, ok := snapshotOf(t, item).Objects[0].(*v1.Pod); ok && !reflect.DeepEqual(alone, together[alone.Name]) {
+			t.Errorf("%s differs:\n%s", alone.Name, cmp.Diff(alone, together[alone.Name]))
+		}
+	}
 }

@@ -22,6 +22,8 @@ func TestShape(t *testing.T) {
 		string(rest):    `{"a":[{"c":"x\\"},{}],"d\u0065":{"r":[[]]},"f":true}`,
 		string(dropped): `{"a":[{"b":null}],"d\u0065":{"p/q":"\"}"}}`,
 
+		string(NewShape("a{b c}").Blank(nil, rest, func(_, _ []byte) {})): `{"a":[{"c":""},{}],"d\u0065":{"r":[[]]},"f":true}`,
+
 		string(Set([]byte(`{"a":{"b":1},"c":2}`), []byte("3"), "a", "x", "y")): `{"a":{"b":1,"x":{"y":3}},"c":2}`,
 		string(Set([]byte(`{"a":null}`), []byte("3"), "a", "b")):               `{"a":{"b":3}}`,
 	} {

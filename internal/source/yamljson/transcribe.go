@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -31,11 +32,15 @@ type transcriber struct {
 
 type span struct{ start, end int }
 
+var transcribers = sync.Pool{New: func() any { return new(transcriber) }}
+
 func transcribe(dst, document []byte) ([]byte, bool) {
 	if !bytes.HasSuffix(document, []byte("\n")) || !ordinary(document) {
 		return nil, false
 	}
-	t := transcriber{in: document, out: dst, limit: len(dst) + maxExpansion*len(document) + expansionSlack, keys: make([]span, 0, 64)}
+	t := transcribers.Get().(*transcriber)
+	defer transcribers.Put(t)
+	*t = transcriber{in: document, out: dst, limit: len(dst) + maxExpansion*len(document) + expansionSlack, keys: t.keys[:0], text: t.text}
 	t.skipBlank()
 	ok := t.below(-1, false) && t.at == len(t.in)
 	return t.out, ok
