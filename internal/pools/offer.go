@@ -62,7 +62,7 @@ func (p *Pool) gpuMismatch(requests engine.Resources) int {
 // the pod beside its DaemonSet pods, or nil. It does not ask whether anything
 // would add that node. It leaves the cluster as it was.
 func (p *Pool) NodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
-	if p.Max > 0 && p.Members(c).Len() >= p.Max {
+	if p.atMaximum(c) {
 		return nil
 	}
 	var left engine.Resources

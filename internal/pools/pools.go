@@ -42,6 +42,7 @@ type Pool struct {
 	shapes    []*v1.Node // what a new node looks like, one for each zone
 	karpenter *nodePool  // instead of shapes
 	barred    []labels.Selector
+	unmarked  []string // those of Nodes that lack Label, and so must be found by name
 }
 
 // A Set is the pools of one cluster. It does not change once loaded: what
@@ -92,6 +93,9 @@ func Load(objects []runtime.Object, autoscaled bool) (*Set, error) {
 	for _, node := range nodes {
 		pool := s.pool(NameOf(node))
 		pool.Nodes = append(pool.Nodes, node)
+		if node.Labels[Label] == "" {
+			pool.unmarked = append(pool.unmarked, node.Name)
+		}
 		s.azure = s.azure || node.Labels["kubernetes.azure.com/agentpool"] != ""
 	}
 	for _, pool := range s.byName {
@@ -164,11 +168,12 @@ func (p *Pool) Grows() bool { return p.Scaler != "" }
 
 // Members returns the pool's nodes in the cluster as it now stands.
 func (p *Pool) Members(c *engine.Cluster) engine.NodeSet {
-	names := make([]string, len(p.Nodes))
-	for i, node := range p.Nodes {
-		names[i] = node.Name
-	}
-	return c.NodesNamed(names...).Or(p.madeUp(c))
+	return c.NodesNamed(p.unmarked...).Or(p.madeUp(c))
+}
+
+// atMaximum looks nodes up by name only once the pool may be that large.
+func (p *Pool) atMaximum(c *engine.Cluster) bool {
+	return p.Max > 0 && len(p.unmarked)+p.madeUp(c).Len() >= p.Max && p.Members(c).Len() >= p.Max
 }
 
 func (p *Pool) madeUp(c *engine.Cluster) engine.NodeSet {
