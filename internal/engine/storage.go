@@ -22,6 +22,7 @@ type storage struct {
 	unclaimed   multimap[string, *v1.PersistentVolume] // by class
 	bySize      map[string][]*v1.PersistentVolume      // the same, sorted when next read
 	promised    multimap[claimKey, *v1.PersistentVolume]
+	claimsOn    multimap[string, claimKey]                      // by volume, which need not name them back
 	capacityOf  multimap[string, *storagev1.CSIStorageCapacity] // by class
 	attachedTo  multimap[string, *storagev1.VolumeAttachment]   // by node
 	attachingOf multimap[string, *storagev1.VolumeAttachment]   // by volume
@@ -61,6 +62,7 @@ func newStorage() storage {
 		unclaimed:    multimap[string, *v1.PersistentVolume]{},
 		bySize:       map[string][]*v1.PersistentVolume{},
 		promised:     multimap[claimKey, *v1.PersistentVolume]{},
+		claimsOn:     multimap[string, claimKey]{},
 		capacityOf:   multimap[string, *storagev1.CSIStorageCapacity]{},
 		attachedTo:   multimap[string, *storagev1.VolumeAttachment]{},
 		attachingOf:  multimap[string, *storagev1.VolumeAttachment]{},
@@ -83,7 +85,11 @@ func reindex[T any](previous, object *T, exists bool, index func(object *T, memb
 
 func (c *Cluster) setClaim(claim *v1.PersistentVolumeClaim, exists bool) *v1.PersistentVolumeClaim {
 	c.recountUsers(keyOf(claim))
-	return store(c.storage.claims, keyOf(claim), claim, exists)
+	return reindex(store(c.storage.claims, keyOf(claim), claim, exists), claim, exists, func(claim *v1.PersistentVolumeClaim, member bool) {
+		if name := claim.Spec.VolumeName; name != "" {
+			c.storage.claimsOn.set(name, keyOf(claim), member)
+		}
+	})
 }
 
 func (c *Cluster) setVolume(pv *v1.PersistentVolume, exists bool) *v1.PersistentVolume {
@@ -91,17 +97,17 @@ func (c *Cluster) setVolume(pv *v1.PersistentVolume, exists bool) *v1.Persistent
 	for attachment := range s.attachingOf[pv.Name] {
 		c.recountNode(attachment.Spec.NodeName)
 	}
+	for claim := range s.claimsOn[pv.Name] {
+		c.recountUsers(claim)
+	}
 	return reindex(store(s.volumes, pv.Name, pv, exists), pv, exists, func(pv *v1.PersistentVolume, member bool) {
 		if ref := pv.Spec.ClaimRef; ref != nil {
 			s.promised.set(claimKey{ref.Namespace, ref.Name}, pv, member)
-			c.recountUsers(claimKey{ref.Namespace, ref.Name})
 			return
 		}
 		class := volume.GetPersistentVolumeClass(pv)
 		s.unclaimed.set(class, pv, member)
 		delete(s.bySize, class)
-		// Nothing says which claims name this volume already.
-		s.recountAll = s.recountAll || s.dangling
 	})
 }
 

@@ -23,7 +23,6 @@ type attachable struct {
 type attachLimits struct {
 	recount    sparse
 	recountAll bool
-	dangling   bool // some claim in use named a volume that did not name it back
 	byNode     []nodeVolumes
 	byDriver   map[string]*driverRoom
 	migrated   map[string]*sparse // by in-tree plugin, the nodes where a CSI driver has taken over
@@ -70,7 +69,7 @@ func (c *Cluster) recountVolumes() {
 		}
 	}
 	if s.recountAll {
-		s.recountAll, s.dangling = false, false
+		s.recountAll = false
 		for id := range c.all.ids() {
 			s.recount.add(id)
 		}
@@ -183,11 +182,7 @@ func (s *storage) attachableOf(pod *v1.Pod, vol *v1.Volume) attachable {
 	if claim == nil {
 		return attachable{}
 	}
-	pv := s.volumes[claim.Spec.VolumeName]
-	if claim.Spec.VolumeName != "" && (pv == nil || pv.Spec.ClaimRef == nil) {
-		s.dangling = true
-	}
-	if pv != nil {
+	if pv := s.volumes[claim.Spec.VolumeName]; pv != nil {
 		if translated, _ := asCSI(pv); translated.Spec.CSI != nil {
 			return attachable{driver: translated.Spec.CSI.Driver, handle: translated.Spec.CSI.VolumeHandle}
 		}

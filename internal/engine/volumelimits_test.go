@@ -1,0 +1,55 @@
+package engine_test
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/fixture"
+)
+
+func TestAttachCountFollowsVolumeThatNamesAnotherClaim(t *testing.T) {
+	objects := fixture.Parse(t, `
+apiVersion: v1
+kind: Pod
+metadata: {namespace: shop, name: newcomer}
+spec: {schedulerName: default-scheduler, volumes: [{name: v, awsElasticBlockStore: {volumeID: vol-2}}]}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: restored}
+spec: {csi: {driver: ebs.csi.aws.com, volumeHandle: vol-1}, claimRef: {namespace: shop, name: former}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: shop, name: data}
+spec: {volumeName: restored}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: n1}
+status: {allocatable: {pods: "10"}}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: n1}
+spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}
+---
+apiVersion: v1
+kind: Pod
+metadata: {namespace: shop, name: resident}
+spec: {nodeName: n1, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}
+`)
+	newcomer, volume, cluster := objects[0].(*v1.Pod), objects[1], engine.New(nil)
+	for _, o := range objects[1:] {
+		cluster.Apply(o)
+	}
+	if node := cluster.Decide(newcomer).Node; node != "" {
+		t.Fatalf("placed on %s, which can attach no more", node)
+	}
+	cluster.Delete(volume)
+	if decision := cluster.Decide(newcomer); decision.Node != "n1" {
+		t.Fatalf("refused although the volume is gone: %s", decision.Failure.Message())
+	}
+}
