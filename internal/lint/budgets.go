@@ -95,8 +95,8 @@ func (l *linter) checkBudget(b *workload.Budget, covered []*subject) (verdict, b
 	if !slices.ContainsFunc(covered, (*subject).drained) || best.DisruptionsAllowed > 0 || now.DisruptionsAllowed > 0 {
 		return verdict{}, false
 	}
-	// Without the cluster, the budget may cover pods that are not in sight.
-	v := verdict{rule: budgetBlocksDrain, severity: errorIf(l.cluster), at: path, help: "use `maxUnavailable: 1`"}
+	// Without the cluster's pods, the budget may cover pods that are not in sight.
+	v := verdict{rule: budgetBlocksDrain, severity: errorIf(l.complete), at: path, help: "use `maxUnavailable: 1`"}
 	pods := fmt.Sprintf("%s of %s", words.Count(int(best.CurrentHealthy), "pod"), words.List(names, 3))
 	switch spec := &b.Object.Spec; {
 	case spec.MinAvailable == nil && spec.MaxUnavailable == nil:

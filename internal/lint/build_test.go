@@ -24,8 +24,11 @@ func node(name, labels, taints string) string {
 `, name, host, labels, taints)
 }
 
-// cluster has three ordinary nodes in two zones, and a dedicated one in a third.
-var cluster = node("a1", "kubernetes.io/os: linux, pool: general, capacity: ON_DEMAND, "+zone+": a", "") +
+// cluster is its nodes and one workload that has no bearing on any other.
+var cluster = nodes + app{name: "agent", namespace: "system"}.String()
+
+// nodes are three ordinary ones in two zones, and a dedicated one in a third.
+var nodes = node("a1", "kubernetes.io/os: linux, pool: general, capacity: ON_DEMAND, "+zone+": a", "") +
 	node("a2", "kubernetes.io/os: linux, pool: general, capacity: SPOT, karpenter.sh/capacity-type: spot, "+zone+": a", "") +
 	node("b1", "kubernetes.io/os: linux, pool: general, capacity: ON_DEMAND, "+zone+": b", "") +
 	node("c1", "kubernetes.io/os: linux, pool: secure, rack: r1, "+zone+": c", "{key: dedicated, value: secure, effect: NoSchedule}")

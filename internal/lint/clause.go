@@ -231,8 +231,10 @@ func (r nodeRules) listed(key string) []string {
 		if i < 0 {
 			return nil
 		}
+		rest := slices.Delete(slices.Clone(way), i, i+1)
+		rest = slices.DeleteFunc(rest, func(c clause) bool { return c.Key != key })
 		for _, value := range way[i].Values {
-			if way.and(in(key, value)).possible() {
+			if len(rest) == 0 || rest.and(in(key, value)).possible() {
 				values = append(values, value)
 			}
 		}

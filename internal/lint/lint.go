@@ -56,6 +56,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
 	w.Autoscale = true
 	out := &collector{disabled: sets.New(options.Disabled...), assumptions: sets.New[string](), applied: sets.New[*Policy]()}
+	out.populated = len(w.Workloads("")) > 0
 	for _, name := range options.Disabled {
 		if err := checkRuleName(name); err != nil {
 			return nil, err
@@ -89,6 +90,7 @@ type collector struct {
 	disabled    sets.Set[string]
 	assumptions sets.Set[string]
 	applied     sets.Set[*Policy]
+	populated   bool // the cluster had workloads before any manifest was applied
 }
 
 func (c *collector) assume(format string, args ...any) {

@@ -83,9 +83,13 @@ type miss struct {
 }
 
 func (l *linter) explainMiss(s *subject, way clauses) miss {
-	// Drop each clause that the rest match nothing without.
+	matches := func(cs ...clause) bool { return l.reachBy(s, []clauses{cs}, nil).matches() }
+	if i := slices.IndexFunc(way, func(c clause) bool { return !matches(c) }); i >= 0 {
+		way = way[i : i+1]
+	}
+	// Drop each clause without which the rest still match nothing.
 	for i := len(way) - 1; i >= 0 && len(way) > 1; i-- {
-		if rest := slices.Delete(slices.Clone(way), i, i+1); !l.reachBy(s, []clauses{rest}, nil).matches() {
+		if rest := slices.Delete(slices.Clone(way), i, i+1); !matches(rest...) {
 			way = rest
 		}
 	}
@@ -125,8 +129,18 @@ func (l *linter) meant(c clause) (clause, bool) {
 	if c.Operator != v1.NodeSelectorOpIn && c.Operator != v1.NodeSelectorOpNotIn {
 		return c, false
 	}
-	for i, value := range c.Values {
-		if meant, ok := nearmiss.Best(value, known); ok && !slices.Contains(known, value) && !slices.Contains(c.Values, meant) {
+	const mostTried = 8
+	for i, value := range c.Values[:min(len(c.Values), mostTried)] {
+		label := [2]string{c.Key, value}
+		meant, asked := l.corrections[label]
+		if !asked {
+			meant = value
+			if best, ok := nearmiss.Best(value, known); ok && !slices.Contains(known, value) {
+				meant = best
+			}
+			l.corrections[label] = meant
+		}
+		if !slices.Contains(c.Values, meant) {
 			c.Values = slices.Clone(c.Values)
 			c.Values[i] = meant
 			return c, true

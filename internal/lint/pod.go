@@ -27,7 +27,7 @@ func (l *linter) checkAdmission(s *subject) {
 	case strings.Contains(text, "RuntimeClass"):
 		at = at.Child("runtimeClassName")
 	}
-	l.raise(s, verdict{refused, errorIf(s.wantsPods()), at, "the API server would refuse its pods: " + s.refusal.Error(), "change the pod, or the class or limit range that it falls foul of"})
+	l.raise(s, verdict{refused, errorIf(s.wantsPods() && l.complete), at, "the API server would refuse its pods: " + s.refusal.Error(), "change the pod, or the class or limit range that it falls foul of"})
 }
 
 func (l *linter) raiseDeprecated(s *subject, at *field.Path, key, successor string) {

@@ -22,12 +22,17 @@ type survey struct {
 	values  map[string][]string
 	having  map[string]engine.NodeSet
 	reaches map[string]*reach
+	// corrections hold, by key and value, the value that was meant: itself, if none is near.
+	corrections map[[2]string]string
 	// bench holds one node at a time, to ask the engine about nodes that pools would add.
 	bench *engine.Cluster
 }
 
 func newSurvey(c *engine.Cluster) survey {
-	s := survey{keys: c.LabelKeys(), values: map[string][]string{}, having: map[string]engine.NodeSet{}, reaches: map[string]*reach{}, bench: engine.New(nil)}
+	s := survey{
+		keys: c.LabelKeys(), values: map[string][]string{}, having: map[string]engine.NodeSet{},
+		reaches: map[string]*reach{}, corrections: map[[2]string]string{}, bench: engine.New(nil),
+	}
 	seen := sets.New[string]()
 	for _, step := range c.Taints() {
 		switch key := step.Taint.Key; {

@@ -37,6 +37,7 @@ func nodeCases() []ruleCase {
 	return []ruleCase{
 		{refused, "unknown class", cluster, web(1, "priorityClassName: gold"), finding.Error, "gold",
 			[]string{web(1, "priorityClassName: system-node-critical")}},
+		{refused, "only nodes are known", nodes, web(1, "priorityClassName: gold"), finding.Warning, "gold", nil},
 		{refused, "retired version", "", web(2, "") + strings.Replace(budget("web", "maxUnavailable: 1"), "policy/v1", "policy/v1beta1", 1), finding.Error, "policy/v1",
 			[]string{web(1, "priorityClassName: gold")}},
 
@@ -144,6 +145,7 @@ func podCases() []ruleCase {
 		{selectorMatchesNothing, "perhaps deployed apart", "", web(1, beside(term("app: cache", host))), finding.Note, "unless the cluster has", nil},
 		{selectorMatchesNothing, "not in the cluster", cluster + cache, web(1, beside(term("app: cahce", host))), finding.Error, "did you mean `app=cache`",
 			[]string{web(1, beside(term("app: cache", host))), web(1, beside(term("app: web", host)))}},
+		{selectorMatchesNothing, "only nodes are known", nodes, web(1, beside(term("app: cache", host))), finding.Warning, "cannot be placed", nil},
 		{selectorMatchesNothing, "missing", "", web(2, "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]"), finding.Warning, "no labelSelector",
 			[]string{web(2, spreads("app: web", zone, hard))}},
 		{selectorMatchesNothing, "empty spread", "", web(2, spreads("", zone, hard)), finding.Warning, "counts no pod", []string{web(2, apart(term("", host)))}},

@@ -32,7 +32,7 @@ func (l *linter) checkSelectors(s *subject) {
 					fmt.Sprintf("the %s has an empty labelSelector, with which kube-scheduler counts no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("fill it in")})
 			}
 		case l.selects(s, t, s) || t.namesOneReplica():
-		case !l.cluster && t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector): // the namespaces' labels are unknown
+		case !l.complete && t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector): // the namespaces' labels are unknown
 		case !l.findsPods(s, t):
 			l.raiseNoPods(s, t)
 		case t.kind == spread:
@@ -71,15 +71,14 @@ func (s *subject) helpToSelectOwn(action string) string {
 
 func (l *linter) raiseNoPods(s *subject, t podTerm) {
 	meantOwn := t.kind == spread || t.kind == antiAffinity && s.resembles(t)
-	wide := t.everywhere()
-	other := first(l.selected(s, wide), func(other *subject) bool { return other == s || !meantOwn })
-	if other != nil && (t.kind != spread || other != s) {
+	other := first(l.selected(s, t.everywhere()), func(other *subject) bool { return other == s || !meantOwn })
+	if other != nil {
 		l.raiseScope(s, t, other)
 		return
 	}
 	v := verdict{rule: selectorMatchesNothing, at: t.selectorPath(), help: "correct the selector, or deploy the pods that it seeks"}
 	if l.cluster {
-		v.severity = errorIf(t.binds() && s.wantsPods())
+		v.severity = errorIf(t.binds() && s.wantsPods() && l.complete)
 		v.text = fmt.Sprintf("the %s selects %s, which matches neither its own pods nor any other: %s", t, t.selects(), t.effectOfNoMatch())
 	} else {
 		v.severity = warningIf(meantOwn)
@@ -147,7 +146,7 @@ func (l *linter) raiseScope(s *subject, t podTerm, other *subject) {
 	case len(t.Namespaces) > 0:
 		where = words.Plural(len(t.Namespaces), "namespace ", "namespaces ") + words.List(t.Namespaces, 4)
 	}
-	severity := errorIf(t.binds() && l.cluster && s.wantsPods())
+	severity := errorIf(t.binds() && l.complete && s.wantsPods())
 	if !l.cluster && len(t.Namespaces) > 0 && other != s {
 		severity = finding.Note // its author has said where to look, and berth cannot see there
 	}
@@ -180,7 +179,7 @@ func (l *linter) checkJointAffinity(s *subject) {
 	for _, t := range needs {
 		selectors = append(selectors, t.selects())
 	}
-	l.raise(s, verdict{selectorMatchesNothing, errorIf(l.cluster && s.wantsPods()), needs[1].at,
+	l.raise(s, verdict{selectorMatchesNothing, errorIf(l.complete && s.wantsPods()), needs[1].at,
 		fmt.Sprintf("kube-scheduler counts only a pod that matches all required affinity terms at once, and none matches %s", strings.Join(selectors, " and ")),
 		"keep one term required, and make the others preferred"})
 }

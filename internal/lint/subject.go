@@ -22,10 +22,13 @@ type linter struct {
 	engine *engine.Cluster
 	out    *collector
 
-	// cluster is set if all pods are known, and nodes if there are nodes or pools to ask about.
-	cluster, nodes bool
-	shows          func(namespace string, m *source.Manifest) bool
-	budgetFiles    map[workload.Ref]*source.Manifest
+	cluster bool // one was read
+	nodes   bool // it has nodes or pools to ask about
+	// complete is set if it has workloads too. A list of nodes says nothing of what else exists.
+	complete bool
+
+	shows       func(namespace string, m *source.Manifest) bool
+	budgetFiles map[workload.Ref]*source.Manifest
 
 	subjects []*subject // all workloads, shown or not, in order
 	peers    peerIndex
@@ -53,12 +56,15 @@ type subject struct {
 
 func newLinter(w *workload.World, r round, options Options, out *collector) *linter {
 	l := &linter{world: w, engine: w.Engine(), out: out, cluster: options.Cluster, budgetFiles: map[workload.Ref]*source.Manifest{}}
+	l.complete = l.cluster && out.populated
 	l.nodes = l.cluster && (l.engine.Nodes().Len() > 0 || len(w.Pools().Pools) > 0)
 	switch {
 	case !l.cluster:
 		out.assume("no cluster was read, so nothing is known of nodes or other pods: --snapshot or --live finds more")
 	case !l.nodes:
 		out.assume("the cluster has no nodes, so the rules that need them are skipped")
+	case !l.complete:
+		out.assume("the cluster shows no workloads, so a pod or class that is missing may only be out of sight")
 	}
 	l.shows = func(namespace string, m *source.Manifest) bool {
 		if len(r.manifests) > 0 {
