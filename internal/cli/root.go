@@ -18,6 +18,7 @@ func commands() []*cobra.Command {
 		newPlanCommand(),
 		newWhyCommand(),
 		newDrillCommand(),
+		newFitCommand(),
 		newLintCommand(),
 		newServeCommand(),
 		newSnapshotCommand(),

@@ -133,7 +133,7 @@ func (t *trial) restart(a *account, p *workload.Pod) {
 	defer w.Checkpoint()()
 	mark := w.Mark()
 	w.DeletePod(p)
-	after := account{Impact: Impact{workload: a.workload}}
+	var created []*workload.Pod
 	comesBack := func(autoscale bool) bool {
 		w.Autoscale = autoscale
 		w.Settle()
@@ -143,7 +143,7 @@ func (t *trial) restart(a *account, p *workload.Pod) {
 			case e.Kind == workload.Scheduled:
 				return true
 			case e.Kind == workload.Created:
-				after.created = append(after.created, e.Pod)
+				created = append(created, e.Pod)
 			}
 		}
 		return false
@@ -153,13 +153,13 @@ func (t *trial) restart(a *account, p *workload.Pod) {
 	}
 
 	stay := Move{Namespace: p.Namespace, Workload: a.workload.String(), Pod: p.Name, From: p.Node, Fate: AtRisk}
-	why := after.unknown()
-	if why == "" && a.Cause == nil {
-		a.Cause = t.explain(a.workload, after.created)
+	doubt := t.unknown(a.workload, created)
+	if doubt == "" && a.Cause == nil {
+		a.Cause = t.explain(a.workload, created)
 	}
 	switch {
-	case why != "":
-		stay.Fate, a.Cause = Unchecked, &Cause{Rule: "unchecked", Text: why}
+	case doubt != "":
+		stay.Fate, a.Cause = Unchecked, &Cause{Rule: "unchecked", Text: doubt}
 		a.Unchecked++
 	case w.Pools().Grows() && comesBack(true):
 		stay.Fate = NeedsNode

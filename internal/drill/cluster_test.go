@@ -250,8 +250,11 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 		is.predicted[afterwards][describe(now, s.Drain == nil || s.Drain.Finishes)] = true
 		is.predicted[removed][describe(later, true)] = true
 		if seed == 0 {
-			defer func() { t.Logf("%s: %d outcomes, such as %v", s.Name, len(is.predicted[afterwards]), summary(s)) }()
+			t.Log(s.Name, summary(s))
 		}
+	}
+	if n := len(is.predicted[afterwards]); n > 1 {
+		t.Logf("  or %d other outcomes, by luck", n-1)
 	}
 }
 

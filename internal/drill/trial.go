@@ -78,7 +78,7 @@ func (t *trial) struck(pods []*workload.Pod) {
 	for _, p := range pods {
 		t.depart(p)
 		// Once a workload waits for something unmodelled, its count says nothing more.
-		if a := t.account(p); a != nil && (!a.dipped || a.unknown() == "") {
+		if a := t.account(p); a != nil && (!a.dipped || t.unknown(a.workload, a.created) == "") {
 			a.ready, a.dipped = p.Workload.Ready(), true
 			a.During = min(a.During, a.ready)
 		}
@@ -173,14 +173,14 @@ func (t *trial) short(a *account) int {
 	return max(0, min(running, a.workload.Replicas)-(running-len(a.departures)+len(t.landed(a))))
 }
 
-// unknown says why berth cannot tell whether the workload's pods come back, or returns "".
-func (a *account) unknown() string {
-	if a.workload.Unchecked != "" || len(a.created) == 0 {
-		return a.workload.Unchecked
+// unknown says why berth cannot tell whether a workload's pods come back, given those that it has made, or returns "".
+func (t *trial) unknown(wl *workload.Workload, created []*workload.Pod) string {
+	if wl.Unchecked != "" || len(created) == 0 {
+		return wl.Unchecked
 	}
-	switch p := a.created[len(a.created)-1]; {
+	switch p := created[len(created)-1]; {
 	case p.Status == workload.Unchecked:
-		return "its pods use something that is not modelled"
+		return t.world.Message(p)
 	case len(p.Spec.SchedulingGates) > 0:
 		return "its new pods wait at a scheduling gate, for a controller that is not modelled"
 	}
@@ -193,7 +193,7 @@ func (t *trial) conclude(a *account) {
 		a.After, a.concluded = a.workload.Ready(), true
 	}
 	short := t.short(a)
-	switch doubt := a.unknown(); {
+	switch doubt := t.unknown(a.workload, a.created); {
 	case short == 0:
 	case doubt != "":
 		a.Unchecked, a.Cause = a.Unchecked+short, &Cause{Rule: "unchecked", Text: doubt}
@@ -208,7 +208,7 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 		return nil
 	}
 	if wl.Kind == workload.KindPod {
-		return &Cause{Rule: "bare-pod", Field: "metadata.ownerReferences", Text: "it has no controller, so nothing brings it back"}
+		return &Cause{Rule: "bare-pod", Text: "it has no controller, so nothing brings it back"}
 	}
 	unplaced := func(p *workload.Pod) bool { return live(p) && p.Node == "" }
 	if !slices.ContainsFunc(created, unplaced) {
@@ -218,7 +218,8 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 	if i < 0 {
 		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
-	return causeOf(t.world, created[i])
+	cause := why.Blocker(t.world, created[i])
+	return &Cause{cause.Rule, cause.Field, cause.Text, t.world.Message(created[i])}
 }
 
 // scenario writes the trial out, but for the sums.
@@ -294,8 +295,4 @@ func (t *trial) moves(a *account) []Move {
 		moves[i] = m
 	}
 	return append(moves, a.stays...)
-}
-
-func causeOf(w *workload.World, p *workload.Pod) *Cause {
-	return &Cause{Text: why.Brief(w, p), Message: w.Message(p)}
 }

@@ -61,7 +61,7 @@ func (q *question) watch(p *workload.Pod, brinks map[*workload.Workload]brink) {
 }
 
 func (q *question) limitOf(p *workload.Pod) limit {
-	return limit{why.Cause{Text: why.Brief(q.world, p)}, q.world.Message(p)}
+	return limit{why.Blocker(q.world, p), q.world.Message(p)}
 }
 
 func (q *question) measure(wl *workload.Workload, brinks map[*workload.Workload]brink) Workload {

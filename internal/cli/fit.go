@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/fit"
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/why"
+)
+
+func newFitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fit [KIND/NAME...] [-f PATH]",
+		Short: "Show how many replicas fit, or how many nodes to add",
+		Long: `Show the most replicas of each workload that fit, and the rule that ends it. With
+--nodes, also show how many nodes of which pool to add so that all of them fit
+together. Nothing is written to the cluster.
+
+Exit status 1 means that what is asked for does not fit as the cluster stands, or
+could not be checked.`,
+		Example: `  berth fit -f app.yaml
+  berth fit deployment/web -n shop
+  berth fit -f release/ --nodes --survive-zone`,
+	}
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	var options fit.Options
+	flags := cmd.Flags()
+	flags.BoolVar(&options.Nodes, "nodes", false, "find the nodes to add so that all the workloads fit together")
+	flags.StringSliceVar(&options.Pools, "pool", nil, "add nodes only to the pool with this `NAME` (repeatable; implies --nodes)")
+	flags.BoolVar(&options.SurviveZone, "survive-zone", false, "leave room to lose any one zone (implies --nodes)")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !in.hasManifests() && len(args) == 0 {
+			return errors.New("nothing to fit: name manifests with -f PATH or -k DIR, or a running workload as KIND/NAME")
+		}
+		for _, arg := range args {
+			ref, err := why.ParseTarget(arg, in.namespace())
+			if err != nil {
+				return err
+			}
+			options.Targets = append(options.Targets, ref)
+		}
+		w, manifests, err := in.world()
+		if err != nil {
+			return err
+		}
+		var stop func()
+		options.Nodes = options.Nodes || options.SurviveZone || len(options.Pools) > 0
+		options.Progress, stop = startProgress(cmd, "filling the cluster")
+		result, err := fit.Run(w, manifests, options)
+		stop()
+		if err != nil {
+			return err
+		}
+		if out.String() == "json" {
+			err = report.JSON(cmd.OutOrStdout(), result)
+		} else {
+			err = report.Fit(cmd.OutOrStdout(), result)
+		}
+		if err == nil && result.Finding() {
+			return errFinding
+		}
+		return err
+	}
+	return cmd
+}
