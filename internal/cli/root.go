@@ -20,6 +20,7 @@ func commands() []*cobra.Command {
 		newDrillCommand(),
 		newFitCommand(),
 		newLintCommand(),
+		newAuditCommand(),
 		newServeCommand(),
 		newSnapshotCommand(),
 		newLinkCommand(),

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -103,6 +104,9 @@ func compareWorkloads(a, b *Workload) int { return a.Compare(b.Ref) }
 
 // Pods lists its pods by name, terminating ones included.
 func (wl *Workload) Pods() []*Pod { return slices.SortedFunc(slices.Values(wl.pods), ComparePods) }
+
+// EachPod yields the same pods in no order, and without the cost of sorting them.
+func (wl *Workload) EachPod() iter.Seq[*Pod] { return slices.Values(wl.pods) }
 
 // Active counts its pods that are not terminating.
 func (wl *Workload) Active() int { return wl.sum(func(r *revision) int { return r.active }) }

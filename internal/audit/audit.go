@@ -1,0 +1,94 @@
+// Package audit looks at a cluster as it runs: pods that have drifted from their
+// rules, room that is wasted, and evictions that would put either right.
+package audit
+
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// The names of the findings.
+const (
+	ruleDrift       = "rule-drift"
+	unmetPreference = "unmet-preference"
+	bunchedReplicas = "bunched-replicas"
+	ordinaryOnGPU   = "ordinary-on-gpu"
+	strayOnReserved = "stray-on-dedicated"
+	criticalOnSpot  = "critical-on-spot"
+	unreachableRoom = "unreachable-room"
+	emptiableNodes  = "emptiable-nodes"
+)
+
+// ignoreName stands for all of them in the ignore annotation.
+const ignoreName = "audit"
+
+// A Result is the state of a cluster.
+type Result struct {
+	Findings []finding.Finding `json:"findings"`
+	Pools    []Pool            `json:"pools"`
+	// Moves hold only in this order, each once the last one's replacement is ready.
+	Moves []Move `json:"moves"`
+	// Emptiable nodes can all be drained, in this order, from the cluster as it is.
+	Emptiable   []string      `json:"emptiable"`
+	Assumptions []string      `json:"assumptions"`
+	Summary     finding.Tally `json:"summary"`
+}
+
+// Reaches reports whether any finding is as grave as the severity.
+func (r *Result) Reaches(severity finding.Severity) bool {
+	return len(r.Findings) > 0 && r.Findings[0].Severity.AtLeast(severity)
+}
+
+// Options narrow an audit.
+type Options struct {
+	Namespace string // of the workloads to report on; "" for all
+	Progress  func(done, total int)
+}
+
+type auditor struct {
+	world  *workload.World
+	engine *engine.Cluster
+	nodes  nodeClasses
+	// selected spares workloads that share a term from each listing its pods. It is nil while pods are moving.
+	selected map[string]map[string]int
+	notes    []string
+}
+
+// Run audits the cluster with the manifests applied, and leaves it as it was.
+func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
+	defer w.Checkpoint()()
+	w.Settle()
+	if _, err := w.Install(manifests); err != nil {
+		return nil, err
+	}
+	if options.Progress == nil {
+		options.Progress = func(int, int) {}
+	}
+	a := &auditor{world: w, engine: w.Engine(), selected: map[string]map[string]int{}}
+	a.nodes = classify(a.engine)
+	result := &Result{Pools: a.pools(), Findings: a.unreachable(), Assumptions: w.Assumptions()}
+
+	workloads := slices.DeleteFunc(w.Workloads(""), func(wl *workload.Workload) bool {
+		return options.Namespace != "" && wl.Namespace != options.Namespace && wl.Manifest == nil
+	})
+	var flawed []*inspection
+	for i, wl := range workloads {
+		if in := a.inspect(wl); len(in.flaws) > 0 {
+			flawed = append(flawed, in)
+			result.Findings = append(result.Findings, in.findings()...)
+		}
+		options.Progress(i, 2*len(workloads))
+	}
+	a.selected = nil
+	result.Moves = a.moves(flawed)
+	result.Emptiable = a.emptiable(func(done, total int) { options.Progress(total+done, 2*total) })
+	result.Findings = append(result.Findings, a.emptiableFindings(result.Emptiable)...)
+
+	finding.Sort(result.Findings)
+	result.Summary, result.Assumptions = finding.Count(result.Findings), append(result.Assumptions, a.notes...)
+	return result, nil
+}

@@ -1,0 +1,58 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// checkBunching finds a node or zone that holds most of a service's replicas, and more than its share.
+func (in *inspection) checkBunching(eligible engine.NodeSet) {
+	if len(in.running) < 2 || !in.workload.Scalable() {
+		return
+	}
+	in.checkBunchingBy("node", v1.LabelHostname, eligible.Len(), func(node *v1.Node) string { return node.Name })
+	in.checkBunchingBy("zone", v1.LabelTopologyZone, in.engine.CountDomains(v1.LabelTopologyZone, eligible),
+		func(node *v1.Node) string { return node.Labels[v1.LabelTopologyZone] })
+}
+
+func (in *inspection) checkBunchingBy(noun, key string, domains int, domainOf func(*v1.Node) string) {
+	if domains < 2 || drawnTogether(in.running[0].Pod, key) {
+		return
+	}
+	counts, replicas := map[string]int{}, len(in.running)
+	for _, p := range in.running {
+		counts[domainOf(in.engine.Node(p.Node))]++
+	}
+	share := (replicas + domains - 1) / domains
+	for _, p := range in.running {
+		domain := domainOf(in.engine.Node(p.Node))
+		if count := counts[domain]; domain != "" && count > share && 2*count > replicas {
+			in.blame(p, flawKind{rule: bunchedReplicas, about: noun}, func(f *flaw) {
+				if count < replicas {
+					f.severity = finding.Note
+				}
+				f.text = fmt.Sprintf("in one %s, %s, of the %s that it may use", noun, domain, words.Number(domains))
+				f.help = fmt.Sprintf("a topology spread constraint on `%s` keeps new pods apart", key)
+			})
+		}
+	}
+}
+
+// drawnTogether reports whether a pod asks to share a domain with some other, so that bunching may be meant.
+func drawnTogether(pod *v1.Pod, key string) bool {
+	a := pod.Spec.Affinity
+	if a == nil || a.PodAffinity == nil {
+		return false
+	}
+	within := func(term v1.PodAffinityTerm) bool {
+		return term.TopologyKey == key || term.TopologyKey == v1.LabelHostname
+	}
+	return slices.ContainsFunc(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, within) ||
+		slices.ContainsFunc(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution, func(t v1.WeightedPodAffinityTerm) bool { return within(t.PodAffinityTerm) })
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/audit"
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/report"
+)
+
+func newAuditCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Find pods that have drifted from their rules, and room that is wasted",
+		Long: `Look at the cluster as it runs: pods whose rules no longer hold, unmet
+preferences, bunched replicas, pods on the wrong kind of node, how full each pool
+is, and nodes that could be emptied. A move is proposed only if the evicted pod
+lands somewhere better, within its budget. Nothing is changed.
+
+Exit status 1 means a finding as grave as --fail-on.`,
+		Example: `  berth audit
+  berth audit --snapshot cluster.yaml -n shop --fail-on warning`,
+		Args: cobra.NoArgs,
+	}
+	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json"), addFailOnFlag(cmd)
+	in.wantMetrics = true
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w, manifests, err := in.world()
+		if err != nil {
+			return err
+		}
+		update, stop := startProgress(cmd, "auditing")
+		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Progress: update})
+		stop()
+		if err != nil {
+			return err
+		}
+		if out.String() == "json" {
+			err = report.JSON(cmd.OutOrStdout(), result)
+		} else {
+			err = report.Audit(cmd.OutOrStdout(), result)
+		}
+		if err == nil && result.Reaches(finding.Severity(failOn.String())) {
+			return errFinding
+		}
+		return err
+	}
+	return cmd
+}

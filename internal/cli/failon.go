@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+)
+
+// A threshold is the value of --fail-on.
+type threshold finding.Severity
+
+func addFailOnFlag(cmd *cobra.Command) *threshold {
+	t := new(threshold(finding.Error))
+	cmd.Flags().Var(t, "fail-on", "the least `SEVERITY` that gives exit status 1: error, warning, note or never")
+	return t
+}
+
+func (t *threshold) String() string { return string(*t) }
+func (t *threshold) Type() string   { return "severity" }
+
+func (t *threshold) Set(name string) error {
+	if name != "never" && !slices.Contains(finding.Severities, finding.Severity(name)) {
+		return errors.New("it takes error, warning, note or never")
+	}
+	*t = threshold(name)
+	return nil
+}
