@@ -41,6 +41,7 @@ func newSnapshotPipeline(namespace string) *pipeline[entry] {
 			shared[[]v1.TopologySpreadConstraint](),
 			shared[[]v1.Volume](),
 			shared[v1.ContainerImage](),
+			shared[*metav1.LabelSelector](),
 			shared[v1.ResourceList](),
 			shared[[]v1.NodeCondition](),
 			shared[[]v1.Taint](),
@@ -113,7 +114,7 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
 	var object runtime.Object
 	var err error
-	if d.reduced, err = d.reduce(d.reduced[:0], k, o.json); err == nil && k == podKind {
+	if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil && k == podKind {
 		object, err = d.pods.decode(d.reduced, d.sharing)
 	} else if err == nil {
 		object = k.new()

@@ -200,7 +200,11 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 				f.Warn(warning)
 			}
 		}
-		values, faults = append(values, r.values...), append(faults, r.faults...)
+		if faults = append(faults, r.faults...); values == nil {
+			values = r.values // the first file is often the only large one
+		} else {
+			values = append(values, r.values...)
+		}
 	}
 	return values, joinFaults(faults)
 }

@@ -19,7 +19,7 @@ var individual = sync.OnceValue(func() *rawjson.Shape {
 })
 
 // maxModels bounds what is spent on clusters whose pods are all different.
-const maxModels = 1 << 14
+const maxModels = 1 << 12
 
 // A podDecoder decodes the first of each workload's pods, and copies it for the others.
 type podDecoder struct {

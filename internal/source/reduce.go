@@ -32,11 +32,13 @@ var (
 // A reducer cuts objects down to what a snapshot holds. Reducing twice changes nothing more.
 type reducer struct {
 	digests map[string][]byte // by the dropped text, which a workload's revisions mostly share
+
+	dropped, record []byte // scratch space
 }
 
-// reduce appends the reduced object to dst.
+// reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
-	reduced, err := k.shape().Keep(dst, object)
+	reduced, err := k.shape().Keep(dst[:0], object)
 	if err != nil || k == podKind {
 		return reduced, err
 	}
@@ -52,10 +54,11 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	// The record of the last apply tells the next one which fields to remove.
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.
 	applied := rawjson.Text(rawjson.Get(object, lastAppliedPath...))
-	record, err := k.shape().Keep(nil, applied)
+	record, err := k.shape().Keep(r.record[:0], applied)
 	if err != nil || record[0] != '{' {
 		return reduced, nil // there is none, or none that kubectl could use
 	}
+	r.record = record
 	if appliedTemplate := rawjson.Get(applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
 		if other := r.equivalentDigest(template, appliedTemplate, digest); other != nil {
 			record = rawjson.Set(record, other, k.templatePath(digestPath...)...)
@@ -70,10 +73,11 @@ func (k *kind) templatePath(within ...string) []string {
 
 // digest returns a template's digest as a JSON string.
 func (r *reducer) digest(template []byte) ([]byte, error) {
-	dropped, err := templateShape().Rest(nil, template)
+	dropped, err := templateShape().Rest(r.dropped[:0], template)
 	if err != nil {
 		return nil, err
 	}
+	r.dropped = dropped
 	if digest := rawjson.Get(template, digestPath...); digest != nil && string(dropped) == "{}" {
 		return slices.Clone(digest), nil // reduced already
 	}

@@ -202,21 +202,25 @@ func Get(data []byte, path ...string) []byte {
 	return nil
 }
 
-// Set returns a copy of object, which must be valid and compact, with value at
-// the end of path. It makes any objects that are missing on the way.
+// Set puts value at the end of path in object, which must be valid and compact,
+// and makes any objects that are missing on the way. Like append, it may reuse object's memory.
 func Set(object, value []byte, path ...string) []byte {
-	if len(path) == 0 {
-		return value
+	start := 0
+	for ; len(path) > 0; path = path[1:] {
+		next := member(object, start, path[0])
+		if next < 0 {
+			break
+		}
+		start = next
 	}
-	if start := member(object, 0, path[0]); start >= 0 {
-		end := End(object, start)
-		return slices.Concat(object[:start], Set(object[start:end], value, path[1:]...), object[end:])
+	for _, name := range slices.Backward(path) {
+		value = slices.Concat([]byte("{"), Quote(name), []byte(":"), value, []byte("}"))
 	}
-	opening := []byte("{")
-	if len(object) > len("{}") && object[0] == '{' {
-		opening = slices.Concat(object[:len(object)-1], []byte(","))
+	end := End(object, start)
+	if len(path) > 0 && object[start] == '{' && end-start > len("{}") {
+		start, value[0] = end-1, ',' // join the members that are there
 	}
-	return slices.Concat(opening, Quote(path[0]), []byte(":"), Set(nil, value, path[1:]...), []byte("}"))
+	return slices.Replace(object, start, end, value...)
 }
 
 // Elements splits an array. Null has no elements.
