@@ -31,7 +31,7 @@ func putAsCurrent(w *workload.World, m *source.Manifest) bool {
 // checkHasBudget looks for replicas under no budget, or under several.
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
-	case len(s.budgets) == 0 && s.replicated():
+	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted("poddisruptionbudgets"):
 		l.raise(s, verdict{missingBudget, finding.Note, s.replicasPath(),
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict all %d replicas at once", s.Replicas), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -48,20 +49,14 @@ type app struct {
 }
 
 func (a app) String() string {
-	or := func(s, otherwise string) string {
-		if s == "" {
-			return otherwise
-		}
-		return s
-	}
-	kind, name := or(a.kind, "Deployment"), or(a.name, "web")
+	kind, name := cmp.Or(a.kind, "Deployment"), cmp.Or(a.name, "web")
 	if kind != "DaemonSet" {
 		a.outer = fmt.Sprintf("replicas: %d, %s", max(1, a.replicas), a.outer)
 	}
 	return fmt.Sprintf(`---
 {apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: %s, annotations: {%s}}, spec: {selector: {matchLabels: {app: %[2]s}},
  template: {metadata: {labels: {app: %[2]s, %[5]s}}, spec: {containers: [{name: main, image: main, %s}], %s}}, %s}}
-`, kind, name, or(a.namespace, "default"), a.annotations, a.labels, or(a.container, "resources: {requests: {cpu: 100m}}"), a.spec, a.outer)
+`, kind, name, cmp.Or(a.namespace, "default"), a.annotations, a.labels, cmp.Or(a.container, "resources: {requests: {cpu: 100m}}"), a.spec, a.outer)
 }
 
 func web(replicas int, spec string) string { return app{replicas: replicas, spec: spec}.String() }

@@ -119,7 +119,7 @@ func rounds(manifests []*source.Manifest) []round {
 	for _, m := range manifests {
 		ref := refOf(m)
 		if ref.Name == "" {
-			ref.Name = m.Origin.String() // the server names it
+			ref.Name = fmt.Sprint(m.File, ":", m.Line) // the server names it
 		}
 		definitions[ref] = append(definitions[ref], m)
 		deepest = max(deepest, len(definitions[ref]))

@@ -97,6 +97,18 @@ func TestWhatIsShown(t *testing.T) {
 	}
 }
 
+func TestWhatCouldNotBeListedIsNotMissing(t *testing.T) {
+	for gap, want := range map[string]int{"no permission to list services": 2, "no permission to list priorityclasses.scheduling.k8s.io": 1, "no permission to list poddisruptionbudgets.policy": 1} {
+		snapshot := must(source.ReadSnapshot(t.Context(), text(cluster)))(t)
+		snapshot.Gaps = []string{gap}
+		manifests := must(source.ReadManifests(t.Context(), text(web(2, "priorityClassName: gold"))))(t)
+		result := must(Run(must(workload.Load(snapshot, nil))(t), manifests, Options{Cluster: true}))(t)
+		if got := len(result.of(refused)) + len(result.of(missingBudget)); got != want {
+			t.Errorf("%s: %d findings, want %d", gap, got, want)
+		}
+	}
+}
+
 func TestEachDefinitionOfAnObjectIsChecked(t *testing.T) {
 	result := must(run(t, "", web(1, "nodeName: a")+web(1, "")+web(1, "nodeName: b"), Options{}))(t)
 	if found := result.of(nodeNameBypass); len(found) != 2 || result.Summary.Workloads != 3 {

@@ -70,7 +70,7 @@ func (l *linter) raiseNoMatch(s *subject) {
 		v.text += "; the DaemonSet runs no pod"
 	case l.hiddenPools() && !m.slip:
 		v.severity = finding.Warning
-		v.text += "; cluster-autoscaler may know a pool that has no node now"
+		v.text += "; an autoscaler may know a pool that has no node now"
 	}
 	l.raise(s, v)
 }

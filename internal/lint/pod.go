@@ -20,12 +20,15 @@ func (l *linter) checkAdmission(s *subject) {
 	if s.refusal == nil || !l.cluster {
 		return
 	}
-	at := s.path
+	at, resource := s.path, ""
 	switch text := s.refusal.Error(); {
 	case strings.Contains(text, "PriorityClass"):
-		at = at.Child("priorityClassName")
+		at, resource = at.Child("priorityClassName"), "priorityclasses"
 	case strings.Contains(text, "RuntimeClass"):
-		at = at.Child("runtimeClassName")
+		at, resource = at.Child("runtimeClassName"), "runtimeclasses"
+	}
+	if resource != "" && l.world.Unlisted(resource) {
+		return
 	}
 	l.raise(s, verdict{refused, errorIf(s.wantsPods() && l.complete), at, "the API server would refuse its pods: " + s.refusal.Error(), "change the pod, or the class or limit range that it falls foul of"})
 }

@@ -63,7 +63,7 @@ func (l *linter) judge(policies []*Policy) error {
 				t.checkNodes(s)
 				t.checkZones(s)
 				if p.HasBudget && len(s.budgets) == 0 && s.drained() {
-					t.fail(s, "no PodDisruptionBudget covers its pods", s.helpToSelectOwn("add one with `maxUnavailable: 1`"))
+					t.fail(s, "no PodDisruptionBudget that berth can see covers its pods", s.helpToSelectOwn("add one with `maxUnavailable: 1`"))
 				}
 			default:
 				if where, ok := l.canLand(s, p.reserves); ok {

@@ -190,9 +190,9 @@ func (l *linter) placeable(s *subject) bool {
 	return l.nodes && s.spec.NodeName == "" && l.reachOf(s).open()
 }
 
-// hiddenPools reports whether an autoscaler may have pools that berth cannot see, having no nodes now.
+// hiddenPools reports whether an autoscaler may have pools that berth cannot see.
 func (l *linter) hiddenPools() bool {
-	return slices.ContainsFunc(l.world.Pools().Pools, func(p *pools.Pool) bool { return p.Scaler == pools.ClusterAutoscaler })
+	return l.world.Unlisted("nodepools") || slices.ContainsFunc(l.world.Pools().Pools, func(p *pools.Pool) bool { return p.Scaler == pools.ClusterAutoscaler })
 }
 
 // domainNoun is what to call one domain of a topology key.

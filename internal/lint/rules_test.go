@@ -1,12 +1,16 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // A ruleCase is manifests that a rule must flag, and others much like them that it must leave alone.
@@ -221,6 +225,37 @@ func podCases() []ruleCase {
 			[]string{web(2, spreads("app: web", host, soft)), web(2, ratherApart(term("app: cache", host)))}},
 		{costlyRule, "names by selector", "", web(1, apart(term("app: web", host, "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: default}}"))), finding.Note, "`namespaces: [default]`",
 			[]string{web(2, ratherApart(term("app: web", host)))}},
+	}
+}
+
+// An error claims that something is certain to fail, so a plan must see it fail.
+func TestErrorsFailInAPlan(t *testing.T) {
+	for _, c := range slices.Concat(nodeCases(), podCases()) {
+		// A plan runs no drain and no second rollout, and does not read os.name.
+		if c.severity != finding.Error || c.rule == budgetBlocksDrain || c.rule == rolloutDeadlock || c.name == "other system" {
+			continue
+		}
+		snapshot := must(source.ReadSnapshot(t.Context(), text(cmp.Or(c.cluster, cluster))))(t)
+		manifests := must(source.ReadManifests(t.Context(), text(c.flawed)))(t)
+		if result := must(plan.Make(must(workload.Load(snapshot, nil))(t), manifests, plan.Options{}))(t); !result.Finding() {
+			t.Errorf("%s/%s: the plan places every pod", c.rule, c.name)
+		}
+	}
+}
+
+// A deadlock that is called certain must stop a real change of template, and the fix that is offered must free it.
+func TestDeadlockedRolloutsStick(t *testing.T) {
+	for strategy, stuck := range map[string]bool{"": true, oneAtATime: false} {
+		running := app{replicas: 3, spec: ownByHost, outer: strategy}
+		changed := running
+		changed.labels = "version: next"
+		w := must(workload.Load(must(source.ReadSnapshot(t.Context(), text(cluster)))(t), nil))(t)
+		must(w.Install(must(source.ReadManifests(t.Context(), text(running.String())))(t)))(t)
+		raised := len(must(Run(w, nil, Options{Cluster: true}))(t).of(rolloutDeadlock)) > 0
+		rolled := must(w.Install(must(source.ReadManifests(t.Context(), text(changed.String())))(t)))(t).Workloads[0]
+		if raised != stuck || rolled.Stuck() != stuck {
+			t.Errorf("strategy %q: raised is %v and stuck is %v, want both %v", strategy, raised, rolled.Stuck(), stuck)
+		}
 	}
 }
 

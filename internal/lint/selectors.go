@@ -32,7 +32,7 @@ func (l *linter) checkSelectors(s *subject) {
 					fmt.Sprintf("the %s has an empty labelSelector, with which kube-scheduler counts no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("fill it in")})
 			}
 		case l.selects(s, t, s) || t.namesOneReplica():
-		case !l.complete && t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector): // the namespaces' labels are unknown
+		case t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector) && (!l.complete || l.world.Unlisted("namespaces")): // their labels are unknown
 		case !l.findsPods(s, t):
 			l.raiseNoPods(s, t)
 		case t.kind == spread:
@@ -187,7 +187,8 @@ func (l *linter) checkJointAffinity(s *subject) {
 // checkBroadSelectors looks for anti-affinity between replicas that catches other pods too.
 func (l *linter) checkBroadSelectors() {
 	for _, s := range l.subjects {
-		if s.pod == nil || !slices.ContainsFunc(s.terms, func(t podTerm) bool { return t.kind == antiAffinity && (t.hard || s.shown) }) {
+		// A bare pod has no replicas, so its rule can only be about others.
+		if s.pod == nil || s.Kind == workload.KindPod || !slices.ContainsFunc(s.terms, func(t podTerm) bool { return t.kind == antiAffinity && (t.hard || s.shown) }) {
 			continue
 		}
 		terms := slices.DeleteFunc(l.separating(s), func(t podTerm) bool { return t.kind != antiAffinity || t.deliberatelyWide() })

@@ -131,7 +131,12 @@ func (s *subject) daemon() bool { return s.Kind == workload.KindDaemonSet }
 func (s *subject) replicated() bool { return s.Scalable() && s.Replicas > 1 }
 
 // wantsPods reports whether a pod that cannot be placed is a failure today.
-func (s *subject) wantsPods() bool { return s.Replicas > 0 || s.daemon() }
+func (s *subject) wantsPods() bool {
+	if s.Kind == workload.KindPod && s.Manifest == nil {
+		return s.Ready() == 0 // once placed, it is never scheduled again
+	}
+	return s.Replicas > 0 || s.daemon() || s.Kind == workload.KindCronJob || s.Kind == workload.KindPod
+}
 
 // nameFor names it to someone who is reading about another workload.
 func (s *subject) nameFor(reader *subject) string {
