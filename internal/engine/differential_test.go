@@ -246,9 +246,16 @@ func (d duel) commit(c change) {
 			d.commit(change{object: claim})
 		}
 	}
-	if _, ok := c.object.(*v1.Node); ok && len(d.templates) > 0 {
+	if asking := len(d.templates) > 0; asking && !reflect.DeepEqual(imagesOf(old), imagesOf(d.world.like(c.object))) {
 		d.refreshImageCounts()
 	}
+}
+
+func imagesOf(o object) []v1.ContainerImage {
+	if node, ok := o.(*v1.Node); ok {
+		return node.Status.Images
+	}
+	return nil
 }
 
 // generatedClaims returns copies of the claims that exist for a pod's ephemeral volumes.
