@@ -113,12 +113,12 @@ func (r *run) result(namespace string) *Result {
 	}
 	for _, refusal := range r.Refusals {
 		m := refusal.Manifest
-		result.Refused = append(result.Refused, Refusal{refusal.Namespace, refusal.Ref.String(), m.File, m.Line, refusal.Reason})
+		result.Refused = append(result.Refused, Refusal{refusal.Namespace, refusal.String(), m.File, m.Line, refusal.Reason})
 		if custom, ok := m.Object.(*unstructured.Unstructured); ok && workload.HoldsPodTemplate(custom) {
 			result.addStandIn(refusal.Ref, workload.Rejected, refusal.Reason)
 			outcome := Outcome{Tally: Tally{Rejected: 1}}
 			result.Workloads = append(result.Workloads, Workload{
-				Namespace: refusal.Namespace, Workload: refusal.Ref.String(), Action: workload.None, Refused: true,
+				Namespace: refusal.Namespace, Workload: refusal.String(), Action: workload.None, Refused: true,
 				Outcome: outcome, Outcomes: []Seen{{outcome, 1}},
 			})
 		}

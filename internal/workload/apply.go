@@ -291,6 +291,13 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 		wl.Replicas = min(replicasOf(object), MaxReplicas)
 	}
 	w.agenda.callEverywhere(wl)
+	// Others' terminating pods stay, to be safe. Its own would make it look stuck.
+	for _, p := range wl.Pods() {
+		if p.DeletionTimestamp != nil {
+			w.Assume(fmt.Sprintf("the terminating pods of %s/%s are assumed to finish, unless their node is down", ref.Namespace, ref))
+			w.agenda.stopping = append(w.agenda.stopping, p)
+		}
+	}
 
 	if wl.revisions == nil {
 		wl.Action = Create

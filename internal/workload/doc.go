@@ -17,7 +17,7 @@
 // Changes are made by [World.Install] (a whole set of manifests, settled),
 // [World.Apply] (one manifest), [World.Put] and [World.Delete] (a typed object,
 // such as a node), [World.Scale], and, for a pod, [World.Evict],
-// [World.DeletePod], [World.Terminate] and [World.MarkNotReady].
+// [World.DeletePod], [World.Expel] and [World.MarkNotReady].
 // Only the controllers that a change touches run, a Pending pod is tried again
 // only after a change that could help it, and undoing costs what doing did.
 //
@@ -29,8 +29,8 @@
 //  4. use [World.Engine] for questions, and undo any change made through it
 //     before calling the World again.
 //
-// The node controllers are left to the caller: Put a node with the taints and
-// conditions that it would get, and Terminate the pods that a taint would evict.
+// The node controllers act only when called: see [World.Fail], [World.Cordon] and
+// [World.Taint]. Put changes a node and evicts nothing.
 // On a node whose Ready condition is False or Unknown no pod becomes ready, and
 // none that is evicted or scaled away finishes terminating.
 package workload

@@ -1,10 +1,10 @@
 package workload
 
 // A minHeap gives its least element first, through container/heap.
-type minHeap[T interface{ before(T) bool }] []T
+type minHeap[T interface{ Before(T) bool }] []T
 
 func (h minHeap[T]) Len() int           { return len(h) }
-func (h minHeap[T]) Less(i, j int) bool { return h[i].before(h[j]) }
+func (h minHeap[T]) Less(i, j int) bool { return h[i].Before(h[j]) }
 func (h minHeap[T]) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *minHeap[T]) Push(x any)        { *h = append(*h, x.(T)) }
 

@@ -105,14 +105,6 @@ func (w *World) DeletePod(p *Pod) {
 	w.remove(p)
 }
 
-// Terminate deletes a pod whose kubelet does not answer: it takes room, and keeps its name, until DeletePod.
-func (w *World) Terminate(p *Pod) {
-	if p.active() {
-		w.record(Deleted, p)
-		w.terminate(p)
-	}
-}
-
 // MarkNotReady makes a pod fail its readiness for good.
 func (w *World) MarkNotReady(p *Pod) {
 	if p.Ready && !p.Gone {
@@ -134,9 +126,7 @@ func (w *World) terminate(p *Pod) {
 		w.remove(p)
 		return
 	}
-	leaving := *p.Pod
-	leaving.Spec.NodeName, leaving.DeletionTimestamp = p.Node, &metav1.Time{}
-	w.engine.Apply(&leaving)
+	w.engine.Terminate(p.Pod)
 	w.change(p, func() { p.Terminating = true })
 	w.agenda.news.moved = append(w.agenda.news.moved, p) // spread constraints stop counting it
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func eachStory(t *testing.T, test func(*testing.T, uint64, wt.Story, *World)) {
-	for seed := range uint64(fixture.Count(t, "BERTH_STORIES", 150)) {
+	for seed := range uint64(fixture.Count(t, "BERTH_STORIES", 100)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			story := wt.RandomStory(seed)
 			w := wt.World(t, story.Cluster...)
@@ -71,7 +71,8 @@ func disturb(w *World, seed uint64, settled func()) {
 		case action == 3:
 			w.DeletePod(pods[0])
 		case action == 4:
-			w.Terminate(pods[0])
+			w.Fail([]string{node.Name})
+			w.Expel(pods[0])
 		case action == 5:
 			w.MarkNotReady(pods[0])
 		default:

@@ -45,7 +45,7 @@ type turn struct {
 
 type queue = minHeap[turn]
 
-func (a turn) before(b turn) bool {
+func (a turn) Before(b turn) bool {
 	switch {
 	case a.priority != b.priority:
 		return a.priority > b.priority

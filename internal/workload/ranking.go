@@ -26,7 +26,7 @@ type rank struct {
 	pod   *Pod
 }
 
-func (a rank) before(b rank) bool {
+func (a rank) Before(b rank) bool {
 	if order := cmp.Or(slices.Compare(a.rules[:], b.rules[:]), cmp.Compare(a.draw, b.draw)); order != 0 {
 		return order < 0
 	}

@@ -41,16 +41,6 @@ func expect(t *testing.T, w *World, wl *Workload, want string) {
 	}
 }
 
-func editNode(t testing.TB, w *World, name string, edit func(*v1.Node)) {
-	node := w.Engine().Node(name).DeepCopy()
-	edit(node)
-	if _, err := w.Put(node); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func cordon(node *v1.Node) { node.Spec.Unschedulable = true }
-
 func TestPodWaitsForOnePlacedLater(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
 	all := wt.Install(t, w,
@@ -93,7 +83,7 @@ func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
 	app := wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
 	w := wt.World(t, nodes(2)...)
 	web := wt.Install(t, w, app.YAML())[0]
-	w.Terminate(web.Pods()[0])
+	w.Fail([]string{"n0"})
 	app.Version++
 	wt.Install(t, w, app.YAML())
 	if web.Active() != 0 || !web.Stuck() {
@@ -201,9 +191,9 @@ func TestDaemonSetFollowsNodes(t *testing.T) {
 	taint := func(effect v1.TaintEffect) func(*v1.Node) {
 		return func(node *v1.Node) { node.Spec.Taints = []v1.Taint{{Key: "x", Effect: effect}} }
 	}
-	editNode(t, w, "n0", taint(v1.TaintEffectNoSchedule))
-	editNode(t, w, "n1", taint(v1.TaintEffectNoExecute))
-	editNode(t, w, "n2", cordon)
+	w.EditNode("n0", taint(v1.TaintEffectNoSchedule))
+	w.EditNode("n1", taint(v1.TaintEffectNoExecute))
+	w.Cordon("n2")
 	wt.Install(t, w, wt.Node("n3", "a", 1))
 	expect(t, w, agent, "agent-n0@n0 agent-n2@n2 agent-n3@n3")
 }
@@ -282,7 +272,7 @@ func TestPodsAloneStandInForTheirOwners(t *testing.T) {
 func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
 	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}.YAML())[0]
-	editNode(t, w, "n0", func(node *v1.Node) {
+	w.EditNode("n0", func(node *v1.Node) {
 		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown}}
 	})
 	if err := w.Evict(db.Pods()[0]); err != nil {
@@ -305,4 +295,12 @@ func TestNextPodIsTheOneCreatedNext(t *testing.T) {
 	if want := "db-2 1000 data-db-2[2]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func TestApplyOutwaitsItsOwnTerminatingPod(t *testing.T) {
+	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}
+	leaving := `deletionTimestamp: "2025-01-01T00:00:00Z", ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: u, controller: true}]`
+	w := wt.World(t, nodes(1, app.YAML(), runningPod("db-0", leaving, "nodeName: n0"))...)
+	app.Version++
+	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-0@n0")
 }
