@@ -111,7 +111,7 @@ type draft struct {
 	creates []runtime.Object
 }
 
-// draft writes remedies as patches. It fails if one of them changes nothing, or makes an object invalid.
+// draft writes remedies as patches. It fails if one of them changes nothing, makes an object invalid or risks data.
 func (l *library) draft(remedies []remedy) (*draft, bool) {
 	d := &draft{library: l}
 	edited := map[workload.Ref]runtime.Object{}
@@ -140,6 +140,9 @@ func (l *library) draft(remedies []remedy) (*draft, bool) {
 		p, err := doc.patchTo(edited[doc.ref])
 		if err != nil {
 			return nil, false
+		}
+		if wl := l.world.Workload(doc.ref); p.recreate && wl != nil && wl.Kind == workload.KindStatefulSet && wl.Ready() > 0 {
+			return nil, false // deleting it would stop every member at once, and may delete their volumes
 		}
 		if len(p.operations) > 0 {
 			d.patches = append(d.patches, p)

@@ -110,14 +110,8 @@ func (r *labelRule) otherKeys() []correction {
 	if r.want.Key == metav1.ObjectNameField {
 		return nil
 	}
-	for _, k := range r.similarKeys(r.want.Key) {
-		under(k.key, slip, k.remark)
-	}
-	if r.labelled(r.want.Key).Len() > 0 || r.want.Operator != v1.NodeSelectorOpIn || len(r.want.Values) == 0 {
-		return found
-	}
-	value := r.want.Values[0]
-	if i := slices.IndexFunc(pools.CapacityLabels, func(l pools.CapacityLabel) bool { return l.Key == r.want.Key }); i >= 0 {
+	value, foreign := *at(r.want.Values, 0), r.labelled(r.want.Key).Len() == 0 && r.want.Operator == v1.NodeSelectorOpIn
+	if i := slices.IndexFunc(pools.CapacityLabels, func(l pools.CapacityLabel) bool { return l.Key == r.want.Key }); i >= 0 && foreign {
 		for _, l := range pools.CapacityLabels {
 			same := l.OnDemand
 			if slices.Contains(pools.CapacityLabels[i].Spot, value) {
@@ -127,8 +121,11 @@ func (r *labelRule) otherKeys() []correction {
 			found = append(found, correction{want, slip, "that is another platform's label"})
 		}
 	}
+	for _, k := range r.similarKeys(r.want.Key) {
+		under(k.key, slip, k.remark)
+	}
 	// A telling value under any key will do, but "true" tells nothing.
-	if _, err := strconv.ParseBool(value); err != nil && len(value) > 2 && value != "yes" && value != "enabled" {
+	if _, err := strconv.ParseBool(value); foreign && err != nil && len(value) > 2 && value != "yes" && value != "enabled" {
 		for _, key := range r.cluster.LabelKeys() {
 			want := r.want
 			want.Key = key
@@ -212,7 +209,7 @@ func (r *labelRule) slips() []remedy {
 	what := requirementText(r.want)
 	for _, c := range r.corrections() {
 		m := propose(c.rank, r.editSpec(func(spec *v1.PodSpec) { r.replace(spec, c.want) }), "change %s to %s", what, requirementText(c.want))
-		if c.rank > policy {
+		if m.becomes = r.source() + " " + requirementText(c.want); c.rank > policy {
 			m = m.costing("it runs somewhere other than it asked to").breaking(r.isolating())
 		}
 		remedies = append(remedies, m)

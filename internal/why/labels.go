@@ -244,7 +244,7 @@ func (r *alternativesRule) explain(refused engine.NodeSet) Cause {
 		var wants []string
 		for _, part := range term {
 			wants = append(wants, requirementText(part.want))
-			if hint == "" && part.passing().Len() == 0 {
+			if part.passing().Len() == 0 && (hint == "" || slices.ContainsFunc(part.slips(), isSlip)) {
 				hint = fmt.Sprintf("; as for %s, %s", requirementText(part.want), part.absence())
 			}
 		}

@@ -192,7 +192,7 @@ func (d *diagnosis) sizeFor(model *v1.Node) v1.ResourceList {
 	const mostTimesLarger = 16
 	need := engine.Requests(d.pod.Pod)
 	for _, p := range d.world.PodsOn(model.Name) {
-		if p.Workload.Kind == workload.KindDaemonSet {
+		if isDaemon(p) {
 			for name, amount := range engine.Requests(p.Pod) {
 				need[name] += amount
 			}
@@ -231,7 +231,7 @@ func (t *trial) grow() (remedy, bool) {
 	}
 	for p := t.nextInNeed(); p != nil; p = t.nextInNeed() {
 		takes := func(b blueprint) bool { return pools.Takes(cluster, b.node(freeName()), p.Pod, w.Daemons) }
-		if p.Status != workload.Pending || p.Workload.Kind == workload.KindDaemonSet || len(added) >= mostNodes {
+		if p.Status != workload.Pending || isDaemon(p) || len(added) >= mostNodes {
 			return remedy{}, false
 		}
 		i := slices.IndexFunc(blueprints, takes)
@@ -242,19 +242,23 @@ func (t *trial) grow() (remedy, bool) {
 			}
 		}
 		// Exact for a few nodes, and quick for many.
+		mark := w.Mark()
 		for range 1 + len(added)/16 {
 			node := blueprints[i].node(freeName())
 			added = append(added, addition{node, blueprints[i].String()})
 			_, _ = w.Put(node) // cannot fail for a node
 		}
 		w.Settle()
+		if !slices.ContainsFunc(w.Since(mark), func(e workload.Event) bool { return e.Kind == workload.Scheduled && !isDaemon(e.Pod) }) {
+			return remedy{}, false
+		}
 	}
 
 	m := moreNodes()
 	var kinds []string
 	counts := map[string]int{}
 	for _, a := range added {
-		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *workload.Pod) bool { return p.Workload.Kind != workload.KindDaemonSet }) && len(added) > 16 {
+		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *workload.Pod) bool { return !isDaemon(p) }) && len(added) > 16 {
 			continue
 		}
 		if counts[a.kind]++; counts[a.kind] == 1 {
@@ -268,6 +272,8 @@ func (t *trial) grow() (remedy, bool) {
 	m.text, m.givesUp = "add "+words.Series(kinds, "and", named), "the cost of "+words.Count(len(m.creates), "more node")
 	return m, len(m.creates) > 0
 }
+
+func isDaemon(p *workload.Pod) bool { return p.Workload.Kind == workload.KindDaemonSet }
 
 // nextInNeed returns a pod of the workload that has no node, or else one that has lost its node, or nil.
 func (t *trial) nextInNeed() *workload.Pod {

@@ -32,6 +32,7 @@ const (
 // A remedy is a change that might help. It refers to nothing in the World, so it outlives its diagnosis.
 type remedy struct {
 	subject         string // one fix holds at most one remedy for a subject
+	becomes         string // the subject of a rule that it rewrites, which is then not to be undone
 	rank            rank
 	text, givesUp   string
 	breaksIsolation bool

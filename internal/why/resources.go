@@ -100,6 +100,8 @@ func (r *resourceRule) explain(refused engine.NodeSet) Cause {
 		return causef(path, "%s, which no node offers: either none has the hardware, or its device plugin is not running", need)
 	case largest.Allocatable == 0:
 		return causef(path, "%s, and there is none on %s", need, r.where(refused))
+	case best.Free <= 0 && largest.Allocatable >= r.need():
+		return causef(path, "%s, and other pods' requests have taken all of it on %s", need, r.where(r.nearest(refused)))
 	case refused.Len() == 1:
 		return causef(path, "%s, and %s has only %s free of %s", need, best.Node, r.text(max(0, best.Free)), r.text(best.Allocatable))
 	case largest.Allocatable < r.need():
@@ -113,7 +115,7 @@ func (r *resourceRule) note() string {
 	for _, room := range r.cluster.Rooms(r.Resource, r.alone()) {
 		total += max(0, room.Free)
 	}
-	if total < r.need() {
+	if total < r.need() || r.largest(r.alone()).Allocatable < r.need() {
 		return ""
 	}
 	return fmt.Sprintf("there is room in total (%s %s free across %s) but on no single node", r.text(total), r.Resource, r.where(r.alone()))

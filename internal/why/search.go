@@ -123,7 +123,7 @@ func (c candidate) includes(other candidate) bool {
 func (c candidate) extended(o obstruction) []candidate {
 	var longer []candidate
 	for _, m := range o.remedies {
-		if len(c.remedies) < mostRemedies && !slices.ContainsFunc(c.remedies, func(had remedy) bool { return had.subject == m.subject }) {
+		if len(c.remedies) < mostRemedies && !slices.ContainsFunc(c.remedies, func(had remedy) bool { return had.subject == m.subject || had.becomes == m.subject }) {
 			longer = append(longer, candidate{append(slices.Clip(c.remedies), m), o})
 		}
 	}

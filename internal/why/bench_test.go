@@ -1,0 +1,69 @@
+package why_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/fixture"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// troubles are ways to be stuck on the fleet.
+var troubles = []struct{ name, fields string }{
+	{"typo", "nodeSelector: {pool: memroy}"},
+	{"taint", "nodeSelector: {pool: gpu}"},
+	{"too-large", requests("cpu: 20")},
+	{"full", requests("cpu: 15, memory: 60Gi") + "nodeSelector: {pool: general}"},
+	{"zones", affinity(podTerm("podAntiAffinity", "app: web", zone))},
+	{"namespace", affinity(podTerm("podAffinity", "app: service-1", host))},
+	{"min-domains", spread(zone, "minDomains: 9")},
+	{"no-label", "nodeSelector: {disk: nvme}"},
+}
+
+// troubled is a Deployment of ten replicas.
+func troubled(i int) string {
+	return strings.ReplaceAll(web(10, troubles[i%len(troubles)].fields), "web", fmt.Sprint("stuck-", i))
+}
+
+// BenchmarkExplain times the question alone, on a loaded cluster of 5,000 nodes and 150,000 pods. BERTH_NODES sets another size.
+func BenchmarkExplain(b *testing.B) {
+	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
+	w, err := workload.Load(&source.Snapshot{Objects: fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30}).Cluster}, nil)
+	must(b, err)
+	read := func(objects ...string) []*source.Manifest {
+		manifests, err := source.ReadManifests(b.Context(), documents(objects))
+		must(b, err)
+		return manifests
+	}
+	run := func(name string, manifests []*source.Manifest, options why.Options) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			var r *why.Result
+			for b.Loop() {
+				r, err = why.Explain(w, manifests, options)
+				must(b, err)
+			}
+			unfixed := slices.DeleteFunc(r.Pods, func(p why.Pod) bool { return p.Status != workload.Pending || len(p.Fixes) > 0 })
+			b.ReportMetric(float64(r.Summary.Pending), "pending")
+			b.ReportMetric(float64(len(unfixed)), "unfixed")
+		})
+	}
+	for i, t := range troubles {
+		run("one/"+t.name, read(troubled(i)), why.Options{})
+	}
+
+	var all []string
+	for i := range 100 {
+		all = append(all, troubled(i))
+	}
+	run("hundred-manifests", read(all...), why.Options{})
+	_, err = w.Install(read(all...))
+	must(b, err)
+	run("hundred-pending", nil, why.Options{})
+	run("one-among-hundred", nil, why.Options{Target: &workload.Ref{Namespace: "default", Kind: workload.KindDeployment, Name: "stuck-3"}})
+}
