@@ -32,7 +32,7 @@ type Result struct {
 	Pools    []Pool            `json:"pools"`
 	// Moves hold only in this order, each once the last one's replacement is ready.
 	Moves []Move `json:"moves"`
-	// Emptiable nodes can all be drained, in this order, from the cluster as it is.
+	// Emptiable nodes can all be drained, in this order, once the moves are made.
 	Emptiable   []string      `json:"emptiable"`
 	Assumptions []string      `json:"assumptions"`
 	Summary     finding.Tally `json:"summary"`

@@ -17,19 +17,26 @@ import (
 
 // node is in the zone that the first letter of its name gives.
 func node(name, labels, spec string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Node, spec: {%s}, status: {allocatable: {cpu: 4, memory: 16Gi, pods: 110}},
-  metadata: {name: %s, labels: {kubernetes.io/hostname: %[2]s, topology.kubernetes.io/zone: %s, %s}}}`, spec, name, name[:1], labels)
+	return fmt.Sprintf(`apiVersion: v1
+kind: Node
+spec: {%s}
+metadata: {name: %s, labels: {kubernetes.io/hostname: %[2]s, topology.kubernetes.io/zone: %s, %s}}
+status: {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}`, spec, name, name[:1], labels)
 }
 
 // running is a ReplicaSet with one pod on each of the nodes.
 func running(name, spec string, nodes ...string) string {
 	spec = "containers: [{name: main, image: app, resources: {requests: {cpu: 500m}}}], " + spec
-	documents := []string{fmt.Sprintf(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: %s, uid: %[1]s},
-  spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {%[3]s}}}}`, name, len(nodes), spec)}
+	documents := []string{fmt.Sprintf(`apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: %s, namespace: default, uid: %[1]s}
+spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {%[3]s}}}`, name, len(nodes), spec)}
 	for i, node := range nodes {
-		documents = append(documents, fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {nodeName: %s, %s},
-  metadata: {name: %s-r%d, labels: {app: %[3]s}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %[3]s, uid: %[3]s, controller: true}]},
-  status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`, node, spec, name, i))
+		documents = append(documents, fmt.Sprintf(`apiVersion: v1
+kind: Pod
+spec: {nodeName: %s, %s}
+metadata: {name: %s-r%d, namespace: default, labels: {app: %[3]s}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: %[3]s, uid: %[3]s, controller: true}]}
+status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`, node, spec, name, i))
 	}
 	return strings.Join(documents, "\n---\n")
 }

@@ -28,7 +28,7 @@ func TestMovesOnARealCluster(t *testing.T) {
 		running("api", "", "c1", "c1", "c1"),
 		running("locked", "nodeSelector: {disk: ssd}", "c2", "c2"),
 		fixture.Budget("default", "web", "web", "maxUnavailable: 1"), fixture.Budget("default", "locked", "locked", "maxUnavailable: 0"))
-	kubetest.Must(t, c.Load(ctx, fixture.Parse(t, "---\n"+strings.Join(cluster, "\n---\n"))...))
+	kubetest.Must(t, c.Load(ctx, fixture.Parse(t, strings.Join(cluster, "\n---\n"))...))
 	_, err := c.StartKubelet(ctx, kubetest.KubeletOptions{})
 	kubetest.Must(t, err)
 	_, err = c.StartScheduler(ctx, nil)

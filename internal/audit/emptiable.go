@@ -33,7 +33,6 @@ func (a *auditor) fullness(node string) (most float64) {
 
 // emptiable drains the emptiest nodes in turn, and lists those that can all go together.
 func (a *auditor) emptiable(progress func(done, total int)) (emptied []string) {
-	defer a.world.Checkpoint()()
 	candidates := a.engine.Nodes().AndNot(a.nodes.controlPlane).AndNot(a.nodes.unavailable).Names()
 	fullness := make(map[string]float64, len(candidates))
 	for _, node := range candidates {

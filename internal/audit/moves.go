@@ -34,9 +34,8 @@ const (
 	replays = 6
 )
 
-// moves tries evicting each flawed pod, and keeps the evictions that help.
+// moves tries evicting each flawed pod, and makes the evictions that help.
 func (a *auditor) moves(flawed []*inspection) (moves []Move) {
-	defer a.world.Checkpoint()()
 	effort := 0
 	for _, first := range flawed {
 		now, misses := a.inspect(first.workload), 0
