@@ -15,7 +15,13 @@ import (
 	"sync"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	restwatch "k8s.io/client-go/rest/watch"
 )
 
 // A proxy stands between berth and the API server, and spoils what a test tells it to.
@@ -164,7 +170,7 @@ func (p *proxy) freeze(resource string) (thaw func()) {
 	return func() { close(flowing) }
 }
 
-// drop cuts a resource's watches and refuses new ones. After restore(true), the API server finds the next one too old.
+// drop cuts a resource's watches and refuses new ones. After restore(true), the next one is too old.
 func (p *proxy) drop(resource string) (restore func(expired bool)) {
 	p.line(resource, func(l *watchLine) {
 		l.cut()
@@ -182,9 +188,12 @@ func (p *proxy) serveWatch(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if l.expired {
-		query := r.URL.Query()
-		query.Set("resourceVersion", "1")
-		r.URL.RawQuery = query.Encode()
+		// As the API server does: the watch opens, and its first event is the error.
+		frames := streaming.NewEncoder(protobuf.LengthDelimitedFramer.NewFrameWriter(w), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
+		status := apierrors.NewResourceExpired("too old resource version").Status()
+		status.APIVersion, status.Kind = "v1", "Status"
+		_ = restwatch.NewEncoder(frames, protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)).Encode(&watch.Event{Type: watch.Error, Object: &status})
+		return
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()

@@ -176,7 +176,8 @@ func (f *feed) observe(o object) {
 	f.scheduler.update(func() { f.scheduler.observe(f.kind, o) })
 }
 
-// follow lists if need be, and then watches. It returns nil if the watch ran its full time.
+// follow lists if need be, and then watches. It returns nil if the server closed
+// a sound watch in good order, which can be resumed at once without a pause in scheduling.
 func (f *feed) follow(ctx context.Context) error {
 	settle := catchUp
 	if f.version == "" {
@@ -187,8 +188,8 @@ func (f *feed) follow(ctx context.Context) error {
 		settle = min(settle, time.Since(start)/10) // only what happened during the list is missing
 	}
 	seconds := int64((minWatch + rand.N(minWatch)).Seconds())
-	end := time.Now().Add(time.Duration(seconds) * time.Second)
-	ctx, cancel := context.WithDeadline(ctx, end.Add(watchGrace))
+	opened := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds)*time.Second+watchGrace)
 	defer cancel()
 
 	// Opening can hang, or queue behind flow control, and changes go unseen meanwhile.
@@ -206,7 +207,7 @@ func (f *feed) follow(ctx context.Context) error {
 	for {
 		change, decoded, err := changes.Decode()
 		switch {
-		case errors.Is(err, io.EOF) && time.Until(end) < time.Second:
+		case errors.Is(err, io.EOF) && time.Since(opened) > 2*catchUp:
 			return nil
 		case err != nil:
 			return err
