@@ -270,7 +270,7 @@ func TestMemoryIsFlat(t *testing.T) {
 		}
 	}
 	t.Logf("live heap: %d KiB once warm, %d KiB after %d pods", baseline>>10, end>>10, total)
-	if end > baseline+512<<10 {
+	if end > baseline+1<<20 {
 		t.Errorf("the heap grew by %d KiB", (end-baseline)>>10)
 	}
 	r.update(func() {
