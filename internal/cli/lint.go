@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -31,23 +30,19 @@ Exit status 1 means a finding as grave as --fail-on.`,
   berth lint -n shop --fail-on warning`,
 		Args: cobra.NoArgs,
 	}
-	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "sarif")
+	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "sarif"), addFailOnFlag(cmd)
 	var options lint.Options
 	flags := cmd.Flags()
 	live := flags.Bool("live", false, "check manifests against the kubeconfig context's cluster")
-	failOn := flags.String("fail-on", string(finding.Error), "the least `SEVERITY` that gives exit status 1: error, warning, note or never")
 	policies := flags.StringArray("policy", nil, "hold workloads to the policies in a file or folder (`PATH`, repeatable)")
 	listRules := flags.Bool("rules", false, "list the rules and exit")
 	flags.StringSliceVar(&options.Disabled, "disable", nil, "switch off `RULE`s, separated by commas")
 	cmd.MarkFlagsMutuallyExclusive("live", "snapshot")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		threshold := finding.Severity(*failOn)
 		switch {
 		case *listRules:
 			return report.Rules(cmd.OutOrStdout(), lint.Rules)
-		case *failOn != "never" && !slices.Contains(finding.Severities, threshold):
-			return fmt.Errorf("--fail-on takes error, warning, note or never, not %q", *failOn)
 		case slices.Contains(*policies, "-") && slices.Contains(slices.Concat(in.files, in.snapshots), "-"):
 			return errors.New("--policy cannot share standard input with -f or --snapshot")
 		}
@@ -75,7 +70,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		default:
 			err = report.Lint(cmd.OutOrStdout(), result)
 		}
-		if err == nil && result.Reaches(threshold) {
+		if err == nil && result.Reaches(finding.Severity(failOn.String())) {
 			return errFinding
 		}
 		return err
