@@ -265,6 +265,25 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+func TestCausesSpeakOfTheNodesThatAreLeft(t *testing.T) {
+	for _, c := range []struct {
+		app        app
+		action     drill.Action
+		rule, text string
+	}{
+		{webApart, drill.Lose{}, "pod-anti-affinity", "b1 and c1 already have one"},
+		{webApart, drill.Drain{}, "pod-anti-affinity", "a1 is cordoned"},
+		{webSpread, drill.Lose{}, "spread", "a1 is unreachable"},
+		{database, drill.Lose{}, "volume", fixture.Zone + "=a"},
+		{database, drill.Drain{}, "volume", fixture.Zone + "=a"},
+	} {
+		cause := run(t, settled(t, three, false, c.app), c.action, "a1").Scenarios[0].Workloads[0].Cause
+		if !strings.HasPrefix(cause.Rule, c.rule) || !strings.Contains(cause.Text, c.text) {
+			t.Errorf("%T of %s: got %+v, want rule %s and %q", c.action, c.app.Name, cause, c.rule, c.text)
+		}
+	}
+}
+
 func TestMovesSayWherePodsGo(t *testing.T) {
 	w := settled(t, fixture.Nodes("a1", "b1"), false,
 		app{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, app{Name: "batch", Replicas: 1, Millicores: 3000})

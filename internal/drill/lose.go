@@ -85,7 +85,9 @@ func (t *trial) awaitRemoval(dead []string) {
 		switch {
 		case was.held != nil:
 			a.Waiting, a.Cause = max(0, was.short-short), was.held
-			t.conclude(a)
+			if t.conclude(a); a.Stranded > 0 && a.Cause != nil {
+				a.Cause.Text = "even once the dead nodes are removed, " + a.Cause.Text
+			}
 		case short > was.short: // the pods that had waited preempt it
 			t.conclude(a)
 		default:

@@ -218,7 +218,7 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 	if i < 0 {
 		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
-	cause := why.Blocker(t.world, created[i])
+	cause := why.Displaced(t.world, created[i])
 	return &Cause{cause.Rule, cause.Field, cause.Text, t.world.Message(created[i])}
 }
 

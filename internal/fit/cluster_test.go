@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -52,7 +53,8 @@ func TestAgainstControlPlane(t *testing.T) {
 			case 4:
 				a.Kind, a.Spec = workload.KindStatefulSet, fixture.Claims
 			case 5:
-				is.load(fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %s, name: q}, spec: {hard: {requests.cpu: 5}}}", is.name))
+				is.load(fmt.Sprintf("apiVersion: v1\nkind: ResourceQuota\nmetadata: {namespace: %s, name: q}\nspec: {hard: {requests.cpu: 5}}", is.name))
+				is.awaitQuota()
 			}
 			is.checkReplicas(a)
 		})
@@ -102,6 +104,17 @@ func (is *island) app(name string, replicas int) app {
 		Namespace: is.name, Name: name, Replicas: replicas, Millicores: 500 + 50*is.dice.IntN(12),
 		Pod: "nodeSelector: {eks.amazonaws.com/nodegroup: " + is.name + "}, ",
 	}
+}
+
+// awaitQuota waits for the status without which the API server enforces nothing.
+func (is *island) awaitQuota() {
+	kubetest.Must(is.t, kubetest.Eventually(is.t.Context(), func(ctx context.Context) error {
+		quota, err := is.c.Client.CoreV1().ResourceQuotas(is.name).Get(ctx, "q", metav1.GetOptions{})
+		if err == nil && len(quota.Status.Used) == 0 {
+			return errors.New("the quota has no status")
+		}
+		return err
+	}))
 }
 
 func (is *island) ask(a app, options fit.Options) *fit.Result {

@@ -61,7 +61,7 @@ func TestReplicas(t *testing.T) {
 		{"fewer than asked for", three, "", app{Name: "web", Replicas: 50, Millicores: 1500}.String(), "web 6 cpu", true},
 		{"running replicas are part of the total", three, web.String(), web.String(), "web 12 cpu", false},
 		{"the others keep their size", three, "", web.String() + app{Name: "api", Replicas: 3, Millicores: 1000}.String(), "api 10 cpu, web 9 cpu", false},
-		{"anti-affinity", three, "", apart.String(), "web 3 anti-affinity", false},
+		{"anti-affinity", three, "", apart.String(), "web 3 for 4 replicas", false},
 		{
 			"the smallest zone bounds a spread", three + fixture.Nodes("a2", "b2"), "",
 			app{Name: "web", Replicas: 1, Millicores: 1000, Pod: fixture.Spread("web", fixture.Zone)}.String(), "web 14 spread", false,

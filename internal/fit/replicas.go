@@ -123,9 +123,17 @@ func (q *question) unchecked(wl *workload.Workload) string {
 
 // grow scales a workload up until a pod goes without a node, and says why.
 func (q *question) grow(wl *workload.Workload) limit {
-	w := q.world
+	w, wanted := q.world, wl.Replicas
 	for {
 		switch missing := q.missing(wl); {
+		case len(missing) > 1 && wl.Replicas > wanted:
+			// The limit is put in terms of the one replica too many, not of the last step's overshoot.
+			w.Scale(wl, wl.Replicas-len(missing)+1)
+			w.Settle()
+			if left := q.missing(wl); len(left) > 0 {
+				missing = left
+			}
+			return q.limitOf(missing[0])
 		case len(missing) > 0:
 			return q.limitOf(missing[0])
 		case wl.Kind == workload.KindDaemonSet:

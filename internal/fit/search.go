@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/why"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -191,7 +192,7 @@ func (r *rehearsal) noteUnhelped(ours []*workload.Workload, lostZone string) {
 			continue
 		}
 		if missing := r.missing(wl); len(missing) > 0 && !slices.ContainsFunc(r.Unhelped, noted) {
-			r.Unhelped = append(r.Unhelped, Unhelped{wl.Namespace, wl.String(), len(missing), lostZone, r.limitOf(missing[0]).cause.Text})
+			r.Unhelped = append(r.Unhelped, Unhelped{wl.Namespace, wl.String(), len(missing), lostZone, why.Displaced(r.world, missing[0]).Text})
 		}
 	}
 }
