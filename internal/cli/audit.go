@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/audit"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -22,7 +23,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
   berth audit --snapshot cluster.yaml -n shop --fail-on warning`,
 		Args: cobra.NoArgs,
 	}
-	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json"), addFailOnFlag(cmd)
+	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html"), addFailOnFlag(cmd)
 	in.wantMetrics = true
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -36,9 +37,16 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		if err != nil {
 			return err
 		}
-		if out.String() == "json" {
+		switch out.String() {
+		case "json":
 			err = report.JSON(cmd.OutOrStdout(), result)
-		} else {
+		case "html":
+			maps := &atlas.Atlas{Namespace: in.shownNamespace()}
+			w.Settle() // as for the answer
+			if err = maps.SurveyWith(w, manifests); err == nil {
+				err = report.AuditHTML(cmd.OutOrStdout(), result, maps)
+			}
+		default:
 			err = report.Audit(cmd.OutOrStdout(), result)
 		}
 		if err == nil && result.Reaches(finding.Severity(failOn.String())) {

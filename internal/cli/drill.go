@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/drill"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -98,7 +99,7 @@ func needs(least int, message string) cobra.PositionalArgs {
 // drillCommand returns a command that drills the action and target that parse makes of its arguments.
 func drillCommand(use, short, long string, parse func(args []string) (drill.Action, []string, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Long: long}
-	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		action, target, err := parse(args)
 		if err != nil {
@@ -109,14 +110,25 @@ func drillCommand(use, short, long string, parse func(args []string) (drill.Acti
 			return err
 		}
 		update, stop := startProgress(cmd, "drilling")
-		result, err := drill.Run(w, manifests, drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Progress: update})
+		options := drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Progress: update}
+		maps := &atlas.Atlas{Namespace: options.Namespace}
+		if out.String() == "html" {
+			options.Inspect = func(r *drill.Result) {
+				maps.Survey(atlas.Now, w)
+				drill.Aftermath(w, options, r, func(scenario string) { maps.Survey(scenario, w) })
+			}
+		}
+		result, err := drill.Run(w, manifests, options)
 		stop()
 		if err != nil {
 			return err
 		}
-		if out.String() == "json" {
+		switch out.String() {
+		case "json":
 			err = report.JSON(cmd.OutOrStdout(), result)
-		} else {
+		case "html":
+			err = report.DrillHTML(cmd.OutOrStdout(), result, maps)
+		default:
 			err = report.Drill(cmd.OutOrStdout(), result, in.sameFor)
 		}
 		if err == nil && result.Finding() {

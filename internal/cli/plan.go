@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -31,7 +32,7 @@ evicting others, or a rollout that is stuck.`,
   helm template shop ./chart | berth plan -f - -o json`,
 		Args: cobra.NoArgs,
 	}
-	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options plan.Options
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Trace, "trace", false, "show every node's verdict and scores for each pod")
@@ -59,6 +60,11 @@ evicting others, or a rollout that is stuck.`,
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}
+		maps := &atlas.Atlas{Namespace: options.Namespace}
+		if out.String() == "html" {
+			maps.Survey(atlas.Now, w)
+			options.Inspect = func(*plan.Result) { maps.Survey("applying", w) }
+		}
 		result, err := plan.Make(w, manifests, options)
 		if err == nil && server != nil {
 			err = server.Err()
@@ -66,9 +72,12 @@ evicting others, or a rollout that is stuck.`,
 		if err != nil {
 			return err
 		}
-		if out.String() == "json" {
+		switch out.String() {
+		case "json":
 			err = report.JSON(cmd.OutOrStdout(), result)
-		} else {
+		case "html":
+			err = report.PlanHTML(cmd.OutOrStdout(), result, maps)
+		default:
 			err = report.Plan(cmd.OutOrStdout(), result, in.sameFor("why"))
 		}
 		if err == nil && result.Finding() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/why"
 )
@@ -27,7 +28,7 @@ evicting others, or a rollout that is stuck.`,
   berth why --snapshot cluster.yaml -f app.yaml -o json`,
 		Args: cobra.MaximumNArgs(2),
 	}
-	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options why.Options
 	cmd.Flags().BoolVar(&options.Trace, "trace", false, "show every node's verdict on each pending pod")
 
@@ -48,9 +49,16 @@ evicting others, or a rollout that is stuck.`,
 		if err != nil {
 			return err
 		}
-		if out.String() == "json" {
+		switch out.String() {
+		case "json":
 			err = report.JSON(cmd.OutOrStdout(), result)
-		} else {
+		case "html":
+			maps := &atlas.Atlas{Namespace: options.Namespace}
+			w.Autoscale = true // as for the answer
+			if err = maps.SurveyWith(w, manifests); err == nil {
+				err = report.WhyHTML(cmd.OutOrStdout(), result, maps, in.kubectl())
+			}
+		default:
 			err = report.Why(cmd.OutOrStdout(), result, in.sameFor("why"), in.kubectl())
 		}
 		if err == nil && result.Finding() {

@@ -1,0 +1,123 @@
+package atlas
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-scheduler/berth/internal/workload"
+	"github.com/berth-scheduler/berth/internal/workload/workloadtest"
+)
+
+func (a *Atlas) named(runs Runs) (names []string) {
+	for next := 0; len(runs) > 0; runs = runs[2:] {
+		names = append(names, a.Nodes.List[next+runs[0]:][:runs[1]]...)
+		next += runs[0] + runs[1]
+	}
+	return names
+}
+
+func (a *Atlas) rulesOf(view View, key string) map[string][]string {
+	rules := map[string][]string{}
+	for _, wl := range view.Workloads {
+		if a.Workloads.List[wl[0]] == key {
+			for _, rule := range a.Reaches.List[wl[2]].Rules {
+				rules[a.Texts.List[rule[0]]] = a.named(a.Sets.List[rule[1]])
+			}
+		}
+	}
+	return rules
+}
+
+func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
+	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 1), workloadtest.Node("n3", "c", 8))
+	workloadtest.Install(t, w,
+		workloadtest.App{Kind: "Deployment", Name: "web", Replicas: 1, MilliCPU: 1500, PodSpec: workloadtest.Apart("web")}.YAML(),
+		workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 1, PodSpec: workloadtest.Apart("db")}.YAML(),
+		workloadtest.App{Kind: "DaemonSet", Name: "agent", PodSpec: workloadtest.Apart("agent")}.YAML())
+	w.Cordon("n1")
+	var a Atlas
+	a.Survey(Now, w)
+
+	cordoned := []string{"n1"}
+	for key, want := range map[string]map[string][]string{
+		"default/Deployment/web":  {"cordoned": cordoned, "less than 1500m cpu free": {"n2"}, "pod anti-affinity by kubernetes.io/hostname": {"n3"}, "a running pod's anti-affinity by kubernetes.io/hostname": {"n3"}},
+		"default/StatefulSet/db":  {"cordoned": cordoned}, // its pod is not in its own way
+		"default/DaemonSet/agent": {},
+	} {
+		got := a.rulesOf(a.Views[0], key)
+		delete(got, "untolerated taint node.kubernetes.io/unschedulable:NoSchedule")
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", key, diff)
+		}
+	}
+	if db := w.Pod("default", "db-0"); w.Engine().Pod("default", "db-0").Node() != db.Node {
+		t.Error("the survey moved a pod")
+	}
+}
+
+func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
+	w := workloadtest.Load(t, workloadtest.Fleet(150))
+	for i := range 12 {
+		spec := []string{workloadtest.Apart(fmt.Sprint("app-", i/2)), workloadtest.Spread(fmt.Sprint("app-", i)), ""}[i%3]
+		workloadtest.Install(t, w, workloadtest.App{Kind: "Deployment", Name: fmt.Sprint("app-", i), Replicas: 7 * i, MilliCPU: 900 * i, PodSpec: spec}.YAML())
+		w.Cordon(fmt.Sprint("node-", 11*i))
+	}
+	var a Atlas
+	a.Survey(Now, w)
+	for _, wl := range w.Workloads("default") {
+		open := w.Engine().Nodes()
+		for _, nodes := range a.rulesOf(a.Views[0], Key(wl.Namespace, wl.String())) {
+			open = open.AndNot(w.Engine().NodesNamed(nodes...))
+		}
+		pod, err := w.NextPod(wl)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if want := w.Engine().Feasible(pod).Names(); !slices.Equal(open.Names(), want) {
+			t.Errorf("%s: the map leaves %v open, the engine %v", wl, open.Names(), want)
+		}
+	}
+}
+
+func TestWhatIsEqualIsStoredOnce(t *testing.T) {
+	w := workloadtest.Load(t, workloadtest.Fleet(300))
+	w.Cordon("node-7")
+	var a Atlas
+	a.Survey(Now, w)
+	a.Survey("again", w)
+	got := []int{len(a.Views), len(a.Sets.List), len(a.Reaches.List), len(a.Machines.List), len(a.Rosters.List)}
+	if want := []int{2, 1, 1, 4, 90}; !slices.Equal(got, want) {
+		t.Errorf("views, sets, reaches, machines and rosters: got %v, want %v", got, want)
+	}
+	if data, err := json.Marshal(&a); err != nil || len(data) > 20*9000 {
+		t.Errorf("9,000 pods take %d bytes (error: %v)", len(data), err)
+	}
+}
+
+func TestNamespaceNarrowsWorkloadsButNotUsage(t *testing.T) {
+	w := workloadtest.Load(t, workloadtest.Fleet(10))
+	a := Atlas{Namespace: "team-1"}
+	if err := a.SurveyWith(w, workloadtest.Manifests(t, workloadtest.App{Kind: "Deployment", Name: "web"}.YAML())); err != nil {
+		t.Fatal(err)
+	}
+	if want := []string{"default/Deployment/web", "team-1/Deployment/service-1"}; !slices.Equal(a.Workloads.List, want) {
+		t.Errorf("got %v, want %v", a.Workloads.List, want)
+	}
+	if pods := a.Amounts.List[a.Views[0].Nodes[0][2]]["pods"]; pods != 30 {
+		t.Errorf("a node has %d pods, want 30", pods)
+	}
+	if w.Workload(workload.Ref{Namespace: "default", Kind: "Deployment", Name: "web"}) != nil {
+		t.Error("the manifest stayed applied")
+	}
+}
+
+func BenchmarkSurvey(b *testing.B) {
+	w := workloadtest.Load(b, workloadtest.Fleet(5000))
+	for b.Loop() {
+		new(Atlas).Survey(Now, w)
+	}
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/audit"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// AuditHTML writes an audit as a page.
+func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
+	p := page{Command: "audit", Assumptions: r.Assumptions}
+	style := Good
+	if r.Summary.Errors > 0 {
+		style = Bad
+	} else if r.Summary.Warnings > 0 {
+		style = Caution
+	}
+	p.Verdict = style(FindingTally(r.Summary) + "; " + words.Count(len(r.Moves), "move"))
+
+	var findings, moves []card
+	for _, f := range r.Findings {
+		c := card{
+			Title: strings.TrimPrefix(f.Namespace+"/"+f.Object, "/"), Workload: atlas.Key(f.Namespace, f.Object),
+			Status: severe(f.Severity, string(f.Severity)+": "+f.Rule), Lines: spans(Plain, f.Text),
+		}
+		if node, ok := strings.CutPrefix(f.Object, "Node/"); ok {
+			c.Node = node
+		}
+		if f.Help != "" {
+			c.Lines = append(c.Lines, Faint("help: "+f.Help))
+		}
+		c.Lines = append(c.Lines, spans(Faint, f.Place())...)
+		findings = append(findings, c)
+	}
+	for i, m := range r.Moves {
+		c := card{
+			Title: fmt.Sprintf("%d. %s/%s", i+1, m.Namespace, m.Pod), Workload: atlas.Key(m.Namespace, m.Workload), Node: m.From,
+			Status: Good("cures " + strings.Join(m.Cures, ", ")), Lines: spans(Plain, "from "+m.From+" to "+m.To),
+		}
+		if m.Outage {
+			c.Lines = append(c.Lines, Caution("It is its workload's only ready pod."))
+		}
+		moves = append(moves, c)
+	}
+	if len(r.Pools) > 0 {
+		p.Sections = []section{{Title: "Pools", Table: poolTable(r.Pools)}}
+	}
+	p.add("Findings", findings)
+	p.add("Evict these in order, each once the last is replaced", moves)
+	return p.write(w, a)
+}
+
+// poolTable has one row a pool, to leave room for the findings.
+func poolTable(pools []audit.Pool) [][]Span {
+	rows := [][]Span{{Plain("Pool"), Plain("Nodes").Right(), Plain("Requested")}}
+	for _, pool := range pools {
+		var shares []string
+		for _, resource := range pool.Resources() {
+			whole := pool.Allocatable[resource]
+			share := fmt.Sprintf("%s %s of %s", resource, percentOf(pool.Requested[resource], whole).text, roundAmount(resource, whole))
+			if used, known := pool.Used[resource]; known {
+				share += " (" + percentOf(used, whole).text + " used)"
+			}
+			shares = append(shares, share)
+		}
+		rows = append(rows, []Span{Strong(pool.Name), Plain(words.Number(pool.Nodes)).Right(), Plain(strings.Join(shares, ", "))})
+	}
+	return rows
+}

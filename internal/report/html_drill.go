@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// DrillHTML writes a drill as a page. The atlas has the cluster before, and a view named for each detailed scenario.
+func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
+	p := page{Command: "drill", Assumptions: r.Assumptions}
+	if r.Sweep {
+		p.sweep(r)
+	} else {
+		p.scenario(&r.Scenarios[0])
+	}
+	var short []card
+	for _, s := range r.AlreadyShort {
+		key := atlas.Key(s.Namespace, s.Workload)
+		short = append(short, card{Title: key, Workload: key, Status: Caution(words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node")})
+	}
+	p.add("Short of pods before the drill, which is not counted against it", short)
+	return p.write(w, a)
+}
+
+func (p *page) scenario(s *drill.Scenario) {
+	p.Command, p.Verdict = "drill "+s.Name, Good("passed: "+drillOutcome(s))
+	if !s.OK {
+		p.Verdict = Bad("failed: " + drillOutcome(s))
+	}
+	p.add("Scenario", []card{scenarioCard(s)})
+
+	var blocks, cards []card
+	if s.Drain != nil {
+		for _, b := range s.Drain.Stuck {
+			at := "at node " + b.Node
+			if len(b.Budgets) > 0 {
+				at += words.Plural(len(b.Budgets), ", budget ", ", budgets ") + words.List(b.Budgets, 5)
+			}
+			blocks = append(blocks, card{
+				Title: b.Namespace + "/" + b.Pod, Workload: atlas.Key(b.Namespace, b.Workload), Node: b.Node, Status: Bad(at), Lines: spans(Plain, b.Message),
+			})
+		}
+	}
+	p.add("Where it sticks", blocks)
+
+	moves := map[string][]drill.Move{}
+	for _, m := range s.Moves {
+		key := atlas.Key(m.Namespace, m.Workload)
+		moves[key] = append(moves[key], m)
+	}
+	for _, i := range s.Workloads {
+		cards = append(cards, impactCard(i, moves[atlas.Key(i.Namespace, i.Workload)]))
+	}
+	p.add("Workloads", cards)
+}
+
+func (p *page) sweep(r *drill.Result) {
+	var weak, scenarios []card
+	failed := 0
+	for i := range r.Scenarios {
+		if !r.Scenarios[i].OK {
+			failed++
+		}
+		if r.Scenarios[i].Detailed {
+			scenarios = append(scenarios, scenarioCard(&r.Scenarios[i]))
+		}
+	}
+	all := words.Count(len(r.Scenarios), "scenario")
+	if p.Verdict = Good("passed: " + all + ", none failed"); failed > 0 {
+		p.Verdict = Bad("failed: " + words.Number(failed) + " of " + all)
+	}
+	for _, w := range r.Weaknesses {
+		c := impactCard(w.Impact, nil)
+		c.View = w.Scenario
+		c.Lines = slices.Insert(c.Lines, 0, Strong(fmt.Sprintf("fails %s, such as %s", words.Count(w.Scenarios, "scenario"), w.Scenario)))
+		weak = append(weak, c)
+	}
+	p.add("Workloads that fail", weak)
+	if len(scenarios) > 0 {
+		p.Sections = append(p.Sections, section{Title: "Scenarios, worst first", Cards: scenarios, More: len(r.Scenarios) - len(scenarios)})
+	}
+}
+
+func scenarioCard(s *drill.Scenario) card {
+	c := card{Title: s.Name, View: s.Name, Status: Good(drillOutcome(s))}
+	if !s.OK {
+		c.Status = Bad(drillOutcome(s))
+	} else if len(drillCounts(s.Tally)) > 0 {
+		c.Status = Caution(drillOutcome(s))
+	}
+	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
+	if d := s.Drain; d != nil {
+		c.Lines = append(c.Lines, Plain(fmt.Sprintf("%s of %s drained, with %s", words.Number(d.Drained), words.Count(len(s.Nodes), "node"), words.Count(d.Evictions, "eviction"))))
+		if len(d.Needs) > 0 {
+			c.Lines = append(c.Lines, Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
+		}
+	}
+	c.Lines = append(c.Lines, spans(Plain, printed(func(p *Printer) { drillNewNodes(p, s) }))...)
+	if s.DependsOnLuck {
+		c.Lines = append(c.Lines, Caution("With other tie-breaks and orders, which Kubernetes leaves to chance, the verdict was the opposite."))
+	}
+	return c
+}
+
+func impactCard(i drill.Impact, moves []drill.Move) card {
+	key := atlas.Key(i.Namespace, i.Workload)
+	ready := fmt.Sprintf("ready: %s before, %s during, %s after", words.Number(i.Before), words.Number(i.During), words.Number(i.After))
+	if i.AfterScaleUp != nil {
+		ready += ", " + words.Number(*i.AfterScaleUp) + " with new nodes"
+	}
+	_, style := impactMark(i)
+	return card{Title: key, Workload: key, Status: style(impactOutcome(i, moves)), Lines: append(spans(Faint, ready), spans(Plain, impactNotes(i, moves)...)...)}
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/words"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// PlanHTML writes a plan as a page. The atlas has the cluster before, and then after.
+func PlanHTML(w io.Writer, r *plan.Result, a *atlas.Atlas) error {
+	p := page{Command: "plan", Verdict: planVerdict(r), Assumptions: r.Assumptions}
+	pods := map[string][]plan.Pod{}
+	for _, pod := range r.Pods {
+		key := atlas.Key(pod.Namespace, pod.Workload)
+		pods[key] = append(pods[key], pod)
+	}
+	var cards []card
+	for _, wl := range r.Workloads {
+		key := atlas.Key(wl.Namespace, wl.Workload)
+		_, style := planMark(wl)
+		c := card{Title: key, Workload: key, Status: style(planChange(wl) + ": " + cmp.Or(tally(wl.Tally), "no new pods"))}
+		if zones, _ := spread(wl.Zones, "zone", 120); zones != "" {
+			c.Lines = append(c.Lines, Faint(zones))
+		}
+		c.Lines = slices.Concat(c.Lines, planNotes(wl), podLines(pods[key]))
+		cards = append(cards, c)
+	}
+	p.add("Refused", refusalCards(r.Refused))
+	p.add("Workloads", worstFirst(cards))
+
+	var others []card
+	for _, b := range batches(r.Others) {
+		style := Caution
+		if b.Status == workload.Placed {
+			style = Good
+		}
+		others = append(others, card{Title: b.subject(), Workload: atlas.Key(b.Namespace, b.Workload), Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
+	}
+	p.add("Other pods: Pending already, or replacing victims", worstFirst(others))
+	return p.write(w, a)
+}
+
+func planVerdict(r *plan.Result) Span {
+	text := printed(func(p *Printer) { planTally(p, r) })
+	if r.Finding() {
+		return Bad(text)
+	}
+	return Good(text)
+}
+
+// podLines says why pods of one workload have no node, and whom the others evict.
+func podLines(pods []plan.Pod) []Span {
+	const limit = 5
+	var lines []Span
+	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == workload.Placed })
+	for _, b := range unplaced[:min(limit, len(unplaced))] {
+		heading := fmt.Sprintf("%s: %s", b.Status, words.List(b.names, 3))
+		if b.Pool != "" {
+			heading += ", from pool " + b.Pool
+		}
+		reasons, _, _ := strings.Cut(b.Message, " preemption: ")
+		lines = append(append(lines, Strong(heading)), spans(Plain, reasons)...)
+	}
+	if more := len(unplaced) - limit; more > 0 {
+		lines = append(lines, Faint("and "+words.Count(more, "more reason")+", in -o json"))
+	}
+	var victims []string
+	for _, pod := range pods {
+		victims = append(victims, pod.Victims...)
+	}
+	if len(victims) > 0 {
+		lines = append(lines, Bad("evicts "+words.List(victims, limit)))
+	}
+	return lines
+}
+
+func refusalCards(refusals []plan.Refusal) []card {
+	var cards []card
+	for _, r := range refusals {
+		cards = append(cards, card{
+			Title: r.Namespace + "/" + r.Object, Status: Bad("the API server would refuse it"),
+			Lines: []Span{Plain(r.Message), Faint(fmt.Sprintf("%s:%d", r.File, r.Line))},
+		})
+	}
+	return cards
+}

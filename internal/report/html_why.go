@@ -1,0 +1,117 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/words"
+	"github.com/berth-scheduler/berth/internal/workload"
+)
+
+// WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
+func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
+	p := page{Command: "why", Verdict: Good("Nothing is Pending"), Assumptions: r.Assumptions}
+	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
+		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Summary: r.Summary})
+	}
+	var troubled, placed []card
+	for _, g := range r.Groups {
+		if g.Placement != nil {
+			placed = append(placed, placementCard(g))
+		} else {
+			troubled = append(troubled, troubleCard(g, kubectl, len(troubled) == 0))
+		}
+	}
+	p.add("Refused", refusalCards(r.Refused))
+	p.add("Without a node", troubled)
+	p.add("Placed", placed)
+	return p.write(w, a)
+}
+
+func troubleCard(g why.Group, kubectl string, first bool) card {
+	c := card{Title: whySubject(g), Workload: atlas.Key(g.Namespace, g.Workload), Status: Caution(whyState(g))}
+	for _, cause := range g.Causes {
+		c.Lines = append(c.Lines, Plain(cause.Text+located(cause).text))
+	}
+	c.Lines = append(c.Lines, spans(Faint, g.Notes...)...)
+	if g.Status == workload.Pending || g.Status == workload.Rejected {
+		c.Status = Bad(whyState(g))
+		if len(g.Fixes) == 0 {
+			c.Lines = append(c.Lines, Caution("None of the changes that berth tried places every pod."))
+		}
+	}
+	for i, fix := range g.Fixes {
+		f := fixFold(fix, kubectl)
+		f.Title, f.Open = fmt.Sprintf("Fix %d: %s", i+1, fix.Text), first && i == 0
+		c.Folds = append(c.Folds, f)
+	}
+	if len(g.Funnel) > 0 {
+		f := fold{Title: "From all nodes to none", Table: [][]Span{{Plain("Rule"), Plain("Removed").Right(), Plain("Left").Right()}}}
+		for _, stage := range g.Funnel {
+			f.Table = append(f.Table, []Span{Plain(stage.Text), Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right()})
+		}
+		c.Folds = append(c.Folds, f)
+	}
+	if g.Status == workload.Pending && g.Message != "" {
+		c.Folds = append(c.Folds, fold{Title: "In kube-scheduler's words", Lines: spans(Plain, g.Message)})
+	}
+	return c
+}
+
+func fixFold(fix why.Fix, kubectl string) fold {
+	f := fold{Lines: []Span{Good("Verified: " + fix.Outcome)}}
+	if fix.BreaksIsolation {
+		f.Lines = append(f.Lines, Bad("This breaks isolation."))
+	}
+	if fix.GivesUp != "" {
+		f.Lines = append(f.Lines, Plain("Gives up: "+fix.GivesUp))
+	}
+	for _, c := range fix.Changes {
+		object := c.Kind + "/" + c.Name
+		for _, h := range c.Diff {
+			at := object
+			if h.Line > 0 {
+				at = fmt.Sprintf("%s:%d", c.File, h.Line)
+			}
+			f.Code = append(f.Code, Faint("@@ "+at+"  "+h.Field))
+			for _, line := range h.Removed {
+				f.Code = append(f.Code, Bad("- "+line))
+			}
+			for _, line := range h.Added {
+				f.Code = append(f.Code, Good("+ "+line))
+			}
+		}
+		if c.Recreate {
+			f.Lines = append(f.Lines, Caution("The field is immutable: if "+object+" exists, it must be deleted and created again."))
+		}
+		if c.Owner != "" {
+			f.Lines = append(f.Lines, Caution("A patch to "+object+" would be reverted: make the change in "+c.Owner+"."))
+		}
+	}
+	f.Code = slices.Concat(f.Code, spans(Plain, FixCommands(fix, kubectl)...))
+	return f
+}
+
+func placementCard(g why.Group) card {
+	at := g.Placement
+	c := card{
+		Title: g.Namespace + "/" + g.Pods[0], Workload: atlas.Key(g.Namespace, g.Workload), Node: at.Node,
+		Status: Good("placed on " + at.Node), Lines: []Span{Plain(at.Text)},
+	}
+	for _, cause := range at.Unmet {
+		c.Lines = append(c.Lines, Caution("Unmet: "+cause.Text+located(cause).text))
+	}
+	c.Lines = append(c.Lines, spans(Faint, g.Notes...)...)
+	if len(at.Scores) > 0 {
+		f := fold{Title: "Scores", Table: [][]Span{{Plain("Plugin"), Plain(at.Node).Right(), Plain(at.Rival).Right()}}}
+		for _, s := range at.Scores {
+			f.Table = append(f.Table, []Span{Plain(s.Plugin), Plain(fmt.Sprint(s.Node)).Right(), Plain(fmt.Sprint(s.Rival)).Right()})
+		}
+		c.Folds = []fold{f}
+	}
+	return c
+}
