@@ -3,6 +3,7 @@ package rawjson
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ func TestShape(t *testing.T) {
 }
 
 func TestKeepRefusesBadSyntax(t *testing.T) {
-	for _, text := range []string{``, `{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{"a":[1}`, `{a:1}`, strings.Repeat("[", 1e6)} {
+	for _, text := range []string{``, `{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{"a":[1}`, `{a:1}`, `{"a":2b"}`, `{"a":2[}`, strings.Repeat("[", 1e6)} {
 		if got, err := (*Shape)(nil).Keep(nil, []byte(text)); err == nil {
 			t.Errorf("read %.20q as %s", text, got)
 		}
@@ -68,6 +69,10 @@ func FuzzAgreesWithDecoder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		data := []byte(text)
 		kept, err := shape.Keep(nil, data)
+		if err == nil { // even if the text is not JSON
+			shape.Blank(nil, kept, func(_, _ []byte) {})
+			Set(slices.Clone(kept), []byte("1"), "de", "p/x", "y")
+		}
 		_, _ = shape.Rest(nil, data)
 		_, _ = Elements(data)
 		member := Get(data, "a")

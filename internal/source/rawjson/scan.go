@@ -78,7 +78,7 @@ func End(data []byte, i int) int {
 		return collectionEnd(data, i)
 	}
 	for ; i < len(data); i++ {
-		if c := data[i]; c <= ' ' || c == ',' || c == '}' || c == ']' {
+		if c := data[i]; c <= ' ' || c == ',' || c == '"' || c|0x20 == '{' || c|0x20 == '}' { // or [ or ]
 			return i
 		}
 	}
@@ -202,7 +202,7 @@ func Get(data []byte, path ...string) []byte {
 	return nil
 }
 
-// Set puts value at the end of path in object, which must be valid and compact,
+// Set puts value at the end of path in object, which must come from Shape.Keep,
 // and makes any objects that are missing on the way. Like append, it may reuse object's memory.
 func Set(object, value []byte, path ...string) []byte {
 	start := 0

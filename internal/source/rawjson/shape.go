@@ -84,8 +84,8 @@ func (s *Shape) Rest(dst, object []byte) ([]byte, error) {
 	return s.filter(dst, object, (*sieve).rest)
 }
 
-// Blank appends to dst a copy of a valid object with the strings that the shape
-// names made empty, and passes each of those, with its name, to found.
+// Blank appends to dst a copy of an object from Keep, with the strings that the
+// shape names made empty, and passes each of those, with its name, to found.
 func (s *Shape) Blank(dst, object []byte, found func(name, text []byte)) []byte {
 	copied := 0
 	s.visitStrings(object, 0, func(name []byte, start, end int) {
