@@ -55,7 +55,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.
 	applied := rawjson.Text(rawjson.Get(object, lastAppliedPath...))
 	record, err := k.shape().Keep(r.record[:0], applied)
-	if err != nil || record[0] != '{' {
+	if err != nil {
 		return reduced, nil // there is none, or none that kubectl could use
 	}
 	r.record = record

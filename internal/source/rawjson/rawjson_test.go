@@ -35,7 +35,7 @@ func TestShape(t *testing.T) {
 }
 
 func TestKeepRefusesBadSyntax(t *testing.T) {
-	for _, text := range []string{``, `{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{"a":[1}`, `{a:1}`, `{"a":2b"}`, `{"a":2[}`, strings.Repeat("[", 1e6)} {
+	for _, text := range []string{``, `{`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{"a":1 "b":2}`, `{"a":[1}`, `{a:1}`, `{"a":2b"}`, `{"a":2[}`, `0 `, strings.Repeat(`{"a":`, 1e5)} {
 		if got, err := (*Shape)(nil).Keep(nil, []byte(text)); err == nil {
 			t.Errorf("read %.20q as %s", text, got)
 		}

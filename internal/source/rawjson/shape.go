@@ -76,6 +76,9 @@ func (s *Shape) find(name []byte) (inner *Shape, kept bool) {
 
 // Keep appends to dst, compactly, what the shape keeps of an object.
 func (s *Shape) Keep(dst, object []byte) ([]byte, error) {
+	if !bytes.HasPrefix(object[SkipSpace(object, 0):], []byte("{")) {
+		return nil, ErrSyntax
+	}
 	return s.filter(dst, object, (*sieve).keep)
 }
 
