@@ -69,10 +69,9 @@ func (r *antiAffinityRule) remedies() []remedy {
 	}
 	cost := fmt.Sprintf("it may share a %s with pods labelled %s", domain, r.sought())
 	if own {
-		cost = fmt.Sprintf("replicas may share a %s, and be lost together,", domain)
+		cost = fmt.Sprintf("replicas may share a %s, and so its failure", domain)
 	}
 	relaxed := r.relaxed(cost, !own && marksBoundary(r.sought()))
-	relaxed[1].givesUp = strings.TrimSuffix(relaxed[1].givesUp, ",")
 	if r.TopologyKey != v1.LabelHostname {
 		relaxed = slices.Insert(relaxed, 1, r.rekey(soften, v1.LabelHostname).costing("the pods keep to separate nodes, but may share a %s", domain).breaking(relaxed[0].breaksIsolation))
 	}

@@ -62,12 +62,13 @@ type diagnosis struct {
 	workload *workload.Workload
 
 	all, refusedTwice engine.NodeSet
-	rules             []rule // by stage
-	cover             []rule // the fewest of them that turn down every node
+	rules             []rule                  // by stage
+	cover             []rule                  // the fewest of them that turn down every node
+	victims           map[int32][]*engine.Pod // see victimsAt
 }
 
 func diagnose(w *workload.World, p *workload.Pod) *diagnosis {
-	d := &diagnosis{world: w, cluster: w.Engine(), pod: p, workload: p.Workload, all: w.Engine().Nodes()}
+	d := &diagnosis{world: w, cluster: w.Engine(), pod: p, workload: p.Workload, all: w.Engine().Nodes(), victims: map[int32][]*engine.Pod{}}
 	if r := d.obstacle(); r != nil {
 		d.cover = []rule{r}
 		return d

@@ -123,16 +123,15 @@ func (l location) wrap(value json.RawMessage) json.RawMessage {
 
 func (h hunk) render() Hunk {
 	for _, value := range h.removed {
-		h.Removed = append(h.Removed, YAML(value)...)
+		h.Removed = append(h.Removed, yamlLines(value)...)
 	}
 	for _, value := range h.added {
-		h.Added = append(h.Added, YAML(value)...)
+		h.Added = append(h.Added, yamlLines(value)...)
 	}
 	return h.Hunk
 }
 
-// YAML returns the lines of a value of a [Change], such as its Create.
-func YAML(value []byte) []string {
+func yamlLines(value []byte) []string {
 	text, _ := yaml.JSONToYAML(value) // valid JSON always converts
 	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 }

@@ -221,6 +221,7 @@ func (t *trial) grow() (remedy, bool) {
 	}
 	var added []addition
 	var blueprints []blueprint
+	var waited *workload.Pod
 	serial := 0
 	freeName := func() string {
 		for ; ; serial++ {
@@ -231,7 +232,7 @@ func (t *trial) grow() (remedy, bool) {
 	}
 	for p := t.nextInNeed(); p != nil; p = t.nextInNeed() {
 		takes := func(b blueprint) bool { return pools.Takes(cluster, b.node(freeName()), p.Pod, w.Daemons) }
-		if p.Status != workload.Pending || isDaemon(p) || len(added) >= mostNodes {
+		if p.Status != workload.Pending || isDaemon(p) || len(added) >= mostNodes || t.spent() {
 			return remedy{}, false
 		}
 		i := slices.IndexFunc(blueprints, takes)
@@ -241,9 +242,13 @@ func (t *trial) grow() (remedy, bool) {
 				return remedy{}, false
 			}
 		}
-		// Exact for a few nodes, and quick for many.
-		mark := w.Mark()
-		for range 1 + len(added)/16 {
+		// Exact for a few nodes, and quick for many. Pods that have waited longer get new nodes first.
+		mark, batch := w.Mark(), 1+len(added)/16
+		if p == waited {
+			batch = 2 * len(added)
+		}
+		waited = p
+		for range batch {
 			node := blueprints[i].node(freeName())
 			added = append(added, addition{node, blueprints[i].String()})
 			_, _ = w.Put(node) // cannot fail for a node
@@ -258,7 +263,7 @@ func (t *trial) grow() (remedy, bool) {
 	var kinds []string
 	counts := map[string]int{}
 	for _, a := range added {
-		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *workload.Pod) bool { return !isDaemon(p) }) && len(added) > 16 {
+		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *workload.Pod) bool { return !isDaemon(p) }) {
 			continue
 		}
 		if counts[a.kind]++; counts[a.kind] == 1 {

@@ -16,7 +16,10 @@ import (
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
-const highestUserPriority = 1_000_000_000
+const (
+	highestUserPriority = 1_000_000_000
+	aboutPriority       = "priority" // a remedy's subject
+)
 
 func (d *diagnosis) priority() int32 { return corehelpers.PodPriority(d.pod.Pod) }
 
@@ -27,9 +30,14 @@ func (d *diagnosis) short() bool {
 
 // victimsAt returns the pods that it would evict if it could preempt at a priority.
 func (d *diagnosis) victimsAt(priority int32) []*engine.Pod {
-	probe := *d.pod.Pod
-	probe.Spec.Priority, probe.Spec.PreemptionPolicy = &priority, nil
-	return d.cluster.Decide(&probe).Victims
+	victims, known := d.victims[priority]
+	if !known {
+		probe := *d.pod.Pod
+		probe.Spec.Priority, probe.Spec.PreemptionPolicy = &priority, nil
+		victims = d.cluster.Decide(&probe).Victims
+		d.victims[priority] = victims
+	}
+	return victims
 }
 
 func (d *diagnosis) neverPreempts() bool {
@@ -100,7 +108,7 @@ func (d *diagnosis) priorityRemedies() []remedy {
 		m = propose(k, d.setPriorityClass(name), "give it a new PriorityClass, %s (%d), that lets it evict less important pods", name, value)
 		m.creates = []runtime.Object{newPriorityClass(name, value)}
 	}
-	m.subject = "priority"
+	m.subject = aboutPriority
 	return []remedy{m.costing("pods of lower priority are evicted whenever it needs their room")}
 }
 

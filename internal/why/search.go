@@ -23,7 +23,7 @@ type allowance struct {
 }
 
 func allowanceFor(workloads int) allowance {
-	return allowance{trials: min(max(2_000/workloads, 16), 120), decisions: max(20_000/workloads, 1_000)}
+	return allowance{trials: min(max(2_000/workloads, 16), 120), decisions: max(20_000/workloads, 100)}
 }
 
 // A search looks for the fixes of one workload.
@@ -33,7 +33,16 @@ type search struct {
 	target    workload.Ref
 	waiting   map[workload.Ref]int // before any fix
 	allowance allowance
+	replans   int
+	enough    int // work
+	clean     int // fixes found that strand no one
 }
+
+// spent reports whether it has a fix, and has used up the work that it may spend on more.
+func (s *search) spent() bool { return s.clean > 0 && s.work() > s.enough }
+
+// work is what has been spent so far, in decisions. Applying a manifest costs a few.
+func (s *search) work() int { return s.world.Effort().Decisions + 4*s.replans*len(s.library.manifests) }
 
 // An obstruction is what is left in a workload's way.
 type obstruction struct {
@@ -47,18 +56,17 @@ func blocked(w *workload.World, wl *workload.Workload) []*workload.Pod {
 	return append(slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return p.Node != "" }), idleDaemon(w, wl)...)
 }
 
-func obstructionOf(w *workload.World, wl *workload.Workload) obstruction {
-	pods := blocked(w, wl)
-	o := obstruction{pods: len(pods), refusals: map[string]int{}}
-	if len(pods) == 0 {
-		return o
-	}
-	// An outdated pod is on its way out; what matters is whether its successor fits.
-	d := diagnose(w, pods[max(0, slices.IndexFunc(pods, func(p *workload.Pod) bool { return p.New || !p.Outdated() }))])
+// representative picks the pod to diagnose, or nil. An outdated one is on its way out; what matters is whether its successor fits.
+func representative(pods []*workload.Pod) *workload.Pod {
+	return *at(pods, max(0, slices.IndexFunc(pods, func(p *workload.Pod) bool { return p.New || !p.Outdated() })))
+}
+
+// obstruction leaves the remedies, which cost more, to the caller.
+func (d *diagnosis) obstruction() obstruction {
+	o := obstruction{pods: len(blocked(d.world, d.workload)), refusals: map[string]int{}}
 	for _, r := range slices.Concat(d.rules, d.cover) {
 		o.refusals[r.base().title] = r.base().Nodes.Len()
 	}
-	o.remedies = d.remedies()
 	return o
 }
 
@@ -123,7 +131,7 @@ func (c candidate) includes(other candidate) bool {
 func (c candidate) extended(o obstruction) []candidate {
 	var longer []candidate
 	for _, m := range o.remedies {
-		if len(c.remedies) < mostRemedies && !slices.ContainsFunc(c.remedies, func(had remedy) bool { return had.subject == m.subject || had.becomes == m.subject }) {
+		if !slices.ContainsFunc(c.remedies, func(had remedy) bool { return had.subject == m.subject || had.becomes == m.subject }) {
 			longer = append(longer, candidate{append(slices.Clip(c.remedies), m), o})
 		}
 	}
@@ -140,15 +148,17 @@ type success struct {
 // run returns the best fixes, and what there is to say if there are none.
 func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
 	var found []success
-	queue, tried, clean := candidate{}.extended(start), map[string]bool{}, 0
-	lastDecision := s.world.Effort().Decisions + s.allowance.decisions
-	for len(queue) > 0 && len(tried) < s.allowance.trials && (len(found) < mostFixes || clean == 0) {
-		if clean > 0 && s.world.Effort().Decisions > lastDecision {
-			break
-		}
+	queue, tried := candidate{}.extended(start), map[string]bool{}
+	s.enough = s.work() + s.allowance.decisions
+	// To preempt, each pod has every node tried.
+	dearToPreempt := start.pods*s.world.Engine().Nodes().Len() > s.allowance.decisions
+	for len(queue) > 0 && len(tried) < s.allowance.trials && (len(found) < mostFixes || s.clean == 0) && !s.spent() {
 		slices.SortStableFunc(queue, func(a, b candidate) int { return a.cost().compare(b.cost()) })
 		c := queue[0]
 		queue = queue[1:]
+		if s.clean > 0 && dearToPreempt && slices.ContainsFunc(c.remedies, func(m remedy) bool { return m.subject == aboutPriority }) {
+			continue
+		}
 		key := strings.Join(slices.Sorted(slices.Values(c.texts())), "\n")
 		if tried[key] || slices.ContainsFunc(found, func(f success) bool { return !f.strands && c.includes(f.candidate) }) {
 			continue
@@ -159,7 +169,7 @@ func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
 		if won != nil {
 			found = append(found, *won)
 			if !won.strands {
-				clean++
+				s.clean++
 			}
 		}
 	}
@@ -211,11 +221,15 @@ func (s *search) try(c candidate) (*success, []candidate) {
 
 	var won *success
 	var next []candidate
-	effort := s.world.Effort().Decisions
+	effort := s.work()
 	s.replan(draft, 0, func(t *trial) {
 		if !t.succeeded() {
-			if o := obstructionOf(s.world, t.workload); !last.addsNodes && o.easedFrom(c.before, *last) {
-				next = c.extended(o)
+			if p := representative(blocked(s.world, t.workload)); p != nil && !last.addsNodes && len(remedies) < mostRemedies {
+				d := diagnose(s.world, p)
+				if o := d.obstruction(); o.easedFrom(c.before, *last) {
+					o.remedies = d.remedies()
+					next = c.extended(o)
+				}
 			}
 			return
 		}
@@ -224,7 +238,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 			next = c.extended(obstruction{remedies: []remedy{moreNodes()}})
 		}
 	})
-	if won != nil && !s.survivesLuck(draft, s.world.Effort().Decisions-effort) {
+	if won != nil && !s.survivesLuck(draft, s.work()-effort) {
 		return nil, nil
 	}
 	return won, next
@@ -252,7 +266,7 @@ type trial struct {
 func (s *search) replan(d *draft, seed uint64, read func(*trial)) {
 	w := s.world
 	defer w.Checkpoint()()
-	if seed != 0 {
+	if s.replans++; seed != 0 {
 		w.Shuffle(seed)
 	}
 	t := &trial{search: s, mark: w.Mark()}

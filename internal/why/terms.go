@@ -92,7 +92,7 @@ func (r termRule) rekey(k rank, key string) remedy {
 func (r termRule) relaxed(cost string, isolating bool) []remedy {
 	return []remedy{
 		propose(soften, r.side.relax(r.workload.Ref, r.Index, true), "make its %s to %s preferred instead of required", r.side.noun, r.sought()).
-			costing("%s when there is no other way", cost).breaking(isolating),
+			costing("where there is no other way, %s", cost).breaking(isolating),
 		propose(drop, r.side.relax(r.workload.Ref, r.Index, false), "remove its %s to %s", r.side.noun, r.sought()).costing("%s", cost).breaking(isolating),
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -25,12 +28,14 @@ type Options struct {
 func Explain(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
 	q := &question{Options: options, world: w, manifests: manifests, result: &Result{}, placements: map[*workload.Pod]*Placement{}}
+	var foreseen []plan.Pod
 	if len(manifests) > 0 {
 		planned, err := plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Replays: new(0)})
 		if err != nil {
 			return nil, err
 		}
 		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
+		foreseen = planned.Pods
 	}
 	defer w.Checkpoint()()
 	w.Autoscale = true
@@ -46,6 +51,9 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 		return nil, err
 	}
 	q.findFixes()
+	if options.Target == nil {
+		q.addUnseen(foreseen)
+	}
 	return q.finish(), nil
 }
 
@@ -53,9 +61,6 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 func Blocker(w *workload.World, p *workload.Pod) Cause {
 	return diagnose(w, p).causes()[0]
 }
-
-// Brief is the sentence of [Blocker].
-func Brief(w *workload.World, p *workload.Pod) string { return Blocker(w, p).Text }
 
 // A question is one call of Explain.
 type question struct {
@@ -167,7 +172,7 @@ func (q *question) targeted(installation *workload.Installation) ([]*workload.Po
 		}
 	}
 	if wl != nil {
-		return append(podsOf(w, wl), idleDaemon(w, wl)...), nil
+		return slices.Concat(podsOf(w, wl), idleDaemon(w, wl), podsOfJobs(w, wl)), nil
 	}
 	if target.Kind == workload.KindPod {
 		for _, owner := range w.Workloads(target.Namespace) {
@@ -189,6 +194,21 @@ func podsOf(w *workload.World, wl *workload.Workload) []*workload.Pod {
 	return append(slices.DeleteFunc(wl.Pods(), func(p *workload.Pod) bool { return p.Terminating }), w.Unborn(wl)...)
 }
 
+// podsOfJobs lists the pods of the Jobs that a CronJob has started.
+func podsOfJobs(w *workload.World, cronJob *workload.Workload) (pods []*workload.Pod) {
+	if cronJob.Kind != workload.KindCronJob {
+		return nil
+	}
+	for _, wl := range w.Workloads(cronJob.Namespace) {
+		if job, ok := wl.Object.(*batchv1.Job); ok {
+			if owner := orBlank(metav1.GetControllerOfNoCopy(job)); owner.Kind == cronJob.Kind && owner.Name == cronJob.Name {
+				pods = append(pods, podsOf(w, wl)...)
+			}
+		}
+	}
+	return pods
+}
+
 // idleDaemon returns a stand-in for the pods of a DaemonSet that no node suits, and so has none.
 func idleDaemon(w *workload.World, wl *workload.Workload) []*workload.Pod {
 	if wl.Kind != workload.KindDaemonSet || wl.Replicas > 0 || wl.Object == nil {
@@ -206,6 +226,7 @@ func (q *question) explainWorkload(pods []*workload.Pod) {
 	w, wl, r := q.world, pods[0].Workload, q.result
 	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
 	var previous *workload.Pod
+	var first *diagnosis
 	for _, p := range pods {
 		described := plan.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Status: p.Status}
 		group := len(r.Groups)
@@ -239,7 +260,7 @@ func (q *question) explainWorkload(pods []*workload.Pod) {
 			bySignature[d.signature()] = group
 			add(d.explanation())
 			if p.Status != workload.NeedsNode {
-				t.groups = append(t.groups, group)
+				t.groups, first = append(t.groups, group), cmp.Or(first, d)
 			}
 		}
 		if p.Status == workload.NeedsNode {
@@ -251,8 +272,27 @@ func (q *question) explainWorkload(pods []*workload.Pod) {
 		r.Pods, q.groupOf, previous = append(r.Pods, Pod{Pod: described}), append(q.groupOf, group), p
 	}
 	if len(t.groups) > 0 {
-		t.start = obstructionOf(w, wl)
+		if p := representative(blocked(w, wl)); p != nil && p.Name != first.pod.Name {
+			first = diagnose(w, p)
+		}
+		t.start = first.obstruction()
+		t.start.remedies = first.remedies()
 		q.troubles = append(q.troubles, t)
+	}
+}
+
+// addUnseen adds the bad news of a plan that leaves no pod to diagnose: a custom resource, or a bare pod that is preempted.
+func (q *question) addUnseen(foreseen []plan.Pod) {
+	r, seen := q.result, map[[2]string]bool{}
+	for _, p := range r.Pods {
+		seen[[2]string{p.Namespace, p.Workload}] = true
+	}
+	rules := map[workload.Status]string{workload.Unchecked: "unchecked", workload.Rejected: "admission", workload.Pending: "preempted"}
+	for _, p := range foreseen {
+		if rule, bad := rules[p.Status]; bad && !seen[[2]string{p.Namespace, p.Workload}] {
+			r.Pods, q.groupOf = append(r.Pods, Pod{Pod: p}), append(q.groupOf, len(r.Groups))
+			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []Cause{{Rule: rule, Text: p.Message}}}})
+		}
 	}
 }
 

@@ -233,6 +233,24 @@ func TestDaemonSetThatSuitsNoNode(t *testing.T) {
 	}
 }
 
+func TestCustomResourceIsNotAssumedToFit(t *testing.T) {
+	custom := `{apiVersion: example.com/v1, kind: Rollout, metadata: {name: web}, spec: {template: {spec: {containers: [{name: main, image: app}]}}}}`
+	if r := (setting{zones(""), []string{custom}}).explain(t, why.Options{}); !r.Finding() || r.Pods[0].Causes[0].Rule != "unchecked" {
+		t.Errorf("the answer is %+v", r)
+	}
+}
+
+func TestCronJobAnswersForItsJobs(t *testing.T) {
+	const job = `spec: {template: {spec: {containers: [{name: main, image: app}], nodeSelector: {disk: ssd}}}}`
+	s := setting{cluster: with(zones(""),
+		`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: "@daily", jobTemplate: {`+job+`}}}`,
+		`{apiVersion: batch/v1, kind: Job, metadata: {name: nightly-1, ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: nightly, uid: u, controller: true}]}, `+job+`}`,
+		owned("nightly-1-x", "Job", "nightly-1", "", "nodeSelector: {disk: ssd}"))}
+	if r := s.explain(t, why.Options{Target: &workload.Ref{Namespace: "default", Kind: "CronJob", Name: "nightly"}}); r.Summary.Pending != 1 {
+		t.Errorf("the answer is %+v", r)
+	}
+}
+
 func TestPlacedPod(t *testing.T) {
 	prefers := func(weight, value string) string {
 		return "{weight: " + weight + ", preference: {matchExpressions: [{key: " + zone + ", operator: In, values: [" + value + "]}]}}"
