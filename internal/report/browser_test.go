@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -111,6 +112,15 @@ func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 func (p *tab) press(keys ...string) {
 	p.Helper()
 	p.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
+
+// search presses "/" and types. Unlike press, it sends the key and its character as one event, as a keyboard does.
+func (p *tab) search(keys ...string) {
+	p.Helper()
+	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}); err != nil {
+		p.Fatal(err)
+	}
+	p.press(keys...)
 }
 
 func (p *tab) click(selector string) {

@@ -68,7 +68,9 @@ func (p *page) sweep(r *drill.Result) {
 			failed++
 		}
 		if r.Scenarios[i].Detailed {
-			scenarios = append(scenarios, scenarioCard(&r.Scenarios[i]))
+			c := scenarioCard(&r.Scenarios[i])
+			c.View = r.Scenarios[i].Name
+			scenarios = append(scenarios, c)
 		}
 	}
 	all := words.Count(len(r.Scenarios), "scenario")
@@ -88,7 +90,7 @@ func (p *page) sweep(r *drill.Result) {
 }
 
 func scenarioCard(s *drill.Scenario) card {
-	c := card{Title: s.Name, View: s.Name, Status: Good(drillOutcome(s))}
+	c := card{Title: s.Name, Status: Good(drillOutcome(s))}
 	if !s.OK {
 		c.Status = Bad(drillOutcome(s))
 	} else if len(drillCounts(s.Tally)) > 0 {

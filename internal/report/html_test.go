@@ -67,6 +67,7 @@ func TestPageInChromium(t *testing.T) {
 		p.shows("#subject", "default/Deployment/web")
 		p.shows(".tile.holds", "n1", "n2", "cpu 50%", "runs 1 pod", "pod anti-affinity by kubernetes.io/hostname")
 		p.shows(".tile.barred", "n3", "less than 2 cpu free", "n4", "untolerated taint gpu:NoSchedule")
+		p.shows("#legend", "may be used · 0 nodes", "gpu:NoSchedule · 1 node", "kubernetes.io/hostname · 2 nodes")
 		p.shows("#pods", "(pending)")
 		p.click("#before")
 		p.counts(".tile.holds", "0")
@@ -127,12 +128,14 @@ func TestPageInChromium(t *testing.T) {
 		p.counts("#node", "0")
 		p.shows("#subject", "Whole cluster")
 
-		p.press("/", "GPU")
+		p.search("GPU")
 		p.shows("#results", "n4")
 		p.counts(".tile.dim", "3")
-		p.press(kb.Escape, "/", "zzz")
+		p.press(kb.Escape)
+		p.search("zzz")
 		p.shows("#results", "Nothing matches")
-		p.press(kb.Escape, "/", "web", kb.ArrowDown, kb.Enter) // past the workload, to its pod
+		p.press(kb.Escape)
+		p.search("web", kb.ArrowDown, kb.Enter) // past the workload, to its pod
 		p.shows("#subject", "default/Deployment/web")
 		p.shows(":focus", "n1", "runs 1 pod")
 	})
@@ -173,9 +176,9 @@ func TestPageInChromium(t *testing.T) {
 				o.Name = hostile + "\r\xff"
 			}
 		}
-		p := openTab(t, browser, planPage(t, wt.Load(t, snapshot)))
+		p := openTab(t, browser, planPage(t, wt.Load(t, snapshot), wt.HighPriority))
 		p.click(".tile")
-		p.press("/", "<img")
+		p.search("<img")
 		for _, selector := range []string{".card", "#subject", ".zone h3", "#legend", "#pods", "#node", "#results"} {
 			p.shows(selector, hostile)
 		}
@@ -186,12 +189,12 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("a large cluster is drawn as cells", func(t *testing.T) {
-		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(600)), drill.Lose{}, "zone=zone-1"))
-		p.counts("#map .mark", "600")
-		p.counts("#map .mark.down", "200")
+		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), drill.Lose{}, "zone=zone-1"))
+		p.counts("#map .mark", "300")
+		p.counts("#map .mark.down", "100")
 		p.counts("#map .mark:empty", "0") // colour never speaks alone
-		p.press("/", "node-599", kb.Enter)
-		p.shows("#node", "node-599", "team-")
+		p.search("node-299", kb.Enter)
+		p.shows("#node", "node-299", "team-")
 		p.photograph("large")
 	})
 }

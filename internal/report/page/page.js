@@ -104,20 +104,21 @@ function* members(runs) {
 const letter = (i) => (i < 26 ? "" : letter(Math.floor(i / 26) - 1)) + String.fromCharCode(65 + (i % 26));
 
 // What the chosen workload has on each node, and which rules keep it off.
-function standing() {
+function standing(nodes) {
   if (state.workload === NONE) return null;
   const workload = shown().workloads.get(state.workload);
   const reach = workload?.reach ?? { rules: [], unknown: "it does not exist at this moment" };
   const pods = podsOf(workload);
   const barred = new Map();
-  const rules = reach.rules.map(([text, set], i) => {
-    const rule = { sign: letter(i), text: atlas.texts[text], nodes: 0 };
+  const rules = []; // those that are the first to exclude a working node, so that their counts add up
+  for (const [text, set] of reach.rules) {
+    const rule = { sign: letter(rules.length), text: atlas.texts[text], nodes: 0 };
     for (const id of members(atlas.sets[set])) {
-      rule.nodes++;
+      if (!barred.has(id) && works(nodes.get(id))) rule.nodes++;
       barred.set(id, [...(barred.get(id) ?? []), rule]);
     }
-    return rule;
-  });
+    if (rule.nodes) rules.push(rule);
+  }
   const earlier = showsOutcome() ? countByNode(podsOf(view(baseView).workloads.get(state.workload))) : null;
   return { reach, pods, rules, barred, here: countByNode(pods), earlier };
 }
@@ -134,6 +135,8 @@ const STATES = {
   new: { kind: "new", sign: "+", text: "would be added" },
 };
 
+const works = (node) => STATES[node.state]?.kind !== "down";
+
 // verdict is the one thing that a node's mark says, with its sign and words.
 function verdict(node, s) {
   const unusual = STATES[node.state];
@@ -141,7 +144,7 @@ function verdict(node, s) {
   const here = s.here.get(node.id) ?? 0;
   const was = s.earlier ? s.earlier.get(node.id) ?? 0 : here;
   const change = was === here ? "" : ` (had ${count(was, "pod")})`;
-  if (unusual?.kind === "down") return { ...unusual, text: unusual.text + (here ? `, with ${count(here, "pod")}` : "") + change };
+  if (!works(node)) return { ...unusual, text: unusual.text + (here ? `, with ${count(here, "pod")}` : "") + change };
   const rule = s.barred.get(node.id)?.[0];
   if (here) return { kind: "holds", sign: here > 99 ? "++" : String(here), text: `runs ${count(here, "pod")}${change}${rule ? `; no more: ${rule.text}` : ""}` };
   if (s.reach.unknown) return { kind: "", sign: "?", text: "no answer" + change };
@@ -165,10 +168,10 @@ function tile(node, v) {
   const resources = state.resource === FULLEST
     ? new Set(["cpu", "memory", ...Object.keys(node.allocatable).filter((r) => r.endsWith("/gpu") || share(node, r) > 0.5)])
     : [state.resource];
-  const unusual = v.text !== STATES[node.state]?.text && ["new", "cordoned"].includes(node.state) && STATES[node.state].text;
+  const unusual = works(node) && v.text !== STATES[node.state]?.text && STATES[node.state]?.text;
   return el("button", "tile " + v.kind,
     el("span", "name", el("b", "", node.name), el("span", "faint", [node.pool, unusual].filter(Boolean).join(", "))),
-    ...[...resources].filter((r) => node.allocatable[r]).map((r) => meter(r, share(node, r))),
+    ...[...resources].filter((r) => node.allocatable[r]).map((r) => meter(r.split("/").pop(), share(node, r))),
     v.text && el("span", "verdict", mark(v), el("span", "", v.text)));
 }
 
@@ -184,7 +187,7 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 const grouped = (items, key) => [...Map.groupBy(items, (item) => item[key])].sort(([a], [b]) => byName(a, b));
 
 function drawZone(name, nodes, s, roomy) {
-  const working = nodes.filter((node) => STATES[node.state]?.kind !== "down");
+  const working = nodes.filter(works);
   const total = (of, resource) => working.reduce((sum, node) => sum + (node[of][resource] ?? 0), 0);
   const facts = [working.length < nodes.length ? `${numbers.format(working.length)} of ${count(nodes.length, "node")} up` : count(nodes.length, "node")];
   const resource = state.resource || "cpu";
@@ -210,8 +213,8 @@ function drawLegend(nodes, s) {
   const entry = (sign, text, n) => el("li", "", mark(sign), el("span", "", text, n !== undefined && el("span", "faint", " · " + count(n, "node"))));
   const entries = [];
   if (s) {
-    entries.push(entry({ kind: "holds", sign: "n" }, "runs n of its pods", nodes.filter((node) => verdict(node, s).kind === "holds").length));
-    const open = nodes.filter((node) => node.state !== "removed" && !s.barred.has(node.id)).length;
+    if (nodes.some((node) => works(node) && s.here.has(node.id))) entries.push(entry({ kind: "holds", sign: "n" }, "runs n of its pods"));
+    const open = nodes.filter((node) => works(node) && !s.barred.has(node.id)).length;
     if (!s.reach.unknown) entries.push(entry({ kind: "open", sign: "✓" }, "may be used", open));
     for (const rule of s.rules) entries.push(entry({ kind: "barred", sign: rule.sign }, rule.text, rule.nodes));
   } else if (nodes.length > MOST_TILES) {
@@ -245,7 +248,7 @@ function drawHeading(nodes, s) {
 function drawPods(s) {
   $("pods").hidden = !s?.pods.length;
   if (!s) return;
-  say($("pods").firstChild, `Its ${count(s.pods.length, "pod")}`);
+  say($("pods").firstChild, `Pods (${numbers.format(s.pods.length)})`);
   const homelessFirst = s.pods.toSorted((a, b) => (b.node === NONE) - (a.node === NONE));
   fill($("pods").lastChild, listItems(homelessFirst, (p) => [
     p.name, ...(p.node === NONE ? [] : [" on ", link(atlas.nodes[p.node], () => chooseNode(p.node, true))]),
@@ -260,7 +263,7 @@ function drawNode() {
   const s = current.standing;
   const part = (title, rows) => rows.length > 0 && el("div", "", el("h4", "", title), fill(el("ul", "list"), rows));
   const texts = (places) => listItems(places, (t) => [atlas.texts[t]]);
-  const rules = s?.barred.get(node.id)?.map((rule) => `${rule.sign}: ${rule.text}`) ?? (s ? [verdict(node, s).text] : []);
+  const rules = s?.barred.get(node.id)?.map((rule) => "✕ " + rule.text) ?? (s ? [verdict(node, s).text] : []);
   const close = el("button", "", "Close");
   close.addEventListener("click", closeNode);
   fill($("node"), [
@@ -275,8 +278,9 @@ function drawNode() {
 }
 
 function draw() {
-  current = { nodes: shownNodes(), standing: standing() };
-  const nodes = [...current.nodes.values()];
+  const byID = shownNodes();
+  current = { nodes: byID, standing: standing(byID) };
+  const nodes = [...byID.values()];
   drawHeading(nodes, current.standing);
   drawLegend(nodes, current.standing);
   drawPods(current.standing);
@@ -284,9 +288,12 @@ function draw() {
   fill($("map"), grouped(nodes, "zone").map(([name, inZone]) => drawZone(name, inZone, current.standing, nodes.length <= MOST_TILES)));
   chooseNode(state.node, false);
   dimNodes();
+}
+
+function markCards() {
   for (const card of cards) {
-    const { workload, outcome } = aimOf(card);
-    const chosen = workload === undefined ? outcome === state.outcome : workload === state.workload;
+    const aim = aimOf(card);
+    const chosen = ["workload", "outcome", "node"].every((key) => (aim[key] ?? NONE) === NONE || aim[key] === state[key]);
     card.querySelector("h3 button")?.setAttribute("aria-pressed", chosen);
   }
 }
@@ -294,12 +301,12 @@ function draw() {
 // Choosing
 
 const cards = [...document.querySelectorAll(".card")];
+const sweep = cards.some((card) => Number(card.dataset.view) !== NONE);
 const tabStop = () => buttons.find((b) => b.tabIndex === 0);
 
-// aimOf is what a card asks of the map. A scenario without a view of its own is shown as things were before it.
+// aimOf is what a card asks of the map. In a sweep, a workload whose scenario has no view is shown as things were before.
 function aimOf(card) {
   const [workload, outcome, node] = ["workload", "view", "node"].map((key) => Number(card.dataset[key]));
-  const sweep = atlas.views.length > 2;
   return { node, ...(workload !== NONE && { workload }), ...(outcome !== NONE ? { outcome, after: true } : sweep && { after: false }) };
 }
 
@@ -319,6 +326,7 @@ function chooseNode(id, focus) {
   $("map").querySelector("[aria-current]")?.removeAttribute("aria-current");
   chosen?.setAttribute("aria-current", true);
   drawNode();
+  markCards();
   if (focus) stop?.focus();
   chosen?.scrollIntoView({ block: "nearest" });
 }
