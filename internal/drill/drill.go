@@ -113,7 +113,8 @@ type drill struct {
 	judges   func(*workload.Workload) bool
 	progress func(done, total int)
 	// explained are the workloads that a sweep already has a cause for.
-	explained map[*workload.Workload]bool
+	explained      map[*workload.Workload]bool
+	sweepDiagnoses int
 }
 
 // standing counts a workload's pods: those that serve, and those that have a working node.

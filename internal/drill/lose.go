@@ -54,6 +54,7 @@ func (t *trial) awaitRemoval(dead []string) {
 		short, arrivals int
 		held            *Cause
 	}
+	t.worstFirst()
 	waits, worthIt := make(map[*account]wait, len(t.accounts)), false
 	for _, a := range t.accounts {
 		was := wait{short: t.short(a), arrivals: len(a.arrivals)}

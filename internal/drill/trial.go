@@ -22,9 +22,10 @@ type trial struct {
 	accounts []*account
 	byOwner  map[*workload.Workload]*account
 	// seen holds the pods that have left their place, and those that got one during the trial.
-	seen     map[*workload.Pod]*departure
-	newNodes []NewNode
-	drain    *Progress
+	seen      map[*workload.Pod]*departure
+	newNodes  []NewNode
+	drain     *Progress
+	diagnoses int
 }
 
 // An account is what a trial does to one workload.
@@ -218,13 +219,39 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 	if i < 0 {
 		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
+	message, spent := t.world.Message(created[i]), &t.sweepDiagnoses
+	if t.detailed {
+		spent = &t.diagnoses
+	}
+	if *spent++; *spent > mostDiagnoses {
+		return &Cause{Rule: "scheduler", Text: message, Message: message}
+	}
 	cause := why.Displaced(t.world, created[i])
-	return &Cause{cause.Rule, cause.Field, cause.Text, t.world.Message(created[i])}
+	return &Cause{cause.Rule, cause.Field, cause.Text, message}
+}
+
+// mostDiagnoses bounds the causes that are worked out, since each looks at every
+// node. The workloads after that get the scheduler's own words.
+const mostDiagnoses = 40
+
+// worstFirst orders the accounts so that those which a report shows are the ones diagnosed.
+func (t *trial) worstFirst() {
+	short := make(map[*account]int, len(t.accounts))
+	for _, a := range t.accounts {
+		short[a] = t.short(a)
+	}
+	slices.SortFunc(t.accounts, func(a, b *account) int {
+		if order := cmp.Or(cmp.Compare(short[b], short[a]), first(a.During == 0, b.During == 0)); order != 0 {
+			return order
+		}
+		return a.workload.Compare(b.workload.Ref)
+	})
 }
 
 // scenario writes the trial out, but for the sums.
 func (t *trial) scenario() Scenario {
 	s := Scenario{Detailed: t.detailed, NewNodes: t.newNodes, Drain: t.drain, assumptions: t.world.Assumptions()}
+	t.worstFirst()
 	s.Workloads = make([]Impact, 0, len(t.accounts))
 	for _, a := range t.accounts {
 		if !a.concluded {
@@ -281,7 +308,7 @@ func (t *trial) moves(a *account) []Move {
 			heir = landed[i]
 		}
 		switch {
-		case heir != nil && live(heir) && heir.Node != "" && !(a.UntilRemoved && a.late[heir]):
+		case heir != nil && live(heir) && heir.Node != "" && (!a.UntilRemoved || !a.late[heir]):
 			if m.To = heir.Node; a.late[heir] {
 				m.Fate = Waiting
 			} else if t.world.Autoscale && heir.Status == workload.NeedsNode {
