@@ -35,13 +35,13 @@ func (r *affinityRule) companions() []*engine.Pod {
 }
 
 // awaited returns a pod of another workload that the term selects, and that has no node itself.
-func (r *affinityRule) awaited() *workload.Pod {
-	for _, p := range r.world.Unplaced() {
-		if p.Workload != r.workload && r.cluster.TermMatches(r.pod.Namespace, r.term, p.Pod) {
-			return p
+func (r *affinityRule) awaited() (first *workload.Pod) {
+	for p := range r.world.EachUnplaced() {
+		if p.Workload != r.workload && r.cluster.TermMatches(r.pod.Namespace, r.term, p.Pod) && (first == nil || workload.ComparePods(p, first) < 0) {
+			first = p
 		}
 	}
-	return nil
+	return first
 }
 
 // circle follows who waits for whom, and returns the workloads on the way if that leads back to the pod.

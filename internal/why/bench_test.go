@@ -25,9 +25,9 @@ var troubles = []struct{ name, fields string }{
 	{"no-label", "nodeSelector: {disk: nvme}"},
 }
 
-// troubled is a Deployment of ten replicas.
+// troubled is a Deployment of eleven replicas, so that a hundred leave over 1,000 pods Pending.
 func troubled(i int) string {
-	return strings.ReplaceAll(web(10, troubles[i%len(troubles)].fields), "web", fmt.Sprint("stuck-", i))
+	return strings.ReplaceAll(web(11, troubles[i%len(troubles)].fields), "web", fmt.Sprint("stuck-", i))
 }
 
 // BenchmarkExplain times the question alone, on a loaded cluster of 5,000 nodes and 150,000 pods. BERTH_NODES sets another size.
@@ -64,6 +64,6 @@ func BenchmarkExplain(b *testing.B) {
 	run("hundred-manifests", read(all...), why.Options{})
 	_, err = w.Install(read(all...))
 	must(b, err)
-	run("hundred-pending", nil, why.Options{})
+	run("hundred-pending", nil, why.Options{Namespace: "default"})
 	run("one-among-hundred", nil, why.Options{Target: &workload.Ref{Namespace: "default", Kind: workload.KindDeployment, Name: "stuck-3"}})
 }

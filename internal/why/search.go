@@ -122,7 +122,7 @@ func (c candidate) texts() []string {
 	return texts
 }
 
-// includes reports whether it does, to the same subjects, all that another does.
+// includes reports whether it does all that another does.
 func (c candidate) includes(other candidate) bool {
 	return !slices.ContainsFunc(other.remedies, func(m remedy) bool { return !slices.Contains(c.texts(), m.text) })
 }
@@ -233,7 +233,8 @@ func (s *search) try(c candidate) (*success, []candidate) {
 			}
 			return
 		}
-		won = &success{c, t.describe(remedies, draft), len(t.stranded()) > 0}
+		stranded := t.stranded()
+		won = &success{c, t.describe(remedies, draft, stranded), len(stranded) > 0}
 		if won.strands {
 			next = c.extended(obstruction{remedies: []remedy{moreNodes()}})
 		}
@@ -312,7 +313,7 @@ func (t *trial) stranded() map[workload.Ref]int {
 	return lost
 }
 
-func (t *trial) describe(remedies []remedy, d *draft) Fix {
+func (t *trial) describe(remedies []remedy, d *draft, stranded map[workload.Ref]int) Fix {
 	c := candidate{remedies: remedies}
 	fix := Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: d.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
 	var costs []string
@@ -321,7 +322,6 @@ func (t *trial) describe(remedies []remedy, d *draft) Fix {
 			costs = append(costs, m.givesUp)
 		}
 	}
-	stranded := t.stranded()
 	refs := slices.SortedFunc(maps.Keys(stranded), workload.Ref.Compare)
 	var losers []string
 	for _, ref := range refs {

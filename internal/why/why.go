@@ -327,9 +327,13 @@ func urgency(s workload.Status) int {
 }
 
 func countWaiting(w *workload.World) map[workload.Ref]int {
-	counts := map[workload.Ref]int{}
-	for _, p := range w.Unplaced() {
-		counts[p.Workload.Ref]++
+	byWorkload := map[*workload.Workload]int{}
+	for p := range w.EachUnplaced() {
+		byWorkload[p.Workload]++
+	}
+	counts := make(map[workload.Ref]int, len(byWorkload))
+	for wl, n := range byWorkload {
+		counts[wl.Ref] = n
 	}
 	return counts
 }

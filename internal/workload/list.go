@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,3 +23,6 @@ func List[T runtime.Object](w *World) []T {
 	}
 	return list
 }
+
+// EachUnplaced yields the pods of [World.Unplaced] in no order, which is quicker.
+func (w *World) EachUnplaced() iter.Seq[*Pod] { return maps.Keys(w.unplaced) }
