@@ -50,7 +50,7 @@ func describe(w *workload.World, manifests []*source.Manifest, options Options) 
 	defer w.Checkpoint()()
 	traces := map[*workload.Pod][]Verdict{}
 	if options.Trace {
-		w.BeforePlacing = func(p *workload.Pod) { traces[p] = trace(w, p) }
+		w.BeforePlacing = func(p *workload.Pod) { traces[p] = Trace(w, p) }
 	}
 	if options.Timing {
 		w.Clock = time.Now
@@ -67,7 +67,7 @@ func describe(w *workload.World, manifests []*source.Manifest, options Options) 
 	if options.Trace {
 		for i, p := range r.pods {
 			if p.Status == workload.Pending && p.Spec.NodeName == "" {
-				traces[p] = trace(w, p)
+				traces[p] = Trace(w, p)
 			}
 			result.Pods[i].Nodes = traces[p]
 		}
@@ -84,7 +84,8 @@ func describe(w *workload.World, manifests []*source.Manifest, options Options) 
 	return result, after.Decisions - before.Decisions, nil
 }
 
-func trace(w *workload.World, p *workload.Pod) []Verdict {
+// Trace returns every node's verdict on a pod that has no node, as the World now stands.
+func Trace(w *workload.World, p *workload.Pod) []Verdict {
 	var verdicts []Verdict
 	for _, v := range w.Engine().Trace(p.Pod) {
 		maps.DeleteFunc(v.Scores, func(_ string, score int64) bool { return score == 0 })

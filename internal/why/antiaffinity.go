@@ -38,8 +38,11 @@ func (r *antiAffinityRule) explain(refused engine.NodeSet) Cause {
 	has := words.Plural(n, "has", "have")
 	switch {
 	case len(strangers) == 0:
-		return causef(r.field(), "its anti-affinity allows one replica per %s, and %s already %s one: it has %s for %s",
-			domain, taken, has, words.Count(n, "usable "+domain), r.demanded()).against(opponents)
+		c := causef(r.field(), "its anti-affinity allows one replica per %s, and %s already %s one", domain, taken, has).against(opponents)
+		if n == r.cluster.CountDomains(r.TopologyKey, r.Nodes) { // or else other rules were credited with some
+			c.Text += fmt.Sprintf(": it has %s for %s", words.Count(n, "usable "+domain), r.demanded())
+		}
+		return c
 	case r.selectsItself():
 		return causef(r.field().Child("labelSelector"), "its anti-affinity to %s matches not only its own replicas but also %s, which rules out %s",
 			r.sought(), r.who(strangers), taken).against(strangers)

@@ -34,10 +34,28 @@ func (d *diagnosis) victimsAt(priority int32) []*engine.Pod {
 	if !known {
 		probe := *d.pod.Pod
 		probe.Spec.Priority, probe.Spec.PreemptionPolicy = &priority, nil
-		victims = d.cluster.Decide(&probe).Victims
+		if victims = d.victimsOnFewNodes(probe); victims == nil {
+			victims = d.cluster.Decide(&probe).Victims
+		}
 		d.victims[priority] = victims
 	}
 	return victims
+}
+
+// victimsOnFewNodes spares a large cluster the search for the best victims, since any will show that preemption would work.
+func (d *diagnosis) victimsOnFewNodes(probe v1.Pod) []*engine.Pod {
+	const few = 32
+	eligible := d.cluster.Eligible(&probe)
+	if eligible.Len() <= few || len(probe.Spec.TopologySpreadConstraints) > 0 { // a spread would count only the few
+		return nil
+	}
+	only := &v1.NodeSelector{}
+	for _, name := range eligible.Names()[:few] {
+		only.NodeSelectorTerms = append(only.NodeSelectorTerms, termFor(v1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{name}}))
+	}
+	probe.Spec.Affinity = new(*orBlank(probe.Spec.Affinity))
+	probe.Spec.Affinity.NodeAffinity = &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: only}
+	return d.cluster.Decide(&probe).Victims
 }
 
 func (d *diagnosis) neverPreempts() bool {

@@ -98,10 +98,10 @@ func (r *resourceRule) explain(refused engine.NodeSet) Cause {
 			return causef(path, "%s, which no node offers; did you mean %s?", need, name)
 		}
 		return causef(path, "%s, which no node offers: either none has the hardware, or its device plugin is not running", need)
-	case largest.Allocatable == 0:
-		return causef(path, "%s, and there is none on %s", need, r.where(refused))
+	case r.largest(r.nearest(refused)).Allocatable == 0:
+		return causef(path, "%s, and there is none on %s", need, r.where(r.nearest(refused)))
 	case best.Free <= 0 && largest.Allocatable >= r.need():
-		return causef(path, "%s, and other pods' requests have taken all of it on %s", need, r.where(r.nearest(refused)))
+		return causef(path, "%s, and none is free on %s", need, r.where(r.nearest(refused)))
 	case refused.Len() == 1:
 		return causef(path, "%s, and %s has only %s free of %s", need, best.Node, r.text(max(0, best.Free)), r.text(best.Allocatable))
 	case largest.Allocatable < r.need():

@@ -68,7 +68,7 @@ func TestKinds(t *testing.T) {
 		"far too large":     {three, one(web(1, requests("memory: 48Gi"))), "the largest, a1, has 16Gi", "at least 48Gi memory"},
 		"cores for millis":  {three, one(web(1, requests("cpu: 500"))), "it needs 500 cpu", "correct the unit: ask for 500m cpu"},
 		"limit as request":  {three, one(web(1, "containers: [{name: main, image: app, resources: {limits: {cpu: 5}}}]")), "a limit with no request", "from 5 to 4"},
-		"too many replicas": {three, one(web(9, requests("cpu: 2"))), "have taken all of it on all 3 nodes", "add 2 nodes like a1"},
+		"too many replicas": {three, one(web(9, requests("cpu: 2"))), "none is free on all 3 nodes", "add 2 nodes like a1"},
 		"no GPU":            {three, one(web(1, "containers: [{name: main, image: app, resources: {limits: {nvidia.com/gpu: 1}}}]")), "which no node offers", "1 nvidia.com/gpu"},
 		"own host port":     {three, one(web(4, "containers: [{name: main, image: app, ports: [{containerPort: 80, hostPort: 80}]}]")), "held by its own replicas", "add 1 node"},
 
