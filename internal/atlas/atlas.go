@@ -26,7 +26,7 @@ type Atlas struct {
 	Amounts  Table[engine.Resources] `json:"amounts"`
 	Rosters  Table[Roster]           `json:"rosters"`
 	Reaches  Table[Reach]            `json:"reaches"`
-	Sets     Table[Runs]             `json:"sets"`
+	Sets     Table[Set]              `json:"sets"`
 
 	// Namespace, if set, narrows the workloads to its own and those of manifests.
 	Namespace string `json:"namespace"`
@@ -85,11 +85,16 @@ type Reach struct {
 // A Rule is a place in Texts, and one in Sets: all the nodes that it would exclude alone.
 type Rule [2]int
 
-// Runs is a set of node numbers: how many to skip, how many to take, how many to skip, and so on.
-type Runs []int
+// A Set holds node numbers in the shorter of two forms.
+type Set struct {
+	// Runs says how many to skip, how many to take, how many to skip, and so on.
+	Runs []int `json:"runs,omitempty"`
+	// Bits has one for each number, the lowest first. It suits scattered nodes, such as those that are full.
+	Bits []byte `json:"bits,omitempty"`
+}
 
-func runsOf(sorted []int) Runs {
-	var runs Runs
+func setOf(sorted []int) Set {
+	var runs []int
 	next := 0
 	for _, n := range sorted {
 		if n > next || runs == nil {
@@ -98,7 +103,15 @@ func runsOf(sorted []int) Runs {
 		runs[len(runs)-1]++
 		next = n + 1
 	}
-	return runs
+	const few, bitsPerRun = 4, 12 // a run takes two characters or more, and a character holds six bits
+	if len(runs) <= max(few, next/bitsPerRun) {
+		return Set{Runs: runs}
+	}
+	bits := make([]byte, (next+7)/8)
+	for _, n := range sorted {
+		bits[n/8] |= 1 << (n % 8)
+	}
+	return Set{Bits: bits}
 }
 
 // Names numbers strings in the order in which they are met.

@@ -12,8 +12,13 @@ import (
 	"github.com/berth-scheduler/berth/internal/workload/workloadtest"
 )
 
-func (a *Atlas) named(runs Runs) (names []string) {
-	for next := 0; len(runs) > 0; runs = runs[2:] {
+func (a *Atlas) named(set Set) (names []string) {
+	for n := range 8 * len(set.Bits) {
+		if set.Bits[n/8]>>(n%8)&1 == 1 {
+			names = append(names, a.Nodes.List[n])
+		}
+	}
+	for next, runs := 0, set.Runs; len(runs) > 0; runs = runs[2:] {
 		names = append(names, a.Nodes.List[next+runs[0]:][:runs[1]]...)
 		next += runs[0] + runs[1]
 	}

@@ -70,7 +70,7 @@ func (s survey) set(nodes engine.NodeSet) int {
 			numbers = append(numbers, s.Nodes.add(node.Name))
 		}
 		slices.Sort(numbers)
-		place = s.Sets.add(runsOf(numbers))
+		place = s.Sets.add(setOf(numbers))
 		s.sets[key] = place
 	}
 	return place

@@ -12,10 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 )
@@ -66,6 +68,10 @@ func openTab(t testing.TB, browser context.Context, write func(io.Writer) error)
 	ctx, cancel := chromedp.NewContext(browser)
 	p := &tab{t, ctx, "file://" + filepath.ToSlash(path)}
 	p.do(chromedp.EmulateViewport(1440, 860))
+
+	if _, err := chromedp.Call(ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"}); err != nil {
+		t.Fatal(err)
+	}
 
 	var mu sync.Mutex
 	var faults []string
@@ -166,6 +172,21 @@ func (p *tab) prefer(scheme string) {
 	if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
 		p.Fatal(err)
 	}
+}
+
+// work returns the processor time that the page has taken since it was opened, which a busy machine does not inflate.
+func (p *tab) work() (seconds float64) {
+	p.Helper()
+	result, err := chromedp.Call(p.ctx, performance.GetMetrics, cdp.Empty{})
+	if err != nil {
+		p.Fatal(err)
+	}
+	for _, m := range result.Metrics {
+		if m.Name == "TaskDuration" {
+			seconds = m.Value
+		}
+	}
+	return seconds
 }
 
 // photograph saves a screenshot in the directory that SCREENSHOTS names, if any.

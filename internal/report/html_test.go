@@ -192,6 +192,7 @@ func TestPageInChromium(t *testing.T) {
 		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), drill.Lose{}, "zone=zone-1"))
 		p.counts("#map .mark", "300")
 		p.counts("#map .mark.down", "100")
+		p.shows("#legend", "may be used · 200 nodes")
 		p.counts("#map .mark:empty", "0") // colour never speaks alone
 		p.search("node-299", kb.Enter)
 		p.shows("#node", "node-299", "team-")
@@ -227,6 +228,7 @@ func BenchmarkOpen(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric(p.work(), "page-cpu-s")
 			p.counts("#map .mark", "5000")
 			size, _ := strconv.ParseFloat(p.eval("document.documentElement.outerHTML.length"), 64)
 			b.ReportMetric(size/(1<<20), "MiB")

@@ -6,6 +6,7 @@ const $ = (id) => document.getElementById(id);
 const atlas = JSON.parse($("atlas").textContent);
 const NONE = -1;
 const MOST_TILES = 48; // more nodes are drawn as small cells
+const MOST_IN_VIEW = 700; // and more than these, smaller still
 const MOST_LISTED = 300;
 const FULLEST = "";
 
@@ -94,7 +95,9 @@ function countByNode(pods) {
   return counts;
 }
 
-function* members(runs) {
+function* members({ runs = [], bits = "" }) {
+  const bytes = atob(bits);
+  for (let id = 0; id < 8 * bytes.length; id++) if ((bytes.charCodeAt(id >> 3) >> (id & 7)) & 1) yield id;
   for (let i = 0, id = 0; i < runs.length; i += 2) {
     id += runs[i];
     for (const end = id + runs[i + 1]; id < end; id++) yield id;
@@ -195,11 +198,13 @@ function drawZone(name, nodes, s, roomy) {
   else if (total("allocatable", resource)) facts.push(`${resource} ${percent(total("requested", resource) / total("allocatable", resource))}`);
 
   const zone = el("div", "zone", el("h3", "", name || "No zone", el("span", "", facts.join(" · "))));
+  // Among thousands of nodes, those with the workload's pods come first, or they would never be found.
+  const leads = (node) => Boolean(current.nodes.size > MOST_IN_VIEW && (s?.here.has(node.id) || s?.earlier?.has(node.id)));
   const tiles = roomy && zone.appendChild(el("div", "tiles"));
   for (const [pool, inPool] of grouped(nodes, "pool")) {
     if (!roomy && pool) zone.append(el("h4", "", `${pool} · ${count(inPool.length, "node")}`));
     const grid = tiles || zone.appendChild(el("div", "cells"));
-    for (const node of inPool.sort((a, b) => byName(a.name, b.name))) {
+    for (const node of inPool.sort((a, b) => leads(b) - leads(a) || byName(a.name, b.name))) {
       const button = (roomy ? tile : cell)(node, verdict(node, s));
       button.tabIndex = -1;
       button.dataset.node = node.id;
@@ -285,6 +290,7 @@ function draw() {
   drawLegend(nodes, current.standing);
   drawPods(current.standing);
   buttons = [];
+  $("map").classList.toggle("dense", nodes.length > MOST_IN_VIEW);
   fill($("map"), grouped(nodes, "zone").map(([name, inZone]) => drawZone(name, inZone, current.standing, nodes.length <= MOST_TILES)));
   chooseNode(state.node, false);
   dimNodes();
