@@ -64,6 +64,17 @@ func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
 	}
 }
 
+func TestAStatefulSetIsJudgedByThePodOnTheDeadNode(t *testing.T) {
+	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 4))
+	workloadtest.Install(t, w, workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 2, PodSpec: workloadtest.Apart("db")}.YAML())
+	w.Fail([]string{w.Pod("default", "db-1").Node})
+	var a Atlas
+	a.Survey(Now, w)
+	if got, want := a.Reaches.List[0].Subject, "the pod db-1, if it were created again"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 	w := workloadtest.Load(t, workloadtest.Fleet(150))
 	for i := range 12 {

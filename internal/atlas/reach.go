@@ -15,7 +15,8 @@ import (
 )
 
 // reach asks the engine about the pod that says most about a workload: one that is
-// Pending, else one more of the same, else, where each has a name and disks of its own, the first.
+// Pending, else one more of the same. Where each has a name and disks of its own, it is
+// the first that is losing its place, or else the first.
 func (s survey) reach(wl *workload.Workload, pods []*workload.Pod) Reach {
 	if i := slices.IndexFunc(pods, func(p *workload.Pod) bool { return p.Status == workload.Pending }); i >= 0 {
 		return s.reachOf(pods[i].Pod, "the Pending pod "+pods[i].Name, everyRule)
@@ -30,7 +31,7 @@ func (s survey) reach(wl *workload.Workload, pods []*workload.Pod) Reach {
 		}
 		return s.reachOf(pod, "one more pod", everyRule)
 	}
-	first := pods[0]
+	first := pods[max(0, slices.IndexFunc(pods, func(p *workload.Pod) bool { return p.Terminating || s.world.Down(p.Node) }))]
 	if first.Mirror() {
 		return Reach{Unknown: "a static pod belongs to its node, and is never scheduled"}
 	}

@@ -27,9 +27,6 @@ func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
 			Title: strings.TrimPrefix(f.Namespace+"/"+f.Object, "/"), Workload: atlas.Key(f.Namespace, f.Object),
 			Status: severe(f.Severity, string(f.Severity)+": "+f.Rule), Lines: spans(Plain, f.Text),
 		}
-		if node, ok := strings.CutPrefix(f.Object, "Node/"); ok {
-			c.Node = node
-		}
 		if f.Help != "" {
 			c.Lines = append(c.Lines, Faint("help: "+f.Help))
 		}

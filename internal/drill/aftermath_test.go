@@ -1,0 +1,39 @@
+package drill
+
+import (
+	"testing"
+
+	"github.com/berth-scheduler/berth/internal/workload/workloadtest"
+)
+
+func TestAftermathAgreesWithTheVerdict(t *testing.T) {
+	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 4), workloadtest.Node("n3", "b", 4))
+	workloadtest.Install(t, w,
+		workloadtest.App{Kind: "Deployment", Name: "web", Replicas: 3, PodSpec: workloadtest.Apart("web")}.YAML(),
+		workloadtest.App{Kind: "Deployment", Name: "api", Replicas: 4, MilliCPU: 1000}.YAML(),
+		workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 2}.YAML())
+	for _, options := range []Options{{Action: Lose{}}, {Action: Lose{Deleted: true}}, {Action: Drain{}}, {Action: Drain{Upgrade: true, Surge: 1}, Target: []string{"zone=b"}}} {
+		ready := map[[2]string]int{}
+		options.Inspect = func(r *Result) {
+			Aftermath(w, options, r, func(scenario string) {
+				for _, wl := range w.Workloads("") {
+					ready[[2]string{scenario, wl.String()}] = wl.Ready()
+				}
+			})
+		}
+		r, err := Run(w, nil, options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range r.Scenarios {
+			if len(s.Workloads) == 0 {
+				t.Errorf("%s moves nothing", s.Name)
+			}
+			for _, impact := range s.Workloads {
+				if got, seen := ready[[2]string{s.Name, impact.Workload}]; !seen || got != impact.After {
+					t.Errorf("%s: %s has %d ready (seen: %t), and the verdict says %d", s.Name, impact.Workload, got, seen, impact.After)
+				}
+			}
+		}
+	}
+}
