@@ -225,7 +225,7 @@ func whyOverview(p *Printer, troubled [][]why.Group, again string) {
 		slices.SortStableFunc(h.groups, func(a, b why.Group) int { return cmp.Compare(len(b.Pods), len(a.Pods)) })
 		for _, g := range h.groups[:min(len(h.groups), shown)] {
 			p.Line("%s: %s", Strong(whySubject(g)), whyState(g))
-			whyCauses(p, g.Causes[:min(len(g.Causes), 2)], "cause:")
+			whyCauses(p, g.Causes[:1], "cause:")
 			if len(g.Fixes) > 0 {
 				p.Line("  %s %s", Good("fix:  "), g.Fixes[0].Text)
 			}
