@@ -29,7 +29,9 @@ const changesPerHistory = 6
 // real controllers and scheduler carry it out. BERTH_HISTORIES sets how many histories.
 func TestChangesEndAsPredicted(t *testing.T) {
 	c := kubetest.New(t)
-	_, err := c.StartScheduler(t.Context(), nil)
+	// kube-scheduler misses some changes that would help a pod. It looks for such pods every 30 seconds,
+	// but by default retries only those that have waited five minutes.
+	_, err := c.StartScheduler(t.Context(), nil, "--pod-max-in-unschedulable-pods-duration=1s")
 	kubetest.Must(t, err)
 	_, err = c.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset", "statefulset", "daemonset"}})
 	kubetest.Must(t, err)
@@ -79,7 +81,7 @@ func checkChange(t *testing.T, c *kubetest.Cluster, a *app, action string) (end 
 
 	// Nothing announces that a cluster has come to rest. A short stillness will do
 	// where berth is right, but only a long one may count against it.
-	for _, stillness := range []time.Duration{0, 15 * time.Second} {
+	for _, stillness := range []time.Duration{0, 35 * time.Second} {
 		end = observe(a, action, old, awaitRest(t, c, a, stillness))
 		if slices.Contains(outcomes, end.outcome) && endings[fmt.Sprintf("%+v", end)] {
 			return end

@@ -104,7 +104,7 @@ func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
 		if slices.ContainsFunc(source.PluginConfig[:i], func(e configv1.PluginConfig) bool { return e.Name == entry.Name }) {
 			return nil, fmt.Errorf("pluginConfig[%d]: %q is configured twice", i, entry.Name)
 		}
-		if err := p.arguments.read(entry); err != nil {
+		if err := p.read(entry); err != nil {
 			return nil, fmt.Errorf("pluginConfig[%d] (%s): %w", i, entry.Name, err)
 		}
 	}
