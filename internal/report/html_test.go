@@ -197,6 +197,8 @@ func TestPageInChromium(t *testing.T) {
 		p.search("node-299", kb.Enter)
 		p.shows("#node", "node-299", "team-")
 		p.photograph("large")
+		p.click("#clear")
+		p.shows("#summary", "9,000 pods on 200 working nodes")
 	})
 }
 

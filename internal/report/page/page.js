@@ -240,9 +240,10 @@ function drawHeading(nodes, s) {
     const pods = count(s.pods.filter((p) => p.node !== NONE && p.remark !== "terminating").length, "pod") + " placed" + (waiting ? `, ${numbers.format(waiting)} without a node` : "");
     say($("summary"), `${moment}${pods}. ${s.reach.unknown ? "No answer by node: " + s.reach.unknown : "Rules are shown for " + s.reach.subject}.`);
   } else {
-    const pods = nodes.reduce((sum, node) => sum + (node.requested.pods ?? 0), 0);
+    const working = nodes.filter(works);
+    const pods = working.reduce((sum, node) => sum + (node.requested.pods ?? 0), 0);
     const scope = atlas.namespace ? ` of namespace ${atlas.namespace}` : "";
-    say($("summary"), `${moment}${count(shown().nodes.size, "node")}, ${count(pods, "pod")}. Choose a workload${scope} to see where it runs and may go.`);
+    say($("summary"), `${moment}${count(pods, "pod")} on ${count(working.length, "working node")}. Choose a workload${scope} to see where it runs and may go.`);
   }
   $("clear").hidden = !s;
   $("moment").hidden = state.outcome === NONE;
