@@ -279,6 +279,9 @@ func (s *scratch) mask(from sparse, within dense) sparse {
 	return sparse{s.chunks[start:], count}
 }
 
+// block returns one block's part of a column.
+func block[E any](column []E, w int) *[blockSize]E { return (*[blockSize]E)(column[w*blockSize:]) }
+
 // extend lengthens a column to n entries, the new ones zero.
 func extend[S ~[]E, E any](column S, n int) S {
 	if n <= len(column) {

@@ -79,12 +79,11 @@ func (c *Cluster) topology(name string) *labelKey {
 	if key == nil || len(key.has) == len(c.all) {
 		return key
 	}
-	known := len(key.domainOf)
 	key.has, key.domainOf = extend(key.has, len(c.all)), extend(key.domainOf, len(c.nodes))
 	key.has.include(key.nodes)
-	for id := nodeID(known); int(id) < len(c.nodes); id++ {
-		if key.has.has(id) {
-			key.domainOf[id] = key.byValue[c.nodes[id].object.Labels[name]]
+	for _, d := range key.domains {
+		for id := range d.nodes.ids() {
+			key.domainOf[id] = d
 		}
 	}
 	return key

@@ -39,7 +39,14 @@ func (r *rehearsal) compare(other *rehearsal) int {
 type rehearsals struct {
 	outcomes []rehearsal
 	fresh    dense
-	seen     uint64 // position in the change log
+	leaders  []leader // by block
+	seen     uint64   // position in the change log
+}
+
+// A leader is the cheapest among some nodes of a block, or noNode if evictions help on none.
+type leader struct {
+	among uint64
+	id    nodeID
 }
 
 type rehearsalKey struct {
@@ -108,33 +115,65 @@ func preempted(pod *v1.Pod) bool {
 // it returns noNode and notes in the failure what stands in the way.
 func (cy *cycle) cheapest(candidates dense, failure *Failure) nodeID {
 	plain, kept := cy.onlyShortOfResources(candidates), cy.keptRehearsals()
-	var best, other rehearsal
+	best := candidate{id: noNode}
 	var objections []Count
-	winner := noNode
-	for id := range candidates.ids() {
-		r := &kept.outcomes[id]
-		if !plain.has(id) {
-			other = cy.rehearse(id, false)
-			r = &other
-		} else if !kept.fresh.has(id) {
-			*r = cy.rehearse(id, true)
-			kept.fresh.add(id)
-		}
-		switch {
-		case r.victims > 0:
-			if order := r.compare(&best); winner == noNode || order < 0 || order == 0 && cy.order.key[id] < cy.order.key[winner] {
-				best, winner = *r, id
-			}
-		case winner == noNode:
-			for _, text := range r.objections {
-				objections = addCount(objections, text, 1)
-			}
+	note := func(r *rehearsal) {
+		for _, text := range r.objections {
+			objections = addCount(objections, text, 1)
 		}
 	}
-	if winner == noNode {
+	for w, word := range plain {
+		if id := cy.leaderOf(kept, w, word); id != noNode {
+			cy.consider(&best, &kept.outcomes[id], id)
+		}
+	}
+	for id := range cy.scratch.without(candidates, plain).ids() {
+		r := cy.rehearse(id, false)
+		cy.consider(&best, &r, id)
+		note(&r)
+	}
+	if best.id == noNode {
+		for id := range plain.ids() {
+			note(&kept.outcomes[id])
+		}
 		failure.Preemption = objections
 	}
-	return winner
+	return best.id
+}
+
+type candidate struct {
+	rehearsal
+	id nodeID
+}
+
+func (cy *cycle) consider(best *candidate, r *rehearsal, id nodeID) {
+	if r.victims == 0 {
+		return
+	}
+	if order := r.compare(&best.rehearsal); best.id == noNode || order < 0 || order == 0 && cy.order.key[id] < cy.order.key[best.id] {
+		*best = candidate{*r, id}
+	}
+}
+
+// leaderOf brings the kept outcomes of some nodes of a block up to date, and returns the cheapest.
+func (cy *cycle) leaderOf(kept *rehearsals, w int, word uint64) nodeID {
+	if word == 0 {
+		return noNode
+	}
+	if l := kept.leaders[w]; l.among == word && word&^kept.fresh[w] == 0 {
+		return l.id
+	}
+	best := candidate{id: noNode}
+	for rest := word; rest != 0; rest &= rest - 1 {
+		id := lowest(w, rest)
+		if !kept.fresh.has(id) {
+			kept.outcomes[id] = cy.rehearse(id, true)
+			kept.fresh.add(id)
+		}
+		cy.consider(&best, &kept.outcomes[id], id)
+	}
+	kept.leaders[w] = leader{word, best.id}
+	return best.id
 }
 
 // onlyShortOfResources lends the nodes where no rule but resources can turn the pod down, whoever leaves.
@@ -166,7 +205,7 @@ func (cy *cycle) keptRehearsals() *rehearsals {
 	kept, found := cy.rehearsed.get(rehearsalKey{cy.priority, string(demands)}, maxRehearsals)
 	if !found || !cy.changes.replay(&kept.seen, kept.fresh.remove) {
 		kept.outcomes, kept.fresh = extend(kept.outcomes, len(cy.nodes)), zeroed(kept.fresh, len(cy.all))
-		kept.seen = cy.changes.count
+		kept.leaders, kept.seen = extend(kept.leaders, len(cy.all)), cy.changes.count
 	}
 	return kept
 }

@@ -105,7 +105,7 @@ func (cy *cycle) improve(nodes dense, score int64) {
 
 // provenAfter is the number of uses from which a ranking scores every node that
 // it is asked about. Ruling a node out is cheaper, but must be done every time.
-const provenAfter = 16
+const provenAfter = 8
 
 func (cy *cycle) scoreChallengers(nodes dense, best standing) standing {
 	scorer, r := &cy.scoring.resources, cy.scoring.ranking
@@ -113,15 +113,15 @@ func (cy *cycle) scoreChallengers(nodes dense, best standing) standing {
 	fullest := scorer.fullest(best.score)
 	for w, word := range nodes {
 		b := &r.blocks[w]
-		if word &^= b.fresh; word != 0 && thrifty {
-			word &= scorer.hopeful(w, fullest)
-		}
-		for ; word != 0; word &= word - 1 {
-			id := lowest(w, word)
-			if thrifty && !(standing{scorer.atMost(id), cy.order.key[id], id}).beats(best) {
-				continue
+		word &^= b.fresh
+		for sift := thrifty; word != 0; word &= word - 1 {
+			if sift {
+				if word = scorer.contenders(w, word&scorer.hopeful(w, fullest), best, block(cy.order.key, w)); word == 0 {
+					break
+				}
 			}
-			if now := cy.refresh(b, id); now.beats(best) {
+			now := cy.refresh(b, lowest(w, word))
+			if sift = thrifty && now.score > best.score; now.beats(best) {
 				best, fullest = now, scorer.fullest(now.score)
 			}
 		}

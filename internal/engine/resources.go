@@ -151,14 +151,9 @@ func (col *scoredColumn) resized(id nodeID) {
 	if col.share[id] = 0; col.allocatable.amount[id] > 0 {
 		col.share[id] = 100 / float64(col.allocatable.amount[id])
 	}
-	first := id.word() * blockSize
-	if largest := slices.Max(col.allocatable.amount[first : first+blockSize]); largest > 0 {
+	if largest := slices.Max(block(col.allocatable.amount, id.word())[:]); largest > 0 {
 		col.leastShare[id.word()] = 100 / float64(largest)
 	}
-}
-
-func (col *scoredColumn) percentWith(id nodeID, amount int64) float64 {
-	return float64(col.requested[id]+amount) * col.share[id]
 }
 
 // lighter returns the nodes of a block that might be no fuller than percent once they take the amount.

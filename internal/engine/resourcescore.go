@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -19,7 +20,7 @@ type resourceScorer struct {
 	fractions                 []float64
 
 	table   *resourceTable
-	bounded bool // fullest and atMost hold for this profile and pod
+	bounded bool // fullest and contenders hold for this profile and pod
 }
 
 type strategy uint8
@@ -104,15 +105,24 @@ func (s *resourceScorer) fullest(score int64) float64 {
 	return percent + rounding
 }
 
-// atMost is never less than total and seldom more, and needs no division.
-func (s *resourceScorer) atMost(id nodeID) int64 {
-	cpu, memory := &s.table.cpu, &s.table.memory
-	c, m := cpu.percentWith(id, s.key.cpu), memory.percentWith(id, s.key.memory)
-	if c <= 0 || m <= 0 || c > 100 || m > 100 {
-		return s.ceiling()
-	}
+// contenders keeps those nodes of a block that might beat a standing. It bounds
+// each total from above, seldom loosely, and with no division.
+func (s *resourceScorer) contenders(w int, word uint64, best standing, ties *[blockSize]uint64) uint64 {
 	const full = maxScore + rounding
-	return s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*int64(full-math.Abs(c-m)/2)
+	cpu, memory := &s.table.cpu, &s.table.memory
+	cpuUsed, cpuShare, memoryUsed, memoryShare := block(cpu.requested, w), block(cpu.share, w), block(memory.requested, w), block(memory.share, w)
+	for rest := word; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest) % blockSize
+		c, m := float64(cpuUsed[i]+s.key.cpu)*cpuShare[i], float64(memoryUsed[i]+s.key.memory)*memoryShare[i]
+		atMost := s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*int64(full-math.Abs(c-m)/2)
+		if ties[i] > best.tie {
+			atMost--
+		}
+		if atMost < best.score && c > 0 && m > 0 && c <= 100 && m <= 100 {
+			word &^= 1 << i
+		}
+	}
+	return word
 }
 
 // hopeful returns the nodes of a block that might be no fuller than percent.
