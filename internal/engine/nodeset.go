@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -75,6 +76,18 @@ func (s NodeSet) byName() []nodeID {
 		return cmp.Compare(s.cluster.order.rank(a), s.cluster.order.rank(b))
 	})
 	return ids
+}
+
+// Key is the same for equal sets of one cluster, until a node is added or deleted.
+// It costs far less than listing the nodes.
+func (s NodeSet) Key() string {
+	var key []byte
+	for i, word := range s.bits {
+		if word != 0 {
+			key = binary.LittleEndian.AppendUint64(binary.AppendUvarint(key, uint64(i)), word)
+		}
+	}
+	return string(key)
 }
 
 // And returns the nodes in both sets.
