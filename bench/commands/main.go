@@ -1,0 +1,205 @@
+//go:build unix
+
+// Commands times each berth command as a whole process, in each output format, on
+// clusters of several sizes. It prints a Markdown table that shows how the costs grow.
+//
+//	go build ./cmd/berth && go run ./bench/commands -berth ./berth
+//	go run ./bench/commands -berth ./berth -nodes 10,100 -live -only 'plan.* text'
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/bench/process"
+	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/source"
+)
+
+var (
+	berth       = flag.String("berth", "berth", "the berth binary")
+	sizes       = flag.String("nodes", "500,5000", "the sizes of the clusters, smallest first")
+	podsPerNode = flag.Int("pods-per-node", 30, "pods that run on each node")
+	live        = flag.Bool("live", false, "also read each cluster from a real API server")
+	only        = flag.String("only", "", `a regular expression that picks rows, which are named like "drill sweep json live"`)
+	runs        = flag.Int("runs", 1, "runs of each command, of which the quickest counts")
+	keep        = flag.String("keep", "", "write the inputs to this folder and leave them there")
+)
+
+const saved = "cluster.json"
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx)
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A row is one command line, and its cost at each size so far.
+type row struct {
+	question
+	format, from string
+	costs        []process.Cost
+}
+
+func (r *row) String() string { return r.name + " " + r.format + " " + r.from }
+
+func run(ctx context.Context) error {
+	rows, err := chooseRows()
+	if err != nil {
+		return err
+	}
+	// The commands run in the folder of their inputs.
+	if *berth, err = exec.LookPath(*berth); err != nil {
+		return err
+	}
+	if *berth, err = filepath.Abs(*berth); err != nil {
+		return err
+	}
+	root := *keep
+	if root == "" {
+		if root, err = os.MkdirTemp("", "berth-commands"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(root)
+	}
+	if root, err = filepath.Abs(root); err != nil {
+		return err
+	}
+	for size := range strings.SplitSeq(*sizes, ",") {
+		nodes, err := strconv.Atoi(size)
+		if err != nil || nodes < 1 {
+			return fmt.Errorf("-nodes: %q is not a number of nodes", size)
+		}
+		if err := measure(ctx, rows, filepath.Join(root, size), nodes); err != nil {
+			return err
+		}
+	}
+	printTable(rows)
+	return nil
+}
+
+func chooseRows() ([]*row, error) {
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		return nil, fmt.Errorf("-only: %w", err)
+	}
+	sources := []string{"file"}
+	if *live {
+		sources = append(sources, "live")
+	}
+	var rows []*row
+	for _, from := range sources {
+		for _, q := range questions {
+			for _, format := range q.formats {
+				if r := (&row{question: q, format: format, from: from}); wanted.MatchString(r.String()) {
+					rows = append(rows, r)
+				}
+			}
+		}
+	}
+	return rows, nil
+}
+
+// measure adds to each row its cost on a cluster of one size.
+func measure(ctx context.Context, rows []*row, dir string, nodes int) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if err := errors.Join(writeManifests(dir, nodes), saveCluster(dir, nodes)); err != nil {
+		return err
+	}
+	var server *kubetest.Cluster
+	for _, r := range rows {
+		cluster := []string{"--snapshot", saved}
+		if r.from == "live" {
+			// These rows come last, so the server takes no time from those that read files.
+			if server == nil {
+				var err error
+				if server, err = serve(ctx, dir); err != nil {
+					return err
+				}
+				defer server.Stop()
+			}
+			cluster = []string{"--kubeconfig", server.Kubeconfig}
+		}
+		args := append(append(strings.Fields(r.args), "-o", r.format), cluster...)
+		cost, err := process.Command{Program: *berth, Args: args, Dir: dir, MaxStatus: 1}.Quickest(*runs) // 1 is a finding
+		if err != nil {
+			return err
+		}
+		log.Printf("%d nodes, %v: %v", nodes, r, cost)
+		r.costs = append(r.costs, cost)
+	}
+	return nil
+}
+
+// saveCluster leaves what "berth snapshot" makes of a full dump.
+func saveCluster(dir string, nodes int) error {
+	file, err := os.Create(filepath.Join(dir, "dump.json"))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(dump.Write(file, dump.Options{Nodes: nodes, Pods: nodes * *podsPerNode, Full: true}), file.Close()); err != nil {
+		return err
+	}
+	_, err = process.Command{Program: *berth, Args: []string{"snapshot", "--snapshot", file.Name(), saved}, Dir: dir}.Run()
+	return err
+}
+
+// serve starts an API server that holds the saved cluster.
+func serve(ctx context.Context, dir string) (*kubetest.Cluster, error) {
+	snapshot, err := source.ReadSnapshot(ctx, source.Files{Paths: []string{filepath.Join(dir, saved)}})
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.MkdirTemp(dir, "server")
+	if err != nil {
+		return nil, err
+	}
+	server, err := kubetest.Start(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := server.Load(ctx, snapshot.Objects...); err != nil {
+		server.Stop()
+		return nil, err
+	}
+	return server, nil
+}
+
+func printTable(rows []*row) {
+	fmt.Printf("%d pods a node, %d cores. Growth is that of time and of memory since the size before.\n\n", *podsPerNode, runtime.NumCPU())
+	header := []string{"Command", "Format", "From"}
+	for i, size := range strings.Split(*sizes, ",") {
+		if header = append(header, size+" nodes"); i > 0 {
+			header = append(header, "Growth")
+		}
+	}
+	fmt.Printf("| %s |\n|%s\n", strings.Join(header, " | "), strings.Repeat("---|", len(header)))
+	for _, r := range rows {
+		cells := []string{r.name, r.format, r.from}
+		for i, cost := range r.costs {
+			if cells = append(cells, cost.String()); i > 0 {
+				before := r.costs[i-1]
+				cells = append(cells, fmt.Sprintf("%.1f×, %.1f×", cost.Seconds/before.Seconds, cost.Mebibytes/before.Mebibytes))
+			}
+		}
+		fmt.Printf("| %s |\n", strings.Join(cells, " | "))
+	}
+}
