@@ -38,11 +38,6 @@ type Result struct {
 	Summary     finding.Tally `json:"summary"`
 }
 
-// Reaches reports whether any finding is as grave as the severity.
-func (r *Result) Reaches(severity finding.Severity) bool {
-	return len(r.Findings) > 0 && r.Findings[0].Severity.AtLeast(severity)
-}
-
 // Options narrow an audit.
 type Options struct {
 	Namespace string // of the workloads to report on; "" for all

@@ -1,11 +1,12 @@
 package cli
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/audit"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -37,22 +38,17 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		if err != nil {
 			return err
 		}
-		switch out.String() {
-		case "json":
-			err = report.JSON(cmd.OutOrStdout(), result)
-		case "html":
-			maps := &atlas.Atlas{Namespace: in.shownNamespace()}
-			w.Settle() // as for the answer
-			if err = maps.SurveyWith(w, manifests); err == nil {
-				err = report.AuditHTML(cmd.OutOrStdout(), result, maps)
-			}
-		default:
-			err = report.Audit(cmd.OutOrStdout(), result)
-		}
-		if err == nil && result.Reaches(finding.Severity(failOn.String())) {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, failOn.reachedBy(result.Findings), renderers{
+			"text": func(to io.Writer) error { return report.Audit(to, result) },
+			"html": func(to io.Writer) error {
+				maps := &atlas.Atlas{Namespace: in.shownNamespace()}
+				w.Settle() // as for the answer
+				if err := maps.SurveyWith(w, manifests); err != nil {
+					return err
+				}
+				return report.AuditHTML(to, result, maps)
+			},
+		})
 	}
 	return cmd
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -123,18 +124,10 @@ func drillCommand(use, short, long string, parse func(args []string) (drill.Acti
 		if err != nil {
 			return err
 		}
-		switch out.String() {
-		case "json":
-			err = report.JSON(cmd.OutOrStdout(), result)
-		case "html":
-			err = report.DrillHTML(cmd.OutOrStdout(), result, maps)
-		default:
-			err = report.Drill(cmd.OutOrStdout(), result, in.sameFor)
-		}
-		if err == nil && result.Finding() {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, result.Finding(), renderers{
+			"text": func(to io.Writer) error { return report.Drill(to, result, in.sameFor) },
+			"html": func(to io.Writer) error { return report.DrillHTML(to, result, maps) },
+		})
 	}
 	return cmd
 }

@@ -28,3 +28,8 @@ func (t *threshold) Set(name string) error {
 	*t = threshold(name)
 	return nil
 }
+
+// reachedBy reports whether any finding is as grave as the threshold.
+func (t *threshold) reachedBy(findings []finding.Finding) bool {
+	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity.AtLeast(finding.Severity(*t)) })
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -54,15 +55,9 @@ could not be checked.`,
 		if err != nil {
 			return err
 		}
-		if out.String() == "json" {
-			err = report.JSON(cmd.OutOrStdout(), result)
-		} else {
-			err = report.Fit(cmd.OutOrStdout(), result)
-		}
-		if err == nil && result.Finding() {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, result.Finding(), renderers{
+			"text": func(to io.Writer) error { return report.Fit(to, result) },
+		})
 	}
 	return cmd
 }

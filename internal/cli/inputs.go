@@ -13,6 +13,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // inputs are the flags that every question shares, and the way to what they name.
@@ -30,6 +31,8 @@ type inputs struct {
 
 	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
 	wantMetrics bool
+	// noCluster is for a command to set: no cluster is read, and the snapshot is empty.
+	noCluster bool
 }
 
 // addInputFlags adds -f, -R, -k, --snapshot, --config, -A and kubectl's connection flags.
@@ -71,6 +74,24 @@ func (in *inputs) hasManifests() bool { return len(in.files) > 0 || in.kustomiza
 // hasSnapshot reports whether the cluster comes from files.
 func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 
+// world reads the manifests, then the configuration and the cluster. It applies nothing.
+func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
+	manifests, err := in.manifests()
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := in.schedulerConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := in.snapshot()
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := workload.Load(snapshot, config)
+	return w, manifests, err
+}
+
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
 func (in *inputs) manifests() ([]*source.Manifest, error) {
 	if in.kustomization != "" {
@@ -97,6 +118,9 @@ func (in *inputs) snapshot() (*source.Snapshot, error) {
 }
 
 func (in *inputs) readCluster() (*source.Snapshot, error) {
+	if in.noCluster {
+		return &source.Snapshot{}, nil
+	}
 	postponeCollection()
 	update, stop := startProgress(in.cmd, "reading the cluster")
 	defer stop()

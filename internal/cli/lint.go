@@ -2,15 +2,13 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/lint"
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/source"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 func newLintCommand() *cobra.Command {
@@ -50,11 +48,8 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			return err
 		}
 		options.Cluster, options.Namespace = *live || in.hasSnapshot() || !in.hasManifests(), in.shownNamespace()
-		load := in.world
-		if !options.Cluster {
-			load = in.emptyWorld
-		}
-		w, manifests, err := load()
+		in.noCluster = !options.Cluster
+		w, manifests, err := in.world()
 		if err != nil {
 			return err
 		}
@@ -62,32 +57,10 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		if err != nil {
 			return err
 		}
-		switch out.String() {
-		case "json":
-			err = report.JSON(cmd.OutOrStdout(), result)
-		case "sarif":
-			err = report.SARIF(cmd.OutOrStdout(), version(), result.Rules, result.Findings)
-		default:
-			err = report.Lint(cmd.OutOrStdout(), result)
-		}
-		if err == nil && result.Reaches(finding.Severity(failOn.String())) {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, failOn.reachedBy(result.Findings), renderers{
+			"text":  func(to io.Writer) error { return report.Lint(to, result) },
+			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), result.Rules, result.Findings) },
+		})
 	}
 	return cmd
-}
-
-// emptyWorld is like world, but reads no cluster.
-func (in *inputs) emptyWorld() (*workload.World, []*source.Manifest, error) {
-	manifests, err := in.manifests()
-	if err != nil {
-		return nil, nil, err
-	}
-	config, err := in.schedulerConfig()
-	if err != nil {
-		return nil, nil, err
-	}
-	w, err := workload.Load(&source.Snapshot{}, config)
-	return w, manifests, err
 }

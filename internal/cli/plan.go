@@ -3,18 +3,16 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/source"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -72,18 +70,10 @@ evicting others, or a rollout that is stuck.`,
 		if err != nil {
 			return err
 		}
-		switch out.String() {
-		case "json":
-			err = report.JSON(cmd.OutOrStdout(), result)
-		case "html":
-			err = report.PlanHTML(cmd.OutOrStdout(), result, maps)
-		default:
-			err = report.Plan(cmd.OutOrStdout(), result, in.sameFor("why"))
-		}
-		if err == nil && result.Finding() {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, result.Finding(), renderers{
+			"text": func(to io.Writer) error { return report.Plan(to, result, in.sameFor("why")) },
+			"html": func(to io.Writer) error { return report.PlanHTML(to, result, maps) },
+		})
 	}
 	return cmd
 }
@@ -103,51 +93,4 @@ func (in *inputs) dryRunner(mode string) (*source.DryRun, error) {
 		return nil, err
 	}
 	return source.NewDryRun(config)
-}
-
-// world reads the manifests, then the configuration and the cluster. It applies nothing.
-func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
-	manifests, err := in.manifests()
-	if err != nil {
-		return nil, nil, err
-	}
-	config, err := in.schedulerConfig()
-	if err != nil {
-		return nil, nil, err
-	}
-	snapshot, err := in.snapshot()
-	if err != nil {
-		return nil, nil, err
-	}
-	w, err := workload.Load(snapshot, config)
-	return w, manifests, err
-}
-
-// sameFor returns the command line that asks another question of the same inputs.
-// It leaves out the flags that can hold credentials.
-func (in *inputs) sameFor(command string) string {
-	words := []string{"berth", command}
-	for _, name := range []string{"snapshot", "kubeconfig", "context", "config", "namespace", "filename", "recursive", "kustomize"} {
-		flag := in.cmd.Flags().Lookup(name)
-		if !flag.Changed {
-			continue
-		}
-		option := "--" + name
-		if flag.Shorthand != "" {
-			option = "-" + flag.Shorthand
-		}
-		switch value := flag.Value.(type) {
-		case pflag.SliceValue:
-			for _, item := range value.GetSlice() {
-				words = append(words, option, report.ShellWord(item))
-			}
-		default:
-			if value.Type() != "bool" {
-				words = append(words, option, report.ShellWord(value.String()))
-			} else if value.String() == "true" {
-				words = append(words, option)
-			}
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,33 +50,17 @@ evicting others, or a rollout that is stuck.`,
 		if err != nil {
 			return err
 		}
-		switch out.String() {
-		case "json":
-			err = report.JSON(cmd.OutOrStdout(), result)
-		case "html":
-			maps := &atlas.Atlas{Namespace: options.Namespace}
-			w.Autoscale = true // as for the answer
-			if err = maps.SurveyWith(w, manifests); err == nil {
-				err = report.WhyHTML(cmd.OutOrStdout(), result, maps, in.kubectl())
-			}
-		default:
-			err = report.Why(cmd.OutOrStdout(), result, in.sameFor("why"), in.kubectl())
-		}
-		if err == nil && result.Finding() {
-			return errFinding
-		}
-		return err
+		return deliver(out, result, result.Finding(), renderers{
+			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
+			"html": func(to io.Writer) error {
+				maps := &atlas.Atlas{Namespace: options.Namespace}
+				w.Autoscale = true // as for the answer
+				if err := maps.SurveyWith(w, manifests); err != nil {
+					return err
+				}
+				return report.WhyHTML(to, result, maps, in.kubectl())
+			},
+		})
 	}
 	return cmd
-}
-
-// kubectl returns the start of a kubectl command that reaches the cluster that was read.
-func (in *inputs) kubectl() string {
-	command := "kubectl"
-	for _, name := range []string{"kubeconfig", "context", "cluster"} {
-		if flag := in.cmd.Flags().Lookup(name); flag.Changed {
-			command += " --" + name + " " + report.ShellWord(flag.Value.String())
-		}
-	}
-	return command
 }

@@ -46,11 +46,6 @@ type Summary struct {
 	Ignored int `json:"ignored"` // by annotation
 }
 
-// Reaches reports whether any finding is as grave as the severity.
-func (r *Result) Reaches(severity finding.Severity) bool {
-	return slices.ContainsFunc(r.Findings, func(f finding.Finding) bool { return f.Severity.AtLeast(severity) })
-}
-
 // Run checks the workloads of the manifests or, if there are none, of the cluster. It leaves the World as it was.
 func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)

@@ -27,7 +27,7 @@ func TestIncidents(t *testing.T) {
 				t.Errorf("%s is not raised; got %+v", incident.Lint, result.Findings)
 			}
 			// An error is a certain failure, so the real cluster must have seen one.
-			if result.Reaches(finding.Error) && incident.Pending == 0 && incident.Drain == nil {
+			if result.Summary.Errors > 0 && incident.Pending == 0 && incident.Drain == nil {
 				t.Errorf("an error, though all pods were placed: %+v", result.Findings[0])
 			}
 		})
