@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,12 @@ Nothing is written to the cluster.
 
 Exit status 1 means that something is stranded, a drain is blocked, or a workload
 of several replicas loses them all at once.`, func([]string) (drill.Action, []string, error) { return drill.Lose{}, nil, nil })
-	cmd.Args = cobra.NoArgs
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("there is no drill %q\nhelp: the drills are lose, drain, cordon, taint and label, as in: berth drill lose NODE", args[0])
+		}
+		return nil
+	}
 	cmd.Example = `  berth drill
   berth drill lose zone=eu-west-1a -f app.yaml
   berth drill drain pool=general --upgrade --surge 1

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/fit"
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/why"
 )
 
 func newFitCommand() *cobra.Command {
@@ -36,12 +35,9 @@ could not be checked.`,
 		if !in.hasManifests() && len(args) == 0 {
 			return errors.New("nothing to fit: name manifests with -f PATH or -k DIR, or a running workload as KIND/NAME")
 		}
-		for _, arg := range args {
-			ref, err := why.ParseTarget(arg, in.namespace())
-			if err != nil {
-				return err
-			}
-			options.Targets = append(options.Targets, ref)
+		var err error
+		if options.Targets, err = in.targets(args); err != nil {
+			return err
 		}
 		w, manifests, err := in.world()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -89,7 +90,27 @@ func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 		return nil, nil, err
 	}
 	w, err := workload.Load(snapshot, config)
+	if err == nil && !in.hasManifests() {
+		in.warnOfEmptyNamespace(w)
+	}
 	return w, manifests, err
+}
+
+// warnOfEmptyNamespace keeps a misspelled -n from passing for a clean bill of health.
+func (in *inputs) warnOfEmptyNamespace(w *workload.World) {
+	shown := in.shownNamespace()
+	if shown == "" || len(w.Workloads(shown)) > 0 {
+		return
+	}
+	var namespaces []string
+	for _, wl := range w.Workloads("") {
+		namespaces = append(namespaces, wl.Namespace)
+	}
+	message := "namespace " + shown + " has no pods or workloads"
+	if meant, ok := nearmiss.Best(shown, slices.Compact(namespaces)); ok {
+		message += "; did you mean " + meant + "?"
+	}
+	warn(in.cmd, message)
 }
 
 // manifests reads and validates what -f and -k name: nothing, if neither was given.

@@ -7,9 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/lint"
 	"github.com/berth-scheduler/berth/internal/report"
 )
+
+// A ruleList is the answer to --rules.
+type ruleList struct {
+	Rules []finding.Rule `json:"rules"`
+}
 
 func newLintCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,7 +32,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		Example: `  berth lint -f deploy/
   berth lint -f deploy/ --snapshot cluster.yaml --policy policy.yaml -o sarif
   berth lint -n shop --fail-on warning`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "sarif"), addFailOnFlag(cmd)
 	var options lint.Options
@@ -40,7 +46,10 @@ Exit status 1 means a finding as grave as --fail-on.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case *listRules:
-			return report.Rules(cmd.OutOrStdout(), lint.Rules)
+			return deliver(out, ruleList{lint.Rules}, false, renderers{
+				"text":  func(to io.Writer) error { return report.Rules(to, lint.Rules) },
+				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), lint.Rules, nil) },
+			})
 		case slices.Contains(*policies, "-") && slices.Contains(slices.Concat(in.files, in.snapshots), "-"):
 			return errors.New("--policy cannot share standard input with -f or --snapshot")
 		}

@@ -28,7 +28,7 @@ evicting others, or a rollout that is stuck.`,
 		Example: `  berth plan -f app.yaml
   berth plan --snapshot cluster.yaml -f app.yaml --trace
   helm template shop ./chart | berth plan -f - -o json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options plan.Options

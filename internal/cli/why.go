@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,19 +27,20 @@ evicting others, or a rollout that is stuck.`,
 		Example: `  berth why
   berth why -n shop deployment/web
   berth why --snapshot cluster.yaml -f app.yaml -o json`,
-		Args: cobra.MaximumNArgs(2),
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options why.Options
 	cmd.Flags().BoolVar(&options.Trace, "trace", false, "show every node's verdict on each pending pod")
+	cmd.Flags().BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			target, err := why.ParseTarget(strings.Join(args, "/"), in.namespace()) // kubectl takes KIND NAME too
-			if err != nil {
-				return err
-			}
-			options.Target = &target
+		switch targets, err := in.targets(args); {
+		case err != nil:
+			return err
+		case len(targets) > 1:
+			return errors.New("name one pod or workload at a time")
+		case len(targets) == 1:
+			options.Target = &targets[0]
 		}
 		w, manifests, err := in.world()
 		if err != nil {

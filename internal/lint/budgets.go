@@ -33,7 +33,7 @@ func (l *linter) checkHasBudget(s *subject) {
 	switch {
 	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted("poddisruptionbudgets"):
 		l.raise(s, verdict{missingBudget, finding.Note, s.replicasPath(),
-			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict all %d replicas at once", s.Replicas), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
+			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():
 		var names []string
 		for _, b := range s.budgets {

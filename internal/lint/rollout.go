@@ -81,7 +81,7 @@ func allOf(n int, noun string) string {
 	if n == 1 {
 		return "the only " + noun + " that it may use"
 	}
-	return fmt.Sprintf("all %s that it may use", words.Count(n, noun))
+	return words.All(n, noun) + " that it may use"
 }
 
 // soleClaim names a claim of the workload that only one pod may use at a time, or returns "".

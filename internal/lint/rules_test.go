@@ -219,7 +219,7 @@ func podCases() []ruleCase {
 		{budgetBlocksDrain, "manifests alone", "", web(3, "") + budget("web", "maxUnavailable: 0"), finding.Warning, "maxUnavailable is 0", []string{budget("web", "minAvailable: 1")}},
 		{budgetBlocksDrain, "scaled down under it", cluster + web(3, "") + budget("web", "minAvailable: 2"), web(2, ""), finding.Error, "PodDisruptionBudget/web", []string{web(3, "")}},
 		{budgetBlocksDrain, "two budgets", "", web(3, "") + budget("a", "maxUnavailable: 1") + budget("b", "maxUnavailable: 1"), finding.Error, "more than one", nil},
-		{missingBudget, "none", "", web(2, ""), finding.Note, "all 2", []string{web(1, ""), web(2, "") + budget("web", "maxUnavailable: 1")}},
+		{missingBudget, "none", "", web(2, ""), finding.Note, "both replicas", []string{web(1, ""), web(2, "") + budget("web", "maxUnavailable: 1")}},
 
 		{costlyRule, "large cluster", large.String(), web(2, ratherApart(term("app: web", host))), finding.Note, "ScheduleAnyway",
 			[]string{web(2, spreads("app: web", host, soft)), web(2, ratherApart(term("app: cache", host)))}},

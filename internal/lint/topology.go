@@ -224,7 +224,7 @@ func (l *linter) checkFailureDomains(s *subject) {
 		t := needs[0]
 		if t.TopologyKey == v1.LabelHostname && l.selects(s, t, s) && len(l.caught(s, t)) == 0 {
 			l.raise(s, verdict{singleFailureDomain, finding.Warning, t.at,
-				fmt.Sprintf("required affinity to its own pods ties all %d replicas to the node that the first one lands on, whether or not they fit there", s.Replicas),
+				fmt.Sprintf("required affinity to its own pods ties %s to the node that the first one lands on, whether or not they fit there", words.All(s.Replicas, "replica")),
 				"make the affinity preferred, or use a wider topologyKey"})
 		}
 		return // otherwise it is as spread out as the pods that it follows

@@ -14,7 +14,7 @@ import (
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
 func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
-	p := page{Command: "why", Verdict: Good("Nothing is Pending"), Assumptions: r.Assumptions}
+	p := page{Command: "why", Verdict: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
 		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Summary: r.Summary})
 	}

@@ -12,9 +12,7 @@ import (
 func Lint(w io.Writer, result *lint.Result) error {
 	p := NewPrinter(w)
 	p.Findings(result.Findings)
-	for _, text := range result.Assumptions {
-		p.Paragraph("", Faint("note: "+text))
-	}
+	Assumptions(p, result.Assumptions)
 	tally := FindingTally(result.Summary.Tally) + " in " + words.Count(result.Summary.Workloads, "workload")
 	if ignored := result.Summary.Ignored; ignored > 0 {
 		tally += "; " + words.Number(ignored) + " ignored by annotation"

@@ -24,11 +24,7 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 	planUnplaced(p, slices.DeleteFunc(slices.Clone(r.Pods), func(pod plan.Pod) bool {
 		return slices.ContainsFunc(r.Refused, func(o plan.Refusal) bool { return o.Namespace == pod.Namespace && o.Object == pod.Workload })
 	}), r.Pools)
-	for _, refusal := range r.Refused {
-		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
-		p.Paragraph("  ", Plain(refusal.Message))
-		p.Blank()
-	}
+	refusals(p, r.Refused)
 	planVictims(p, r.Pods)
 	planOthers(p, r.Others)
 	Assumptions(p, r.Assumptions)
@@ -37,6 +33,14 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 		p.Line("%s %s", Faint("next:"), why)
 	}
 	return p.Flush()
+}
+
+func refusals(p *Printer, refused []plan.Refusal) {
+	for _, refusal := range refused {
+		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
+		p.Paragraph("  ", Plain(refusal.Message))
+		p.Blank()
+	}
 }
 
 // Assumptions writes what an answer takes for granted, if anything, and a blank line.
@@ -306,6 +310,10 @@ func planTally(p *Printer, r *plan.Result) {
 		style = Bad
 	}
 	p.Line("%s", style(strings.Join(parts, "; ")))
+	decisionTime(p, s)
+}
+
+func decisionTime(p *Printer, s plan.Summary) {
 	if s.DecisionSeconds != nil {
 		p.Line("decisions took %.6f s", *s.DecisionSeconds)
 	}

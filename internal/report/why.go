@@ -42,21 +42,26 @@ func Why(w io.Writer, r *why.Result, again, kubectl string) error {
 	case len(placed) > 0:
 		whyPlaced(p, placed, len(r.Pods))
 	case len(r.Refused) == 0:
-		p.Line("%s", Good("Nothing is Pending."))
-		p.Blank()
+		p.Line("%s", whyNothing(r))
 	}
 	for _, pod := range r.Pods {
 		planTrace(p, pod.Pod)
 	}
-	for _, refusal := range r.Refused {
-		p.Line("%s %s/%s (%s:%d): %s", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line, refusal.Message)
-		p.Blank()
-	}
+	refusals(p, r.Refused)
 	Assumptions(p, r.Assumptions)
 	if len(r.Pods) > 0 {
 		p.Line("%s", tally(r.Summary.Tally))
 	}
+	decisionTime(p, r.Summary)
 	return p.Flush()
+}
+
+// whyNothing is the answer when there is no pod to explain.
+func whyNothing(r *why.Result) Span {
+	if r.Narrow {
+		return Good("No new or Pending pods to explain")
+	}
+	return Good("Nothing is Pending")
 }
 
 func whySubject(g why.Group) string { return g.Namespace + "/" + g.Workload }
@@ -151,7 +156,8 @@ func whyFunnel(p *Printer, g why.Group) {
 			p.Line("  %s %s%s", Faint("field:"), c.Field, located(c))
 		}
 	}
-	if g.Status == workload.Pending && g.Message != "" {
+	// A pod that names its node never reaches the scheduler.
+	if g.Status == workload.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c why.Cause) bool { return c.Rule == "node-name" }) {
 		p.Paragraph("  ", Faint("kube-scheduler: "+g.Message))
 	}
 	p.Blank()

@@ -19,6 +19,8 @@ type Result struct {
 	Summary     plan.Summary    `json:"summary"`
 	// Groups say each explanation once, bad news first. In JSON every pod carries its own.
 	Groups []Group `json:"-"`
+	// Narrow is set if the question was about a target or manifests, so that other pods may be Pending unseen.
+	Narrow bool `json:"-"`
 }
 
 // A Pod is where one pod stands, and why.

@@ -349,7 +349,7 @@ func (t *trial) outcome() string {
 	slices.SortFunc(nodes, workload.CompareNames)
 	text := "every pod is placed"
 	if pods > 0 {
-		text = fmt.Sprintf("%s placed, on %s", words.Plural(pods, "the pod is", "all "+words.Number(pods)+" pods are"), words.Series(slices.Compact(nodes), "and", named))
+		text = fmt.Sprintf("%s placed, on %s", words.Plural(pods, "the pod is", words.All(pods, "pod")+" are"), words.Series(slices.Compact(nodes), "and", named))
 	}
 	if autoscaled {
 		text += ", once the autoscaler has added nodes"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,12 +23,14 @@ type Options struct {
 	Namespace string
 	// Trace adds every node's verdict on each pod that is pending.
 	Trace bool
+	// Timing adds the time spent deciding as things settle, without the trials of fixes.
+	Timing bool
 }
 
 // Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
 func Explain(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
-	q := &question{Options: options, world: w, manifests: manifests, result: &Result{}, placements: map[*workload.Pod]*Placement{}}
+	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*workload.Pod]*Placement{}}
 	var foreseen []plan.Pod
 	if len(manifests) > 0 {
 		planned, err := plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Replays: new(0)})
@@ -45,7 +48,13 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 	if len(manifests) > 0 {
 		undo = w.Checkpoint()
 	}
+	if options.Timing {
+		w.Clock = time.Now
+	}
+	before := w.Effort()
 	err := q.observe()
+	spent := w.Effort().Time - before.Time
+	w.Clock = nil
 	undo()
 	if err != nil {
 		return nil, err
@@ -54,7 +63,11 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 	if options.Target == nil {
 		q.addUnseen(foreseen)
 	}
-	return q.finish(), nil
+	result := q.finish()
+	if options.Timing {
+		result.Summary.DecisionSeconds = new(spent.Seconds())
+	}
+	return result, nil
 }
 
 // Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.

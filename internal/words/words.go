@@ -24,6 +24,14 @@ func Count(n int, noun string) string {
 	return Number(n) + " " + Plural(n, noun, noun+"s")
 }
 
+// All writes all of several things: "both pods", "all 3 pods".
+func All(n int, noun string) string {
+	if n == 2 {
+		return "both " + noun + "s"
+	}
+	return "all " + Count(n, noun)
+}
+
 // Plural picks the form of a word that goes with n.
 func Plural(n int, one, many string) string {
 	if n == 1 {
