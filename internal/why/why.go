@@ -358,3 +358,29 @@ func qualified(ref workload.Ref) string {
 	}
 	return fmt.Sprintf("%s %s/%s", ref.Kind, ref.Namespace, ref.Name)
 }
+
+// Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
+// It says what keeps the pod off the nodes that are left, and only then which are out.
+func Displaced(w *workload.World, p *workload.Pod) Cause {
+	d := diagnose(w, p)
+	var outages, others []rule
+	left := d.all
+	for _, r := range d.rules {
+		switch r.(type) {
+		case *cordonRule, *troubleRule:
+			outages, left = append(outages, r), left.AndNot(r.base().Nodes)
+		default:
+			others = append(others, r)
+		}
+	}
+	if len(outages) == 0 || left.Len() == 0 || !slices.Contains(d.rules, d.cover[0]) {
+		return d.causes()[0]
+	}
+	d.cover = append(outages, smallestCover(others, left)...)
+	causes := d.causes()
+	cause := causes[0]
+	for _, outage := range causes[len(causes)-len(outages):] {
+		cause.Text += "; " + outage.Text
+	}
+	return cause
+}

@@ -226,3 +226,15 @@ func (p *Pod) EvictionRefusal() *EvictionError {
 		"Cannot evict pod as it would violate the pod's disruption budget. The disruption budget %s needs %d healthy pods and has %d currently",
 		b.Name, status.DesiredHealthy, status.CurrentHealthy)}
 }
+
+// StatusAtBest is what the disruption controller would report if the budget
+// covered just these workloads, and all their replicas were ready.
+func (b *Budget) StatusAtBest(covered []*Workload) policyv1.PodDisruptionBudgetStatus {
+	best := Budget{Object: b.Object, owners: map[*Workload]int{}}
+	for _, wl := range covered {
+		best.owners[wl] = wl.Replicas
+		best.covered += wl.Replicas
+	}
+	best.healthy = best.covered
+	return best.Status()
+}

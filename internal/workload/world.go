@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -190,3 +192,28 @@ func (w *World) Since(mark Mark) []Event { return slices.Clip(w.events[mark:]) }
 func (w *World) record(kind EventKind, p *Pod) {
 	w.events = append(w.events, Event{Kind: kind, Pod: p, Node: p.Node})
 }
+
+// Unlisted reports whether a resource, such as "priorityclasses", could not be
+// read from the cluster, so that the lack of one proves nothing.
+func (w *World) Unlisted(resource string) bool {
+	return slices.ContainsFunc(w.gaps, func(gap string) bool { return strings.Contains(gap, " "+resource) })
+}
+
+// List returns, in order, the stored objects of one type, such as *v1.PersistentVolume. Pods are not among them.
+func List[T runtime.Object](w *World) []T {
+	var refs []Ref
+	for ref, object := range w.objects {
+		if _, ok := object.(T); ok {
+			refs = append(refs, ref)
+		}
+	}
+	slices.SortFunc(refs, Ref.Compare)
+	list := make([]T, len(refs))
+	for i, ref := range refs {
+		list[i] = w.objects[ref].(T)
+	}
+	return list
+}
+
+// EachUnplaced yields the pods of [World.Unplaced] in no order, which is quicker.
+func (w *World) EachUnplaced() iter.Seq[*Pod] { return maps.Keys(w.unplaced) }
