@@ -57,9 +57,11 @@ type auditor struct {
 func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer w.Checkpoint()()
 	w.Settle()
-	if _, err := w.Install(manifests); err != nil {
+	installation, err := w.Install(manifests)
+	if err != nil {
 		return nil, err
 	}
+	w.LeaveOut(installation.Refusals)
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}

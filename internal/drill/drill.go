@@ -6,7 +6,6 @@ package drill
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/source"
@@ -92,9 +91,7 @@ func prepare(w *workload.World, manifests []*source.Manifest) error {
 	if err != nil {
 		return err
 	}
-	for _, refusal := range installation.Refusals {
-		w.Assume(fmt.Sprintf("a manifest that the API server would refuse is left out: %v", refusal))
-	}
+	w.LeaveOut(installation.Refusals)
 	if slices.ContainsFunc(w.Since(mark), func(e workload.Event) bool { return e.Kind == workload.NodeAdded }) {
 		w.Assume("the nodes that an autoscaler would add for Pending pods are assumed to be there before the drill starts")
 	}

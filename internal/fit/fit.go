@@ -63,9 +63,11 @@ func (q *question) install() ([]*workload.Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(installation.Refusals) > 0 {
-		return nil, installation.Refusals[0]
+	// Without one of its workloads, "all of them fit" would be untrue.
+	if i := slices.IndexFunc(installation.Refusals, (*workload.Refusal).HasPods); i >= 0 {
+		return nil, installation.Refusals[i]
 	}
+	q.world.LeaveOut(installation.Refusals)
 	if len(q.Targets) == 0 {
 		if len(installation.Workloads) == 0 {
 			return nil, errors.New("the manifests hold no workload")

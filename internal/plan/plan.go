@@ -115,7 +115,7 @@ func (r *run) result(namespace string) *Result {
 	for _, refusal := range r.Refusals {
 		m := refusal.Manifest
 		result.Refused = append(result.Refused, Refusal{refusal.Namespace, refusal.String(), m.File, m.Line, refusal.Reason})
-		if custom, ok := m.Object.(*unstructured.Unstructured); ok && workload.HoldsPodTemplate(custom) {
+		if refusal.HasPods() {
 			result.addStandIn(refusal.Ref, workload.Rejected, refusal.Reason)
 			outcome := Outcome{Tally: Tally{Rejected: 1}}
 			result.Workloads = append(result.Workloads, Workload{

@@ -310,10 +310,6 @@ func planTally(p *Printer, r *plan.Result) {
 		style = Bad
 	}
 	p.Line("%s", style(strings.Join(parts, "; ")))
-	decisionTime(p, s)
-}
-
-func decisionTime(p *Printer, s plan.Summary) {
 	if s.DecisionSeconds != nil {
 		p.Line("decisions took %.6f s", *s.DecisionSeconds)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/why"
 	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -49,10 +50,9 @@ func Why(w io.Writer, r *why.Result, again, kubectl string) error {
 	}
 	refusals(p, r.Refused)
 	Assumptions(p, r.Assumptions)
-	if len(r.Pods) > 0 {
-		p.Line("%s", tally(r.Summary.Tally))
+	if len(r.Pods)+len(r.Refused) > 0 {
+		planTally(p, &plan.Result{Workloads: r.Workloads, Refused: r.Refused, Summary: r.Summary})
 	}
-	decisionTime(p, r.Summary)
 	return p.Flush()
 }
 

@@ -187,6 +187,7 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 	var values []T
 	var faults []*Error
 	for _, file := range files {
+		start := done
 		r, err := readFile(ctx, file, f.Stdin, advance, p)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.name(), err)
@@ -194,6 +195,9 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 		foreign := len(r.faults) > 0 && len(r.values) == 0 && !slices.ContainsFunc(r.faults, func(e *Error) bool { return !e.foreign })
 		if file.found && foreign {
 			r.warnings, r.faults = []string{fmt.Sprintf("skipped %s: %s", file.path, r.faults[0].Cause)}, nil
+		}
+		if !file.found && len(files) > 1 && done == start {
+			r.warnings = append(r.warnings, file.name()+" is empty") // as a command that failed leaves it
 		}
 		if f.Warn != nil {
 			for _, warning := range r.warnings {

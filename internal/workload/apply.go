@@ -31,6 +31,12 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("%s: %s: %s", r.Manifest.Origin, r.Ref, r.Reason)
 }
 
+// HasPods reports whether the refused object would have led to pods.
+func (r *Refusal) HasPods() bool {
+	custom, ok := r.Manifest.Object.(*unstructured.Unstructured)
+	return ok && HoldsPodTemplate(custom)
+}
+
 // Apply does what kubectl apply does with one manifest: it creates the object,
 // or merges it onto the one of its name. It returns the workload, if the object is one.
 // The error is a [*Refusal], or else says what makes the manifest invalid.

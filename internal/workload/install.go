@@ -24,6 +24,13 @@ type Installation struct {
 	Skipped []Ref
 }
 
+// LeaveOut notes refusals among the assumptions, for an answer that has no other place for them.
+func (w *World) LeaveOut(refusals []*Refusal) {
+	for _, refusal := range refusals {
+		w.Assume(fmt.Sprintf("a manifest that the API server would refuse is left out: %v", refusal))
+	}
+}
+
 // A stage is when a manifest is applied. Files come in any order, and
 // controllers try again until what a pod depends on is there.
 type stage int
