@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/workload"
 	"github.com/berth-scheduler/berth/internal/workload/workloadtest"
 )
@@ -38,11 +39,11 @@ func (a *Atlas) rulesOf(view View, key string) map[string][]string {
 }
 
 func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
-	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 1), workloadtest.Node("n3", "c", 8))
+	w := workloadtest.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b", CPU: 1}.String(), fixture.Node{Name: "n3", Zone: "c", CPU: 8}.String())
 	workloadtest.Install(t, w,
-		workloadtest.App{Kind: "Deployment", Name: "web", Replicas: 1, MilliCPU: 1500, PodSpec: workloadtest.Apart("web")}.YAML(),
-		workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 1, PodSpec: workloadtest.Apart("db")}.YAML(),
-		workloadtest.App{Kind: "DaemonSet", Name: "agent", PodSpec: workloadtest.Apart("agent")}.YAML())
+		fixture.App{Kind: "Deployment", Name: "web", Replicas: 1, Millicores: 1500, Pod: fixture.Apart("web", fixture.Host)}.String(),
+		fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 1, Pod: fixture.Apart("db", fixture.Host)}.String(),
+		fixture.App{Kind: "DaemonSet", Name: "agent", Pod: fixture.Apart("agent", fixture.Host)}.String())
 	w.Cordon("n1")
 	var a Atlas
 	a.Survey(Now, w)
@@ -65,8 +66,8 @@ func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
 }
 
 func TestAStatefulSetIsJudgedByThePodOnTheDeadNode(t *testing.T) {
-	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 4))
-	workloadtest.Install(t, w, workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 2, PodSpec: workloadtest.Apart("db")}.YAML())
+	w := workloadtest.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String())
+	workloadtest.Install(t, w, fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 2, Pod: fixture.Apart("db", fixture.Host)}.String())
 	w.Fail([]string{w.Pod("default", "db-1").Node})
 	var a Atlas
 	a.Survey(Now, w)
@@ -78,8 +79,8 @@ func TestAStatefulSetIsJudgedByThePodOnTheDeadNode(t *testing.T) {
 func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 	w := workloadtest.Load(t, workloadtest.Fleet(150))
 	for i := range 12 {
-		spec := []string{workloadtest.Apart(fmt.Sprint("app-", i/2)), workloadtest.Spread(fmt.Sprint("app-", i)), ""}[i%3]
-		workloadtest.Install(t, w, workloadtest.App{Kind: "Deployment", Name: fmt.Sprint("app-", i), Replicas: 7 * i, MilliCPU: 900 * i, PodSpec: spec}.YAML())
+		spec := []string{fixture.Apart(fmt.Sprint("app-", i/2), fixture.Host), fixture.Spread(fmt.Sprint("app-", i), fixture.Zone), ""}[i%3]
+		workloadtest.Install(t, w, fixture.App{Kind: "Deployment", Name: fmt.Sprint("app-", i), Replicas: 7 * i, Millicores: 900 * i, Pod: spec}.String())
 		w.Cordon(fmt.Sprint("node-", 11*i))
 	}
 	var a Atlas
@@ -117,7 +118,7 @@ func TestWhatIsEqualIsStoredOnce(t *testing.T) {
 func TestNamespaceNarrowsWorkloadsButNotUsage(t *testing.T) {
 	w := workloadtest.Load(t, workloadtest.Fleet(10))
 	a := Atlas{Namespace: "team-1"}
-	if err := a.SurveyWith(w, workloadtest.Manifests(t, workloadtest.App{Kind: "Deployment", Name: "web"}.YAML())); err != nil {
+	if err := a.SurveyWith(w, workloadtest.Manifests(t, fixture.App{Kind: "Deployment", Name: "web"}.String())); err != nil {
 		t.Fatal(err)
 	}
 	if want := []string{"default/Deployment/web", "team-1/Deployment/service-1"}; !slices.Equal(a.Workloads.List, want) {

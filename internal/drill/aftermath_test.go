@@ -3,15 +3,16 @@ package drill
 import (
 	"testing"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/workload/workloadtest"
 )
 
 func TestAftermathAgreesWithTheVerdict(t *testing.T) {
-	w := workloadtest.World(t, workloadtest.Node("n1", "a", 4), workloadtest.Node("n2", "b", 4), workloadtest.Node("n3", "b", 4))
+	w := workloadtest.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String(), fixture.Node{Name: "n3", Zone: "b"}.String())
 	workloadtest.Install(t, w,
-		workloadtest.App{Kind: "Deployment", Name: "web", Replicas: 3, PodSpec: workloadtest.Apart("web")}.YAML(),
-		workloadtest.App{Kind: "Deployment", Name: "api", Replicas: 4, MilliCPU: 1000}.YAML(),
-		workloadtest.App{Kind: "StatefulSet", Name: "db", Replicas: 2}.YAML())
+		fixture.App{Kind: "Deployment", Name: "web", Replicas: 3, Pod: fixture.Apart("web", fixture.Host)}.String(),
+		fixture.App{Kind: "Deployment", Name: "api", Replicas: 4, Millicores: 1000}.String(),
+		fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 2}.String())
 	for _, options := range []Options{{Action: Lose{}}, {Action: Lose{Deleted: true}}, {Action: Drain{}}, {Action: Drain{Upgrade: true, Surge: 1}, Target: []string{"zone=b"}}} {
 		ready := map[[2]string]int{}
 		options.Inspect = func(r *Result) {

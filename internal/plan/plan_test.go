@@ -63,8 +63,8 @@ func TestShuffledInputGivesTheSameBytes(t *testing.T) {
 }
 
 func TestReplayFindsEachEqualNodeAndNoOther(t *testing.T) {
-	w := wt.World(t, wt.Node("n0", "a", 4), wt.Node("n1", "a", 4), wt.Node("n2", "a", 4), wt.Node("small", "a", 2))
-	manifests := wt.Manifests(t, wt.App{Kind: workload.KindDeployment, Name: "web", Replicas: 1, MilliCPU: 1000}.YAML())
+	w := wt.World(t, fixture.Node{Name: "n0", Zone: "a"}.String(), fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "a"}.String(), fixture.Node{Name: "small", Zone: "a", CPU: 2}.String())
+	manifests := wt.Manifests(t, fixture.App{Kind: workload.KindDeployment, Name: "web", Replicas: 1, Millicores: 1000}.String())
 	seen := map[string]bool{}
 	for seed := range uint64(30) {
 		result, err := plan.Replay(w, manifests, seed)
@@ -82,7 +82,7 @@ func BenchmarkPlan(b *testing.B) {
 	w := wt.Load(b, wt.Fleet(5000))
 	for _, replicas := range []int{10, 500, 5000} {
 		b.Run(fmt.Sprint(replicas), func(b *testing.B) {
-			manifests := wt.Manifests(b, wt.App{Kind: workload.KindDeployment, Name: "web", Replicas: replicas, MilliCPU: 500, PodSpec: wt.Spread("web")}.YAML())
+			manifests := wt.Manifests(b, fixture.App{Kind: workload.KindDeployment, Name: "web", Replicas: replicas, Millicores: 500, Pod: fixture.Spread("web", fixture.Zone)}.String())
 			for b.Loop() {
 				mustMake(b, w, manifests, plan.Options{})
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/audit"
 	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/why"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -21,12 +22,12 @@ import (
 
 // fourNodes has room for web on n1 and n2. n3 is too small, and n4 is tainted.
 func fourNodes(t testing.TB) *workload.World {
-	return wt.World(t, wt.Node("n1", "a", 4), wt.Node("n2", "b", 4), wt.Node("n3", "b", 1),
-		wt.Node("n4", "c", 4)+"\nspec: {taints: [{key: gpu, effect: NoSchedule}]}")
+	return wt.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String(), fixture.Node{Name: "n3", Zone: "b", CPU: 1}.String(),
+		fixture.Node{Name: "n4", Zone: "c", Spec: "taints: [{key: gpu, effect: NoSchedule}]"}.String())
 }
 
 func web(replicas int) string {
-	return wt.App{Kind: "Deployment", Name: "web", Replicas: replicas, MilliCPU: 2000, PodSpec: wt.Apart("web")}.YAML()
+	return fixture.App{Kind: "Deployment", Name: "web", Replicas: replicas, Millicores: 2000, Pod: fixture.Apart("web", fixture.Host)}.String()
 }
 
 func planPage(t testing.TB, w *workload.World, manifests ...string) func(io.Writer) error {
@@ -86,7 +87,7 @@ func TestPageInChromium(t *testing.T) {
 
 	t.Run("audit leads from a finding to its workload", func(t *testing.T) {
 		w, a := fourNodes(t), &atlas.Atlas{}
-		wt.Install(t, w, wt.App{Kind: "Deployment", Name: "web", Replicas: 1, PodSpec: "nodeSelector: {topology.kubernetes.io/zone: a}"}.YAML())
+		wt.Install(t, w, fixture.App{Kind: "Deployment", Name: "web", Replicas: 1, Pod: "nodeSelector: {topology.kubernetes.io/zone: a}"}.String())
 		w.EditNode("n1", func(n *v1.Node) { n.Labels = map[string]string{v1.LabelTopologyZone: "d"} })
 		r, err := audit.Run(w, nil, audit.Options{})
 		if err != nil {
@@ -165,7 +166,7 @@ func TestPageInChromium(t *testing.T) {
 
 	t.Run("names stay text", func(t *testing.T) {
 		const hostile = `</script><img src=x onerror=alert(1)><!--"'&amp;`
-		snapshot := wt.Snapshot(t, wt.Node("n1", "a", 4), "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}")
+		snapshot := wt.Snapshot(t, fixture.Node{Name: "n1", Zone: "a"}.String(), "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}")
 		for _, object := range snapshot.Objects {
 			switch o := object.(type) {
 			case *v1.Node:
@@ -176,7 +177,7 @@ func TestPageInChromium(t *testing.T) {
 				o.Name = hostile + "\r\xff"
 			}
 		}
-		p := openTab(t, browser, planPage(t, wt.Load(t, snapshot), wt.HighPriority))
+		p := openTab(t, browser, planPage(t, wt.Load(t, snapshot), fixture.Classes))
 		p.click(".tile")
 		p.search("<img")
 		for _, selector := range []string{".card", "#subject", ".zone h3", "#legend", "#pods", "#node", "#results"} {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	. "github.com/berth-scheduler/berth/internal/workload"
 	wt "github.com/berth-scheduler/berth/internal/workload/workloadtest"
 )
@@ -29,19 +30,19 @@ func BenchmarkLoseANodeAndUndo(b *testing.B) {
 
 // Each rollout replaces 5,000 pods, one at a time.
 func BenchmarkRollout(b *testing.B) {
-	for _, app := range []wt.App{
+	for _, app := range []fixture.App{
 		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"},
 		{Kind: KindStatefulSet},
 		{Kind: KindDaemonSet},
 	} {
 		b.Run(app.Kind, func(b *testing.B) {
-			app.Name, app.Replicas, app.MilliCPU = "web", fleetNodes, 100
+			app.Name, app.Replicas, app.Millicores = "web", fleetNodes, 100
 			w := wt.Load(b, wt.Fleet(fleetNodes))
-			wt.Install(b, w, app.YAML())
+			wt.Install(b, w, app.String())
 			app.Version++
 			for b.Loop() {
 				undo := w.Checkpoint()
-				wt.Install(b, w, app.YAML())
+				wt.Install(b, w, app.String())
 				undo()
 			}
 		})
@@ -54,7 +55,7 @@ func BenchmarkGrow(b *testing.B) {
 	w.Autoscale = true
 	for b.Loop() {
 		undo := w.Checkpoint()
-		wt.Install(b, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 7000, MilliCPU: 3000, Spec: "podManagementPolicy: Parallel"}.YAML())
+		wt.Install(b, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 7000, Millicores: 3000, Spec: "podManagementPolicy: Parallel"}.String())
 		undo()
 	}
 }

@@ -145,7 +145,7 @@ func TestSettledMeansNothingCouldMove(t *testing.T) {
 }
 
 func TestRolloutsKeepToTheirLimits(t *testing.T) {
-	for _, app := range []wt.App{
+	for _, app := range []fixture.App{
 		{Kind: KindDeployment},
 		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 2}}"},
 		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 0}}"},
@@ -156,14 +156,14 @@ func TestRolloutsKeepToTheirLimits(t *testing.T) {
 	} {
 		app.Name, app.Replicas = "web", 10
 		w := wt.World(t, nodes(10)...)
-		wl := wt.Install(t, w, app.YAML())[0]
+		wl := wt.Install(t, w, app.String())[0]
 		app.Version++
 		for seed := range uint64(10) {
 			undo := w.Checkpoint()
 			w.Shuffle(seed)
 			most, least := 0, 10
 			w.BeforePlacing = func(*Pod) { most, least = max(most, wl.Active()), min(least, wl.Ready()) }
-			wt.Install(t, w, app.YAML())
+			wt.Install(t, w, app.String())
 			s := wl.Strategy()
 			if most != 10+s.MaxSurge || least != 10-s.MaxUnavailable {
 				t.Errorf("%s %s: up to %d pods and down to %d ready, with %+v", app.Kind, app.Spec, most, least, s)

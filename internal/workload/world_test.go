@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	. "github.com/berth-scheduler/berth/internal/workload"
 	wt "github.com/berth-scheduler/berth/internal/workload/workloadtest"
 )
@@ -15,7 +16,7 @@ import (
 // nodes are n0 and up, with four CPUs each, in zones a, b and c by turns.
 func nodes(n int, more ...string) []string {
 	for i := range n {
-		more = append(more, wt.Node(fmt.Sprint("n", i), string(rune('a'+i%3)), 4))
+		more = append(more, fixture.Node{Name: fmt.Sprint("n", i), Zone: string(rune('a' + i%3))}.String())
 	}
 	return more
 }
@@ -44,34 +45,34 @@ func expect(t *testing.T, w *World, wl *Workload, want string) {
 func TestPodWaitsForOnePlacedLater(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
 	all := wt.Install(t, w,
-		wt.App{Kind: KindDeployment, Name: "cache", Replicas: 1, PodSpec: wt.Beside("web")}.YAML(),
-		wt.App{Kind: KindDeployment, Name: "web", Replicas: 1, PodSpec: "nodeSelector: {kubernetes.io/hostname: n1}"}.YAML())
+		fixture.App{Kind: KindDeployment, Name: "cache", Replicas: 1, Pod: fixture.Beside("web", fixture.Zone)}.String(),
+		fixture.App{Kind: KindDeployment, Name: "web", Replicas: 1, Pod: "nodeSelector: {kubernetes.io/hostname: n1}"}.String())
 	expect(t, w, all[0], "cache-0@n1")
 }
 
 func TestLikePodsFailOnOneDecision(t *testing.T) {
 	w := wt.World(t, nodes(1)...)
-	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 500, MilliCPU: 1000}.YAML())
-	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "tiny", Replicas: 1}.YAML())
+	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 500, Millicores: 1000}.String())
+	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "tiny", Replicas: 1, Millicores: fixture.NoRequest}.String())
 	if got := w.Effort().Decisions; got != 4+1+1 || len(w.Unplaced()) != 496 {
 		t.Errorf("%d decisions left %d pods Pending", got, len(w.Unplaced()))
 	}
 }
 
 func TestVictimsAreReplacedAndBudgetsSteerPreemption(t *testing.T) {
-	w := wt.World(t, nodes(2, wt.HighPriority)...)
-	old := wt.Install(t, w, wt.Budget("guarded", "minAvailable: 1"),
-		wt.App{Kind: KindDeployment, Name: "guarded", Replicas: 1, MilliCPU: 3000}.YAML(),
-		wt.App{Kind: KindDeployment, Name: "loose", Replicas: 1, MilliCPU: 3000}.YAML())
-	urgent := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "urgent", Replicas: 1, MilliCPU: 3000, PodSpec: "priorityClassName: high"}.YAML())
+	w := wt.World(t, nodes(2, fixture.Classes)...)
+	old := wt.Install(t, w, fixture.Budget("default", "guarded", "guarded", "minAvailable: 1"),
+		fixture.App{Kind: KindDeployment, Name: "guarded", Replicas: 1, Millicores: 3000}.String(),
+		fixture.App{Kind: KindDeployment, Name: "loose", Replicas: 1, Millicores: 3000}.String())
+	urgent := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "urgent", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}.String())
 	expect(t, w, urgent[0], "urgent-0@n1")
 	expect(t, w, old[0], "guarded-0@n0")
 	expect(t, w, old[1], "loose-1:pending")
 }
 
 func TestScaleDownTakesPendingThenCrowdedPods(t *testing.T) {
-	w := wt.World(t, wt.Node("big", "a", 3), wt.Node("small", "b", 1))
-	web := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 5, MilliCPU: 1000}.YAML())[0]
+	w := wt.World(t, fixture.Node{Name: "big", Zone: "a", CPU: 3}.String(), fixture.Node{Name: "small", Zone: "b", CPU: 1}.String())
+	web := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 5, Millicores: 1000}.String())[0]
 	w.Scale(web, 2)
 	w.Settle()
 	if len(w.PodsOn("big")) != 1 || len(w.PodsOn("small")) != 1 || len(w.Unplaced()) != 0 {
@@ -80,12 +81,12 @@ func TestScaleDownTakesPendingThenCrowdedPods(t *testing.T) {
 }
 
 func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
-	app := wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
+	app := fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
 	w := wt.World(t, nodes(2)...)
-	web := wt.Install(t, w, app.YAML())[0]
+	web := wt.Install(t, w, app.String())[0]
 	w.Fail([]string{"n0"})
 	app.Version++
-	wt.Install(t, w, app.YAML())
+	wt.Install(t, w, app.String())
 	if web.Active() != 0 || !web.Stuck() {
 		t.Error(dump(w))
 	}
@@ -98,42 +99,42 @@ func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
 
 func TestPausedDeploymentScalesAndRollsOutLater(t *testing.T) {
 	w := wt.World(t, nodes(1)...)
-	web := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 1}.YAML())[0]
-	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: true"}.YAML())
+	web := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 1}.String())[0]
+	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: true"}.String())
 	expect(t, w, web, "web-0@n0:old web-1@n0:old")
-	wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: false"}.YAML())
+	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: false"}.String())
 	expect(t, w, web, "web-2@n0 web-3@n0")
 }
 
 func TestRollbackFreesAStuckRollout(t *testing.T) {
-	app := wt.App{Kind: KindDeployment, Name: "web", Replicas: 2, PodSpec: wt.Apart("web")}
+	app := fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Pod: fixture.Apart("web", fixture.Host)}
 	next := app
 	next.Version++
 	w := wt.World(t, nodes(2)...)
-	web := wt.Install(t, w, app.YAML())[0]
-	wt.Install(t, w, next.YAML())
+	web := wt.Install(t, w, app.String())[0]
+	wt.Install(t, w, next.String())
 	expect(t, w, web, "web-0@n0:old web-1@n1:old web-2:pending")
-	wt.Install(t, w, app.YAML())
+	wt.Install(t, w, app.String())
 	expect(t, w, web, "web-0@n0 web-1@n1")
 }
 
 func TestStatefulSetOrder(t *testing.T) {
-	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 4, PodSpec: wt.Apart("db")}
+	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 4, Pod: fixture.Apart("db", fixture.Host)}
 	w := wt.World(t, nodes(2)...)
 	undo := w.Checkpoint()
-	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-0@n0 db-1@n1 db-2:pending db-3:held")
+	expect(t, w, wt.Install(t, w, app.String())[0], "db-0@n0 db-1@n1 db-2:pending db-3:held")
 	undo()
 	app.Spec = "podManagementPolicy: Parallel, ordinals: {start: 8}"
-	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-8@n0 db-9@n1 db-10:pending db-11:pending")
+	expect(t, w, wt.Install(t, w, app.String())[0], "db-8@n0 db-9@n1 db-10:pending db-11:pending")
 }
 
 func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
-	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 3, Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}
+	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 3, Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}
 	w := wt.World(t, nodes(1)...)
-	db := wt.Install(t, w, app.YAML())[0]
+	db := wt.Install(t, w, app.String())[0]
 	undo := w.Checkpoint()
 	app.Version++
-	wt.Install(t, w, app.YAML())
+	wt.Install(t, w, app.String())
 	w.DeletePod(db.Pods()[0])
 	w.Settle()
 	expect(t, w, db, "db-0@n0:old db-1@n0 db-2@n0")
@@ -141,8 +142,8 @@ func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
 		t.Error("a partition is no deadlock")
 	}
 	undo()
-	app.MilliCPU = 9000
-	wt.Install(t, w, app.YAML())
+	app.Millicores = 9000
+	wt.Install(t, w, app.String())
 	expect(t, w, db, "db-0@n0:old db-1@n0:old db-2:pending")
 	if !db.Stuck() {
 		t.Error("the rollout is not stuck")
@@ -150,8 +151,8 @@ func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
 }
 
 func TestProvisionedVolumeHoldsItsPodInAZone(t *testing.T) {
-	w := wt.World(t, nodes(4, wt.ZonalDisks)...)
-	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: wt.OwnDisk}.YAML())[0]
+	w := wt.World(t, nodes(4, fixture.Classes)...)
+	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims}.String())[0]
 	expect(t, w, db, "db-0@n0 db-1@n1")
 	w.Delete(w.Engine().Node("n0"))
 	w.Delete(w.Engine().Node("n1"))
@@ -167,18 +168,18 @@ func TestOnlyNewClaimsAreProvisionedAtOnce(t *testing.T) {
 		return "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: " + name + "}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 	}
 	user := func(name string) string {
-		return wt.App{Kind: KindDeployment, Name: name, Replicas: 1, PodSpec: "volumes: [{name: v, persistentVolumeClaim: {claimName: " + name + "}}]"}.YAML()
+		return fixture.App{Kind: KindDeployment, Name: name, Replicas: 1, Pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: " + name + "}}]"}.String()
 	}
-	w := wt.World(t, nodes(1, strings.Replace(wt.ZonalDisks, "WaitForFirstConsumer", "Immediate", 1), claim("stale"))...)
+	w := wt.World(t, nodes(1, strings.Replace(fixture.Classes, "WaitForFirstConsumer", "Immediate", 1), claim("stale"))...)
 	all := wt.Install(t, w, claim("fresh"), user("fresh"), claim("stale"), user("stale"))
 	expect(t, w, all[0], "fresh-0@n0")
 	expect(t, w, all[1], "stale-0:pending")
 }
 
 func TestEphemeralClaimGoesWithItsPod(t *testing.T) {
-	w := wt.World(t, nodes(2, wt.ZonalDisks)...)
+	w := wt.World(t, nodes(2, fixture.Classes)...)
 	volume := "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]"
-	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1, PodSpec: volume}.YAML())[0]
+	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1, Pod: volume}.String())[0]
 	expect(t, w, db, "db-0@n0")
 	w.Delete(w.Engine().Node("n0"))
 	w.Settle()
@@ -187,20 +188,20 @@ func TestEphemeralClaimGoesWithItsPod(t *testing.T) {
 
 func TestDaemonSetFollowsNodes(t *testing.T) {
 	w := wt.World(t, nodes(3)...)
-	agent := wt.Install(t, w, wt.App{Kind: KindDaemonSet, Name: "agent"}.YAML())[0]
+	agent := wt.Install(t, w, fixture.App{Kind: KindDaemonSet, Name: "agent"}.String())[0]
 	taint := func(effect v1.TaintEffect) func(*v1.Node) {
 		return func(node *v1.Node) { node.Spec.Taints = []v1.Taint{{Key: "x", Effect: effect}} }
 	}
 	w.EditNode("n0", taint(v1.TaintEffectNoSchedule))
 	w.EditNode("n1", taint(v1.TaintEffectNoExecute))
 	w.Cordon("n2")
-	wt.Install(t, w, wt.Node("n3", "a", 1))
+	wt.Install(t, w, fixture.Node{Name: "n3", Zone: "a", CPU: 1}.String())
 	expect(t, w, agent, "agent-n0@n0 agent-n2@n2 agent-n3@n3")
 }
 
 func TestQuotaRefusesUntilAPodGoes(t *testing.T) {
 	w := wt.World(t, nodes(1, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: few}\nspec: {hard: {pods: \"3\"}}")...)
-	all := wt.Install(t, w, wt.App{Kind: KindDeployment, Name: "a", Replicas: 2}.YAML(), wt.App{Kind: KindDeployment, Name: "b", Replicas: 2}.YAML())
+	all := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "a", Replicas: 2}.String(), fixture.App{Kind: KindDeployment, Name: "b", Replicas: 2}.String())
 	expect(t, w, all[1], "b-0@n0 b-1:rejected")
 	w.Scale(all[0], 1)
 	w.Settle()
@@ -209,7 +210,7 @@ func TestQuotaRefusesUntilAPodGoes(t *testing.T) {
 
 func TestEvictionFollowsTheBudget(t *testing.T) {
 	w := wt.World(t, nodes(3)...)
-	web := wt.Install(t, w, wt.Budget("web", "maxUnavailable: 1"), wt.App{Kind: KindDeployment, Name: "web", Replicas: 3}.YAML())[0]
+	web := wt.Install(t, w, fixture.Budget("default", "web", "web", "maxUnavailable: 1"), fixture.App{Kind: KindDeployment, Name: "web", Replicas: 3}.String())[0]
 	pods := web.Pods()
 	if err := w.Evict(pods[0]); err != nil {
 		t.Fatal(err)
@@ -226,7 +227,7 @@ func TestEvictionFollowsTheBudget(t *testing.T) {
 	if err := w.Evict(pods[1]); err != nil {
 		t.Errorf("an unready pod uses no budget, and got %v", err)
 	}
-	wt.Install(t, w, strings.Replace(wt.Budget("web", "minAvailable: 0"), "name: web", "name: second", 1))
+	wt.Install(t, w, fixture.Budget("default", "second", "web", "minAvailable: 0"))
 	if err := w.Evict(pods[2]); err == nil || !strings.Contains(err.Error(), "more than one") {
 		t.Errorf("a pod with two budgets got %v", err)
 	}
@@ -238,7 +239,7 @@ func runningPod(name, metadata, spec string) string {
 
 func TestSnapshotBudgetStatusStandsUntilItsPodsChange(t *testing.T) {
 	w := wt.World(t, nodes(1,
-		wt.Budget("web", "minAvailable: 1")+"\nstatus: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 3}",
+		strings.TrimSuffix(fixture.Budget("default", "web", "web", "minAvailable: 1"), "---")+"status: {disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 3}",
 		runningPod("a", "labels: {app: web}", "nodeName: n0"), runningPod("b", "labels: {app: web}", "nodeName: n0"), runningPod("c", "labels: {app: web}", "nodeName: n0"))...)
 	if w.Evict(w.Pod("default", "a")) == nil {
 		t.Error("the snapshot's status allows no eviction")
@@ -271,7 +272,7 @@ func TestPodsAloneStandInForTheirOwners(t *testing.T) {
 
 func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
-	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}.YAML())[0]
+	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}.String())[0]
 	w.EditNode("n0", func(node *v1.Node) {
 		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown}}
 	})
@@ -283,9 +284,9 @@ func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
 }
 
 func TestNextPodIsTheOneCreatedNext(t *testing.T) {
-	w := wt.World(t, nodes(1, wt.ZonalDisks, wt.HighPriority)...)
-	spread := strings.Replace(wt.Spread("db"), "maxSkew", "matchLabelKeys: [apps.kubernetes.io/pod-index], maxSkew", 1)
-	db := wt.Install(t, w, wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: wt.OwnDisk, PodSpec: "priorityClassName: high, " + spread}.YAML())[0]
+	w := wt.World(t, nodes(1, fixture.Classes)...)
+	spread := strings.Replace(fixture.Spread("db", fixture.Zone), "maxSkew", "matchLabelKeys: [apps.kubernetes.io/pod-index], maxSkew", 1)
+	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims, Pod: "priorityClassName: high, " + spread}.String())[0]
 	pod, err := w.NextPod(db)
 	if err != nil {
 		t.Fatal(err)
@@ -298,9 +299,9 @@ func TestNextPodIsTheOneCreatedNext(t *testing.T) {
 }
 
 func TestApplyOutwaitsItsOwnTerminatingPod(t *testing.T) {
-	app := wt.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}
+	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}
 	leaving := `deletionTimestamp: "2025-01-01T00:00:00Z", ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: u, controller: true}]`
-	w := wt.World(t, nodes(1, app.YAML(), runningPod("db-0", leaving, "nodeName: n0"))...)
+	w := wt.World(t, nodes(1, app.String(), runningPod("db-0", leaving, "nodeName: n0"))...)
 	app.Version++
-	expect(t, w, wt.Install(t, w, app.YAML())[0], "db-0@n0")
+	expect(t, w, wt.Install(t, w, app.String())[0], "db-0@n0")
 }

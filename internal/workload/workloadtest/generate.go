@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -22,10 +23,10 @@ type Story struct{ Cluster, First, Second []string }
 func RandomStory(seed uint64) Story {
 	dice := rand.New(rand.NewPCG(seed, 0))
 	oneOf := func(choices ...string) string { return choices[dice.IntN(len(choices))] }
-	s := Story{Cluster: []string{HighPriority, ZonalDisks}}
+	s := Story{Cluster: []string{fixture.Classes}}
 	nodes := 2 + dice.IntN(5)
 	for i := range nodes {
-		s.Cluster = append(s.Cluster, Node(fmt.Sprint("n", i), oneOf("a", "b", "c"), 2+dice.IntN(4)))
+		s.Cluster = append(s.Cluster, fixture.Node{Name: fmt.Sprint("n", i), Zone: oneOf("a", "b", "c"), CPU: 2 + dice.IntN(4)}.String())
 	}
 	for i := range dice.IntN(6) {
 		s.Cluster = append(s.Cluster, fmt.Sprintf(`apiVersion: v1
@@ -43,25 +44,25 @@ spec: {containers: [{name: main, image: old, resources: {requests: {cpu: 500m}}}
 	apps := 2 + dice.IntN(4)
 	for i := range apps {
 		name := fmt.Sprint("app", i)
-		app := App{Name: name, Kind: oneOf(workload.KindDeployment, workload.KindDeployment, workload.KindStatefulSet, workload.KindDaemonSet)}
+		app := fixture.App{Name: name, Kind: oneOf(workload.KindDeployment, workload.KindDeployment, workload.KindStatefulSet, workload.KindDaemonSet)}
 		switch app.Kind {
 		case workload.KindDeployment:
 			app.Spec = oneOf("", "strategy: {type: Recreate}", "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}")
 		case workload.KindStatefulSet:
-			app.Spec = oneOf("", OwnDisk, "podManagementPolicy: Parallel", "updateStrategy: {rollingUpdate: {partition: 1}}")
+			app.Spec = oneOf("", fixture.Claims, "podManagementPolicy: Parallel", "updateStrategy: {rollingUpdate: {partition: 1}}")
 		default:
 			app.Spec = oneOf("", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}")
 		}
 		redraw := func() {
 			other := fmt.Sprint("app", dice.IntN(apps))
-			app.MilliCPU = 100 + 300*dice.IntN(4)
-			app.PodSpec = oneOf("", "priorityClassName: high, ") + oneOf("", "", Apart(name), Apart(other), Beside(other), Spread(name))
+			app.Millicores = 100 + 300*dice.IntN(4)
+			app.Pod = oneOf("", "priorityClassName: high, ") + oneOf("", "", fixture.Apart(name, fixture.Host), fixture.Apart(other, fixture.Host), fixture.Beside(other, fixture.Zone), fixture.Spread(name, fixture.Zone))
 		}
 		redraw()
 		app.Replicas = dice.IntN(7)
-		s.First = append(s.First, app.YAML())
+		s.First = append(s.First, app.String())
 		if dice.IntN(3) == 0 {
-			s.First = append(s.First, Budget(name, oneOf("maxUnavailable: 1", "minAvailable: 2", "minAvailable: 50%")))
+			s.First = append(s.First, fixture.Budget("default", name, name, oneOf("maxUnavailable: 1", "minAvailable: 2", "minAvailable: 50%")))
 		}
 		if dice.IntN(2) == 0 {
 			app.Replicas = dice.IntN(7)
@@ -69,7 +70,7 @@ spec: {containers: [{name: main, image: old, resources: {requests: {cpu: 500m}}}
 		if app.Version = dice.IntN(3); app.Version == 2 {
 			redraw()
 		}
-		s.Second = append(s.Second, app.YAML())
+		s.Second = append(s.Second, app.String())
 	}
 	return s
 }
