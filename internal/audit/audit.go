@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -62,6 +63,9 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 		return nil, err
 	}
 	w.LeaveOut(installation.Refusals)
+	if w.Engine().Nodes().Len() == 0 {
+		return nil, errors.New("the cluster has no nodes to audit")
+	}
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}

@@ -28,7 +28,7 @@ func (configDecoder) accepts(text []byte) bool { return jsontext.Value(text).IsV
 
 func (configDecoder) decode(dst []*configv1.KubeSchedulerConfiguration, o *object) ([]*configv1.KubeSchedulerConfiguration, []*Error) {
 	if want := (typeMeta{configv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"}); o.typeMeta != want {
-		return dst, []*Error{o.fault("apiVersion", fmt.Sprintf("this is a %s %s", o.apiVersion, o.kind), fmt.Sprintf("--config takes a %s %s", want.apiVersion, want.kind))}
+		return dst, []*Error{o.fault("apiVersion", fmt.Sprintf("its kind is %s, of %s", o.kind, o.apiVersion), fmt.Sprintf("--config takes a %s %s", want.apiVersion, want.kind))}
 	}
 	config := &configv1.KubeSchedulerConfiguration{}
 	if err := json.Unmarshal(o.json, config, strict); err != nil {
