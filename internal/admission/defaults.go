@@ -22,7 +22,6 @@ func Default(obj runtime.Object) {
 	switch o := obj.(type) {
 	case *v1.Pod:
 		if !stored(o) {
-			o.Spec = *o.Spec.DeepCopy()
 			defaultPodSpec(&o.Spec)
 			orPointer(&o.Spec.EnableServiceLinks, v1.DefaultEnableServiceLinks)
 		}
@@ -92,16 +91,15 @@ const defaultRevisionHistory = 10
 func defaultWorkload(obj runtime.Object) {
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
-		o.Spec = *o.Spec.DeepCopy()
+		o.Spec.Strategy = *o.Spec.Strategy.DeepCopy()
 		defaultDeployment(&o.Spec)
 	case *appsv1.ReplicaSet:
-		o.Spec = *o.Spec.DeepCopy()
 		orPointer(&o.Spec.Replicas, 1)
 	case *appsv1.StatefulSet:
 		o.Spec = *o.Spec.DeepCopy()
 		defaultStatefulSet(&o.Spec)
 	case *appsv1.DaemonSet:
-		o.Spec = *o.Spec.DeepCopy()
+		o.Spec.UpdateStrategy = *o.Spec.UpdateStrategy.DeepCopy()
 		defaultDaemonSet(&o.Spec)
 	case *v1.ReplicationController:
 		o.Spec = *o.Spec.DeepCopy()
@@ -111,11 +109,9 @@ func defaultWorkload(obj runtime.Object) {
 			orMap(&o.Labels, o.Spec.Template.Labels)
 		}
 	case *batchv1.Job:
-		o.Spec = *o.Spec.DeepCopy()
 		defaultJob(&o.Spec)
 		orMap(&o.Labels, o.Spec.Template.Labels)
 	case *batchv1.CronJob:
-		o.Spec = *o.Spec.DeepCopy()
 		or(&o.Spec.ConcurrencyPolicy, batchv1.AllowConcurrent)
 		orPointer(&o.Spec.Suspend, false)
 		orPointer(&o.Spec.SuccessfulJobsHistoryLimit, 3)

@@ -86,7 +86,7 @@ func defaultPodResources(pod *v1.Pod) {
 
 // defaultPodSpec applies the defaults that pods and templates share. Few bear
 // on placement, but one left out would make an unchanged template look new.
-// The caller must own all of spec.
+// It copies only what it writes to: the rest of a template stays shared.
 func defaultPodSpec(spec *v1.PodSpec) {
 	or(&spec.DNSPolicy, v1.DNSClusterFirst)
 	or(&spec.RestartPolicy, v1.RestartPolicyAlways)
@@ -97,12 +97,16 @@ func defaultPodSpec(spec *v1.PodSpec) {
 	orPointer(&spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds)
 	spec.Overhead = rounded(spec.Overhead)
 	if spec.Resources != nil {
+		spec.Resources = new(*spec.Resources)
 		roundRequirements(spec.Resources)
 	}
+	spec.InitContainers, spec.Containers = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers)
 	for c := range containers(spec) {
 		defaultContainer(c)
 	}
-	for i := range spec.Volumes {
+	spec.Volumes = slices.Clone(spec.Volumes)
+	for i, volume := range spec.Volumes {
+		volume.DeepCopyInto(&spec.Volumes[i])
 		defaultVolume(&spec.Volumes[i].VolumeSource)
 	}
 }
@@ -112,17 +116,22 @@ func defaultContainer(c *v1.Container) {
 	or(&c.TerminationMessagePath, v1.TerminationMessagePathDefault)
 	or(&c.TerminationMessagePolicy, v1.TerminationMessageReadFile)
 	roundRequirements(&c.Resources)
+	c.Ports = slices.Clone(c.Ports)
 	for i := range c.Ports {
 		or(&c.Ports[i].Protocol, v1.ProtocolTCP)
 	}
-	for _, env := range c.Env {
-		if from := env.ValueFrom; from != nil {
+	c.Env = slices.Clone(c.Env)
+	for i, env := range c.Env {
+		if from := env.ValueFrom; from != nil && (from.FieldRef != nil || from.FileKeyRef != nil) {
+			from = from.DeepCopy()
+			c.Env[i].ValueFrom = from
 			defaultFieldRef(from.FieldRef)
 			if from.FileKeyRef != nil {
 				orPointer(&from.FileKeyRef.Optional, false)
 			}
 		}
 	}
+	c.LivenessProbe, c.ReadinessProbe, c.StartupProbe = c.LivenessProbe.DeepCopy(), c.ReadinessProbe.DeepCopy(), c.StartupProbe.DeepCopy()
 	for _, probe := range [...]*v1.Probe{c.LivenessProbe, c.ReadinessProbe, c.StartupProbe} {
 		if probe == nil {
 			continue
@@ -137,6 +146,7 @@ func defaultContainer(c *v1.Container) {
 		}
 	}
 	if c.Lifecycle != nil {
+		c.Lifecycle = c.Lifecycle.DeepCopy()
 		for _, hook := range [...]*v1.LifecycleHandler{c.Lifecycle.PostStart, c.Lifecycle.PreStop} {
 			if hook != nil {
 				defaultHTTPGet(hook.HTTPGet)
