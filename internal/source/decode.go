@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,44 +29,8 @@ type snapshotDecoder struct {
 
 func newSnapshotPipeline(namespace string) *pipeline[entry] {
 	return newPipeline(func() decoder[entry] {
-		return &snapshotDecoder{namespace: namespace, sharing: json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
-			json.UnmarshalFromFunc(decodeTime),
-			shared[map[string]string](),
-			shared[[]metav1.OwnerReference](),
-			shared[*v1.Affinity](),
-			shared[[]v1.Container](),
-			shared[[]v1.ContainerStatus](),
-			shared[[]v1.Toleration](),
-			shared[[]v1.TopologySpreadConstraint](),
-			shared[[]v1.Volume](),
-			shared[v1.ContainerImage](),
-			shared[*metav1.LabelSelector](),
-			shared[v1.ResourceList](),
-			shared[[]v1.NodeCondition](),
-			shared[[]v1.Taint](),
-		)))}
+		return &snapshotDecoder{namespace: namespace, sharing: newSharing()}
 	}, false)
-}
-
-// shared decodes each distinct text of a T once.
-func shared[T any]() *json.Unmarshalers {
-	seen := map[string]T{}
-	return json.UnmarshalFromFunc(func(in *jsontext.Decoder, target *T) error {
-		text, err := in.ReadValue()
-		if err != nil {
-			return err
-		}
-		value, ok := seen[string(text)]
-		if !ok {
-			fresh := new(T)
-			if err := json.Unmarshal(text, fresh, lenient); err != nil {
-				return err
-			}
-			value, seen[string(text)] = *fresh, *fresh
-		}
-		*target = value
-		return nil
-	})
 }
 
 // decodeTime is several times quicker than the type's own method.
@@ -114,9 +77,9 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
 	var object runtime.Object
 	var err error
-	if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil && k == podKind {
-		object, err = d.pods.decode(d.reduced, d.sharing)
-	} else if err == nil {
+	if k == podKind {
+		object, err = d.pods.decode(o.json, d.sharing)
+	} else if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil {
 		object = k.new()
 		err = unmarshal(d.reduced, object, d.sharing)
 	}

@@ -19,48 +19,76 @@ var individual = sync.OnceValue(func() *rawjson.Shape {
 })
 
 // maxModels bounds what is spent on clusters whose pods are all different.
-const maxModels = 1 << 12
+const maxModels = 1 << 14
 
 // A podDecoder decodes the first of each workload's pods, and copies it for the others.
+// Replicas come one after another, so it first compares each pod with the one before.
 type podDecoder struct {
-	models map[string]*v1.Pod // by their text, less what is individual
-	key    []byte
-	own    []ownString
+	models map[fingerprint]*v1.Pod // by their reduced text, less what is individual
+
+	last        *v1.Pod
+	kept, given rawjson.Stencil // of last: reduced, and as the input has it
+	triedGiven  bool
+	reduced     []byte // scratch space
 }
 
-type ownString struct{ name, text []byte }
-
-func (d *podDecoder) decode(reduced []byte, options json.Options) (*v1.Pod, error) {
-	d.own = d.own[:0]
-	d.key = individual().Blank(d.key[:0], reduced, func(name, text []byte) { d.own = append(d.own, ownString{name, text}) })
-	pod := new(v1.Pod)
-	if model := d.models[string(d.key)]; model != nil {
-		*pod = *model
-		return pod, d.individualise(pod)
+func (d *podDecoder) decode(text []byte, options json.Options) (*v1.Pod, error) {
+	if d.given.Match(text) {
+		return replica(d.last, d.given.Holes())
 	}
-	if err := json.Unmarshal(reduced, pod, options); err != nil {
+	reduced, err := podKind.shape().Keep(d.reduced[:0], text)
+	if err != nil {
+		return nil, err
+	}
+	d.reduced = reduced
+	if !d.kept.Match(reduced) {
+		return d.decodeUnlike(reduced, options)
+	}
+	if !d.triedGiven {
+		d.triedGiven = true
+		// With more holes, some are in conditions that are dropped.
+		if d.given.Cut(text, individual()); len(d.given.Holes()) != len(d.kept.Holes()) {
+			d.given.Reset()
+		}
+	}
+	return replica(d.last, d.kept.Holes())
+}
+
+// decodeUnlike decodes a pod that is no replica of the one before.
+func (d *podDecoder) decodeUnlike(reduced []byte, options json.Options) (*v1.Pod, error) {
+	d.given.Reset()
+	d.triedGiven = false
+	d.kept.Cut(reduced, individual())
+	key := fingerprintOf(d.kept.Text())
+	if d.last = d.models[key]; d.last != nil {
+		return replica(d.last, d.kept.Holes())
+	}
+	d.last = new(v1.Pod)
+	if err := json.Unmarshal(reduced, d.last, options); err != nil {
+		d.kept.Reset()
 		return nil, err
 	}
 	if d.models == nil || len(d.models) == maxModels {
-		d.models = map[string]*v1.Pod{}
+		d.models = map[fingerprint]*v1.Pod{}
 	}
-	d.models[string(d.key)] = pod
-	return pod, nil
+	d.models[key] = d.last
+	return d.last, nil
 }
 
-// individualise overwrites each string that the model had to itself.
-func (d *podDecoder) individualise(pod *v1.Pod) (err error) {
+// replica copies a model, and overwrites each string that the model had to itself.
+func replica(model *v1.Pod, holes []rawjson.Hole) (pod *v1.Pod, err error) {
+	pod = new(*model)
 	pod.Status.Conditions = slices.Clone(pod.Status.Conditions)
 	conditions := pod.Status.Conditions
-	for _, own := range d.own {
+	for _, own := range holes {
 		var when *metav1.Time
-		switch string(own.name) {
+		switch own.Name {
 		case "name":
-			pod.Name = string(own.text)
+			pod.Name = string(own.Text)
 		case "uid":
-			pod.UID = types.UID(own.text)
+			pod.UID = types.UID(own.Text)
 		case "nodeName":
-			pod.Spec.NodeName = string(own.text)
+			pod.Spec.NodeName = string(own.Text)
 		case "creationTimestamp":
 			when = &pod.CreationTimestamp
 		case "startTime":
@@ -72,8 +100,8 @@ func (d *podDecoder) individualise(pod *v1.Pod) (err error) {
 			}
 		}
 		if when != nil {
-			err = errors.Join(err, parseTime(own.text, when))
+			err = errors.Join(err, parseTime(own.Text, when))
 		}
 	}
-	return err
+	return pod, err
 }

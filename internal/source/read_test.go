@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -294,6 +295,13 @@ func TestPodsAreAsIfReadAlone(t *testing.T) {
 	for _, second := range []string{"1", "2"} {
 		items = append(items, []byte(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"odd-`+second+`","creationTimestamp":null},"status":{"conditions":[
 			{"type":"Ready","lastTransitionTime":null},{"type":"DisruptionTarget","lastTransitionTime":"2026-01-01T00:00:0`+second+`+01:00"}]}}`))
+	}
+	for n := range 4 { // enough in a row for the text as given to be compared
+		items = append(items, fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Pod", "metadata":{"name":"plain\u002d%d"},"spec":{"nodeName":"n%[1]d"}}`, n))
+	}
+	for n := range 4 {
+		items = append(items, fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"routine-%d"},"status":{"conditions":[
+			{"type":"Initialized","lastTransitionTime":"2025-01-01T00:00:0%[1]dZ"},{"type":"Ready","lastTransitionTime":"2026-01-01T00:00:0%[1]dZ"}]}}`, n))
 	}
 	together := map[string]runtime.Object{}
 	for _, object := range snapshotOf(t, bytes.Join(items, nil)).Objects {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
@@ -33,7 +34,7 @@ var (
 type reducer struct {
 	digests map[string][]byte // by the dropped text, which a workload's revisions mostly share
 
-	dropped, record []byte // scratch space
+	dropped, applied, record, quoted []byte // scratch space
 }
 
 // reduce returns the reduced object, in dst's memory if that has room.
@@ -53,18 +54,23 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 
 	// The record of the last apply tells the next one which fields to remove.
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.
-	applied := rawjson.Text(rawjson.Get(object, lastAppliedPath...))
-	record, err := k.shape().Keep(r.record[:0], applied)
+	annotation := rawjson.Get(object, lastAppliedPath...)
+	if annotation == nil {
+		return reduced, nil
+	}
+	r.applied, _ = jsontext.AppendUnquote(r.applied[:0], annotation) // what is invalid comes back as U+FFFD
+	record, err := k.shape().Keep(r.record[:0], r.applied)
 	if err != nil {
-		return reduced, nil // there is none, or none that kubectl could use
+		return reduced, nil // kubectl could not use it either
 	}
 	r.record = record
-	if appliedTemplate := rawjson.Get(applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
+	if appliedTemplate := rawjson.Get(r.applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
 		if other := r.equivalentDigest(template, appliedTemplate, digest); other != nil {
 			record = rawjson.Set(record, other, k.templatePath(digestPath...)...)
 		}
 	}
-	return rawjson.Set(reduced, rawjson.Quote(record), lastAppliedPath...), nil
+	r.quoted, _ = jsontext.AppendQuote(r.quoted[:0], record)
+	return rawjson.Set(reduced, r.quoted, lastAppliedPath...), nil
 }
 
 func (k *kind) templatePath(within ...string) []string {

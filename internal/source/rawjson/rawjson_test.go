@@ -18,18 +18,46 @@ func TestShape(t *testing.T) {
 	rest, _ := shape.Rest(nil, []byte(sample))
 	shape.DropElements(func(element []byte) bool { return string(Get(element, "b")) == "1" }, "a")
 	dropped, _ := shape.Keep(nil, []byte(sample))
+	var stencil Stencil
+	stencil.Cut(rest, NewShape("a{b c}"))
 	for got, want := range map[string]string{
 		string(kept):    `{"a":[{"b":1},{"b":null}],"d\u0065":{"p/q":"\"}"}}`,
 		string(rest):    `{"a":[{"c":"x\\"},{}],"d\u0065":{"r":[[]]},"f":true}`,
 		string(dropped): `{"a":[{"b":null}],"d\u0065":{"p/q":"\"}"}}`,
 
-		string(NewShape("a{b c}").Blank(nil, rest, func(_, _ []byte) {})): `{"a":[{"c":""},{}],"d\u0065":{"r":[[]]},"f":true}`,
+		string(stencil.Text()): `{"a":[{"c":""},{}],"d\u0065":{"r":[[]]},"f":true}`,
 
 		string(Set([]byte(`{"a":{"b":1},"c":2}`), []byte("3"), "a", "x", "y")): `{"a":{"b":1,"x":{"y":3}},"c":2}`,
 		string(Set([]byte(`{"a":null}`), []byte("3"), "a", "b")):               `{"a":{"b":3}}`,
 	} {
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestStencilMatchesOnlyWhatDiffersInItsHoles(t *testing.T) {
+	var stencil Stencil
+	if stencil.Match(nil) {
+		t.Error("an empty stencil matched")
+	}
+	stencil.Cut([]byte(` {"a": "x", "b": "y", "c": [{"a": ""}]}`), NewShape("a c{a}"))
+	for text, want := range map[string][]string{
+		` {"a": "", "b": "y", "c": [{"a": "long\"er"}]}`:   {"", `long"er`},
+		` {"a": "x", "b": "z", "c": [{"a": ""}]}`:          nil,
+		` {"a": "x", "d": "", "b": "y", "c": [{"a": ""}]}`: nil,
+		` {"a": null, "b": "y", "c": [{"a": ""}]}`:         nil,
+		` {"a": "x", "b": "y", "c": [{"a": ""}, {}]}`:      nil,
+		` {"a": "x`: nil,
+	} {
+		var got []string
+		if stencil.Match([]byte(text)) {
+			for _, hole := range stencil.Holes() {
+				got = append(got, string(hole.Text))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
 }
@@ -70,7 +98,12 @@ func FuzzAgreesWithDecoder(f *testing.F) {
 		data := []byte(text)
 		kept, err := shape.Keep(nil, data)
 		if err == nil { // even if the text is not JSON
-			shape.Blank(nil, kept, func(_, _ []byte) {})
+			var stencil Stencil
+			for _, object := range [][]byte{kept, data} {
+				if stencil.Cut(object, shape); !stencil.Match(object) {
+					t.Errorf("%s does not match its own stencil", object)
+				}
+			}
 			Set(slices.Clone(kept), []byte("1"), "de", "p/x", "y")
 		}
 		_, _ = shape.Rest(nil, data)

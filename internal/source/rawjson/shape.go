@@ -87,37 +87,6 @@ func (s *Shape) Rest(dst, object []byte) ([]byte, error) {
 	return s.filter(dst, object, (*sieve).rest)
 }
 
-// Blank appends to dst a copy of an object from Keep, with the strings that the
-// shape names made empty, and passes each of those, with its name, to found.
-func (s *Shape) Blank(dst, object []byte, found func(name, text []byte)) []byte {
-	copied := 0
-	s.visitStrings(object, 0, func(name []byte, start, end int) {
-		dst = append(dst, object[copied:start+1]...)
-		copied = end - 1
-		found(name, Text(object[start:end]))
-	})
-	return append(dst, object[copied:]...)
-}
-
-func (s *Shape) visitStrings(data []byte, i int, visit func(name []byte, start, end int)) (end int) {
-	if data[i]|0x20 != '{' {
-		return End(data, i)
-	}
-	c := enter(data, i)
-	for c.next() {
-		inner, named, start, name := s, true, c.at, Text(c.name)
-		if c.name != nil {
-			inner, named = s.find(name)
-		}
-		if inner != nil {
-			c.at = inner.visitStrings(data, start, visit)
-		} else if c.at = End(data, start); named && data[start] == '"' {
-			visit(name, start, c.at)
-		}
-	}
-	return c.at
-}
-
 func (s *Shape) filter(dst, object []byte, walk func(*sieve, *Shape, int, int) int) ([]byte, error) {
 	v := sieve{in: object, out: dst}
 	if start := SkipSpace(object, 0); start == len(object) || walk(&v, s, start, 0) < 0 {
