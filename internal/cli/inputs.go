@@ -115,6 +115,7 @@ func (in *inputs) warnOfEmptyNamespace(w *workload.World) {
 
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
 func (in *inputs) manifests() ([]*source.Manifest, error) {
+	postponeCollection()
 	if in.kustomization != "" {
 		return source.Kustomize(in.kustomization, in.namespace())
 	}
