@@ -30,29 +30,21 @@ type Kubelet struct {
 	client  kubernetes.Interface
 	options KubeletOptions
 	dead    sync.Map // node names
-	resync  func()
 }
 
 // StartKubelet starts the stand-in kubelet.
-func (c *Cluster) StartKubelet(ctx context.Context, options KubeletOptions) (k *Kubelet, err error) {
-	k = &Kubelet{standIn: c.newStandIn(), client: c.Client, options: options}
+func (c *Cluster) StartKubelet(ctx context.Context, options KubeletOptions) (*Kubelet, error) {
+	k := &Kubelet{standIn: c.newStandIn(), client: c.Client, options: options}
 	if options.Heartbeats {
 		k.loops.Go(func() { wait.UntilWithContext(k.ctx, k.beat, time.Second) })
 	}
 	bound := coreinformers.NewFilteredPodInformer(c.Client, metav1.NamespaceAll, 0, nil,
 		func(list *metav1.ListOptions) { list.FieldSelector = "spec.nodeName!=" })
-	k.resync, err = reconcile(ctx, k.standIn, bound, k.syncPod)
-	return k, err
+	return k, reconcile(ctx, k.standIn, bound, k.syncPod)
 }
 
 // Kill lets a node die: its heartbeats stop, and its pods neither start nor finish terminating.
 func (k *Kubelet) Kill(node string) { k.dead.Store(node, true) }
-
-// Revive undoes Kill.
-func (k *Kubelet) Revive(node string) {
-	k.dead.Delete(node)
-	k.resync()
-}
 
 func (k *Kubelet) isDead(node string) bool {
 	_, dead := k.dead.Load(node)

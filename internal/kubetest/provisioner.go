@@ -23,10 +23,10 @@ type Provisioner struct {
 // StartProvisioner starts the stand-in provisioner.
 func (c *Cluster) StartProvisioner(ctx context.Context) (*Provisioner, error) {
 	p := &Provisioner{c.newStandIn(), c.Client}
-	if _, err := reconcile(ctx, p.standIn, coreinformers.NewPersistentVolumeClaimInformer(c.Client, metav1.NamespaceAll, 0, nil), p.provision); err != nil {
+	if err := reconcile(ctx, p.standIn, coreinformers.NewPersistentVolumeClaimInformer(c.Client, metav1.NamespaceAll, 0, nil), p.provision); err != nil {
 		return nil, err
 	}
-	_, err := reconcile(ctx, p.standIn, coreinformers.NewPersistentVolumeInformer(c.Client, 0, nil), p.bind)
+	err := reconcile(ctx, p.standIn, coreinformers.NewPersistentVolumeInformer(c.Client, 0, nil), p.bind)
 	return p, err
 }
 

@@ -31,8 +31,8 @@ func (s *standIn) Stop() {
 }
 
 // reconcile calls handle with each object that the informer reports, until it succeeds. It returns
-// once the informer has listed them, with a function that has them all handled again.
-func reconcile[T any](ctx context.Context, s *standIn, informer cache.SharedIndexInformer, handle func(context.Context, T) error) (again func(), err error) {
+// once the informer has listed them.
+func reconcile[T any](ctx context.Context, s *standIn, informer cache.SharedIndexInformer, handle func(context.Context, T) error) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](5*time.Millisecond, time.Second))
 	context.AfterFunc(s.ctx, queue.ShutDown)
 	enqueue := func(object any) {
@@ -43,7 +43,7 @@ func reconcile[T any](ctx context.Context, s *standIn, informer cache.SharedInde
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) },
 	}); err != nil {
-		return nil, err
+		return err
 	}
 	go informer.RunWithContext(s.ctx)
 
@@ -65,11 +65,7 @@ func reconcile[T any](ctx context.Context, s *standIn, informer cache.SharedInde
 		})
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	return func() {
-		for _, key := range informer.GetStore().ListKeys() {
-			queue.Add(key)
-		}
-	}, nil
+	return nil
 }
