@@ -50,7 +50,7 @@ type auditor struct {
 	engine *engine.Cluster
 	nodes  nodeClasses
 	// selected spares workloads that share a term from each listing its pods. It is nil while pods are moving.
-	selected map[string]map[string]int
+	selected map[string]selection
 	notes    []string
 }
 
@@ -69,7 +69,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	a := &auditor{world: w, engine: w.Engine(), selected: map[string]map[string]int{}}
+	a := &auditor{world: w, engine: w.Engine(), selected: map[string]selection{}}
 	a.nodes = classify(a.engine)
 	result := &Result{Pools: a.pools(), Findings: a.unreachable(), Assumptions: w.Assumptions()}
 

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,7 @@ type inspection struct {
 	workload *workload.Workload
 	running  []*workload.Pod
 	flaws    []*flaw
+	byKind   map[flawKind]*flaw
 }
 
 // A flaw is one thing that is wrong with some of the pods.
@@ -43,7 +45,7 @@ type cohort struct {
 }
 
 func (a *auditor) inspect(wl *workload.Workload) *inspection {
-	in := &inspection{auditor: a, workload: wl}
+	in := &inspection{auditor: a, workload: wl, byKind: map[flawKind]*flaw{}}
 	in.running = slices.DeleteFunc(wl.Pods(), func(p *workload.Pod) bool {
 		return p.Terminating || p.BelongsToNode() || a.engine.Node(p.Node) == nil
 	})
@@ -59,6 +61,7 @@ func (a *auditor) inspect(wl *workload.Workload) *inspection {
 	}
 	in.checkBunching(eligible)
 	in.flaws = slices.DeleteFunc(in.flaws, func(f *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, f.rule) })
+	maps.DeleteFunc(in.byKind, func(kind flawKind, _ *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, kind.rule) })
 	return in
 }
 
@@ -82,12 +85,13 @@ func (in *inspection) cohorts() []*cohort {
 
 // blame adds a pod to a flaw. The description is asked for once.
 func (in *inspection) blame(p *workload.Pod, kind flawKind, describe func(*flaw)) {
-	i := slices.IndexFunc(in.flaws, func(f *flaw) bool { return f.flawKind == kind })
-	if i < 0 {
-		i, in.flaws = len(in.flaws), append(in.flaws, &flaw{flawKind: kind, severity: finding.Warning})
-		describe(in.flaws[i])
+	f := in.byKind[kind]
+	if f == nil {
+		f = &flaw{flawKind: kind, severity: finding.Warning}
+		in.byKind[kind], in.flaws = f, append(in.flaws, f)
+		describe(f)
 	}
-	in.flaws[i].pods = append(in.flaws[i].pods, p)
+	f.pods = append(f.pods, p)
 }
 
 func (in *inspection) findings() []finding.Finding {
@@ -129,10 +133,8 @@ func (in *inspection) worseThan(before *inspection) bool {
 }
 
 func (in *inspection) count(kind flawKind) int {
-	for _, f := range in.flaws {
-		if f.flawKind == kind {
-			return len(f.pods)
-		}
+	if f := in.byKind[kind]; f != nil {
+		return len(f.pods)
 	}
 	return 0
 }

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -45,19 +48,23 @@ func (in *inspection) checkNodePreferences(c *cohort, terms []v1.PreferredSchedu
 	for i, term := range terms {
 		meeting[i] = in.engine.Matching(nil, &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{term.Preference}})
 	}
+	heaviestFirst := make([]int, len(terms))
+	for i := range terms {
+		heaviestFirst[i] = i
+	}
+	slices.SortFunc(heaviestFirst, func(i, j int) int { return cmp.Compare(terms[j].Weight, terms[i].Weight) })
+
 	for _, p := range c.pods {
-		for i, term := range terms {
+		// Terms often list alternatives. A second choice is not missed by a pod that has its first.
+		asGood, keeping := c.eligible, map[int32]engine.NodeSet{} // by weight: the nodes that keep all that it has of that or more
+		for _, i := range heaviestFirst {
 			if meeting[i].Has(p.Node) {
-				continue
+				asGood = asGood.And(meeting[i])
 			}
-			// Terms often list alternatives. A second choice is not missed by a pod that has its first.
-			better := meeting[i].And(c.eligible)
-			for j, other := range terms {
-				if other.Weight >= term.Weight && meeting[j].Has(p.Node) {
-					better = better.And(meeting[j])
-				}
-			}
-			if better.Len() > 0 {
+			keeping[terms[i].Weight] = asGood
+		}
+		for i, term := range terms {
+			if !meeting[i].Has(p.Node) && meeting[i].And(keeping[term.Weight]).Len() > 0 {
 				in.blamePreference(p, fmt.Sprintf("affinity.nodeAffinity%s[%d]", preferred, i),
 					fmt.Sprintf("outside the nodes that it prefers with weight %d", term.Weight))
 			}
@@ -66,14 +73,8 @@ func (in *inspection) checkNodePreferences(c *cohort, terms []v1.PreferredSchedu
 }
 
 func (in *inspection) checkNearness(c *cohort, index int, term *v1.PodAffinityTerm, attracts bool) {
-	counts := in.podsByDomain(term)
-	occupied := make([]string, 0, len(counts))
-	for value := range counts {
-		occupied = append(occupied, value)
-	}
-	near := in.engine.Matching(nil, &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{
-		MatchExpressions: []v1.NodeSelectorRequirement{{Key: term.TopologyKey, Operator: v1.NodeSelectorOpIn, Values: occupied}},
-	}}})
+	selected := in.selectedBy(term)
+	counts, near := selected.counts, selected.near
 	field, text, better := "affinity.podAntiAffinity", "in a `%s` with a pod that it prefers to avoid", c.eligible.AndNot(near)
 	if attracts {
 		field, text, better = "affinity.podAffinity", "in a `%s` with none of the pods that it prefers to be near", c.eligible.And(near)
@@ -95,20 +96,31 @@ func (in *inspection) checkNearness(c *cohort, index int, term *v1.PodAffinityTe
 	}
 }
 
-// podsByDomain counts the pods that a term selects, by the value of its topology key.
-func (in *inspection) podsByDomain(term *v1.PodAffinityTerm) map[string]int {
-	key := in.workload.Namespace + "/" + term.String()
-	if counts, known := in.selected[key]; known {
-		return counts
+// A selection is where the pods are that a term selects.
+type selection struct {
+	counts map[string]int // by the value of its topology key
+	near   engine.NodeSet // the nodes that have one of those values
+}
+
+func (in *inspection) selectedBy(term *v1.PodAffinityTerm) selection {
+	key := term.String()
+	if len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
+		key += in.workload.Namespace // any other term means the same in every namespace
 	}
-	counts := map[string]int{}
+	if s, known := in.selected[key]; known {
+		return s
+	}
+	s := selection{counts: map[string]int{}}
 	for _, p := range in.engine.PodsMatching(in.workload.Namespace, term) {
 		if value, labelled := in.engine.Node(p.Node()).Labels[term.TopologyKey]; labelled {
-			counts[value]++
+			s.counts[value]++
 		}
 	}
+	s.near = in.engine.Matching(nil, &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{
+		MatchExpressions: []v1.NodeSelectorRequirement{{Key: term.TopologyKey, Operator: v1.NodeSelectorOpIn, Values: slices.Collect(maps.Keys(s.counts))}},
+	}}})
 	if in.selected != nil {
-		in.selected[key] = counts
+		in.selected[key] = s
 	}
-	return counts
+	return s
 }
