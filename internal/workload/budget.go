@@ -156,7 +156,7 @@ func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
 	for _, p := range ns.pods {
 		covered := added != nil && added.selector.Matches(labels.Set(p.Labels))
 		if covered {
-			w.countInBudget(added, p, +1)
+			w.countInBudget(added, p.Workload, p.tally())
 		}
 		if covered || slices.ContainsFunc(p.budgets, named) {
 			set(w, &p.budgets, ns.budgets.matching(p.Labels))
@@ -164,12 +164,14 @@ func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
 	}
 }
 
-func (w *World) countInBudget(b *Budget, p *Pod, sign int) {
-	set(w, &b.covered, b.covered+sign)
-	if p.serves() {
-		set(w, &b.healthy, b.healthy+sign)
+func (w *World) countInBudget(b *Budget, owner *Workload, gain tally) {
+	if gain.present != 0 {
+		set(w, &b.covered, b.covered+gain.present)
+		put(w, b.owners, owner, b.owners[owner]+gain.present)
 	}
-	put(w, b.owners, p.Workload, b.owners[p.Workload]+sign)
+	if gain.ready != 0 {
+		set(w, &b.healthy, b.healthy+gain.ready)
+	}
 	w.agenda.budgets[b] = true
 }
 

@@ -173,17 +173,17 @@ func (w *World) enrol(p *Pod) {
 	if p.Node == "" {
 		put(w, w.unplaced, p, true)
 	}
-	w.count(p, +1)
+	w.count(p, p.tally())
 }
 
 // change edits a pod, keeps the counts that depend on it, and tells its controller.
 func (w *World) change(p *Pod, edit func()) {
-	served := p.serves()
-	w.count(p, -1)
+	before := p.tally()
 	save(w, p)
 	edit()
-	w.count(p, +1)
-	if served != p.serves() {
+	gain := p.tally().minus(before)
+	w.count(p, gain)
+	if gain.ready != 0 {
 		for _, b := range p.budgets {
 			set(w, &b.reported, false)
 		}
@@ -192,20 +192,24 @@ func (w *World) change(p *Pod, edit func()) {
 	w.progress[p.Workload].note(p)
 }
 
-func (w *World) count(p *Pod, sign int) {
-	if p.Gone {
-		return
+// tally is what the pod adds to the counts of its revision and budgets.
+func (p *Pod) tally() tally {
+	switch {
+	case p.Gone:
+		return tally{}
+	case p.Terminating:
+		return tally{present: 1}
+	case !p.Ready:
+		return tally{present: 1, active: 1}
 	}
-	r := p.revision
-	save(w, &r.tally)
-	r.present += sign
-	if p.active() {
-		r.active += sign
-	}
-	if p.serves() {
-		r.ready += sign
+	return tally{present: 1, active: 1, ready: 1}
+}
+
+func (w *World) count(p *Pod, gain tally) {
+	if gain != (tally{}) {
+		set(w, &p.revision.tally, p.revision.plus(gain))
 	}
 	for _, b := range p.budgets {
-		w.countInBudget(b, p, sign)
+		w.countInBudget(b, p.Workload, gain)
 	}
 }

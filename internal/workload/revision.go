@@ -33,6 +33,14 @@ type revision struct {
 
 type tally struct{ present, active, ready int }
 
+func (t tally) plus(u tally) tally {
+	return tally{t.present + u.present, t.active + u.active, t.ready + u.ready}
+}
+
+func (t tally) minus(u tally) tally {
+	return tally{t.present - u.present, t.active - u.active, t.ready - u.ready}
+}
+
 // A mould is a revision's pod, admitted once and copied for each replica.
 // It is a cache, and outlives undo.
 type mould struct {

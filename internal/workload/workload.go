@@ -43,9 +43,14 @@ func (r Ref) Compare(other Ref) int {
 
 // CompareNames orders names as text, except that web-2 comes before web-10.
 func CompareNames(a, b string) int {
-	stemA, stemB := strings.TrimRight(a, "0123456789"), strings.TrimRight(b, "0123456789")
-	return cmp.Or(strings.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+	stemA, stemB := strings.TrimRightFunc(a, isDigit), strings.TrimRightFunc(b, isDigit)
+	if order := strings.Compare(stemA, stemB); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
+
+func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 // An Action is what applying a manifest did to a workload.
 type Action string
