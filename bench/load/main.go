@@ -13,14 +13,12 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/bench/process"
 )
 
 var (
@@ -76,17 +74,17 @@ func run() (err error) {
 		if err != nil {
 			return err
 		}
-		ours, err := measure(*berth, "plan", "--snapshot", path, "-f", manifest)
+		ours, err := command(*berth, "plan", "--snapshot", path, "-f", manifest).Quickest(*runs)
 		if err != nil {
 			return err
 		}
 		comparison := "| |"
 		if *kubectl != "" {
-			theirs, err := measure(*kubectl, "label", "--local", "-f", path, "x=y", "-o", "name")
+			theirs, err := command(*kubectl, "label", "--local", "-f", path, "x=y", "-o", "name").Quickest(*runs)
 			if err != nil {
 				return err
 			}
-			comparison = fmt.Sprintf("%v | %.1f | %.0f%%", theirs, theirs.seconds/ours.seconds, 100*ours.mebibytes/theirs.mebibytes)
+			comparison = fmt.Sprintf("%v | %.1f | %.0f%%", theirs, theirs.Seconds/ours.Seconds, 100*ours.Mebibytes/theirs.Mebibytes)
 		}
 		fmt.Printf("| %s | %d | %v | %s |\n", name, size>>20, ours, comparison)
 	}
@@ -105,7 +103,7 @@ func create(path string) (int64, error) {
 		return 0, err
 	}
 	if sort == "saved" {
-		if _, err := once(*berth, "snapshot", "--snapshot", path, path); err != nil {
+		if _, err := command(*berth, "snapshot", "--snapshot", path, path).Run(); err != nil {
 			return 0, err
 		}
 	}
@@ -116,36 +114,6 @@ func create(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-type cost struct{ seconds, cpuSeconds, mebibytes float64 }
-
-func (c cost) String() string {
-	return fmt.Sprintf("%.2f s (%.2f s of CPU), %.0f MiB", c.seconds, c.cpuSeconds, c.mebibytes)
-}
-
-func measure(program string, args ...string) (best cost, err error) {
-	for i := range *runs {
-		c, err := once(program, args...)
-		if err != nil {
-			return cost{}, err
-		}
-		if i == 0 || c.seconds < best.seconds {
-			best = c
-		}
-	}
-	return best, nil
-}
-
-func once(program string, args ...string) (cost, error) {
-	cmd := exec.Command(program, args...)
-	cmd.Stderr = os.Stderr
-	start := time.Now()
-	if err := cmd.Run(); err != nil {
-		return cost{}, fmt.Errorf("%v: %w", cmd, err)
-	}
-	state := cmd.ProcessState
-	peak := float64(state.SysUsage().(*syscall.Rusage).Maxrss) / (1 << 10) // Linux counts KiB
-	if runtime.GOOS == "darwin" {
-		peak /= 1 << 10 // and macOS bytes
-	}
-	return cost{time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peak}, nil
+func command(program string, args ...string) process.Command {
+	return process.Command{Program: program, Args: args}
 }
