@@ -27,7 +27,7 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	text := e.Origin.String() + ": " + e.Cause
+	text := fmt.Sprintf("%s: %s", e.Origin, e.Cause)
 	if e.Template != "" {
 		text += "\nnote: rendered from " + e.Template
 	}
