@@ -12,6 +12,10 @@ linters:
     - unconvert
     - usestdlibvars
     - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*bufio.Writer).WriteString # its errors stick, and Flush returns them
   exclusions:
     presets:
       - std-error-handling

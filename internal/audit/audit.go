@@ -86,7 +86,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 	}
 	a.selected = nil
 	result.Moves = a.moves(flawed)
-	result.Emptiable = a.emptiable(func(done, total int) { options.Progress(total+done, 2*total) })
+	result.Emptiable = a.emptiable(a.refuges(flawed), func(done, total int) { options.Progress(total+done, 2*total) })
 	result.Findings = append(result.Findings, a.emptiableFindings(result.Emptiable)...)
 
 	finding.Sort(result.Findings)

@@ -91,6 +91,8 @@ func TestEachRuleAndItsLookAlike(t *testing.T) {
 		{"critical-on-spot", "system-cluster-critical", with(spots, running("web", "priorityClassName: system-cluster-critical", "a1")), with(spots, running("web", "", "a1"))},
 		{"unreachable-room", "(a1), which leaves 4 cpu and 16Gi memory idle", with(tainted, running("web", "", "b1")), with(tainted, running("web", "tolerations: [{key: team, operator: Exists}]", "b1"))},
 		{"emptiable-nodes", "(b1)", with(plain, running("web", "", "a1")), with(plain, running("web", "", "a1", "b1"))},
+		{"emptiable-nodes", "(b1)", with(plain, running("web", "", "a1")),
+			with(plain, running("web", "", "a1", "a1"), fixture.Budget("default", "web", "web", "maxUnavailable: 0"))},
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			said := func(documents []string) (text string) {

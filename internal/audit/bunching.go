@@ -6,18 +6,17 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // checkBunching finds a node or zone that holds most of a service's replicas, and more than its share.
-func (in *inspection) checkBunching(eligible engine.NodeSet) {
+func (in *inspection) checkBunching() {
 	if len(in.running) < 2 || !in.workload.Scalable() {
 		return
 	}
-	in.checkBunchingBy("node", v1.LabelHostname, eligible.Len(), func(node *v1.Node) string { return node.Name })
-	in.checkBunchingBy("zone", v1.LabelTopologyZone, in.engine.CountDomains(v1.LabelTopologyZone, eligible),
+	in.checkBunchingBy("node", v1.LabelHostname, in.eligible.Len(), func(node *v1.Node) string { return node.Name })
+	in.checkBunchingBy("zone", v1.LabelTopologyZone, in.engine.CountDomains(v1.LabelTopologyZone, in.eligible),
 		func(node *v1.Node) string { return node.Labels[v1.LabelTopologyZone] })
 }
 

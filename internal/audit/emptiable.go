@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -31,8 +32,21 @@ func (a *auditor) fullness(node string) (most float64) {
 	return most
 }
 
+// refuges returns the nodes that drifted or bunched pods have yet to move to, where they have few to choose from.
+func (a *auditor) refuges(flawed []*inspection) (nodes engine.NodeSet) {
+	for _, in := range flawed {
+		if in.eligible.Len() > 2*len(in.running) {
+			continue
+		}
+		if slices.ContainsFunc(a.inspect(in.workload).flaws, func(f *flaw) bool { return f.rule == ruleDrift || f.rule == bunchedReplicas }) {
+			nodes = nodes.Or(in.eligible)
+		}
+	}
+	return nodes
+}
+
 // emptiable drains the emptiest nodes in turn, and lists those that can all go together.
-func (a *auditor) emptiable(progress func(done, total int)) (emptied []string) {
+func (a *auditor) emptiable(kept engine.NodeSet, progress func(done, total int)) (emptied []string) {
 	candidates := a.engine.Nodes().AndNot(a.nodes.controlPlane).AndNot(a.nodes.unavailable).Names()
 	fullness := make(map[string]float64, len(candidates))
 	for _, node := range candidates {
@@ -50,7 +64,7 @@ func (a *auditor) emptiable(progress func(done, total int)) (emptied []string) {
 	evictions := 0
 	for i, node := range candidates {
 		progress(i, len(candidates))
-		if a.fullness(node) >= sparse || a.ignores(node, emptiableNodes) || len(emptied) == len(candidates)-1 {
+		if a.fullness(node) >= sparse || kept.Has(node) || a.ignores(node, emptiableNodes) || len(emptied) == len(candidates)-1 {
 			continue
 		}
 		if evictions > maxEvictions {

@@ -18,6 +18,7 @@ type inspection struct {
 	*auditor
 	workload *workload.Workload
 	running  []*workload.Pod
+	eligible engine.NodeSet // for any of them
 	flaws    []*flaw
 	byKind   map[flawKind]*flaw
 }
@@ -52,14 +53,13 @@ func (a *auditor) inspect(wl *workload.Workload) *inspection {
 	if template := wl.Template(); len(in.running) == 0 || wl.Kind != workload.KindPod && template != nil && template.Spec.NodeName != "" {
 		return in // no scheduler placed it
 	}
-	var eligible engine.NodeSet
 	for _, c := range in.cohorts() {
 		in.checkDrift(c)
 		in.checkPreferences(c)
 		in.checkNodeClass(c)
-		eligible = eligible.Or(c.eligible)
+		in.eligible = in.eligible.Or(c.eligible)
 	}
-	in.checkBunching(eligible)
+	in.checkBunching()
 	in.flaws = slices.DeleteFunc(in.flaws, func(f *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, f.rule) })
 	maps.DeleteFunc(in.byKind, func(kind flawKind, _ *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, kind.rule) })
 	return in

@@ -43,14 +43,19 @@ func (r Ref) Compare(other Ref) int {
 
 // CompareNames orders names as text, except that web-2 comes before web-10.
 func CompareNames(a, b string) int {
-	stemA, stemB := strings.TrimRightFunc(a, isDigit), strings.TrimRightFunc(b, isDigit)
-	if order := strings.Compare(stemA, stemB); order != 0 {
+	if order := strings.Compare(withoutNumber(a), withoutNumber(b)); order != 0 {
 		return order
 	}
 	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
-func isDigit(r rune) bool { return '0' <= r && r <= '9' }
+// withoutNumber drops a name's trailing digits. Sorting calls it too often for strings.TrimRightFunc.
+func withoutNumber(name string) string {
+	for name != "" && '0' <= name[len(name)-1] && name[len(name)-1] <= '9' {
+		name = name[:len(name)-1]
+	}
+	return name
+}
 
 // An Action is what applying a manifest did to a workload.
 type Action string
