@@ -9,6 +9,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -47,12 +48,15 @@ func run(ctx context.Context, sizes []int, names []string, serve bool) (err erro
 			return err
 		}
 	}
+	// One shape's failure must not cost the figures of those before it.
+	var failures []error
 	for _, nodes := range sizes {
 		var results []result
 		for _, s := range shapes {
 			r, err := race(ctx, s, nodes, berth)
 			if err != nil {
-				return fmt.Errorf("%s at %d nodes: %w", s.Name, nodes, err)
+				failures = append(failures, fmt.Errorf("%s at %d nodes: %w", s.Name, nodes, err))
+				continue
 			}
 			log.Printf("%s at %d nodes: kube-scheduler %.0f µs, berth %.1f µs", s.Name, nodes, r.peer.algorithm, r.engine)
 			results = append(results, r)
@@ -60,5 +64,5 @@ func run(ctx context.Context, sizes []int, names []string, serve bool) (err erro
 		printDecisions(nodes, results)
 		printEndToEnd(nodes, results)
 	}
-	return nil
+	return errors.Join(failures...)
 }

@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/kubetest"
@@ -118,7 +120,8 @@ func (t *track) schedule(ctx context.Context, c contender, withEvents bool) (o o
 func (t *track) watchBindings(ctx context.Context, since string) (first, last time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	watch, err := t.Client.CoreV1().Pods("").Watch(ctx, metav1.ListOptions{ResourceVersion: since})
+	// The server drops a watch that falls behind a burst.
+	watch, err := watchtools.NewRetryWatcherWithContext(ctx, since, &cache.ListWatch{WatchFuncWithContext: t.Client.CoreV1().Pods("").Watch})
 	if err != nil {
 		return first, last, err
 	}
