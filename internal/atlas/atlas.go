@@ -85,35 +85,6 @@ type Reach struct {
 // A Rule is a place in Texts, and one in Sets: all the nodes that it would exclude alone.
 type Rule [2]int
 
-// A Set holds node numbers in the shorter of two forms.
-type Set struct {
-	// Runs says how many to skip, how many to take, how many to skip, and so on.
-	Runs []int `json:"runs,omitempty"`
-	// Bits has one for each number, the lowest first. It suits scattered nodes, such as those that are full.
-	Bits []byte `json:"bits,omitempty"`
-}
-
-func setOf(sorted []int) Set {
-	var runs []int
-	next := 0
-	for _, n := range sorted {
-		if n > next || runs == nil {
-			runs = append(runs, n-next, 0)
-		}
-		runs[len(runs)-1]++
-		next = n + 1
-	}
-	const few, bitsPerRun = 4, 12 // a run takes two characters or more, and a character holds six bits
-	if len(runs) <= max(few, next/bitsPerRun) {
-		return Set{Runs: runs}
-	}
-	bits := make([]byte, (next+7)/8)
-	for _, n := range sorted {
-		bits[n/8] |= 1 << (n % 8)
-	}
-	return Set{Bits: bits}
-}
-
 // Names numbers strings in the order in which they are met.
 type Names struct {
 	List   []string

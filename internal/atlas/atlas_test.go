@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -22,6 +23,9 @@ func (a *Atlas) named(set Set) (names []string) {
 	for next, runs := 0, set.Runs; len(runs) > 0; runs = runs[2:] {
 		names = append(names, a.Nodes.List[next+runs[0]:][:runs[1]]...)
 		next += runs[0] + runs[1]
+	}
+	if set.Base != nil {
+		return sets.List(sets.New(names...).SymmetricDifference(sets.New(a.named(a.Sets.List[*set.Base])...)))
 	}
 	return names
 }

@@ -55,26 +55,10 @@ func (s survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) 
 	reach := Reach{Subject: subject}
 	for _, step := range cluster.Objections(pod) {
 		if counts(step.Reason) {
-			reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step.Nodes)})
+			reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step)})
 		}
 	}
 	return reach
-}
-
-// set lists the nodes only of a set that is new: thousands of workloads meet the same taint.
-func (s survey) set(nodes engine.NodeSet) int {
-	key := nodes.Key()
-	place, known := s.sets[key]
-	if !known {
-		var numbers []int
-		for node := range nodes.All() {
-			numbers = append(numbers, s.Nodes.add(node.Name))
-		}
-		slices.Sort(numbers)
-		place = s.Sets.add(setOf(numbers))
-		s.sets[key] = place
-	}
-	return place
 }
 
 // describe words a rule so that it can follow a node's name.

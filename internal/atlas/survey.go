@@ -19,13 +19,14 @@ const Now = ""
 // A survey is the making of one view.
 type survey struct {
 	*Atlas
-	world *workload.World
-	sets  map[string]int // places in Sets, by the engine's key
+	world     *workload.World
+	sets      map[string]int          // places in Sets, by the engine's key
+	landmarks map[ruleKind][]landmark // by size
 }
 
 // Survey adds a view of the World as it stands, and leaves the World as it was.
 func (a *Atlas) Survey(name string, w *workload.World) {
-	s := survey{a, w, map[string]int{}}
+	s := survey{a, w, map[string]int{}, map[ruleKind][]landmark{}}
 	view := View{Name: name}
 	for node := range w.Engine().Nodes().All() {
 		requested, allocatable := w.Engine().Usage(node.Name)

@@ -189,6 +189,19 @@ func TestPageInChromium(t *testing.T) {
 		}
 	})
 
+	t.Run("a set is read as its difference from another", func(t *testing.T) {
+		var documents []string
+		for i := range 100 {
+			name := "n" + strconv.Itoa(i)
+			documents = append(documents, fixture.Node{Name: name, Zone: "a"}.String(), fixture.App{Kind: "Pod", Name: name, Millicores: 3000, Pod: "nodeName: " + name}.String())
+		}
+		p := openTab(t, browser, planPage(t, wt.World(t, documents...), fixture.Classes))
+		p.search("Pod/n57", kb.Enter)
+		p.shows("#legend", "may be used · 1 node", "less than 3 cpu free · 99 nodes")
+		p.search("n57", kb.ArrowDown, kb.Enter)
+		p.shows("#node", "n57", "runs 1 pod")
+	})
+
 	t.Run("a large cluster is drawn as cells", func(t *testing.T) {
 		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), drill.Lose{}, "zone=zone-1"))
 		p.counts("#map .mark", "300")

@@ -95,13 +95,19 @@ function countByNode(pods) {
   return counts;
 }
 
-function* members({ runs = [], bits = "" }) {
+function* listed({ runs = [], bits = "" }) {
   const bytes = atob(bits);
   for (let id = 0; id < 8 * bytes.length; id++) if ((bytes.charCodeAt(id >> 3) >> (id & 7)) & 1) yield id;
   for (let i = 0, id = 0; i < runs.length; i += 2) {
     id += runs[i];
     for (const end = id + runs[i + 1]; id < end; id++) yield id;
   }
+}
+
+function members(place) {
+  const ids = new Set();
+  for (let set = atlas.sets[place]; set; set = atlas.sets[set.base]) for (const id of listed(set)) if (!ids.delete(id)) ids.add(id);
+  return ids;
 }
 
 const letter = (i) => (i < 26 ? "" : letter(Math.floor(i / 26) - 1)) + String.fromCharCode(65 + (i % 26));
@@ -116,7 +122,7 @@ function standing(nodes) {
   const rules = []; // those that are the first to exclude a working node, so that their counts add up
   for (const [text, set] of reach.rules) {
     const rule = { sign: letter(rules.length), text: atlas.texts[text], nodes: 0 };
-    for (const id of members(atlas.sets[set])) {
+    for (const id of members(set)) {
       if (!barred.has(id) && works(nodes.get(id))) rule.nodes++;
       barred.set(id, [...(barred.get(id) ?? []), rule]);
     }
