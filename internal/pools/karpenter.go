@@ -43,9 +43,10 @@ type nodePool struct {
 		} `json:"conditions"`
 	} `json:"status"`
 
-	rules   rules      // its requirements and labels
-	members []*v1.Node // as loaded
-	seen    *seen
+	rules     rules // its requirements and labels
+	mentioned sets.Set[v1.ResourceName]
+	limits    limits
+	seen      *seen
 }
 
 // seen is what a cluster shows of its cloud.
@@ -53,9 +54,6 @@ type seen struct {
 	zones, regions []string
 	machines       map[string]*v1.Node // by instance type
 }
-
-// resourceNodes limits a NodePool's number of nodes.
-const resourceNodes v1.ResourceName = "nodes"
 
 func readNodePool(definition *unstructured.Unstructured) (*nodePool, field.ErrorList) {
 	np := &nodePool{rules: rules{}}
@@ -91,7 +89,7 @@ func (s *Set) adopt(nodePools []*nodePool, nodes []*v1.Node) {
 	for _, np := range nodePools {
 		zones.Insert(np.rules.listed(v1.LabelTopologyZone)...)
 		pool := s.pool(np.Metadata.Name)
-		np.seen, np.members = cloud, pool.Nodes
+		np.seen, np.mentioned, np.limits = cloud, np.resourcesMentioned(pool.Nodes), newLimits(np, pool.Nodes)
 		pool.karpenter, pool.Scaler = np, ""
 		if np.launches() {
 			pool.Scaler = Karpenter
@@ -109,53 +107,20 @@ func (np *nodePool) launches() bool {
 	return np.Spec.Replicas == nil && np.Metadata.DeletionTimestamp == nil
 }
 
-// mentions reports whether the pool shows any sign of offering a resource.
-func (np *nodePool) mentions(name v1.ResourceName) bool {
-	_, limited := np.Spec.Limits[name]
-	return limited ||
-		slices.ContainsFunc(np.Spec.Template.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == string(name) }) ||
-		slices.ContainsFunc(np.members, func(node *v1.Node) bool { return amount(node.Status.Allocatable, name) > 0 })
-}
-
-// left returns what remains of each limit. An existing node counts with its
-// capacity. A node that berth added counts with what its pods request, since
-// Karpenter would pack a batch of pods more tightly than one at a time does.
-func (np *nodePool) left(c *engine.Cluster, pool *Pool) engine.Resources {
-	if len(np.Spec.Limits) == 0 {
-		return nil
+// resourcesMentioned returns those that the pool shows any sign of offering.
+func (np *nodePool) resourcesMentioned(members []*v1.Node) sets.Set[v1.ResourceName] {
+	names := sets.KeySet(np.Spec.Limits)
+	for _, taint := range np.Spec.Template.Spec.Taints {
+		names.Insert(v1.ResourceName(taint.Key))
 	}
-	left := engine.Resources{}
-	for name := range np.Spec.Limits {
-		var loaded, present int64
-		for _, node := range np.members {
-			loaded += capacity(node, name)
-			if c.Node(node.Name) != nil {
-				present += capacity(node, name)
+	for _, node := range members {
+		for name, quantity := range node.Status.Allocatable {
+			if quantity.Sign() > 0 {
+				names.Insert(name)
 			}
 		}
-		// The status also counts machines that have not joined yet.
-		left[name] = amount(np.Spec.Limits, name) - present - max(0, amount(np.Status.Resources, name)-loaded)
 	}
-	for node := range pool.madeUp(c).All() {
-		if _, loaded := slices.BinarySearchFunc(np.members, node, compareNames); loaded {
-			continue
-		}
-		requested, _ := c.Usage(node.Name)
-		requested[resourceNodes] = 1
-		for name := range left {
-			left[name] -= requested[name]
-		}
-	}
-	return left
-}
-
-func within(node *v1.Node, left engine.Resources) bool {
-	for name, rest := range left {
-		if capacity(node, name) > rest {
-			return false
-		}
-	}
-	return true
+	return names
 }
 
 func capacity(node *v1.Node, name v1.ResourceName) int64 {
@@ -212,7 +177,7 @@ func (np *nodePool) equip(m machine, requests engine.Resources) (capacity, alloc
 		switch {
 		case request <= amount(allocatable, name):
 		case m.model == nil && name == v1.ResourceEphemeralStorage,
-			m.model == nil && name != nvidiaGPU && strings.Contains(string(name), "/") && np.mentions(name):
+			m.model == nil && name != nvidiaGPU && strings.Contains(string(name), "/") && np.mentioned.Has(name):
 			allocatable[name] = *resource.NewQuantity(request, resource.DecimalSI)
 			capacity[name] = allocatable[name]
 		default:

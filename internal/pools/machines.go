@@ -175,7 +175,7 @@ func (m machine) countGPUs(np *nodePool) int64 {
 		return 4
 	case m.category == "p":
 		return 1
-	case m.category == "N", m.category == "" && np.mentions(nvidiaGPU):
+	case m.category == "N", m.category == "" && np.mentioned.Has(nvidiaGPU):
 		return min(max(m.cpus/24, 1), 8)
 	}
 	return 0

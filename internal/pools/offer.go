@@ -32,7 +32,7 @@ func (s *Set) Offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons) (*Pool, *v1
 		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.gpuMismatch(requests), b.gpuMismatch(requests)))
 	})
 	for _, pool := range growing {
-		if node := pool.NodeFor(c, pod, daemons); node != nil {
+		if node := pool.nodeFor(c, pod, daemons); node != nil {
 			return pool, node
 		}
 	}
@@ -52,25 +52,22 @@ func (p *Pool) gpuMismatch(requests engine.Resources) int {
 	for name := range requests {
 		wanted = wanted || IsGPUResource(name)
 	}
-	if wanted == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentions(nvidiaGPU)) {
+	if wanted == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentioned.Has(nvidiaGPU)) {
 		return 0
 	}
 	return 1
 }
 
-// NodeFor returns a new node, within the pool's maximum or limits, that takes
+// nodeFor returns a new node, within the pool's maximum or limits, that takes
 // the pod beside its DaemonSet pods, or nil. It does not ask whether anything
 // would add that node. It leaves the cluster as it was.
-func (p *Pool) NodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
+func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
 	if p.atMaximum(c) {
 		return nil
 	}
-	var left engine.Resources
-	if p.karpenter != nil {
-		left = p.karpenter.left(c, p)
-	}
+	allowed := p.withinLimits(c)
 	for node := range p.Candidates(c, pod) {
-		if within(node, left) && Takes(c, node, pod, daemons) {
+		if allowed(node) && Takes(c, node, pod, daemons) {
 			return node
 		}
 	}
@@ -138,32 +135,4 @@ func rotated[T any](list []T, by int) []T {
 	}
 	by %= len(list)
 	return slices.Concat(list[by:], list[:by])
-}
-
-// Satisfying returns the pools, among those that grow or have no node now,
-// whose new nodes could match a nodeSelector and a required node affinity.
-// Either may be nil. Taints, sizes and limits play no part.
-func (s *Set) Satisfying(c *engine.Cluster, nodeSelector map[string]string, required *v1.NodeSelector) []*Pool {
-	pod := &v1.Pod{Spec: v1.PodSpec{
-		NodeSelector: nodeSelector,
-		Affinity:     &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}},
-	}}
-	matches := func(node *v1.Node) bool {
-		defer c.Checkpoint()()
-		c.Apply(node)
-		return c.Matching(nodeSelector, required).Has(node.Name)
-	}
-	var pools []*Pool
-	for _, pool := range s.Pools {
-		if !pool.Grows() && len(pool.Nodes) > 0 {
-			continue
-		}
-		for node := range pool.Candidates(c, pod) {
-			if matches(node) {
-				pools = append(pools, pool)
-				break
-			}
-		}
-	}
-	return pools
 }

@@ -33,14 +33,14 @@ func asking(resources string) string {
 	return "containers: [{name: a, image: a, resources: {limits: {" + resources + "}}}], "
 }
 
-func newPod(t *testing.T, name, spec string) *v1.Pod {
+func newPod(t testing.TB, name, spec string) *v1.Pod {
 	pod, err := admission.NewChain().Admit(fixture.Parse(t,
 		fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {name: %s, namespace: default, labels: {app: a}}\nspec: {%s}", name, spec))[0].(*v1.Pod))
 	kubetest.Must(t, err)
 	return pod
 }
 
-func load(t *testing.T, autoscaled bool, documents ...string) (*pools.Set, *engine.Cluster) {
+func load(t testing.TB, autoscaled bool, documents ...string) (*pools.Set, *engine.Cluster) {
 	objects := fixture.Parse(t, strings.Join(documents, "\n---\n"))
 	c := engine.New(nil)
 	for _, obj := range objects {
@@ -250,16 +250,31 @@ func TestWithoutBarsNewNodes(t *testing.T) {
 	}
 }
 
-func TestAnEmptyPoolSatisfiesItsSelector(t *testing.T) {
-	set, c := load(t, false, poolFile("{name: gpu, size: {cpu: 1, memory: 1Gi}, labels: {gpu: l4}, taints: ['gpu:NoSchedule']}"), nodePool("any", "limits: {cpu: 0},", ""))
-	for selector, want := range map[[2]string]string{{"gpu", "l4"}: "gpu", {"gpu", "t4"}: "", {"kubernetes.io/os", "linux"}: "any gpu"} {
-		var names []string
-		for _, pool := range set.Satisfying(c, map[string]string{selector[0]: selector[1]}, nil) {
-			names = append(names, pool.Name)
-		}
-		if got := strings.Join(names, " "); got != want {
-			t.Errorf("%v: got %q, want %q", selector, got, want)
-		}
+func TestAMemberThatHasGoneFreesItsShareOfTheLimit(t *testing.T) {
+	const member = "karpenter.sh/nodepool: a"
+	set, c := load(t, false, nodePool("a", "limits: {cpu: 8},", ""), node("n1", "a", member, ""), node("n2", "a", member, ""))
+	if got := zonesOf(fill(t, set, c, asking("cpu: 3"))); got != "" {
+		t.Errorf("at the limit: got %q", got)
+	}
+	c.Delete(c.Node("n2"))
+	if _, node := set.Offer(c, newPod(t, "late", asking("cpu: 3")), nil); node == nil {
+		t.Error("no node takes the place of the one that has gone")
+	}
+}
+
+func BenchmarkOfferUnderLimits(b *testing.B) {
+	for _, members := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(members), func(b *testing.B) {
+			documents := []string{nodePool("a", "limits: {cpu: 1M},", ""), nodePool("b", "", "")}
+			for i := range members {
+				documents = append(documents, node(fmt.Sprint("n", i), "a", "karpenter.sh/nodepool: a", ""))
+			}
+			set, c := load(b, false, documents...)
+			pod := newPod(b, "p", asking("cpu: 3"))
+			for b.Loop() {
+				set.Offer(c, pod, nil)
+			}
+		})
 	}
 }
 
