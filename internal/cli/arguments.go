@@ -1,22 +1,12 @@
 package cli
 
 import (
-	"fmt"
+	"os"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/berth-scheduler/berth/internal/why"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
-
-// noArguments refuses what is most often a file without its -f, as a shell leaves them after -f *.yaml.
-func noArguments(_ *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("unexpected argument %q\nhelp: give each file of manifests its own -f, or name their folder; --snapshot names the cluster", args[0])
-	}
-	return nil
-}
 
 // targets reads arguments in either of kubectl's forms: KIND/NAME... or KIND NAME...
 func (in *inputs) targets(args []string) ([]workload.Ref, error) {
@@ -30,6 +20,9 @@ func (in *inputs) targets(args []string) ([]workload.Ref, error) {
 	for i, arg := range args {
 		var err error
 		if refs[i], err = why.ParseTarget(kind+arg, in.namespace()); err != nil {
+			if _, missing := os.Stat(arg); missing == nil {
+				return nil, unexpected(arg, filesNeedFlags)
+			}
 			return nil, err
 		}
 	}

@@ -22,7 +22,7 @@ lands somewhere better, within its budget. Nothing is changed.
 Exit status 1 means a finding as grave as --fail-on.`,
 		Example: `  berth audit
   berth audit --snapshot cluster.yaml -n shop --fail-on warning`,
-		Args: noArguments,
+		Args: noFiles,
 	}
 	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html"), addFailOnFlag(cmd)
 	in.wantMetrics = true

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
@@ -42,6 +41,8 @@ func newLoseCommand() *cobra.Command {
 do. Without a target, every node and every zone is lost in turn.
 
 `+drillTargets, func(args []string) (drill.Action, []string, error) { return lose, args, nil })
+	cmd.Example = `  berth drill lose zone=eu-west-1a
+  berth drill lose karpenter.sh/capacity-type=spot --deleted`
 	cmd.Flags().BoolVar(&lose.Deleted, "deleted", false, "remove the nodes from the cluster, as when spot nodes are taken back")
 	return cmd
 }
@@ -57,6 +58,8 @@ does, and show where that sticks. Without a target, each node is drained alone.
 `+drillTargets, func(args []string) (drill.Action, []string, error) {
 		return drill.Drain{Upgrade: upgrade, Parallel: int(parallel), Surge: int(surge)}, args, nil
 	})
+	cmd.Example = `  berth drill drain worker-3
+  berth drill drain pool=general --upgrade --surge 1`
 	flags := cmd.Flags()
 	flags.BoolVar(&upgrade, "upgrade", false, "cordon each node only when its turn comes, and bring it back once it is empty")
 	flags.Uint16Var(&parallel, "parallel", 0, "drain `N` nodes at a time (default: as many as --surge, and at least 1)")
@@ -68,7 +71,8 @@ func newCordonCommand() *cobra.Command {
 	cmd := drillCommand("cordon TARGET...", "Show which pods could not come back once nodes are cordoned",
 		"Show which pods could not come back once nodes are cordoned.\n\n"+drillTargets,
 		func(args []string) (drill.Action, []string, error) { return drill.Cordon{}, args, nil })
-	cmd.Args = needs(1, "name the nodes to cordon")
+	cmd.Args = atLeast(1, "name the nodes to cordon")
+	cmd.Example = "  berth drill cordon zone=eu-west-1a"
 	return cmd
 }
 
@@ -79,7 +83,8 @@ func newTaintCommand() *cobra.Command {
 			taint, err := drill.ParseTaint(args[len(args)-1])
 			return taint, args[:len(args)-1], err
 		})
-	cmd.Args = needs(2, "name the nodes, and then the taint as KEY=VALUE:EFFECT")
+	cmd.Args = atLeast(2, "name the nodes, and then the taint as KEY=VALUE:EFFECT")
+	cmd.Example = "  berth drill taint worker-3 maintenance=true:NoExecute"
 	return cmd
 }
 
@@ -90,17 +95,9 @@ func newLabelCommand() *cobra.Command {
 			label, err := drill.ParseLabel(args[len(args)-1])
 			return label, args[:len(args)-1], err
 		})
-	cmd.Args = needs(2, "name the nodes, and then the label as KEY=VALUE or KEY-")
+	cmd.Args = atLeast(2, "name the nodes, and then the label as KEY=VALUE or KEY-")
+	cmd.Example = "  berth drill label worker-3 disktype-"
 	return cmd
-}
-
-func needs(least int, message string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) < least {
-			return errors.New(message)
-		}
-		return nil
-	}
 }
 
 // drillCommand returns a command that drills the action and target that parse makes of its arguments.

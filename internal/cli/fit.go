@@ -33,7 +33,7 @@ could not be checked.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !in.hasManifests() && len(args) == 0 {
-			return errors.New("nothing to fit: name manifests with -f PATH or -k DIR, or a running workload as KIND/NAME")
+			return errors.New("nothing to fit\nhelp: name manifests with -f PATH or -k DIR, or a running workload as KIND/NAME")
 		}
 		var err error
 		if options.Targets, err = in.targets(args); err != nil {
@@ -52,7 +52,9 @@ could not be checked.`,
 			return err
 		}
 		return deliver(out, result, result.Finding(), renderers{
-			"text": func(to io.Writer) error { return report.Fit(to, result) },
+			"text": func(to io.Writer) error {
+				return report.Fit(to, result, in.sameFor(append([]string{"fit"}, args...)...))
+			},
 		})
 	}
 	return cmd

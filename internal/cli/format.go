@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A format is the value of -o.
@@ -21,7 +21,7 @@ type format struct {
 // addFormatFlag adds -o. The first of the allowed formats is the default.
 func addFormatFlag(cmd *cobra.Command, allowed ...string) *format {
 	f := &format{name: allowed[0], allowed: allowed, cmd: cmd}
-	cmd.Flags().VarP(f, "output", "o", "output format: "+strings.Join(allowed, ", "))
+	cmd.Flags().VarP(f, "output", "o", "the output `FORMAT`: "+words.Series(allowed, "or", len(allowed)))
 	// Registration fails only for an unknown or twice-registered flag.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp))
 	return f
@@ -32,7 +32,7 @@ func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(name string) error {
 	if !slices.Contains(f.allowed, name) {
-		return fmt.Errorf("the formats are %s", strings.Join(f.allowed, ", "))
+		return fmt.Errorf("it takes %s", words.Series(f.allowed, "or", len(f.allowed)))
 	}
 	f.name = name
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -40,17 +41,20 @@ type inputs struct {
 func addInputFlags(cmd *cobra.Command) *inputs {
 	in := addClusterFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringSliceVarP(&in.files, "filename", "f", nil, "what would be applied: a file, folder or URL, or - for standard input (`PATH`, repeatable)")
+	flags.FuncP("filename", "f", "what would be applied: a file, folder or URL, or - for standard input (`PATH`, repeatable)", func(paths string) error {
+		in.files = append(in.files, strings.Split(paths, ",")...) // as in kubectl, but an empty one is kept to be refused
+		return nil
+	})
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
-	cmd.MarkFlagsMutuallyExclusive("filename", "kustomize")
 	return in
 }
 
 // addClusterFlags adds only the flags that say which cluster to read.
 func addClusterFlags(cmd *cobra.Command) *inputs {
 	in := &inputs{cmd: cmd, kube: genericclioptions.NewConfigFlags(true)}
+	cmd.PreRunE = func(*cobra.Command, []string) error { return in.check() }
 	flags := cmd.Flags()
 	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "read the cluster from a file or folder, not from the kubeconfig context (`PATH`, repeatable)")
 	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read folders recursively")
@@ -63,10 +67,31 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 		flag.Hidden = !slices.Contains([]string{"kubeconfig", "context", "namespace"}, flag.Name)
 	})
 	connection.Lookup("kubeconfig").Usage = "the kubeconfig `FILE`; kubectl's other connection flags work too"
-	connection.Lookup("context").Usage = "the kubeconfig context to read"
-	connection.Lookup("namespace").Usage = "the namespace to show, and that of manifests which name none"
+	connection.Lookup("context").Usage = "the kubeconfig context to read, by `NAME`"
+	connection.Lookup("namespace").Usage = "the `NAMESPACE` to show, and that of manifests which name none"
 	flags.AddFlagSet(connection)
 	return in
+}
+
+// check refuses input flags that contradict each other or name nothing. An empty one is most
+// often a shell variable that was never set, and to pass over it would answer another question.
+func (in *inputs) check() error {
+	given := in.cmd.Flags().Changed
+	switch {
+	case slices.Contains(in.files, ""):
+		return errors.New("-f is empty")
+	case given("kustomize") && in.kustomization == "":
+		return errors.New("-k is empty")
+	case given("config") && in.configFile == "":
+		return errors.New("--config is empty")
+	case slices.Contains(in.snapshots, ""):
+		return errors.New("--snapshot is empty")
+	case given("filename") && given("kustomize"):
+		return errors.New("-f and -k cannot be used together")
+	case slices.Contains(in.files, "-") && slices.Contains(in.snapshots, "-"):
+		return errors.New("-f and --snapshot cannot both read standard input")
+	}
+	return nil
 }
 
 // hasManifests reports whether -f or -k was given.
@@ -118,9 +143,6 @@ func (in *inputs) manifests() ([]*source.Manifest, error) {
 	postponeCollection()
 	if in.kustomization != "" {
 		return source.Kustomize(in.kustomization, in.namespace())
-	}
-	if slices.Contains(in.files, "-") && slices.Contains(in.snapshots, "-") {
-		return nil, errors.New("-f and --snapshot cannot both read standard input")
 	}
 	files := in.filesAt(in.files)
 	files.Namespace = in.namespace()

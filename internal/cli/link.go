@@ -16,10 +16,10 @@ func newLinkCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "link [DIR]",
 		Short: "Make berth a kubectl plugin",
-		Long: `Link gives this binary the names that kubectl looks for, beside itself or in DIR,
+		Long: `Give this binary the names that kubectl looks for, beside itself or in DIR,
 which must be on your PATH. Then "kubectl berth" is berth, and "kubectl schedule"
-and "kubectl scheduler-simulate" are "berth plan". It replaces no file.`,
-		Args: cobra.MaximumNArgs(1),
+and "kubectl scheduler-simulate" are "berth plan". No file is replaced.`,
+		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			self, err := os.Executable()
 			if err != nil {

@@ -32,7 +32,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		Example: `  berth lint -f deploy/
   berth lint -f deploy/ --snapshot cluster.yaml --policy policy.yaml -o sarif
   berth lint -n shop --fail-on warning`,
-		Args: noArguments,
+		Args: noFiles,
 	}
 	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "sarif"), addFailOnFlag(cmd)
 	var options lint.Options
@@ -40,8 +40,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 	live := flags.Bool("live", false, "check manifests against the kubeconfig context's cluster")
 	policies := flags.StringArray("policy", nil, "hold workloads to the policies in a file or folder (`PATH`, repeatable)")
 	listRules := flags.Bool("rules", false, "list the rules and exit")
-	flags.StringSliceVar(&options.Disabled, "disable", nil, "switch off `RULE`s, separated by commas")
-	cmd.MarkFlagsMutuallyExclusive("live", "snapshot")
+	flags.StringSliceVar(&options.Disabled, "disable", nil, "switch off the `RULE` (repeatable, or several with commas)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
@@ -50,6 +49,8 @@ Exit status 1 means a finding as grave as --fail-on.`,
 				"text":  func(to io.Writer) error { return report.Rules(to, lint.Rules) },
 				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), lint.Rules, nil) },
 			})
+		case *live && in.hasSnapshot():
+			return errors.New("--live and --snapshot cannot be used together")
 		case slices.Contains(*policies, "-") && slices.Contains(slices.Concat(in.files, in.snapshots), "-"):
 			return errors.New("--policy cannot share standard input with -f or --snapshot")
 		}

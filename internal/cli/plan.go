@@ -28,20 +28,20 @@ evicting others, or a rollout that is stuck.`,
 		Example: `  berth plan -f app.yaml
   berth plan --snapshot cluster.yaml -f app.yaml --trace
   helm template shop ./chart | berth plan -f - -o json`,
-		Args: noArguments,
+		Args: noFiles,
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options plan.Options
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Trace, "trace", false, "show every node's verdict and scores for each pod")
 	flags.BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
-	replays := flags.Uint16("replays", 0, "how often to replay with other tie-breaks and orders (default: as often as is quick)")
-	dryRun := flags.String("dry-run", "client", `a plan is always a dry run; "server" has the live API server and its webhooks complete each new pod`)
+	replays := flags.Uint16("replays", 0, "replay `N` times with other tie-breaks and orders (default: as often as is quick)")
+	dryRun := flags.String("dry-run", "client", "a plan is always a dry run; with =server as the `MODE`, the live API server and its webhooks complete each new pod")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !in.hasManifests() {
-			return errors.New("nothing to plan: name manifests with -f PATH or -k DIR")
+			return errors.New("nothing to plan\nhelp: name manifests with -f PATH or -k DIR")
 		}
 		server, err := in.dryRunner(*dryRun)
 		if err != nil {
@@ -84,7 +84,7 @@ func (in *inputs) dryRunner(mode string) (*source.DryRun, error) {
 	case slices.Contains([]string{"client", "true", "false", "none"}, mode): // all that kubectl takes, and all dry
 		return nil, nil
 	case mode != "server":
-		return nil, fmt.Errorf("--dry-run=%s: give client or server", mode)
+		return nil, fmt.Errorf(`invalid argument %q for "--dry-run" flag: it takes client or server`, mode)
 	case in.hasSnapshot():
 		return nil, errors.New("--dry-run=server asks a live cluster, and cannot be used with --snapshot")
 	}

@@ -48,9 +48,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nhelp: see '%s --help'", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 
 	switch err := root.Execute(); {
 	case err == nil:
@@ -72,7 +70,7 @@ func newRoot(program string) *cobra.Command {
 a live cluster. Only "serve" ever writes to a cluster.
 
 Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
-		Version: version(),
+		Version: release(),
 	}
 	cobra.EnableCommandSorting = false
 	for _, cmd := range commands() {
@@ -90,7 +88,7 @@ Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
 // asPlugin makes help show the words that kubectl maps to the program's name.
 func asPlugin(cmd *cobra.Command, program string) *cobra.Command {
 	name := strings.NewReplacer("-", " ", "_", "-").Replace(program)
-	cmd.Version = version()
+	cmd.Version = release()
 	cmd.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
 	return cmd
 }

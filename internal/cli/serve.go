@@ -38,14 +38,14 @@ has a default-scheduler profile, or no profiles, it takes kube-scheduler's pods
 and its Lease. A flag that is given overrides the configuration.`,
 		Example: `  berth serve --kubeconfig ~/.kube/config
   berth serve --config /etc/kubernetes/scheduler-config.yaml`,
-		Args: cobra.NoArgs,
+		Args: atMost(0),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&configFile, "config", "", "a KubeSchedulerConfiguration `file`")
+	flags.StringVar(&configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.StringVar(&options.Master, "master", "", "the API server's `URL`, overriding the kubeconfig's")
 	flags.DurationVar(&options.MaxParked, "pod-max-in-unschedulable-pods-duration", serve.DefaultMaxParked, "the longest that a pod which fits nowhere waits to be tried again")
-	flags.StringVar(&logFormat, "logging-format", "text", "text or json")
-	flags.IntVarP(&verbosity, "v", "v", 0, "log `level`: 2 adds writes that were turned away, 3 adds each decision")
+	flags.StringVar(&logFormat, "logging-format", "text", "the `FORMAT` of the log: text or json")
+	flags.IntVarP(&verbosity, "v", "v", 0, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
 	addHTTPSFlags(flags, &options.HTTPS)
 	override := addConfigFlags(flags)
 
@@ -71,21 +71,21 @@ and its Lease. A flag that is given overrides the configuration.`,
 
 func addHTTPSFlags(flags *pflag.FlagSet, o *serve.HTTPSOptions) {
 	flags.IPVar(&o.BindAddress, "bind-address", net.IPv4zero, "the address on which to serve probes and metrics")
-	flags.IntVar(&o.Port, "secure-port", 10259, "the HTTPS `port`; 0 for none")
-	flags.StringVar(&o.CertFile, "tls-cert-file", "", "the serving certificate's `file`; self-signed if not given")
-	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "the `file` with the key of --tls-cert-file")
+	flags.IntVar(&o.Port, "secure-port", 10259, "the HTTPS `PORT`; 0 for none")
+	flags.StringVar(&o.CertFile, "tls-cert-file", "", "the serving certificate's `FILE`; self-signed if not given")
+	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "the `FILE` with the key of --tls-cert-file")
 	flags.Var(cliflag.NewNamedCertKeyArray(&o.SNICerts), "tls-sni-cert-key", "a certificate for certain host names, as `CERT,KEY[:NAMES]` (repeatable)")
-	flags.StringVar(&o.MinVersion, "tls-min-version", "", "the oldest TLS `version`, such as VersionTLS13 (default VersionTLS12)")
-	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "cipher suites for TLS 1.2, by their IANA `names`")
-	flags.StringVar(&o.ClientCAFile, "client-ca-file", "", "the `file` of authorities for client certificates (default: the API server's)")
-	flags.StringVar(&o.AuthenticationKubeconfig, "authentication-kubeconfig", "", "the kubeconfig `file` for TokenReviews (default: the scheduler's own)")
-	flags.StringVar(&o.AuthorizationKubeconfig, "authorization-kubeconfig", "", "the kubeconfig `file` for SubjectAccessReviews (default: the scheduler's own)")
-	flags.StringSliceVar(&o.AlwaysAllowPaths, "authorization-always-allow-paths", []string{"/healthz", "/readyz", "/livez"}, "`paths` that anyone may read")
+	flags.StringVar(&o.MinVersion, "tls-min-version", "", "the oldest TLS `VERSION`, such as VersionTLS13 (default VersionTLS12)")
+	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "cipher suites for TLS 1.2, by their IANA `NAMES`")
+	flags.StringVar(&o.ClientCAFile, "client-ca-file", "", "the `FILE` of authorities for client certificates (default: the API server's)")
+	flags.StringVar(&o.AuthenticationKubeconfig, "authentication-kubeconfig", "", "the kubeconfig `FILE` for TokenReviews (default: the scheduler's own)")
+	flags.StringVar(&o.AuthorizationKubeconfig, "authorization-kubeconfig", "", "the kubeconfig `FILE` for SubjectAccessReviews (default: the scheduler's own)")
+	flags.StringSliceVar(&o.AlwaysAllowPaths, "authorization-always-allow-paths", []string{"/healthz", "/readyz", "/livez"}, "`PATHS` that anyone may read")
 }
 
 // addConfigFlags adds the flags that stand for fields of the configuration. The function that it returns copies in those that were given.
 func addConfigFlags(flags *pflag.FlagSet) (override func(*configv1.KubeSchedulerConfiguration)) {
-	kubeconfig := flags.String("kubeconfig", "", "the kubeconfig `file` (default: the pod's service account)")
+	kubeconfig := flags.String("kubeconfig", "", "the kubeconfig `FILE` (default: the pod's service account)")
 	qps := flags.Float32("kube-api-qps", serve.DefaultQPS, "writes a second, and as many events; negative for no limit")
 	burst := flags.Int32("kube-api-burst", serve.DefaultBurst, "writes that may be sent ahead of --kube-api-qps")
 	profiling := flags.Bool("profiling", true, "serve /debug/pprof to authorized callers")
@@ -93,9 +93,9 @@ func addConfigFlags(flags *pflag.FlagSet) (override func(*configv1.KubeScheduler
 	leaseDuration := flags.Duration("leader-elect-lease-duration", serve.DefaultLeaseDuration, "how long a standby waits for a silent leader")
 	renewDeadline := flags.Duration("leader-elect-renew-deadline", serve.DefaultRenewDeadline, "how long a leader tries to renew before it stops")
 	retryPeriod := flags.Duration("leader-elect-retry-period", serve.DefaultRetryPeriod, "the time between tries to take or renew the Lease")
-	lock := flags.String("leader-elect-resource-lock", "leases", "the `kind` of lock; only leases")
-	name := flags.String("leader-elect-resource-name", "", "the Lease's `name` (default: kube-scheduler when replacing it, else the profile's name)")
-	namespace := flags.String("leader-elect-resource-namespace", "kube-system", "the Lease's `namespace`")
+	lock := flags.String("leader-elect-resource-lock", "leases", "the `KIND` of lock; only leases")
+	name := flags.String("leader-elect-resource-name", "", "the Lease's `NAME` (default: kube-scheduler when replacing it, else the profile's name)")
+	namespace := flags.String("leader-elect-resource-namespace", "kube-system", "the Lease's `NAMESPACE`")
 
 	return func(c *configv1.KubeSchedulerConfiguration) {
 		client, election := &c.ClientConnection, &c.LeaderElection
@@ -126,7 +126,7 @@ func startLogging(cmd *cobra.Command, format string, verbosity int) error {
 	case "json":
 		klog.SetSlogLogger(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(-verbosity)})))
 	default:
-		return fmt.Errorf("--logging-format is %q; it must be text or json", format)
+		return fmt.Errorf(`invalid argument %q for "--logging-format" flag: it takes text or json`, format)
 	}
 	return new(klog.Level).Set(strconv.Itoa(verbosity))
 }

@@ -17,20 +17,23 @@ func newSnapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot [FILE]",
 		Short: "Save this cluster, without its secrets, for use offline and in CI",
-		Long: `Snapshot saves what placement depends on, as ordinary Kubernetes objects. It holds
+		Long: `Save what placement depends on, as ordinary Kubernetes objects. A snapshot holds
 no Secrets, ConfigMaps, environment values, commands or unrelated annotations.
 
-It writes to standard output, or replaces FILE once all has gone well. A name
+It goes to standard output, or replaces FILE once all has gone well. A name
 that ends in .json gets JSON, and one that ends in .gz is compressed.`,
 		Example: `  berth snapshot cluster.yaml
   berth snapshot --context prod prod.json.gz
   berth snapshot --snapshot full-dump.json cluster.yaml`,
-		Args: cobra.MaximumNArgs(1),
+		Args: atMost(1),
 	}
 	in := addClusterFlags(cmd)
 	cmd.Flag("namespace").Hidden = true // placement depends on every namespace
 	format := addFormatFlag(cmd, "yaml", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flag("namespace").Changed {
+			warn(cmd, "-n does not narrow a snapshot: placement depends on every namespace, so all are saved")
+		}
 		snapshot, err := in.snapshot()
 		if err != nil {
 			return err

@@ -3,47 +3,58 @@ package cli
 import (
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/source"
 )
 
-// sameFor returns the command line that asks another question of the same inputs.
-// It leaves out the flags that can hold credentials.
-func (in *inputs) sameFor(command string) string {
-	words := []string{"berth", command}
-	for _, name := range []string{"snapshot", "kubeconfig", "context", "config", "namespace", "filename", "recursive", "kustomize"} {
-		flag := in.cmd.Flags().Lookup(name)
-		if !flag.Changed {
-			continue
+// A commandLine is a command for the user to paste. It never holds a credential.
+type commandLine []string
+
+func (c *commandLine) add(option string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			*c = append(*c, option, source.WithoutSecrets(value))
 		}
-		option := "--" + name
-		if flag.Shorthand != "" {
-			option = "-" + flag.Shorthand
-		}
-		switch value := flag.Value.(type) {
-		case pflag.SliceValue:
-			for _, item := range value.GetSlice() {
-				words = append(words, option, report.ShellWord(item))
-			}
-		default:
-			if value.Type() != "bool" {
-				words = append(words, option, report.ShellWord(value.String()))
-			} else if value.String() == "true" {
-				words = append(words, option)
-			}
-		}
+	}
+}
+
+func (c commandLine) String() string {
+	words := make([]string, len(c))
+	for i, word := range c {
+		words[i] = report.ShellWord(word)
 	}
 	return strings.Join(words, " ")
 }
 
+// sameFor returns the command line that asks another question of the same inputs.
+func (in *inputs) sameFor(question ...string) string {
+	c := append(commandLine{"berth"}, question...)
+	c.add("--snapshot", in.snapshots...)
+	in.addConnection(&c)
+	c.add("--config", in.configFile)
+	c.add("-n", *in.kube.Namespace)
+	c.add("-f", in.files...)
+	if in.recursive {
+		c = append(c, "-R")
+	}
+	c.add("-k", in.kustomization)
+	return c.String()
+}
+
 // kubectl returns the start of a kubectl command that reaches the cluster that was read.
 func (in *inputs) kubectl() string {
-	command := "kubectl"
-	for _, name := range []string{"kubeconfig", "context", "cluster"} {
-		if flag := in.cmd.Flags().Lookup(name); flag.Changed {
-			command += " --" + name + " " + report.ShellWord(flag.Value.String())
-		}
-	}
-	return command
+	c := commandLine{"kubectl"}
+	in.addConnection(&c)
+	return c.String()
+}
+
+// addConnection adds the flags that say which cluster is meant, and who is asking.
+func (in *inputs) addConnection(c *commandLine) {
+	c.add("--kubeconfig", *in.kube.KubeConfig)
+	c.add("--context", *in.kube.Context)
+	c.add("--cluster", *in.kube.ClusterName)
+	c.add("--server", *in.kube.APIServer)
+	c.add("--user", *in.kube.AuthInfoName)
+	c.add("--as", *in.kube.Impersonate)
+	c.add("--as-group", *in.kube.ImpersonateGroup...)
 }

@@ -16,14 +16,18 @@ func version() string {
 	return "(devel)"
 }
 
+// release is what the version command and --version both say.
+func release() string {
+	return fmt.Sprintf("%s (%s, %s/%s)\ndecides as kube-scheduler 1.34", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print berth's version and the kube-scheduler release that it matches",
-		Args:  cobra.NoArgs,
+		Args:  atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "berth %s (%s, %s/%s)\ndecides as kube-scheduler 1.34\n",
-				version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "berth", release())
 			return err
 		},
 	}

@@ -19,8 +19,12 @@ func Audit(w io.Writer, r *audit.Result) error {
 	p.Findings(r.Findings)
 	auditMoves(p, r.Moves)
 	Assumptions(p, r.Assumptions)
-	p.Line("%s; %s", FindingTally(r.Summary), words.Count(len(r.Moves), "move"))
+	p.Line("%s", auditVerdict(r))
 	return p.Flush()
+}
+
+func auditVerdict(r *audit.Result) Span {
+	return findingsVerdict(r.Summary, "; "+words.Count(len(r.Moves), "move"))
 }
 
 func auditPools(p *Printer, pools []audit.Pool) {
@@ -70,7 +74,7 @@ func auditMoves(p *Printer, moves []audit.Move) {
 	if len(moves) == 0 {
 		return
 	}
-	p.Line("%s", Strong("Evict these in order, each once the last is replaced (checked):"))
+	p.Line("%s", Strong("Evict these in order, each once the last is replaced (verified):"))
 	rows := make([][]Span, len(moves))
 	for i, m := range moves {
 		rows[i] = []Span{Plain(m.Namespace + "/" + m.Pod), Plain(m.From + " -> " + m.To), Good(strings.Join(m.Cures, ", "))}

@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Drill writes a drill as text: one scenario workload by workload, or a sweep's worst.
 // command returns the command line that asks something else of the same inputs.
-func Drill(w io.Writer, r *drill.Result, command func(string) string) error {
+func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 	p := NewPrinter(w)
 	worst := &drill.Scenario{}
 	if len(r.Scenarios) > 0 {
@@ -37,21 +38,13 @@ func Drill(w io.Writer, r *drill.Result, command func(string) string) error {
 	Assumptions(p, r.Assumptions)
 
 	if r.Sweep {
-		drillSweepTally(p, r.Scenarios)
+		p.Line("%s", sweepVerdict(r.Scenarios))
 		if r.Finding() {
-			question := []string{"drill"}
-			for word := range strings.FieldsSeq(worst.Name) {
-				question = append(question, ShellWord(word))
-			}
-			p.Line("%s %s", Faint("next:"), command(strings.Join(question, " ")))
+			p.next(command(strings.Fields("drill " + worst.Name)...))
 		}
 		return p.Flush()
 	}
-	if worst.OK {
-		p.Line("%s: %s", Good("passed"), drillOutcome(worst))
-	} else {
-		p.Line("%s: %s", Bad("failed"), drillOutcome(worst))
-	}
+	p.Line("%s", scenarioVerdict(worst))
 	if worst.DependsOnLuck {
 		p.Line("%s with other tie-breaks and orders, which Kubernetes leaves to chance, the verdict was the opposite", Caution("note:"))
 	}
@@ -65,7 +58,7 @@ func Drill(w io.Writer, r *drill.Result, command func(string) string) error {
 func drillOutcome(s *drill.Scenario) string {
 	var parts []string
 	if len(s.BlockedBy) > 0 {
-		parts = append(parts, "blocked by "+words.Plural(len(s.BlockedBy), "budget ", "budgets ")+words.List(s.BlockedBy, 3))
+		parts = append(parts, "blocked by "+budgetsNamed(s.BlockedBy, 3))
 	} else if s.Drain != nil && !s.Drain.Finishes {
 		parts = append(parts, "blocked by a node that is down")
 	}
@@ -99,13 +92,11 @@ func drillWorkloads(p *Printer, s *drill.Scenario) {
 		return
 	}
 	shown := s.Workloads[:min(limit, len(s.Workloads))]
-	moves := map[string][]drill.Move{}
-	for _, m := range s.Moves {
-		moves[m.Namespace+"/"+m.Workload] = append(moves[m.Namespace+"/"+m.Workload], m)
-	}
+	moves := movesByWorkload(s)
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("BEFORE").Right(), Faint("DURING").Right(), Faint("AFTER").Right(), Faint("OUTCOME")}}
+	var notes [][]Span
 	for _, i := range shown {
-		name, after := i.Namespace+"/"+i.Workload, words.Number(i.After)
+		name, after := atlas.Key(i.Namespace, i.Workload), words.Number(i.After)
 		if i.AfterScaleUp != nil {
 			after += ", then " + words.Number(*i.AfterScaleUp)
 		}
@@ -114,17 +105,11 @@ func drillWorkloads(p *Printer, s *drill.Scenario) {
 			style(mark), Strong(name), Plain(words.Number(i.Before)).Right(), Plain(words.Number(i.During)).Right(), Plain(after).Right(),
 			style(impactOutcome(i, moves[name])),
 		})
+		notes = append(notes, spans(Plain, impactNotes(i, moves[name])...))
 	}
-	lines := p.Align(rows)
-	p.Aligned(lines[0])
-	for n, i := range shown {
-		p.Aligned(lines[n+1])
-		for _, note := range impactNotes(i, moves[i.Namespace+"/"+i.Workload]) {
-			p.Paragraph("     ", Plain(note))
-		}
-	}
+	p.NotedTable(rows, notes)
 	if more := len(s.Workloads) - limit; more > 0 {
-		p.Line("   %s", Faint("and "+words.Number(more)+" more that fare no worse, in -o json"))
+		p.Line("   %s", leftOut(more, "more that fare no worse"))
 	}
 	p.Blank()
 }
@@ -225,13 +210,13 @@ func drillProgress(p *Printer, s *drill.Scenario) {
 	for _, b := range d.Stuck[:min(limit, len(d.Stuck))] {
 		at := fmt.Sprintf("node %s, pod %s/%s", b.Node, b.Namespace, b.Pod)
 		if len(b.Budgets) > 0 {
-			at += words.Plural(len(b.Budgets), ", budget ", ", budgets ") + words.List(b.Budgets, 5)
+			at += ", " + budgetsNamed(b.Budgets, 5)
 		}
 		p.Line("  %s", Strong(at))
 		p.Paragraph("    ", Plain(b.Message))
 	}
 	if more := len(d.Stuck) - limit; more > 0 {
-		p.Line("  %s", Faint("and "+words.Number(more)+" more, in -o json"))
+		p.Line("  %s", leftOut(more, "more"))
 	}
 	if len(d.Needs) > 0 {
 		p.Line("%s", Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
@@ -270,17 +255,12 @@ func drillRanking(p *Printer, scenarios []drill.Scenario) {
 		if !s.Detailed {
 			break
 		}
-		mark, style := "+", Good
-		if !s.OK {
-			mark, style = "!", Bad
-		} else if len(drillCounts(s.Tally)) > 0 {
-			mark, style = "~", Caution
-		}
+		mark, style := scenarioMark(s)
 		rows = append(rows, []Span{style(mark), Strong(s.Name), Plain(words.Number(s.Displaced)).Right(), style(drillOutcome(s))})
 	}
 	p.Table("", rows)
 	if more := len(scenarios) - (len(rows) - 1); more > 0 {
-		p.Line("   %s", Faint("and "+words.Number(more)+" more that fare no worse, in -o json"))
+		p.Line("   %s", leftOut(more, "more that fare no worse"))
 	}
 	p.Blank()
 }
@@ -298,23 +278,53 @@ func drillWeaknesses(p *Printer, weaknesses []drill.Weakness) {
 		}
 	}
 	if more := len(weaknesses) - limit; more > 0 {
-		p.Line("%s", Faint("and "+words.Number(more)+" more, in -o json"))
+		p.Line("%s", leftOut(more, "more"))
 	}
 	if len(weaknesses) > 0 {
 		p.Blank()
 	}
 }
 
-func drillSweepTally(p *Printer, scenarios []drill.Scenario) {
-	failed := 0
+func scenarioVerdict(s *drill.Scenario) Span {
+	if s.OK {
+		return Good("passed: " + drillOutcome(s))
+	}
+	return Bad("failed: " + drillOutcome(s))
+}
+
+func sweepVerdict(scenarios []drill.Scenario) Span {
+	failed, all := 0, words.Count(len(scenarios), "scenario")
 	for i := range scenarios {
 		if !scenarios[i].OK {
 			failed++
 		}
 	}
 	if failed == 0 {
-		p.Line("%s: %s, none failed", Good("passed"), words.Count(len(scenarios), "scenario"))
-	} else {
-		p.Line("%s: %s of %s", Bad("failed"), words.Number(failed), words.Count(len(scenarios), "scenario"))
+		return Good("passed: " + all + ", none failed")
 	}
+	return Bad("failed: " + words.Number(failed) + " of " + all)
+}
+
+func scenarioMark(s *drill.Scenario) (string, func(string) Span) {
+	switch {
+	case !s.OK:
+		return "!", Bad
+	case len(drillCounts(s.Tally)) > 0:
+		return "~", Caution
+	}
+	return "+", Good
+}
+
+// movesByWorkload groups a scenario's moves under [atlas.Key].
+func movesByWorkload(s *drill.Scenario) map[string][]drill.Move {
+	moves := map[string][]drill.Move{}
+	for _, m := range s.Moves {
+		key := atlas.Key(m.Namespace, m.Workload)
+		moves[key] = append(moves[key], m)
+	}
+	return moves
+}
+
+func budgetsNamed(budgets []string, limit int) string {
+	return words.Plural(len(budgets), "budget ", "budgets ") + words.List(budgets, limit)
 }

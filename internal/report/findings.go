@@ -37,7 +37,11 @@ func severe(severity finding.Severity, text string) Span {
 	return Plain(text)
 }
 
-// FindingTally is "1 error, 0 warnings, 2 notes".
-func FindingTally(t finding.Tally) string {
-	return words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note")
+// findingsVerdict is "1 error, 0 warnings, 2 notes" and then the rest, in the style of the gravest.
+func findingsVerdict(t finding.Tally, rest string) Span {
+	text := words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note") + rest
+	if t.Errors == 0 && t.Warnings > 0 {
+		return Caution(text)
+	}
+	return verdict(text, t.Errors > 0)
 }

@@ -10,9 +10,11 @@ import (
 )
 
 // Fit writes how far each workload can grow, then the nodes to add if that was asked, then a tally.
-func Fit(w io.Writer, r *fit.Result) error {
+// again is the command that asked the question.
+func Fit(w io.Writer, r *fit.Result, again string) error {
 	p := NewPrinter(w)
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("ASKS FOR").Right(), Faint("FIT").Right(), Faint("SPARE").Right()}}
+	var notes [][]Span
 	short, unchecked := 0, 0
 	for _, wl := range r.Workloads {
 		mark, style, most, spare := "+", Good, words.Number(wl.Replicas), words.Number(wl.Replicas-wl.Wanted)
@@ -25,19 +27,9 @@ func Fit(w io.Writer, r *fit.Result) error {
 		}
 		name := Strong(wl.Namespace + "/" + wl.Workload)
 		rows = append(rows, []Span{style(mark), name, Plain(words.Number(wl.Wanted)).Right(), style(most).Right(), Plain(spare).Right()})
+		notes = append(notes, fitNotes(wl))
 	}
-	lines := p.Align(rows)
-	p.Aligned(lines[0])
-	for i, wl := range r.Workloads {
-		p.Aligned(lines[i+1])
-		p.Paragraph("     ", Plain(wl.Limit))
-		if wl.WithPreemption > 0 {
-			p.Paragraph("     ", Caution(words.Number(wl.WithPreemption)+" fit by evicting pods of lower priority"))
-		}
-		if wl.Afresh {
-			p.Paragraph("     ", Caution("its rollout would stick, so this is the count from no replicas: see berth plan"))
-		}
-	}
+	p.NotedTable(rows, notes)
 	p.Blank()
 	if r.Nodes != nil {
 		fitNodes(p, r.Nodes)
@@ -45,18 +37,26 @@ func Fit(w io.Writer, r *fit.Result) error {
 	Assumptions(p, r.Assumptions)
 
 	fits := len(r.Workloads) - short - unchecked
-	p.Line("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit")+fitUnchecked(unchecked))
+	tally := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))
+	if unchecked > 0 {
+		tally += ", " + words.Number(unchecked) + " unchecked"
+	}
+	p.Line("%s", verdict(tally, r.Finding()))
 	if short > 0 && r.Nodes == nil {
-		p.Line("%s add --nodes to see which nodes would make room", Faint("next:"))
+		p.next(again + " --nodes")
 	}
 	return p.Flush()
 }
 
-func fitUnchecked(n int) string {
-	if n == 0 {
-		return ""
+func fitNotes(wl fit.Workload) []Span {
+	notes := spans(Plain, wl.Limit)
+	if wl.WithPreemption > 0 {
+		notes = append(notes, Caution(words.Number(wl.WithPreemption)+" fit by evicting pods of lower priority"))
 	}
-	return ", " + words.Number(n) + " unchecked"
+	if wl.Afresh {
+		notes = append(notes, Caution("its rollout would stick, so this is the count from no replicas: see berth plan"))
+	}
+	return notes
 }
 
 func fitNodes(p *Printer, nodes *fit.Nodes) {
@@ -114,7 +114,7 @@ func fitAddition(a fit.Addition) string {
 		notes = append(notes, words.Count(a.Daemons, "DaemonSet pod")+" each")
 	}
 	if a.OverMax() {
-		notes = append(notes, fmt.Sprintf("past its maximum of %d", a.Max))
+		notes = append(notes, "past its maximum of "+words.Number(a.Max))
 	}
 	if len(notes) == 0 {
 		return ""

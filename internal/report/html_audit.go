@@ -12,14 +12,7 @@ import (
 
 // AuditHTML writes an audit as a page.
 func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
-	p := page{Command: "audit", Assumptions: r.Assumptions}
-	style := Good
-	if r.Summary.Errors > 0 {
-		style = Bad
-	} else if r.Summary.Warnings > 0 {
-		style = Caution
-	}
-	p.Verdict = style(FindingTally(r.Summary) + "; " + words.Count(len(r.Moves), "move"))
+	p := page{Command: "audit", Verdict: auditVerdict(r), Assumptions: r.Assumptions}
 
 	var findings, moves []card
 	for _, f := range r.Findings {

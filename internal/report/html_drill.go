@@ -29,10 +29,7 @@ func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
 }
 
 func (p *page) scenario(s *drill.Scenario) {
-	p.Command, p.Verdict = "drill "+s.Name, Good("passed: "+drillOutcome(s))
-	if !s.OK {
-		p.Verdict = Bad("failed: " + drillOutcome(s))
-	}
+	p.Command, p.Verdict = "drill "+s.Name, scenarioVerdict(s)
 	p.add("Scenario", []card{scenarioCard(s)})
 
 	var blocks, cards []card
@@ -40,7 +37,7 @@ func (p *page) scenario(s *drill.Scenario) {
 		for _, b := range s.Drain.Stuck {
 			at := "at node " + b.Node
 			if len(b.Budgets) > 0 {
-				at += words.Plural(len(b.Budgets), ", budget ", ", budgets ") + words.List(b.Budgets, 5)
+				at += ", " + budgetsNamed(b.Budgets, 5)
 			}
 			blocks = append(blocks, card{
 				Title: b.Namespace + "/" + b.Pod, Workload: atlas.Key(b.Namespace, b.Workload), Node: b.Node, Status: Bad(at), Lines: spans(Plain, b.Message),
@@ -49,11 +46,7 @@ func (p *page) scenario(s *drill.Scenario) {
 	}
 	p.add("Where it sticks", blocks)
 
-	moves := map[string][]drill.Move{}
-	for _, m := range s.Moves {
-		key := atlas.Key(m.Namespace, m.Workload)
-		moves[key] = append(moves[key], m)
-	}
+	moves := movesByWorkload(s)
 	for _, i := range s.Workloads {
 		cards = append(cards, impactCard(i, moves[atlas.Key(i.Namespace, i.Workload)]))
 	}
@@ -62,21 +55,14 @@ func (p *page) scenario(s *drill.Scenario) {
 
 func (p *page) sweep(r *drill.Result) {
 	var weak, scenarios []card
-	failed := 0
 	for i := range r.Scenarios {
-		if !r.Scenarios[i].OK {
-			failed++
-		}
 		if r.Scenarios[i].Detailed {
 			c := scenarioCard(&r.Scenarios[i])
 			c.View = r.Scenarios[i].Name
 			scenarios = append(scenarios, c)
 		}
 	}
-	all := words.Count(len(r.Scenarios), "scenario")
-	if p.Verdict = Good("passed: " + all + ", none failed"); failed > 0 {
-		p.Verdict = Bad("failed: " + words.Number(failed) + " of " + all)
-	}
+	p.Verdict = sweepVerdict(r.Scenarios)
 	for _, w := range r.Weaknesses {
 		c := impactCard(w.Impact, nil)
 		c.View = w.Scenario
@@ -90,12 +76,8 @@ func (p *page) sweep(r *drill.Result) {
 }
 
 func scenarioCard(s *drill.Scenario) card {
-	c := card{Title: s.Name, Status: Good(drillOutcome(s))}
-	if !s.OK {
-		c.Status = Bad(drillOutcome(s))
-	} else if len(drillCounts(s.Tally)) > 0 {
-		c.Status = Caution(drillOutcome(s))
-	}
+	_, style := scenarioMark(s)
+	c := card{Title: s.Name, Status: style(drillOutcome(s))}
 	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
 	if d := s.Drain; d != nil {
 		c.Lines = append(c.Lines, Plain(fmt.Sprintf("%s of %s drained, with %s", words.Number(d.Drained), words.Count(len(s.Nodes), "node"), words.Count(d.Evictions, "eviction"))))

@@ -48,11 +48,7 @@ func PlanHTML(w io.Writer, r *plan.Result, a *atlas.Atlas) error {
 }
 
 func planVerdict(r *plan.Result) Span {
-	text := printed(func(p *Printer) { planTally(p, r) })
-	if r.Finding() {
-		return Bad(text)
-	}
-	return Good(text)
+	return verdict(printed(func(p *Printer) { planTally(p, r) }), r.Finding())
 }
 
 // podLines says why pods of one workload have no node, and whom the others evict.
@@ -69,7 +65,7 @@ func podLines(pods []plan.Pod) []Span {
 		lines = append(append(lines, Strong(heading)), spans(Plain, reasons)...)
 	}
 	if more := len(unplaced) - limit; more > 0 {
-		lines = append(lines, Faint("and "+words.Count(more, "more reason")+", in -o json"))
+		lines = append(lines, leftOut(more, words.Plural(more, "more reason", "more reasons")))
 	}
 	var victims []string
 	for _, pod := range pods {

@@ -13,11 +13,11 @@ func Lint(w io.Writer, result *lint.Result) error {
 	p := NewPrinter(w)
 	p.Findings(result.Findings)
 	Assumptions(p, result.Assumptions)
-	tally := FindingTally(result.Summary.Tally) + " in " + words.Count(result.Summary.Workloads, "workload")
+	scope := " in " + words.Count(result.Summary.Workloads, "workload")
 	if ignored := result.Summary.Ignored; ignored > 0 {
-		tally += "; " + words.Number(ignored) + " ignored by annotation"
+		scope += "; " + words.Number(ignored) + " ignored by annotation"
 	}
-	p.Line("%s", Strong(tally))
+	p.Line("%s", findingsVerdict(result.Summary.Tally, scope))
 	return p.Flush()
 }
 

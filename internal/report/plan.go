@@ -21,16 +21,18 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 		planTrace(p, pod)
 	}
 	planWorkloads(p, r.Workloads)
-	planUnplaced(p, slices.DeleteFunc(slices.Clone(r.Pods), func(pod plan.Pod) bool {
-		return slices.ContainsFunc(r.Refused, func(o plan.Refusal) bool { return o.Namespace == pod.Namespace && o.Object == pod.Workload })
-	}), r.Pools)
+	refused := map[[2]string]bool{}
+	for _, o := range r.Refused {
+		refused[[2]string{o.Namespace, o.Object}] = true
+	}
+	planUnplaced(p, slices.DeleteFunc(batches(r.Pods), func(b batch) bool { return refused[[2]string{b.Namespace, b.Workload}] }), r.Pools)
 	refusals(p, r.Refused)
 	planVictims(p, r.Pods)
 	planOthers(p, r.Others)
 	Assumptions(p, r.Assumptions)
 	planTally(p, r)
 	if r.Summary.Pending+r.Summary.Rejected > 0 {
-		p.Line("%s %s", Faint("next:"), why)
+		p.next(why)
 	}
 	return p.Flush()
 }
@@ -80,14 +82,7 @@ func planWorkloads(p *Printer, workloads []plan.Workload) {
 		rows = append(rows, []Span{style(mark), Strong(name), Plain(planChange(wl)), style(cmp.Or(tally(wl.Tally), "none")), Plain(zones), Plain(nodes)})
 		notes[i] = append(notes[i], planNotes(wl)...)
 	}
-	lines := p.Align(rows)
-	p.Aligned(lines[0])
-	for i, line := range lines[1:] {
-		p.Aligned(line)
-		for _, note := range notes[i] {
-			p.Paragraph("     ", note)
-		}
-	}
+	p.NotedTable(rows, notes)
 	p.Blank()
 }
 
@@ -138,7 +133,7 @@ func tally(t plan.Tally) string {
 	add(t.Pending, "pending")
 	add(t.Rejected, "rejected")
 	add(t.Held, "held")
-	add(t.Unchecked, "not checked")
+	add(t.Unchecked, "unchecked")
 	return strings.Join(parts, ", ")
 }
 
@@ -305,11 +300,7 @@ func planTally(p *Printer, r *plan.Result) {
 		add(r.NewNodes[pool], "new node", "in pool "+pool)
 	}
 	add(lucky, "workload", words.Plural(lucky, "depends", "depend")+" on luck")
-	style := Good
-	if r.Finding() {
-		style = Bad
-	}
-	p.Line("%s", style(strings.Join(parts, "; ")))
+	p.Line("%s", verdict(strings.Join(parts, "; "), r.Finding()))
 	if s.DecisionSeconds != nil {
 		p.Line("decisions took %.6f s", *s.DecisionSeconds)
 	}

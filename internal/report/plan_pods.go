@@ -45,16 +45,15 @@ func (b batch) subject() string {
 	return words.Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
 }
 
-func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
+func planUnplaced(p *Printer, all []batch, pools []string) {
 	const limit = 40
-	all := batches(pods)
 	for _, section := range []struct {
 		status workload.Status
 		title  Span
 	}{
 		{workload.Pending, Bad("Pending:")},
 		{workload.Rejected, Bad("Rejected:")},
-		{workload.Unchecked, Caution("Not checked:")},
+		{workload.Unchecked, Caution("Unchecked:")},
 		{workload.Held, Caution("Held:")},
 		{workload.NeedsNode, Caution("Needs a node:")},
 	} {
@@ -84,7 +83,7 @@ func planUnplaced(p *Printer, pods []plan.Pod, pools []string) {
 				p.Line("  %s", Faint("preemption: "+preemption))
 			}
 			if len(pools) > 0 && b.Status == workload.Pending {
-				p.Line("  %s", Faint("no new node would help: "+words.List(pools, 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
+				p.Line("  %s", Faint("no new node would help: "+words.Plural(len(pools), "pool ", "pools ")+words.Series(pools, "and", 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
 			}
 			p.Blank()
 		}
@@ -126,7 +125,7 @@ func shortTable(p *Printer, title Span, rows [][]Span) {
 		return
 	}
 	if len(rows) > limit {
-		rows = append(rows[:limit], []Span{Faint("and " + words.Number(len(rows)-limit) + " more, in -o json")})
+		rows = append(rows[:limit], []Span{leftOut(len(rows)-limit, "more")})
 	}
 	p.Line("%s", title)
 	p.Table("  ", rows)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A Span is a piece of text in one style.
@@ -101,14 +103,23 @@ func wrap(text string, width int) []string {
 // Table writes rows in aligned columns, each line after indent. A row may be
 // short, and its last cell, unless set right, widens no column.
 func (p *Printer) Table(indent string, rows [][]Span) {
-	for _, line := range p.Align(rows) {
+	for _, line := range p.align(rows) {
 		fmt.Fprintln(p.out, indent+line)
 	}
 }
 
-// Align lays rows out as Table does and returns the lines, for a caller that
-// has more to say between them. Print each with Aligned.
-func (p *Printer) Align(rows [][]Span) []string {
+// NotedTable writes a heading and rows as Table does, and under the ith of those rows notes[i].
+func (p *Printer) NotedTable(rows, notes [][]Span) {
+	for i, line := range p.align(rows) {
+		if fmt.Fprintln(p.out, line); i > 0 {
+			for _, note := range notes[i-1] {
+				p.Paragraph("     ", note)
+			}
+		}
+	}
+}
+
+func (p *Printer) align(rows [][]Span) []string {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {
@@ -137,8 +148,21 @@ func (p *Printer) Align(rows [][]Span) []string {
 	return lines
 }
 
-// Aligned writes a line that Align returned.
-func (p *Printer) Aligned(line string) { fmt.Fprintln(p.out, line) }
+// next suggests the command to run after this one.
+func (p *Printer) next(command string) { p.Line("%s %s", Faint("next:"), command) }
+
+// leftOut ends a list that was cut short: "and 3 more, in -o json".
+func leftOut(n int, what string) Span {
+	return Faint("and " + words.Number(n) + " " + what + ", in -o json")
+}
+
+// verdict styles the tally that ends a report.
+func verdict(text string, badNews bool) Span {
+	if badNews {
+		return Bad(text)
+	}
+	return Good(text)
+}
 
 // Flush writes what is buffered, and returns the first error that any write met.
 func (p *Printer) Flush() error { return p.out.Flush() }

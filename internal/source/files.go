@@ -113,10 +113,19 @@ func (f file) name() string {
 	if f.path == "-" {
 		return "<stdin>"
 	}
-	if u, err := url.Parse(f.path); err == nil && isURL(f.path) {
-		return u.Scheme + "://" + u.Host + u.Path // the rest may hold a token
+	return WithoutSecrets(f.path)
+}
+
+// WithoutSecrets strips a URL of the parts that may hold a password or token. Any other path stays as it is.
+func WithoutSecrets(path string) string {
+	if !isURL(path) {
+		return path
 	}
-	return f.path
+	u, err := url.Parse(path)
+	if err != nil {
+		return "<invalid URL>"
+	}
+	return u.Scheme + "://" + u.Host + u.Path
 }
 
 func (f file) open(ctx context.Context, stdin io.Reader) (io.ReadCloser, error) {
