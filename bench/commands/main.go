@@ -12,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -35,7 +36,7 @@ var (
 	live        = flag.Bool("live", false, "also read each cluster from a real API server")
 	only        = flag.String("only", "", `a regular expression that picks rows, which are named like "drill sweep json live"`)
 	runs        = flag.Int("runs", 1, "runs of each command, of which the quickest counts")
-	keep        = flag.String("keep", "", "write the inputs to this folder and leave them there")
+	keep        = flag.String("keep", "", "keep the inputs in this folder, for later runs too")
 )
 
 const saved = "cluster.json"
@@ -85,7 +86,7 @@ func run(ctx context.Context) error {
 		if err != nil || nodes < 1 {
 			return fmt.Errorf("-nodes: %q is not a number of nodes", size)
 		}
-		if err := measure(ctx, rows, filepath.Join(root, size), nodes); err != nil {
+		if err := measure(ctx, rows, filepath.Join(root, fmt.Sprintf("%dx%d", nodes, *podsPerNode)), nodes); err != nil {
 			return err
 		}
 	}
@@ -148,17 +149,18 @@ func measure(ctx context.Context, rows []*row, dir string, nodes int) error {
 	return nil
 }
 
-// saveCluster leaves what "berth snapshot" makes of a full dump.
+// saveCluster leaves what "berth snapshot" makes of a full dump, unless it is there from a kept run.
+// The dump is piped, since that of a million pods takes 26 GB.
 func saveCluster(dir string, nodes int) error {
-	file, err := os.Create(filepath.Join(dir, "dump.json"))
-	if err != nil {
-		return err
+	if _, err := os.Stat(filepath.Join(dir, saved)); err == nil {
+		return nil
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(dump.Write(file, dump.Options{Nodes: nodes, Pods: nodes * *podsPerNode, Full: true}), file.Close()); err != nil {
-		return err
-	}
-	_, err = process.Command{Program: *berth, Args: []string{"snapshot", "--snapshot", file.Name(), saved}, Dir: dir}.Run()
+	full, writer := io.Pipe()
+	defer full.Close()
+	go func() {
+		writer.CloseWithError(dump.Write(writer, dump.Options{Nodes: nodes, Pods: nodes * *podsPerNode, Full: true}))
+	}()
+	_, err := process.Command{Program: *berth, Args: []string{"snapshot", "--snapshot", "-", saved}, Dir: dir, Stdin: full}.Run()
 	return err
 }
 

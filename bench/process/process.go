@@ -5,6 +5,7 @@ package process
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -25,6 +26,7 @@ type Command struct {
 	Program string
 	Args    []string
 	Dir     string // "" for the working directory
+	Stdin   io.Reader
 	// MaxStatus is the highest exit status that is no failure.
 	MaxStatus int
 }
@@ -49,7 +51,7 @@ func (c Command) Run() (Cost, error) {
 		return Cost{}, err
 	}
 	cmd := exec.Command(c.Program, c.Args...)
-	cmd.Dir, cmd.Stderr = c.Dir, os.Stderr
+	cmd.Dir, cmd.Stdin, cmd.Stderr = c.Dir, c.Stdin, os.Stderr
 	start := time.Now()
 	err := cmd.Run()
 	elapsed, state := time.Since(start), cmd.ProcessState
