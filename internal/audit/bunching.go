@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -45,13 +46,10 @@ func (in *inspection) checkBunchingBy(noun, key string, domains int, domainOf fu
 
 // drawnTogether reports whether a pod asks to share a domain with some other, so that bunching may be meant.
 func drawnTogether(pod *v1.Pod, key string) bool {
-	a := pod.Spec.Affinity
-	if a == nil || a.PodAffinity == nil {
-		return false
-	}
+	terms := engine.TermsOf(&pod.Spec)
 	within := func(term v1.PodAffinityTerm) bool {
 		return term.TopologyKey == key || term.TopologyKey == v1.LabelHostname
 	}
-	return slices.ContainsFunc(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, within) ||
-		slices.ContainsFunc(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution, func(t v1.WeightedPodAffinityTerm) bool { return within(t.PodAffinityTerm) })
+	return slices.ContainsFunc(terms.Affinity, within) ||
+		slices.ContainsFunc(terms.PreferredAffinity, func(t v1.WeightedPodAffinityTerm) bool { return within(t.PodAffinityTerm) })
 }

@@ -48,9 +48,8 @@ func (in *inspection) checkDrift(c *cohort) {
 // needsOwnAnswer reports whether a pod's rules count other pods, among which it must not
 // find itself, or read volumes, which its siblings may not share.
 func needsOwnAnswer(pod *v1.Pod) bool {
-	a := pod.Spec.Affinity
-	return a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 ||
-		a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 ||
+	terms := engine.TermsOf(&pod.Spec)
+	return terms.Required() ||
 		slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }) ||
 		slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 }

@@ -17,22 +17,16 @@ const preferred = ".preferredDuringSchedulingIgnoredDuringExecution"
 
 // checkPreferences finds the preferences that go unmet although some node open to the pod would meet them.
 func (in *inspection) checkPreferences(c *cohort) {
-	affinity := c.pods[0].Spec.Affinity
-	if affinity == nil {
-		return
+	spec := &c.pods[0].Spec
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		in.checkNodePreferences(c, a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
-	if a := affinity.NodeAffinity; a != nil {
-		in.checkNodePreferences(c, a.PreferredDuringSchedulingIgnoredDuringExecution)
+	terms := engine.TermsOf(spec)
+	for i := range terms.PreferredAffinity {
+		in.checkNearness(c, i, &terms.PreferredAffinity[i].PodAffinityTerm, true)
 	}
-	if a := affinity.PodAffinity; a != nil {
-		for i := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-			in.checkNearness(c, i, &a.PreferredDuringSchedulingIgnoredDuringExecution[i].PodAffinityTerm, true)
-		}
-	}
-	if a := affinity.PodAntiAffinity; a != nil {
-		for i := range a.PreferredDuringSchedulingIgnoredDuringExecution {
-			in.checkNearness(c, i, &a.PreferredDuringSchedulingIgnoredDuringExecution[i].PodAffinityTerm, false)
-		}
+	for i := range terms.PreferredAnti {
+		in.checkNearness(c, i, &terms.PreferredAnti[i].PodAffinityTerm, false)
 	}
 }
 

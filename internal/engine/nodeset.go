@@ -90,6 +90,16 @@ func (s NodeSet) Key() string {
 	return string(key)
 }
 
+// Meets reports whether the sets share a node.
+func (s NodeSet) Meets(other NodeSet) bool {
+	for w := range min(len(s.bits), len(other.bits)) {
+		if s.bits[w]&other.bits[w] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // And returns the nodes in both sets.
 func (s NodeSet) And(other NodeSet) NodeSet { return s.combine(other, dense.and) }
 

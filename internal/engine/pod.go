@@ -14,14 +14,36 @@ type Pod struct {
 	*v1.Pod
 	node      *node
 	namespace *namespace
-	state     podState
-	indexed   bool
-	priority  int32
-	started   int64 // Unix seconds; a pod that has not started is the youngest
-	request   request
-	postings  []membership
-	terms     []*heldTerm
-	bindings  []ClaimBinding // held for as long as the pod is only reserved
+
+	// What moving a pod needs is copied here, as the object is large and seldom in the processor's cache.
+	state       podState
+	indexed     bool
+	terminating bool
+	holds       bool // a host port, a disk or a claim
+	mounts      bool // a volume that may count toward a node's limit
+	priority    int32
+	started     int64 // Unix seconds; a pod that has not started is the youngest
+	request     request
+
+	postings      []membership
+	firstPostings [2]membership // spares most pods an allocation
+	terms         []*heldTerm
+	bindings      []ClaimBinding // held for as long as the pod is only reserved
+}
+
+func newPod(pod *v1.Pod, state podState) *Pod {
+	p := &Pod{Pod: pod, state: state, terminating: pod.DeletionTimestamp != nil, priority: corehelpers.PodPriority(pod), started: math.MaxInt64}
+	if pod.Status.StartTime != nil {
+		p.started = pod.Status.StartTime.Unix()
+	}
+	for range holdsOf(pod) {
+		p.holds = true
+		break
+	}
+	for i := range pod.Spec.Volumes {
+		p.mounts = p.mounts || mayAttach(&pod.Spec.Volumes[i])
+	}
+	return p
 }
 
 type podState uint8
@@ -69,7 +91,10 @@ func compareNames(a, b *Pod) int {
 // returns the claims that must be bound before the pod is, and keeps other pods
 // from their volumes until the reservation ends.
 func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
-	p := &Pod{Pod: pod, state: reserved, bindings: c.chooseVolumes(pod, nodeName)}
+	p := newPod(pod, reserved)
+	if p.mounts {
+		p.bindings = c.chooseVolumes(pod, nodeName)
+	}
 	if c.cycle.compiled == pod && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
 		p.request = c.cycle.request
 	} else {
@@ -98,21 +123,53 @@ func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
 		c.putPod(pod, nil, "")
 		return
 	}
-	p, nodeName := &Pod{Pod: pod}, pod.Spec.NodeName
+	state, nodeName := bound, pod.Spec.NodeName
+	var bindings []ClaimBinding
 	if nodeName == "" {
 		old := c.lookup(pod.Namespace, pod.Name)
 		switch {
 		case old != nil && old.state == reserved && old.UID == pod.UID:
-			p.state, p.bindings, nodeName = reserved, old.bindings, old.node.name
+			state, bindings, nodeName = reserved, old.bindings, old.node.name
 		case pod.Status.NominatedNodeName != "":
-			p.state, nodeName = nominated, pod.Status.NominatedNodeName
+			state, nodeName = nominated, pod.Status.NominatedNodeName
 		default:
 			c.putPod(pod, nil, "")
 			return
 		}
 	}
+	p := newPod(pod, state)
+	p.bindings = bindings
 	p.request, _ = compileRequest(pod, withStatus)
 	c.putPod(pod, p, nodeName)
+}
+
+// Terminate marks a pod that takes room as on its way out. Applying a copy that has
+// a deletion time does the same, but takes the pod out of every index and puts it back.
+func (c *Cluster) Terminate(pod *v1.Pod) {
+	p := c.Pod(pod.Namespace, pod.Name)
+	if p == nil || p.terminating {
+		return
+	}
+	c.setTerminating(p, true)
+	if c.checkpoints > 0 {
+		c.undo = append(c.undo, func() { c.setTerminating(p, false) })
+	}
+}
+
+// setTerminating repairs the only counts that leave terminating pods out.
+func (c *Cluster) setTerminating(p *Pod, terminating bool) {
+	if p.terminating = terminating; !p.indexed {
+		return
+	}
+	sign := +1
+	if terminating {
+		sign = -1
+	}
+	for s := range c.near(p) {
+		if s.living && s.counted && s.matches(p.namespace, p.Labels) {
+			s.census.adjust(p.node.id, sign)
+		}
+	}
 }
 
 // putPod replaces whatever has the pod's name with p, which may be nil.
@@ -137,10 +194,6 @@ func (c *Cluster) swapPod(pod *v1.Pod, p *Pod, nodeName string) (old *Pod) {
 		return old
 	}
 	p.namespace, p.node = ns, c.nodeNamed(nodeName)
-	p.priority, p.started = corehelpers.PodPriority(p.Pod), math.MaxInt64
-	if p.Status.StartTime != nil {
-		p.started = p.Status.StartTime.Unix()
-	}
 	c.enter(p)
 	return old
 }
@@ -209,10 +262,12 @@ func (c *Cluster) account(p *Pod, sign int) {
 	id := p.node.id
 	c.resources.charge(id, &p.request, int64(sign))
 	c.order.setPods(id, int(c.resources.pods.requested[id]))
-	for h := range holdsOf(p.Pod) {
-		c.holds.adjust(h, id, sign)
+	if p.holds {
+		for h := range holdsOf(p.Pod) {
+			c.holds.adjust(h, id, sign)
+		}
 	}
-	if len(p.Spec.Volumes) > 0 {
+	if p.mounts {
 		c.storage.podMoved(p)
 	}
 	c.changes.note(id)

@@ -6,31 +6,35 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// podTerms are a pod's affinity and anti-affinity terms.
-type podTerms struct {
-	affinity, anti                   []v1.PodAffinityTerm
-	preferredAffinity, preferredAnti []v1.WeightedPodAffinityTerm
+// PodTerms are a pod's affinity and anti-affinity terms.
+type PodTerms struct {
+	Affinity, Anti                   []v1.PodAffinityTerm // required
+	PreferredAffinity, PreferredAnti []v1.WeightedPodAffinityTerm
 }
 
-func termsOf(pod *v1.Pod) (t podTerms) {
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		t.affinity = a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-		t.preferredAffinity = a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+// TermsOf returns a pod's terms, without copying them.
+func TermsOf(spec *v1.PodSpec) (t PodTerms) {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		t.Affinity = a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		t.PreferredAffinity = a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		t.anti = a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-		t.preferredAnti = a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		t.Anti = a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		t.PreferredAnti = a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	}
 	return t
 }
 
+// Required reports whether any term is required.
+func (t *PodTerms) Required() bool { return len(t.Affinity)+len(t.Anti) > 0 }
+
 // eachPreferred visits the preferred terms, anti-affinity with a negative weight.
-func (t *podTerms) eachPreferred(visit func(term *v1.PodAffinityTerm, weight int32)) {
-	for i := range t.preferredAffinity {
-		visit(&t.preferredAffinity[i].PodAffinityTerm, t.preferredAffinity[i].Weight)
+func (t *PodTerms) eachPreferred(visit func(term *v1.PodAffinityTerm, weight int32)) {
+	for i := range t.PreferredAffinity {
+		visit(&t.PreferredAffinity[i].PodAffinityTerm, t.PreferredAffinity[i].Weight)
 	}
-	for i := range t.preferredAnti {
-		visit(&t.preferredAnti[i].PodAffinityTerm, -t.preferredAnti[i].Weight)
+	for i := range t.PreferredAnti {
+		visit(&t.PreferredAnti[i].PodAffinityTerm, -t.PreferredAnti[i].Weight)
 	}
 }
 
@@ -69,12 +73,12 @@ func (c *Cluster) holdTerms(p *Pod) {
 		s.terms[i].holders.adjust(p.node.id, +1)
 		p.terms = append(p.terms, s.terms[i])
 	}
-	terms := termsOf(p.Pod)
-	for i := range terms.affinity {
-		hold(&terms.affinity[i], requiredAffinity, 0)
+	terms := TermsOf(&p.Spec)
+	for i := range terms.Affinity {
+		hold(&terms.Affinity[i], requiredAffinity, 0)
 	}
-	for i := range terms.anti {
-		hold(&terms.anti[i], requiredAnti, 0)
+	for i := range terms.Anti {
+		hold(&terms.Anti[i], requiredAnti, 0)
 	}
 	terms.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) { hold(term, preference, weight) })
 }
@@ -91,7 +95,7 @@ func (c *Cluster) releaseTerms(p *Pod) {
 // podAffinity is where the pods are that a newcomer's required terms select,
 // and those whose required anti-affinity selects it.
 type podAffinity struct {
-	podTerms
+	PodTerms
 	wanted    *selector // a pod counts only if it matches all affinity terms
 	selfMatch bool
 	near      []termTally
@@ -119,24 +123,24 @@ func (a *podAffinity) counted() (pods int) {
 
 func (cy *cycle) preparePodAffinity() {
 	a := &cy.affinity
-	a.podTerms, a.near, a.avoided, a.repelling = termsOf(cy.pod), a.near[:0], a.avoided[:0], a.repelling[:0]
+	a.PodTerms, a.near, a.avoided, a.repelling = TermsOf(&cy.pod.Spec), a.near[:0], a.avoided[:0], a.repelling[:0]
 	tallied := func(reason Reason, index int, key string, s *selector, pods *census) termTally {
 		return termTally{cy.tally(pods, cy.topology(key), nil), Cause{Reason: reason, Index: index, TopologyKey: key}, s}
 	}
-	if len(a.affinity) > 0 {
-		draft := cy.selectors.drafts(len(a.affinity))
+	if len(a.Affinity) > 0 {
+		draft := cy.selectors.drafts(len(a.Affinity))
 		for i := range draft {
-			draft[i].fromTerm(cy.pod.Namespace, &a.affinity[i])
+			draft[i].fromTerm(cy.pod.Namespace, &a.Affinity[i])
 		}
 		a.wanted = cy.intern(draft, false)
 		a.selfMatch = a.wanted.matches(cy.namespace, cy.pod.Labels)
-		for i := range a.affinity {
-			a.near = append(a.near, tallied(PodAffinityUnmet, i, a.affinity[i].TopologyKey, a.wanted, cy.count(a.wanted)))
+		for i := range a.Affinity {
+			a.near = append(a.near, tallied(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, a.wanted, cy.count(a.wanted)))
 		}
 	}
-	for i := range a.anti {
-		s := cy.selectorOfTerm(cy.pod.Namespace, &a.anti[i])
-		a.avoided = append(a.avoided, tallied(PodAntiAffinity, i, a.anti[i].TopologyKey, s, cy.count(s)))
+	for i := range a.Anti {
+		s := cy.selectorOfTerm(cy.pod.Namespace, &a.Anti[i])
+		a.avoided = append(a.avoided, tallied(PodAntiAffinity, i, a.Anti[i].TopologyKey, s, cy.count(s)))
 	}
 	for _, s := range cy.watching {
 		for _, held := range s.terms {
@@ -172,7 +176,7 @@ func (cy *cycle) filterPodAffinity() {
 
 func (cy *cycle) scorePodAffinity(p *partition) (anyPod bool) {
 	a := &cy.affinity
-	if cy.profile.ignoreOthersPreference && len(a.preferredAffinity)+len(a.preferredAnti) == 0 {
+	if cy.profile.ignoreOthersPreference && len(a.PreferredAffinity)+len(a.PreferredAnti) == 0 {
 		return false
 	}
 	weigh := func(pods *census, key string, weight int32) {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"math"
 	"slices"
 )
 
@@ -22,13 +23,66 @@ type membership struct {
 	slot    int
 }
 
-// postings is the label index of one namespace.
+// postings is the label index of one namespace. Most labels are never selected
+// by, so it lists pods only under the keys that some selector has needed.
 type postings struct {
-	byLabel map[label]*posting
-	every   *posting // all pods, and the selectors that need no particular label
+	byLabel  map[label]*posting
+	every    *posting // all pods, and the selectors that need no particular label
+	keys     []string
+	everyKey bool // there came to be more than fewKeys
 }
 
-func newPostings() postings { return postings{map[label]*posting{}, new(posting)} }
+// fewKeys bounds both the lookups for one pod and the passes over all pods for new keys.
+const fewKeys = 6
+
+func newPostings() postings { return postings{byLabel: map[label]*posting{}, every: new(posting)} }
+
+func (ps *postings) lists(key string) bool { return ps.everyKey || slices.Contains(ps.keys, key) }
+
+// listed yields those of a pod's labels that it is listed under.
+func (ps *postings) listed(labels map[string]string) iter.Seq[label] {
+	return func(yield func(label) bool) {
+		if ps.everyKey {
+			for key, value := range labels {
+				if !yield(label{key, value}) {
+					return
+				}
+			}
+			return
+		}
+		for _, key := range ps.keys {
+			if value, ok := labels[key]; ok && !yield(label{key, value}) {
+				return
+			}
+		}
+	}
+}
+
+// list starts to list pods under a key.
+func (ps *postings) list(key string) {
+	if len(ps.keys) < fewKeys {
+		ps.keys = append(ps.keys, key)
+		for _, p := range ps.every.pods {
+			if value, ok := p.Labels[key]; ok {
+				p.join(ps.of(label{key, value}))
+			}
+		}
+		return
+	}
+	for _, p := range ps.every.pods {
+		for key, value := range p.Labels {
+			if !ps.lists(key) {
+				p.join(ps.of(label{key, value}))
+			}
+		}
+	}
+	ps.keys, ps.everyKey = nil, true
+}
+
+func (p *Pod) join(to *posting) {
+	p.postings = append(p.postings, membership{to, len(to.pods)})
+	to.pods = append(to.pods, p)
+}
 
 func (p *posting) unused() bool { return len(p.pods) == 0 && len(p.selectors) == 0 }
 
@@ -64,35 +118,43 @@ func (r *requirement) labels() iter.Seq[label] {
 	}
 }
 
-// rarest returns the requirement that the fewest pods and selectors share, or
-// nil if none asks for a particular value.
-func (ps *postings) rarest(rs requirements) *requirement {
-	var best *requirement
-	least := 0
-	for i := range rs {
-		r := &rs[i]
-		if r.operator != opEquals && r.operator != opIn {
-			continue
-		}
-		if len(rs) == 1 {
-			return r
-		}
-		crowd := 0
-		for l := range r.labels() {
-			if p := ps.byLabel[l]; p != nil {
-				crowd += len(p.pods) + len(p.selectors)
+// rare returns a requirement that few pods and selectors share, or nil if none
+// asks for a particular value. It lists another key only if those listed will not do.
+func (ps *postings) rare(rs requirements) (best *requirement) {
+	const selectorWeight, crowded = 50, 250 // every newcomer meets a posting's selectors, but its pods are met once
+	least := math.MaxInt
+	for _, listed := range [...]bool{true, false} {
+		for i := range rs {
+			r := &rs[i]
+			if r.operator != opEquals && r.operator != opIn || ps.lists(r.key) != listed {
+				continue
 			}
-		}
-		if best == nil || crowd < least {
-			best, least = r, crowd
+			if !listed {
+				if least < crowded {
+					return best
+				}
+				ps.list(r.key)
+			}
+			if crowd := ps.crowd(r, selectorWeight); crowd < least {
+				best, least = r, crowd
+			}
 		}
 	}
 	return best
 }
 
+func (ps *postings) crowd(r *requirement, selectorWeight int) (n int) {
+	for l := range r.labels() {
+		if p := ps.byLabel[l]; p != nil {
+			n += len(p.pods) + selectorWeight*len(p.selectors)
+		}
+	}
+	return n
+}
+
 // candidates visits the pods that could meet the requirements.
 func (ps *postings) candidates(rs requirements, visit func([]*Pod)) {
-	r := ps.rarest(rs)
+	r := ps.rare(rs)
 	if r == nil {
 		visit(ps.every.pods)
 		return
@@ -107,14 +169,10 @@ func (ps *postings) candidates(rs requirements, visit func([]*Pod)) {
 // post enters a pod under its labels and in the counts of the selectors that match it.
 func (c *Cluster) post(p *Pod) {
 	ps := &p.namespace.postings
-	p.postings = make([]membership, 0, len(p.Labels)+1)
-	join := func(to *posting) {
-		p.postings = append(p.postings, membership{to, len(to.pods)})
-		to.pods = append(to.pods, p)
-	}
-	join(ps.every)
-	for key, value := range p.Labels {
-		join(ps.of(label{key, value}))
+	p.postings = p.firstPostings[:0]
+	p.join(ps.every)
+	for l := range ps.listed(p.Labels) {
+		p.join(ps.of(l))
 	}
 	c.recount(p, +1)
 }
@@ -133,6 +191,7 @@ func (c *Cluster) unpost(p *Pod) {
 		from.pods = from.pods[:last]
 		p.namespace.postings.dropIfUnused(from)
 	}
+	clear(p.firstPostings[:])
 	p.postings = nil
 }
 
@@ -147,50 +206,45 @@ func (c *Cluster) recount(p *Pod, sign int) {
 // near yields the selectors that could match a posted pod.
 func (c *Cluster) near(p *Pod) iter.Seq[*selector] {
 	return func(yield func(*selector) bool) {
-		for i, m := range p.postings {
-			lists := [2][]*selector{m.posting.selectors}
-			if shared := &c.selectors.anywhere; i == 0 {
-				lists[1] = shared.every.selectors
-			} else if len(shared.byLabel) > 0 {
-				lists[1] = shared.selectorsAt(m.posting.label)
+		for _, m := range p.postings {
+			for _, s := range m.posting.selectors {
+				if !yield(s) {
+					return
+				}
 			}
-			for _, list := range lists {
-				for _, s := range list {
-					if !yield(s) {
-						return
-					}
+		}
+		c.selectors.anywhere.eachNear(p.Labels, yield)
+	}
+}
+
+// eachNear visits the selectors that could match some labels, until told to stop.
+func (ps *postings) eachNear(labels map[string]string, visit func(*selector) bool) {
+	for _, s := range ps.every.selectors {
+		if !visit(s) {
+			return
+		}
+	}
+	for l := range ps.listed(labels) {
+		if p := ps.byLabel[l]; p != nil {
+			for _, s := range p.selectors {
+				if !visit(s) {
+					return
 				}
 			}
 		}
 	}
 }
 
-func (ps *postings) selectorsAt(l label) []*selector {
-	if p := ps.byLabel[l]; p != nil {
-		return p.selectors
-	}
-	return nil
-}
-
 // appendWatching adds the selectors that match a newcomer and that a running
 // pod's term, a Service or a budget uses.
 func (c *Cluster) appendWatching(found []*selector, ns *namespace, labels map[string]string) []*selector {
-	consider := func(list []*selector) {
-		for _, s := range list {
-			if s.pinned() && s.matches(ns, labels) {
-				found = append(found, s)
-			}
+	consider := func(s *selector) bool {
+		if s.pinned() && s.matches(ns, labels) {
+			found = append(found, s)
 		}
+		return true
 	}
-	if len(c.selectors.byKey) == 0 {
-		return found
-	}
-	shared := &c.selectors.anywhere
-	consider(ns.postings.every.selectors)
-	consider(shared.every.selectors)
-	for key, value := range labels {
-		consider(ns.postings.selectorsAt(label{key, value}))
-		consider(shared.selectorsAt(label{key, value}))
-	}
+	ns.postings.eachNear(labels, consider)
+	c.selectors.anywhere.eachNear(labels, consider)
 	return found
 }

@@ -97,7 +97,7 @@ func (cy *cycle) ineligible(curable dense) string {
 	}
 	if id := cy.nominatedID(); id != noNode && curable.has(id) {
 		for _, p := range cy.nodes[id].pods {
-			if p.priority < cy.priority && preempted(p.Pod) {
+			if p.priority < cy.priority && preempted(p) {
 				return "not eligible due to a terminating pod on the nominated node."
 			}
 		}
@@ -105,8 +105,8 @@ func (cy *cycle) ineligible(curable dense) string {
 	return ""
 }
 
-func preempted(pod *v1.Pod) bool {
-	return pod.DeletionTimestamp != nil && slices.ContainsFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
+func preempted(p *Pod) bool {
+	return p.terminating && slices.ContainsFunc(p.Status.Conditions, func(c v1.PodCondition) bool {
 		return c.Type == v1.DisruptionTarget && c.Status == v1.ConditionTrue && c.Reason == v1.PodReasonPreemptionByScheduler
 	})
 }

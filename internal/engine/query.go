@@ -161,3 +161,43 @@ func (c *Cluster) SpreadDomains(pod *v1.Pod, index int) []SpreadDomain {
 	slices.SortFunc(domains, func(a, b SpreadDomain) int { return strings.Compare(a.Value, b.Value) })
 	return domains
 }
+
+// Usage returns what the pods on a node request, and what it has for them in all.
+func (c *Cluster) Usage(name string) (requested, allocatable Resources) {
+	id := c.idOf(name)
+	if id == noNode {
+		return nil, nil
+	}
+	requested, allocatable = Resources{}, Resources{}
+	note := func(name v1.ResourceName, col *resourceColumn) {
+		if col.requested[id] != 0 || col.allocatable.amount[id] != 0 {
+			requested[name], allocatable[name] = col.requested[id], col.allocatable.amount[id]
+		}
+	}
+	for _, name := range []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage} {
+		note(name, c.resources.column(name))
+	}
+	for name, col := range c.resources.scalars {
+		note(name, col)
+	}
+	return requested, allocatable
+}
+
+// A Room is how much of one resource a node has. Free is negative on a node that is overcommitted.
+type Room struct {
+	Node              string
+	Free, Allocatable int64
+}
+
+// Rooms lists one resource on some nodes, by name.
+func (c *Cluster) Rooms(name v1.ResourceName, among NodeSet) []Room {
+	ids, col := among.byName(), c.resources.column(name)
+	rooms := make([]Room, len(ids))
+	for i, id := range ids {
+		if rooms[i].Node = c.nodes[id].name; col != nil {
+			rooms[i].Allocatable = col.allocatable.amount[id]
+			rooms[i].Free = rooms[i].Allocatable - col.requested[id]
+		}
+	}
+	return rooms
+}

@@ -165,27 +165,6 @@ func (col *scoredColumn) lighter(word int, amount int64, percent float64) uint64
 	return ^col.percent.above(int(before), word)
 }
 
-// Usage returns what the pods on a node request, and what it has for them in all.
-func (c *Cluster) Usage(name string) (requested, allocatable Resources) {
-	id := c.idOf(name)
-	if id == noNode {
-		return nil, nil
-	}
-	requested, allocatable = Resources{}, Resources{}
-	note := func(name v1.ResourceName, col *resourceColumn) {
-		if col.requested[id] != 0 || col.allocatable.amount[id] != 0 {
-			requested[name], allocatable[name] = col.requested[id], col.allocatable.amount[id]
-		}
-	}
-	for _, name := range []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage} {
-		note(name, c.resources.column(name))
-	}
-	for name, col := range c.resources.scalars {
-		note(name, col)
-	}
-	return requested, allocatable
-}
-
 // A demand is one resource that a newcomer needs some of.
 type demand struct {
 	name   v1.ResourceName

@@ -55,7 +55,7 @@ func (s *selector) matches(ns *namespace, labels map[string]string) bool {
 }
 
 func (s *selector) counts(p *Pod) bool {
-	return (!s.living || p.DeletionTimestamp == nil) && s.matches(p.namespace, p.Labels)
+	return (!s.living || !p.terminating) && s.matches(p.namespace, p.Labels)
 }
 
 // drafts lends n clauses to fill in and intern. They last until the next call.
@@ -110,7 +110,7 @@ func (s *selector) anchorIn(ns *namespace, ps *postings) {
 		p.selectors = append(p.selectors, s)
 		s.anchors = append(s.anchors, anchor{ns, p})
 	}
-	r := ps.rarest(s.clauses[0].labels)
+	r := ps.rare(s.clauses[0].labels)
 	if r == nil {
 		attach(ps.every)
 		return

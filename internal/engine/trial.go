@@ -70,7 +70,7 @@ func (t *trial) moveAffinity(p *Pod, sign int) {
 			t.avoided[i] += sign
 		}
 	}
-	anti := termsOf(p.Pod).anti
+	anti := TermsOf(&p.Spec).Anti
 	for i := range anti {
 		if _, covered := t.node.object.Labels[anti[i].TopologyKey]; covered && t.TermMatches(p.Namespace, &anti[i], t.pod) {
 			t.repelling += sign

@@ -106,8 +106,10 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 	}
 	var list []attachable
 	for _, p := range n.pods {
-		list = s.appendAttachables(list[:0], p.Pod)
-		volumes.mounted = countUses(volumes.mounted, list, +1)
+		if p.mounts {
+			list = s.appendAttachables(list[:0], p.Pod)
+			volumes.mounted = countUses(volumes.mounted, list, +1)
+		}
 	}
 	for attachment := range s.attachedTo[n.name] {
 		if pv := s.volumes[*attachment.Spec.Source.PersistentVolumeName]; pv != nil && pv.Spec.CSI != nil {
@@ -165,12 +167,18 @@ func (s *storage) appendAttachables(list []attachable, pod *v1.Pod) []attachable
 	return list
 }
 
+// mayAttach reports whether a volume is a claim, or a cloud disk named in the pod itself.
+func mayAttach(vol *v1.Volume) bool {
+	return vol.PersistentVolumeClaim != nil || vol.Ephemeral != nil ||
+		vol.AWSElasticBlockStore != nil || vol.GCEPersistentDisk != nil || vol.AzureDisk != nil || vol.Cinder != nil || vol.PortworxVolume != nil
+}
+
 func (s *storage) attachableOf(pod *v1.Pod, vol *v1.Volume) attachable {
+	if !mayAttach(vol) {
+		return attachable{}
+	}
 	name := claimName(pod, vol)
 	if name == "" {
-		if vol.AWSElasticBlockStore == nil && vol.GCEPersistentDisk == nil && vol.AzureDisk == nil && vol.Cinder == nil && vol.PortworxVolume == nil {
-			return attachable{}
-		}
 		pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, vol, pod.Namespace)
 		if err != nil {
 			return attachable{}

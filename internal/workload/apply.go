@@ -148,9 +148,12 @@ func (w *World) rulesChanged() {
 
 // store keeps an object, and tells all who read its kind.
 func (w *World) store(ref Ref, object runtime.Object) {
-	if pv, ok := object.(*v1.PersistentVolume); ok {
-		w.storeVolume(pv)
+	switch o := object.(type) {
+	case *v1.PersistentVolume:
+		w.storeVolume(o)
 		return
+	case *v1.Node:
+		w.noteReadiness(o)
 	}
 	put(w, w.objects, ref, object)
 	w.engine.Apply(object)
@@ -190,6 +193,7 @@ func (w *World) Delete(object runtime.Object) {
 			w.DeletePod(p)
 		}
 		w.nodeChanged(ref.Name)
+		drop(w, w.down, ref.Name)
 	case *v1.PersistentVolumeClaim:
 		w.retryRefused(ref.Namespace)
 	case *policyv1.PodDisruptionBudget:
@@ -213,6 +217,7 @@ func (w *World) deleteWorkload(wl *Workload) {
 	}
 	drop(w, w.namespace(wl.Namespace).workloads, wl.Ref)
 	drop(w, w.refused, wl)
+	set(w, &wl.deleted, true)
 	if wl.Kind == KindDaemonSet {
 		set(w, &w.daemonSets, without(w.daemonSets, wl))
 	}

@@ -9,13 +9,13 @@ func (w *World) Checkpoint() (undo func()) {
 	undoEngine, undoChain := w.engine.Checkpoint(), w.chain.Checkpoint()
 	mark, events, agenda, counters := len(w.journal), len(w.events), w.agenda.clone(), w.counters
 	w.checkpoints++
+	w.counters.checkpoint = w.checkpoints
 	return func() {
 		for _, step := range slices.Backward(w.journal[mark:]) {
 			step()
 		}
 		clear(w.journal[mark:])
 		w.journal, w.events, w.agenda, w.counters = w.journal[:mark], w.events[:events], agenda, counters
-		w.checkpoints--
 		undoChain()
 		undoEngine()
 	}
@@ -24,7 +24,7 @@ func (w *World) Checkpoint() (undo func()) {
 // save comes before a change to *field. It is enough for a slice that is only
 // appended to or cut from the front.
 func save[T any](w *World, field *T) {
-	if w.checkpoints > 0 {
+	if w.counters.checkpoint > 0 {
 		old := *field
 		w.journal = append(w.journal, func() { *field = old })
 	}
@@ -57,7 +57,7 @@ func drop[K comparable, V any](w *World, m map[K]V, key K) {
 }
 
 func saveEntry[K comparable, V any](w *World, m map[K]V, key K) {
-	if w.checkpoints == 0 {
+	if w.counters.checkpoint == 0 {
 		return
 	}
 	if old, ok := m[key]; ok {

@@ -13,7 +13,7 @@ import (
 func (w *World) startPods() {
 	n := w.due(w.agenda.starting, w.counters.starting)
 	for _, p := range w.agenda.starting[:n] {
-		if p.active() && !w.down(p.Node) {
+		if p.active() && !w.Down(p.Node) {
 			w.change(p, func() { p.Ready = true })
 		}
 	}
@@ -24,18 +24,22 @@ func (w *World) startPods() {
 func (w *World) stopPods() {
 	n := w.due(w.agenda.stopping, w.counters.stopping)
 	for _, p := range w.agenda.stopping[:n] {
-		if !w.down(p.Node) {
+		if !w.Down(p.Node) {
 			w.remove(p)
 		}
 	}
 	w.agenda.stopping = w.agenda.stopping[n:]
 }
 
-func (w *World) down(name string) bool {
-	node := w.engine.Node(name)
-	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool {
-		return c.Type == v1.NodeReady && c.Status != v1.ConditionTrue
-	})
+// Down reports whether a node's kubelet does not answer, or says that it is not ready.
+func (w *World) Down(node string) bool { return w.down[node] }
+
+func (w *World) noteReadiness(node *v1.Node) {
+	if slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady && c.Status != v1.ConditionTrue }) {
+		put(w, w.down, node.Name, true)
+	} else {
+		drop(w, w.down, node.Name)
+	}
 }
 
 // kubeletRefusal is why the node that a pod names would not run it. A kubelet checks few of the scheduler's rules.

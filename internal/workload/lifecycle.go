@@ -14,9 +14,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/pools"
 )
 
-// Down reports whether a node's kubelet does not answer, or says that it is not ready.
-func (w *World) Down(node string) bool { return w.down(node) }
-
 // BelongsToNode reports whether it comes and goes with its node, as DaemonSet and mirror pods do.
 func (p *Pod) BelongsToNode() bool {
 	return p.target != "" || p.Workload.Kind == KindPod && p.Mirror()
@@ -90,7 +87,7 @@ func (w *World) haltsEvictions(zone string, lost engine.NodeSet) bool {
 	}
 	down := 0
 	for node := range nodes.All() {
-		if lost.Has(node.Name) || w.down(node.Name) {
+		if lost.Has(node.Name) || w.Down(node.Name) {
 			down++
 		}
 	}
@@ -138,7 +135,7 @@ func Tolerance(tolerations []v1.Toleration, taints []v1.Taint) (seconds int64, l
 // down it never finishes, but quotas stop counting it once its grace period is over.
 func (w *World) Expel(p *Pod) {
 	w.stop(p, Deleted)
-	if w.down(p.Node) {
+	if w.Down(p.Node) {
 		w.chain.Refund(p.Pod)
 		w.retryRefused(p.Namespace)
 	}

@@ -36,7 +36,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 	w := &World{
 		engine: engine.New(profiles), chain: admission.NewChain(),
 		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
-		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, assumptions: map[string]bool{},
+		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, down: map[string]bool{}, assumptions: map[string]bool{},
 		applied: map[Ref]bool{}, merges: map[*source.Manifest]merge{},
 		gaps: snapshot.Gaps, dryRuns: map[dryRunKey]dryRunAnswer{},
 		progress: map[*Workload]*progress{},

@@ -43,6 +43,7 @@ type Pod struct {
 	turn     uint64 // in the queue
 	index    int    // in Workload.pods
 	ordinal  int    // in a StatefulSet
+	saved    int    // the checkpoint that can already take it back whole
 	target   string // the node that a DaemonSet means it for
 }
 
@@ -179,7 +180,10 @@ func (w *World) enrol(p *Pod) {
 // change edits a pod, keeps the counts that depend on it, and tells its controller.
 func (w *World) change(p *Pod, edit func()) {
 	before := p.tally()
-	save(w, p)
+	if p.saved != w.counters.checkpoint {
+		save(w, p)
+		p.saved = w.counters.checkpoint
+	}
 	edit()
 	gain := p.tally().minus(before)
 	w.count(p, gain)

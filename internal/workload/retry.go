@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,13 +41,13 @@ func (n *news) freed(p *Pod, node string) {
 // wake returns to the queue the parked groups that the news could help.
 func (w *World) wake() {
 	n := w.agenda.news
-	if n.empty() {
+	if w.agenda.news = (news{}); n.empty() || len(w.parked) == 0 {
 		return
 	}
-	w.agenda.news = news{}
+	changed := sync.OnceValue(func() engine.NodeSet { return w.engine.NodesNamed(slices.Collect(maps.Keys(n.nodes))...) })
 	woke := false
 	for _, g := range w.parked {
-		if p := w.first(g); p == nil || w.couldHelp(&n, p, g.plugins) {
+		if p := w.first(g); p == nil || w.couldHelp(&n, changed, p, g.plugins) {
 			w.requeue(g)
 			woke = true
 		}
@@ -57,10 +58,11 @@ func (w *World) wake() {
 }
 
 // couldHelp errs toward yes: a needless attempt costs only time.
-func (w *World) couldHelp(n *news, p *Pod, refusedBy engine.PluginSet) bool {
+func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy engine.PluginSet) bool {
 	const fewPods = 64 // past this many, asking the engine is quicker than reading their labels
+	terms := engine.TermsOf(&p.Spec)
 	social := refusedBy.Has(engine.InterPodAffinity) || refusedBy.Has(engine.PodTopologySpread) ||
-		len(requiredAffinity(&p.Spec))+len(requiredAntiAffinity(&p.Spec))+len(p.Spec.TopologySpreadConstraints) > 0
+		terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0
 	defaultSpread := refusedBy.Has(engine.PodTopologySpread) && len(p.Spec.TopologySpreadConstraints) == 0
 	switch {
 	case n.anything,
@@ -71,13 +73,7 @@ func (w *World) couldHelp(n *news, p *Pod, refusedBy engine.PluginSet) bool {
 	case p.target != "" || len(n.nodes) == 0:
 		return n.nodes[p.target]
 	}
-	eligible := w.engine.Eligible(p.Pod)
-	for node := range n.nodes {
-		if eligible.Has(node) {
-			return true
-		}
-	}
-	return false
+	return w.engine.Eligible(p.Pod).Meets(changed())
 }
 
 // minds reports whether a required rule of p might count the other pod.
@@ -94,7 +90,8 @@ func minds(p, other *Pod) bool {
 		return true
 	}
 	inTerm := func(t v1.PodAffinityTerm) bool { return mightSelect(t.LabelSelector) }
-	return slices.ContainsFunc(requiredAffinity(&p.Spec), inTerm) || slices.ContainsFunc(requiredAntiAffinity(&p.Spec), inTerm) ||
+	terms := engine.TermsOf(&p.Spec)
+	return slices.ContainsFunc(terms.Affinity, inTerm) || slices.ContainsFunc(terms.Anti, inTerm) ||
 		slices.ContainsFunc(p.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
 			return c.WhenUnsatisfiable == v1.DoNotSchedule && mightSelect(c.LabelSelector)
 		})

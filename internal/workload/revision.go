@@ -3,9 +3,9 @@ package workload
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/engine"
 )
 
 // A revision is one template of a workload, and the pods made from it.
@@ -143,20 +144,11 @@ func readsOwnLabels(spec *v1.PodSpec) bool {
 	own := func(keys []string) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(ownLabels, key) })
 	}
-	terms := slices.Concat(requiredAffinity(spec), requiredAntiAffinity(spec))
-	if a := spec.Affinity; a != nil {
-		var preferred []v1.WeightedPodAffinityTerm
-		if a.PodAffinity != nil {
-			preferred = a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		}
-		if a.PodAntiAffinity != nil {
-			preferred = slices.Concat(preferred, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-		}
-		for _, p := range preferred {
-			terms = append(terms, p.PodAffinityTerm)
-		}
-	}
-	return slices.ContainsFunc(terms, func(t v1.PodAffinityTerm) bool { return own(t.MatchLabelKeys) || own(t.MismatchLabelKeys) }) ||
+	reads := func(t v1.PodAffinityTerm) bool { return own(t.MatchLabelKeys) || own(t.MismatchLabelKeys) }
+	prefers := func(t v1.WeightedPodAffinityTerm) bool { return reads(t.PodAffinityTerm) }
+	terms := engine.TermsOf(spec)
+	return slices.ContainsFunc(terms.Affinity, reads) || slices.ContainsFunc(terms.Anti, reads) ||
+		slices.ContainsFunc(terms.PreferredAffinity, prefers) || slices.ContainsFunc(terms.PreferredAnti, prefers) ||
 		slices.ContainsFunc(spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool { return own(c.MatchLabelKeys) })
 }
 
@@ -198,7 +190,7 @@ func (w *World) freeSlot(wl *Workload, serial int) (slot, int) {
 		stem += "-" + strings.ToLower(wl.Kind)
 	}
 	for ; ; serial++ {
-		if name := fmt.Sprintf("%s-%d", stem, serial); w.nameFree(wl.Namespace, name) {
+		if name := stem + "-" + strconv.Itoa(serial); w.nameFree(wl.Namespace, name) {
 			return slot{name: name}, serial + 1
 		}
 	}
@@ -235,18 +227,4 @@ func templateOf(wl *Workload) *v1.PodTemplateSpec {
 	}
 	template, _ := admission.Template(wl.Object)
 	return template
-}
-
-func requiredAffinity(spec *v1.PodSpec) []v1.PodAffinityTerm {
-	if spec.Affinity == nil || spec.Affinity.PodAffinity == nil {
-		return nil
-	}
-	return spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-}
-
-func requiredAntiAffinity(spec *v1.PodSpec) []v1.PodAffinityTerm {
-	if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
-		return nil
-	}
-	return spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }

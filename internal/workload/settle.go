@@ -82,7 +82,7 @@ func (w *World) runControllers() {
 		shuffle(w, order)
 	}
 	for _, wl := range order {
-		if wl.Unchecked == "" && w.Workload(wl.Ref) == wl {
+		if wl.Unchecked == "" && !wl.deleted {
 			w.sync(wl, tasks[wl])
 		}
 	}

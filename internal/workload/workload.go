@@ -91,7 +91,8 @@ type Workload struct {
 	revisions []*revision       // oldest first; the last is the current one
 	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
 	refusal   error             // why its next pod was not created
-	serial    int               // for pod names
+	deleted   bool
+	serial    int // for pod names
 }
 
 // A Step is where a rollout stood after its controller had done what it could.

@@ -33,6 +33,7 @@ type World struct {
 	autoscalers map[Ref]*Autoscaler // by target
 	refused     map[*Workload]bool  // those that admission keeps short of pods
 	unplaced    map[*Pod]bool
+	down        map[string]bool // nodes
 	parked      []*group
 	storage     storage
 	pools       *pools.Set
@@ -48,7 +49,7 @@ type World struct {
 	effort   Effort
 
 	journal     []func()
-	checkpoints int
+	checkpoints int // made so far, undone or not
 }
 
 // Options may be changed between calls. Undo leaves them alone.
@@ -72,9 +73,10 @@ type Effort struct {
 
 // counters are small enough for a checkpoint to copy.
 type counters struct {
-	serial  uint64 // for UIDs and turns in the queue
-	epoch   int    // changes when admission might treat a pod differently
-	settles int
+	serial     uint64 // for UIDs and turns in the queue
+	epoch      int    // changes when admission might treat a pod differently
+	settles    int
+	checkpoint int // numbers the innermost one; 0 outside all
 	chance
 }
 
