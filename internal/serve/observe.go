@@ -31,9 +31,7 @@ func (s *scheduler) observe(k kind, now object) {
 	}
 	s.cluster.Apply(now)
 	s.wakeForObject(k, old, now)
-	if k == claims || k == volumes {
-		s.checkProvisioning()
-	}
+	s.checkProvisioning(k, now)
 }
 
 // forget takes in the deletion of an object.
@@ -49,9 +47,7 @@ func (s *scheduler) forget(k kind, name key) {
 		return
 	}
 	s.wakeForObject(k, old, nil)
-	if k == claims || k == volumes || k == nodes {
-		s.checkProvisioning()
-	}
+	s.checkProvisioning(k, old)
 }
 
 func (s *scheduler) forgetPod(pod *v1.Pod) {

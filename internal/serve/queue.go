@@ -20,6 +20,7 @@ type entry struct {
 	heapIndex int         // when ready
 	interest  *interest   // when parked
 	claims    []claimWait // when provisioning
+	awaits    []awaited   // when provisioning
 	doubt     error       // when binding: why it is unknown whether the binding landed
 
 	node      string    // where it has room reserved
@@ -65,7 +66,7 @@ func (s *scheduler) move(e *entry, to state, why cause) {
 	case parked:
 		s.unpark(e)
 	case provisioning:
-		delete(s.provisioning, e)
+		s.provisioning.remove(e, e.awaits)
 	}
 	if e.timer != nil {
 		e.timer.Stop()
@@ -73,17 +74,14 @@ func (s *scheduler) move(e *entry, to state, why cause) {
 	s.counts[e.state]--
 	s.counts[to]++
 	s.metrics.moved(e.state, to, why)
-	e.state, e.timer, e.claims, e.doubt = to, nil, nil, nil
+	e.state, e.timer, e.claims, e.awaits, e.doubt = to, nil, nil, nil, nil
 	e.moves++
 
-	switch to {
-	case ready:
+	if to == ready {
 		if e.queued.IsZero() {
 			e.queued = time.Now()
 		}
 		heap.Push(&s.ready, e)
-	case provisioning:
-		s.provisioning[e] = struct{}{}
 	}
 }
 

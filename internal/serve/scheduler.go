@@ -31,7 +31,9 @@ type scheduler struct {
 	counts       [states]int
 	ready        readyHeap
 	parked       map[interestKey]*interest
-	provisioning map[*entry]struct{}
+	blaming      index[engine.Plugin, *interest] // the parked, by each rule that rejected them
+	selecting    index[label, *interest]         // the parked, by the labels that their selectors need
+	provisioning index[awaited, *entry]
 
 	reports fifo[*entry]
 	events  fifo[*event]
@@ -53,7 +55,9 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 		cluster:      engine.New(settings.engine),
 		pending:      map[key]*entry{},
 		parked:       map[interestKey]*interest{},
-		provisioning: map[*entry]struct{}{},
+		blaming:      index[engine.Plugin, *interest]{},
+		selecting:    index[label, *interest]{},
+		provisioning: index[awaited, *entry]{},
 		podLane:      newLane(settings.qps, settings.burst),
 		eventLane:    newLane(settings.qps, settings.burst),
 	}

@@ -31,7 +31,7 @@ type rig struct {
 	decisions, statusWrites, eventWrites int
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	config := SecondScheduler()
 	config.ClientConnection.QPS = -1
 	settings, err := newSettings(Options{Config: config})
@@ -320,5 +320,29 @@ func TestLeaseIsKubeSchedulersOnlyWhenReplacingIt(t *testing.T) {
 		if s, err := newSettings(Options{Config: config}); err != nil || s.election.ResourceName != want {
 			t.Errorf("profiles %q: got %+v, %v; want the Lease %s", profiles, s, err, want)
 		}
+	}
+}
+
+// BenchmarkPodEventsBesideParkedWorkloads should cost the same however many wait for something else.
+func BenchmarkPodEventsBesideParkedWorkloads(b *testing.B) {
+	for _, workloads := range []int{1000, 10_000} {
+		b.Run(strconv.Itoa(workloads), func(b *testing.B) {
+			r := newRig(b)
+			r.see(nodes, rigNode("only", "1"))
+			for i := range workloads {
+				pod := rigPod("default", fmt.Sprint("waiter-", i), 1)
+				pod.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
+					{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": pod.Name}}},
+				}}}
+				r.see(pods, pod)
+			}
+			r.run()
+			for b.Loop() {
+				pod := rigPod("default", "passing", 1)
+				pod.Labels, pod.Spec.NodeName = map[string]string{"app": "other"}, "only"
+				r.see(pods, pod)
+				r.remove(pods, "default", "passing")
+			}
+		})
 	}
 }

@@ -19,17 +19,27 @@ type claimWait struct {
 	volume *v1.PersistentVolume // nil if one is to be provisioned
 }
 
+// An awaited object is one whose change can end a pod's wait for its claims.
+type awaited struct {
+	kind kind
+	name key
+}
+
 // bindVolumes returns the write that hands a pod's claims to the volume controller or their provisioner.
 func (s *scheduler) bindVolumes(e *entry, bindings []engine.ClaimBinding) *write {
 	s.move(e, provisioning, causeNone)
+	e.awaits = []awaited{{nodes, key{Name: e.node}}}
 	for _, b := range bindings {
 		// The engine's objects may show what it assumes for other pods; the server's are what can be updated.
 		wait := claimWait{claim: s.claim(keyOf(b.Claim))}
+		e.awaits = append(e.awaits, awaited{claims, keyOf(b.Claim)})
 		if b.Volume != nil {
 			wait.volume = s.volume(b.Volume.Name)
+			e.awaits = append(e.awaits, awaited{volumes, keyOf(b.Volume)})
 		}
 		e.claims = append(e.claims, wait)
 	}
+	s.provisioning.add(e, e.awaits)
 	s.expire(e, s.profiles[e.pod.Spec.SchedulerName].volumeTimeout, func() { s.volumesFailed(e, context.DeadlineExceeded) })
 
 	waits, node, moves := e.claims, e.node, e.moves
@@ -86,10 +96,16 @@ func (s *scheduler) volume(name string) *v1.PersistentVolume {
 	return pv
 }
 
-// checkProvisioning moves on each pod whose claims are all bound, or never will be. The first kind
-// is decided again, since minutes may have passed and the new volumes have rules of their own.
-func (s *scheduler) checkProvisioning() {
-	for e := range s.provisioning {
+// checkProvisioning follows a change to an object. It moves on each pod whose claims are now all bound, or never will be.
+// The first kind is decided again, since minutes may have passed and the new volumes have rules of their own.
+func (s *scheduler) checkProvisioning(k kind, changed object) {
+	if pv, ok := changed.(*v1.PersistentVolume); ok && pv.Spec.ClaimRef != nil {
+		// A volume that was provisioned had no name to wait for.
+		if claim := s.claim(key{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}); claim != nil {
+			s.checkProvisioning(claims, claim)
+		}
+	}
+	for e := range s.provisioning[awaited{k, keyOf(changed)}] {
 		switch done, err := s.claimsBound(e); {
 		case err != nil:
 			s.volumesFailed(e, err)

@@ -10,12 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 )
 
 // An interest is what some parked pods wait for. Like pods share one, so a
-// change to the cluster is tested against each workload rather than each pod.
+// change to the cluster is tested against workloads rather than pods.
 //
 // A node can come to take a pod only if the rule that rejected it there
 // relents, so the rules that rejected a pod tell which changes could help it.
@@ -45,6 +46,8 @@ func (s *scheduler) park(e *entry, failure *engine.Failure) {
 	} else {
 		e.interest.entries = map[*entry]struct{}{}
 		s.parked[e.interest.interestKey] = e.interest
+		s.blaming.add(e.interest, e.interest.rejectedBy.List())
+		s.selecting.add(e.interest, e.interest.labels())
 	}
 	e.interest.entries[e] = struct{}{}
 	s.expire(e, s.maxParked, func() { s.move(e, ready, causeTimeout) })
@@ -54,6 +57,8 @@ func (s *scheduler) park(e *entry, failure *engine.Failure) {
 func (s *scheduler) unpark(e *entry) {
 	if delete(e.interest.entries, e); len(e.interest.entries) == 0 {
 		delete(s.parked, e.interest.interestKey)
+		s.blaming.remove(e.interest, e.interest.rejectedBy.List())
+		s.selecting.remove(e.interest, e.interest.labels())
 	}
 	e.interest = nil
 }
@@ -73,7 +78,7 @@ func interestOf(pod *v1.Pod, failure *engine.Failure) *interest {
 		*list = append(*list, parsed)
 		text.WriteString(role + parsed.String() + "\n")
 	}
-	if affinity := pod.Spec.Affinity; affinity != nil && in.blames(engine.InterPodAffinity) {
+	if affinity := pod.Spec.Affinity; affinity != nil && in.rejectedBy.Has(engine.InterPodAffinity) {
 		if affinity.PodAffinity != nil {
 			for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 				add(&in.affinity, "near ", term.LabelSelector)
@@ -83,7 +88,7 @@ func interestOf(pod *v1.Pod, failure *engine.Failure) *interest {
 			add(&in.antiAffinity, "apart ", term.LabelSelector)
 		}
 	}
-	if in.blames(engine.PodTopologySpread) {
+	if in.rejectedBy.Has(engine.PodTopologySpread) {
 		for _, constraint := range pod.Spec.TopologySpreadConstraints {
 			if constraint.WhenUnsatisfiable == v1.DoNotSchedule {
 				add(&in.spread, "spread ", constraint.LabelSelector)
@@ -105,12 +110,28 @@ func antiAffinityOf(pod *v1.Pod) []v1.PodAffinityTerm {
 	return pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-func (in *interest) blames(plugins ...engine.Plugin) bool {
-	return slices.ContainsFunc(plugins, in.rejectedBy.Has)
-}
+type label struct{ key, value string }
 
-func (in *interest) blamesVolumes() bool {
-	return in.blames(engine.VolumeBinding, engine.VolumeZone, engine.VolumeRestrictions, engine.NodeVolumeLimits)
+// anyLabel stands for a selector that needs no label in particular.
+var anyLabel label
+
+// labels returns some labels, of which any pod that the interest selects has one.
+func (in *interest) labels() []label {
+	var needed []label
+	for _, selector := range slices.Concat(in.affinity, in.antiAffinity, in.spread) {
+		requirements, _ := selector.Requirements()
+		i := slices.IndexFunc(requirements, func(r labels.Requirement) bool {
+			return r.Operator() == selection.Equals || r.Operator() == selection.In
+		})
+		if i < 0 {
+			needed = append(needed, anyLabel)
+			continue
+		}
+		for _, value := range requirements[i].ValuesUnsorted() {
+			needed = append(needed, label{requirements[i].Key(), value})
+		}
+	}
+	return needed
 }
 
 func (in *interest) spreadCounts(pod *v1.Pod) bool {
@@ -119,12 +140,6 @@ func (in *interest) spreadCounts(pod *v1.Pod) bool {
 
 func (in *interest) helpedByArrival(pod *v1.Pod) bool {
 	return selects(in.affinity, pod) || in.spreadCounts(pod)
-}
-
-// helpedByLossOfLabels includes affinity: when the last matching pod goes, one that matches itself may start anywhere.
-func (in *interest) helpedByLossOfLabels(pod *v1.Pod) bool {
-	return in.helpedByArrival(pod) || selects(in.antiAffinity, pod) ||
-		in.blames(engine.InterPodAffinity) && len(antiAffinityOf(pod)) > 0
 }
 
 func selects(selectors []labels.Selector, pod *v1.Pod) bool {
@@ -136,42 +151,72 @@ func (s *scheduler) paced(interval time.Duration) time.Duration {
 	return interval * time.Duration(s.counts[parked]+s.counts[resting]+s.counts[ready])
 }
 
-// wake has the parked pods that a change could help decided again.
-func (s *scheduler) wake(why cause, helped func(*interest) bool) {
+// wake has an interest's pods decided again.
+func (s *scheduler) wake(why cause, in *interest) {
 	pace := s.paced(retryPace)
-	for _, in := range s.parked {
-		if helped(in) {
-			for e := range in.entries {
-				s.rest(e, min(pace, s.backoff(e.attempts))-time.Since(e.attempted), why)
-			}
+	for e := range in.entries {
+		s.rest(e, min(pace, s.backoff(e.attempts))-time.Since(e.attempted), why)
+	}
+}
+
+// wakeBlaming wakes the pods that any of the rules rejected.
+func (s *scheduler) wakeBlaming(why cause, rules ...engine.Plugin) {
+	for _, rule := range rules {
+		for in := range s.blaming[rule] {
+			s.wake(why, in)
 		}
 	}
 }
 
+// wakeSelecting wakes those that are helped, among the interests that may select a pod.
+func (s *scheduler) wakeSelecting(why cause, pod *v1.Pod, helped func(*interest, *v1.Pod) bool) {
+	under := func(l label) {
+		for in := range s.selecting[l] {
+			if helped(in, pod) {
+				s.wake(why, in)
+			}
+		}
+	}
+	under(anyLabel)
+	for key, value := range pod.Labels {
+		under(label{key, value})
+	}
+}
+
+var volumeRules = []engine.Plugin{engine.VolumeBinding, engine.VolumeZone, engine.VolumeRestrictions, engine.NodeVolumeLimits}
+
 func (s *scheduler) wakeForArrival(pod *v1.Pod) {
-	s.wake(causePodAdd, func(in *interest) bool { return in.helpedByArrival(pod) })
+	s.wakeSelecting(causePodAdd, pod, (*interest).helpedByArrival)
 }
 
 // wakeForDeparture follows the end of a pod's stay on a node, or of its reservation or nomination.
 func (s *scheduler) wakeForDeparture(pod *v1.Pod) {
-	s.wake(causePodDelete, func(in *interest) bool {
-		return in.blames(engine.NodeResourcesFit, engine.NodePorts) ||
-			len(pod.Spec.Volumes) > 0 && in.blamesVolumes() ||
-			in.helpedByLossOfLabels(pod)
-	})
+	s.wakeBlaming(causePodDelete, engine.NodeResourcesFit, engine.NodePorts)
+	if len(pod.Spec.Volumes) > 0 {
+		s.wakeBlaming(causePodDelete, volumeRules...)
+	}
+	s.wakeForLossOfLabels(causePodDelete, pod)
+}
+
+// wakeForLossOfLabels includes affinity: when the last matching pod goes, one that matches itself may start anywhere.
+func (s *scheduler) wakeForLossOfLabels(why cause, pod *v1.Pod) {
+	s.wakeSelecting(why, pod, func(in *interest, pod *v1.Pod) bool { return in.helpedByArrival(pod) || selects(in.antiAffinity, pod) })
+	if len(antiAffinityOf(pod)) > 0 {
+		s.wakeBlaming(why, engine.InterPodAffinity)
+	}
 }
 
 func (s *scheduler) wakeForPodUpdate(old, pod *v1.Pod, shrank bool) {
-	relabelled := !maps.Equal(old.Labels, pod.Labels)
-	leaving := old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil
-	if !relabelled && !leaving && !shrank {
-		return
+	if shrank {
+		s.wakeBlaming(causePodUpdate, engine.NodeResourcesFit)
 	}
-	s.wake(causePodUpdate, func(in *interest) bool {
-		return shrank && in.blames(engine.NodeResourcesFit) ||
-			leaving && in.spreadCounts(pod) ||
-			relabelled && (in.helpedByLossOfLabels(old) || in.helpedByArrival(pod))
-	})
+	if old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil {
+		s.wakeSelecting(causePodUpdate, pod, (*interest).spreadCounts)
+	}
+	if !maps.Equal(old.Labels, pod.Labels) {
+		s.wakeForLossOfLabels(causePodUpdate, old)
+		s.wakeSelecting(causePodUpdate, pod, (*interest).helpedByArrival)
+	}
 }
 
 func (s *scheduler) wakeForNodeUpdate(old, node *v1.Node) {
@@ -188,9 +233,7 @@ func (s *scheduler) wakeForNodeUpdate(old, node *v1.Node) {
 	if !equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable) {
 		cured = append(cured, engine.NodeResourcesFit)
 	}
-	if len(cured) > 0 {
-		s.wake(causeNodeUpdate, func(in *interest) bool { return in.blames(cured...) })
-	}
+	s.wakeBlaming(causeNodeUpdate, cured...)
 }
 
 // wakeForObject follows a change to anything but a pod. Either of old and now may be nil.
@@ -206,18 +249,28 @@ func (s *scheduler) wakeForObject(k kind, old, now object) {
 			return
 		}
 		// Even a node that will not take a pod can change its spread domains, and the rules that it waits on.
-		s.wake(causeNodeSet, func(*interest) bool { return true })
+		for _, in := range s.parked {
+			s.wake(causeNodeSet, in)
+		}
 	case namespaces:
 		if old == nil || now == nil || !maps.Equal(old.GetLabels(), now.GetLabels()) {
-			s.wake(causeSelector, func(in *interest) bool { return in.blames(engine.InterPodAffinity) })
+			s.wakeBlaming(causeSelector, engine.InterPodAffinity)
 		}
 	case services, replicaSets, statefulSets, replicationControllers:
-		s.wake(causeSelector, func(in *interest) bool {
-			return in.namespace == changed.GetNamespace() && slices.ContainsFunc(in.spread, labels.Selector.Empty)
-		})
+		for in := range s.selecting[anyLabel] {
+			if in.namespace == changed.GetNamespace() && slices.ContainsFunc(in.spread, labels.Selector.Empty) {
+				s.wake(causeSelector, in)
+			}
+		}
 	case claims:
-		s.wake(causeStorage, func(in *interest) bool { return in.namespace == changed.GetNamespace() && in.blamesVolumes() })
+		for _, rule := range volumeRules {
+			for in := range s.blaming[rule] {
+				if in.namespace == changed.GetNamespace() {
+					s.wake(causeStorage, in)
+				}
+			}
+		}
 	case volumes, storageClasses, csiNodes, csiDrivers, capacities, attachments:
-		s.wake(causeStorage, (*interest).blamesVolumes)
+		s.wakeBlaming(causeStorage, volumeRules...)
 	}
 }
