@@ -59,9 +59,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 		if err != nil {
 			return nil, err
 		}
-		s := d.scenario(t, true)
-		s.DependsOnLuck = d.dependsOnLuck(t, s)
-		result.Scenarios = []Scenario{s}
+		result.Scenarios = []Scenario{d.tryLuck(t, d.scenario(t, true))}
 	}
 	assumptions := w.Assumptions()
 	for i := range result.Scenarios {
@@ -214,25 +212,6 @@ func (s *Scenario) sum() {
 	slices.SortFunc(s.Workloads, compareImpacts)
 }
 
-// dependsOnLuck replays a small scenario with other tie-breaks and orders.
-func (d *drill) dependsOnLuck(t target, s Scenario) bool {
-	const replays, small = 12, 300
-	if s.Displaced == 0 || s.Displaced > small || len(t.nodes) > small {
-		return false
-	}
-	d.progress = func(int, int) {}
-	for seed := range uint64(replays) {
-		undo := d.world.Checkpoint()
-		d.world.Shuffle(seed)
-		ok := d.scenario(t, false).OK
-		undo()
-		if ok != s.OK {
-			return true
-		}
-	}
-	return false
-}
-
 // Aftermath plays the detailed scenarios of a result again, and lets see look at
 // the World as each leaves it. Call it from [Options.Inspect].
 func Aftermath(w *workload.World, options Options, result *Result, see func(scenario string)) {
@@ -251,6 +230,9 @@ func Aftermath(w *workload.World, options Options, result *Result, see func(scen
 		if s := &result.Scenarios[i]; s.Detailed {
 			undo := w.Checkpoint()
 			w.Autoscale = s.WithoutAutoscaler != nil
+			if s.seed > 0 {
+				w.Shuffle(s.seed)
+			}
 			// A trial that judges no workload has no reason to go on and remove the dead nodes.
 			d.action.play(newTrial(d, false), targets[s.Name])
 			see(s.Name)

@@ -50,6 +50,7 @@ type Scenario struct {
 	Detailed  bool     `json:"detailed"`
 
 	assumptions []string
+	seed        uint64 // of the replay that it is, or 0
 }
 
 // A Tally counts pods. DaemonSet, mirror and finished pods are never among them.
@@ -156,7 +157,10 @@ const (
 
 // Progress is how far a drain gets.
 type Progress struct {
-	Finishes  bool    `json:"finishes"`
+	Finishes bool `json:"finishes"`
+	// DependsOnTiming is set if it may either finish or stick. The scenario is then one in which it sticks.
+	DependsOnTiming bool `json:"dependsOnTiming,omitzero"`
+
 	Upgrade   bool    `json:"upgrade"` // drained nodes come back, or are replaced
 	Drained   int     `json:"drained"` // nodes
 	Evictions int     `json:"evictions"`

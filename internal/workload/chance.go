@@ -33,6 +33,9 @@ func (w *World) Shuffle(seed uint64) {
 	c.starting, c.stopping, c.racing = pace(dice.IntN(int(last))), pace(dice.IntN(int(paces))), dice.IntN(2) == 0
 }
 
+// Perhaps tosses a coin, for what the caller leaves to chance. It is false unless the World is shuffled.
+func (w *World) Perhaps() bool { return w.counters.shuffled && w.dice().IntN(2) == 0 }
+
 func (w *World) dice() *rand.Rand { return rand.New(&w.counters.dice) }
 
 func shuffle[T any](w *World, list []T) {
