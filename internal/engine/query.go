@@ -201,3 +201,13 @@ func (c *Cluster) Rooms(name v1.ResourceName, among NodeSet) []Room {
 	}
 	return rooms
 }
+
+// Requested sums what the pods on some nodes request of one resource.
+func (c *Cluster) Requested(name v1.ResourceName, among NodeSet) (sum int64) {
+	if col := c.resources.column(name); col != nil {
+		for id := range among.bits.ids() {
+			sum += col.requested[id]
+		}
+	}
+	return sum
+}
