@@ -42,6 +42,7 @@ type draining struct {
 	Drain
 	active []*emptying
 	needs  map[string]bool
+	spent  map[*workload.Budget]bool // those that have let a Ready pod go
 	// doubtful are the budgets that have spent a disruption on a pod whose return berth cannot follow.
 	doubtful map[*workload.Budget]bool
 }
@@ -59,28 +60,84 @@ func (d Drain) play(t *trial, nodes target) {
 		d.Parallel = max(1, d.Surge)
 	}
 	t.drain = &Progress{Upgrade: d.Upgrade}
-	run := &draining{trial: t, Drain: d, needs: map[string]bool{}, doubtful: map[*workload.Budget]bool{}}
+	run := &draining{trial: t, Drain: d, needs: map[string]bool{}, spent: map[*workload.Budget]bool{}, doubtful: map[*workload.Budget]bool{}}
+	began := t.world.Mark()
 	if !d.Upgrade {
 		for _, name := range nodes.nodes {
 			t.world.Cordon(name)
 		}
 	}
-	if len(nodes.nodes) > d.Parallel {
+	hasty := t.world.Perhaps() || t.world.Perhaps()
+	if len(nodes.nodes) > d.Parallel && (d.Upgrade || !hasty) {
 		t.world.Assume("evicted pods are assumed to be Ready again before the next node's drain starts")
 	}
 	for waiting := nodes.nodes; len(waiting)+len(run.active) > 0; {
 		for ; len(waiting) > 0 && len(run.active) < d.Parallel; waiting = waiting[1:] {
 			run.start(waiting[0])
 		}
-		evicted := run.evict()
+		if hasty && run.hurry() {
+			continue
+		}
+		evicted := len(run.evict(func() bool { return true })) > 0
 		t.settle()
-		if finished := run.finish(); !evicted && !finished && !run.overrule() {
-			run.stick()
+		if run.finish() {
+			t.settle()
+		} else if !evicted && !run.overrule() && !run.giveUp() {
 			break
 		}
 		t.progress(t.drain.Drained, len(nodes.nodes))
 	}
+	t.settle()
+	for _, e := range run.active {
+		run.stick(e)
+	}
 	t.drain.Finishes, t.drain.Needs = len(t.drain.Stuck) == 0, slices.Sorted(maps.Keys(run.needs))
+	if t.drain.Finishes {
+		run.noteRaces(t.world.Since(began))
+	}
+}
+
+// noteRaces names the budgets that granted evictions and that preemption has left broken: had it
+// come first, they would have refused. That is all that a drill which is not replayed can say.
+func (d *draining) noteRaces(events []workload.Event) {
+	for _, e := range events {
+		if e.Kind != workload.Preempted {
+			continue
+		}
+		for _, b := range e.Pod.Budgets() {
+			if !d.spent[b] {
+				continue
+			}
+			if status := b.Status(); status.CurrentHealthy < status.DesiredHealthy {
+				d.world.Assume(fmt.Sprintf("evictions are assumed to reach budget %s/%s before preemption uses it up, which depends on timing; otherwise the drain sticks", b.Namespace, b.Name))
+			}
+		}
+	}
+}
+
+// hurry takes one step of a drain that races the cluster. kubectl asks for each pod on its own,
+// again every 5 s if refused, and starts on the next node once the pods are gone, wherever their
+// replacements have got to. So any eviction may come before or after a preemption that uses up
+// its budget. hurry reports false once the cluster is at rest and no eviction would be granted.
+func (d *draining) hurry() bool {
+	evictable := func(e *emptying) bool {
+		return slices.ContainsFunc(e.pods, func(p *workload.Pod) bool { return live(p) && p.EvictionRefusal() == nil })
+	}
+	if !slices.ContainsFunc(d.active, evictable) {
+		d.settle()
+		return d.finish() || slices.ContainsFunc(d.active, evictable)
+	}
+	evicted := d.evict(d.world.Perhaps)
+	if d.Upgrade || d.world.Perhaps() && d.world.Perhaps() {
+		d.settle()
+	}
+	for _, p := range evicted {
+		if !p.Gone && !d.world.Down(p.Node) {
+			d.world.DeletePod(p)
+		}
+	}
+	d.finish()
+	return true
 }
 
 func (d *draining) start(name string) {
@@ -110,17 +167,20 @@ func (d *draining) start(name string) {
 	d.active = append(d.active, e)
 }
 
-// evict asks once for the eviction of each pod that is left, and reports whether any was granted.
-func (d *draining) evict() bool {
-	var evicted []*workload.Pod
+// evict asks once for the eviction of each pod that is left and whose turn it is, and returns those that go.
+func (d *draining) evict(turn func() bool) (evicted []*workload.Pod) {
 	for _, e := range d.active {
 		for _, p := range e.pods {
-			if !live(p) || d.world.Evict(p) != nil {
+			if !live(p) || !turn() || d.world.Evict(p) != nil {
 				continue
 			}
 			evicted = append(evicted, p)
-			if p.Ready && (p.Workload.Unchecked != "" || d.world.Engine().Unmodelled(p.Pod) != "") {
-				for _, b := range p.Budgets() {
+			if !p.Ready {
+				continue
+			}
+			for _, b := range p.Budgets() {
+				d.spent[b] = true
+				if p.Workload.Unchecked != "" || d.world.Engine().Unmodelled(p.Pod) != "" {
 					d.doubtful[b] = true
 				}
 			}
@@ -128,7 +188,7 @@ func (d *draining) evict() bool {
 	}
 	d.drain.Evictions += len(evicted)
 	d.struck(evicted)
-	return len(evicted) > 0
+	return evicted
 }
 
 // finish lets go of the nodes that are empty, and reports whether there were any.
@@ -147,11 +207,7 @@ func (d *draining) finish() bool {
 		}
 		return true
 	})
-	if d.drain.Drained == before {
-		return false
-	}
-	d.settle()
-	return true
+	return d.drain.Drained > before
 }
 
 // overrule deletes one pod whose refusal should not stop the drill, and reports whether there was one.
@@ -189,19 +245,31 @@ func (d *draining) excuse(p *workload.Pod) string {
 	return ""
 }
 
-// stick records what is left where the drain has come to a halt.
-func (d *draining) stick() {
-	for _, e := range d.active {
-		for _, p := range e.pods {
-			block := Block{Node: e.node.Name, Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String()}
-			block.Message = "The node is down, so the pod never finishes terminating."
-			if refusal := p.EvictionRefusal(); refusal != nil {
-				block.Message = refusal.Error()
-				for _, b := range refusal.Budgets {
-					block.Budgets = append(block.Budgets, b.Namespace+"/"+b.Name)
-				}
+// giveUp leaves a node on which every pod that is left has several budgets, and reports whether
+// there was one. That refusal is an error, after which kubectl goes on to the next node.
+func (d *draining) giveUp() bool {
+	i := slices.IndexFunc(d.active, func(e *emptying) bool {
+		return !slices.ContainsFunc(e.pods, func(p *workload.Pod) bool { return !live(p) || len(p.Budgets()) < 2 })
+	})
+	if d.Upgrade || i < 0 {
+		return false
+	}
+	d.stick(d.active[i])
+	d.active = slices.Delete(d.active, i, i+1)
+	return true
+}
+
+// stick records what is left on a node where the drain has come to a halt.
+func (d *draining) stick(e *emptying) {
+	for _, p := range e.pods {
+		block := Block{Node: e.node.Name, Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String()}
+		block.Message = "The node is down, so the pod never finishes terminating."
+		if refusal := p.EvictionRefusal(); refusal != nil {
+			block.Message = refusal.Error()
+			for _, b := range refusal.Budgets {
+				block.Budgets = append(block.Budgets, b.Namespace+"/"+b.Name)
 			}
-			d.drain.Stuck = append(d.drain.Stuck, block)
 		}
+		d.drain.Stuck = append(d.drain.Stuck, block)
 	}
 }

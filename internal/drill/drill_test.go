@@ -178,6 +178,11 @@ var drains = []testCase{
 		drill.Drain{}, "a1", false, []string{"stuck at a1 Deployment/web [default/again default/web]"},
 	},
 	{
+		"kubectl then goes on to the next node", three + oneAtATime + fixture.Budget("default", "again", "web", "minAvailable: 1"), false,
+		[]app{webSpread, {Name: "one", Replicas: 1, Pod: fixture.Prefers("b1")}},
+		drill.Drain{}, "a1,b1", false, []string{"one 1>0>1", "stuck at a1 Deployment/web [default/again default/web]", "stuck at b1 Deployment/web [default/again default/web]"},
+	},
+	{
 		"an ignored budget gives way", three + strings.Replace(fixture.Budget("default", "all", "one", "minAvailable: 1"), "name: all", "name: all, annotations: {berth.dev/ignore: drill}", 1),
 		false, []app{{Name: "one", Replicas: 1}}, drill.Drain{}, "a1", true, []string{"one 1>0>1"},
 	},
@@ -306,6 +311,39 @@ func TestLuckIsReported(t *testing.T) {
 	}
 	if run(t, w, drill.Lose{}, "b1").Scenarios[0].DependsOnLuck {
 		t.Error("losing an empty node depends on luck")
+	}
+}
+
+// api leaves a1 and can only go to c1, by preempting a pod of web. That spends the
+// disruption that kubectl needs for another pod of web, unless kubectl gets there first.
+func TestDrainThatRacesPreemptionIsNotSaidToFinish(t *testing.T) {
+	nodes := fixture.Nodes("a1", "b1") + fixture.Node{Name: "c1", Zone: "c", CPU: 3}.String()
+	web := app{Name: "web", Replicas: 3, Millicores: 3000}
+	api := app{Name: "api", Replicas: 1, Millicores: 1000, Pod: "priorityClassName: high, " + fixture.Prefers("a1")}
+	for _, c := range []struct {
+		name, budget     string
+		finishes, timing bool
+	}{
+		{"a budget with room for one of them", "maxUnavailable: 2", false, true},
+		{"for both", "maxUnavailable: 3", true, false},
+		{"for neither", "maxUnavailable: 1", false, false},
+	} {
+		s := run(t, settled(t, nodes+fixture.Budget("default", "web", "web", c.budget), false, web, api), drill.Drain{}, "a1,b1").Scenarios[0]
+		if s.Drain.Finishes != c.finishes || s.Drain.DependsOnTiming != c.timing {
+			t.Errorf("%s: got %+v", c.name, s.Drain)
+		}
+	}
+
+	// On one node, kubectl wins unless its request for web is late.
+	web.Replicas, nodes = 2, fixture.Nodes("a1")+fixture.Node{Name: "c1", Zone: "c", CPU: 3}.String()
+	w := settled(t, nodes+oneAtATime, false, web, api)
+	s := run(t, w, drill.Drain{}, "a1").Scenarios[0]
+	want := []string{"web 2>1>1 preempted=1 stranded=1", "api 1>0>1", "stuck at a1 Deployment/web [default/web]"}
+	if diff := cmp.Diff(want, summary(s)); diff != "" || s.Drain.Finishes || !s.Drain.DependsOnTiming {
+		t.Errorf("got %+v\n%s", s.Drain, diff)
+	}
+	if got := strings.Join(run(t, w, drill.Drain{}).Assumptions, "\n"); !strings.Contains(got, "budget default/web before preemption") {
+		t.Errorf("a sweep is not replayed, so it must name the race, but assumes only:\n%s", got)
 	}
 }
 
