@@ -111,6 +111,9 @@ func newIsland(seed int) *island {
 			is.budgets += fixture.Budget(is.name, a.Name, a.Name, rule)
 		}
 	}
+	if dice.IntN(6) == 0 { // the eviction API refuses a pod that has two
+		is.budgets += fixture.Budget(is.name, "extra", "app0", "maxUnavailable: 2")
+	}
 	return is
 }
 
@@ -126,17 +129,18 @@ func rehearseAndDo(t *testing.T, c *kubetest.Cluster, kubelet *kubetest.Kubelet,
 	for _, is := range islands {
 		is.predict(t, w)
 	}
+	past := record(t, c)
 	for _, is := range islands {
 		is.strike(t, c, kubelet)
 	}
 	// kubectl asks again for a refused eviction every 5 s, so a wrong "blocked" cannot outlast this.
-	agree(t, c, islands, afterwards, 7*time.Second)
+	agree(t, c, past, islands, afterwards, 7*time.Second)
 
 	islands = slices.DeleteFunc(islands, func(is *island) bool { return is.action != drill.Lose{} })
 	for _, is := range islands {
 		is.removeNodes(ctx, t, c)
 	}
-	agree(t, c, islands, removed, 2*time.Second)
+	agree(t, c, past, islands, removed, 2*time.Second)
 }
 
 // populate starts the islands' workloads, and returns berth's view of the cluster once that is at rest.
@@ -182,7 +186,7 @@ func atRest(w *workload.World) error {
 		}
 		ready := 0
 		for _, p := range w.PodsIn(b.Namespace) {
-			if p.Ready && p.Labels["app"] == b.Name {
+			if p.Ready && p.Labels["app"] == b.Object.Spec.Selector.MatchLabels["app"] {
 				ready++
 			}
 		}
@@ -231,15 +235,21 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 		}
 	}
 	is.predicted = map[string]map[string]bool{afterwards: {}, removed: {}}
-	for seed := range uint64(40) {
-		undo := w.Checkpoint()
-		if seed > 0 {
-			w.Shuffle(seed)
+	options, replays := drill.Options{Action: is.action, Target: is.target, Namespace: is.name}, 40
+	result, err := drill.Run(w, nil, options)
+	kubetest.Must(t, err)
+	told := result.Scenarios[0]
+	if told.Drain != nil {
+		replays = 400 // kubectl is one more runner in the race
+	}
+	others, err := drill.Replays(w, options, replays)
+	kubetest.Must(t, err)
+	for _, s := range append(others, told) {
+		// Whether a drain finishes must be as the user is told, whatever further replays might show.
+		if s.Drain != nil && s.Drain.Finishes != told.Drain.Finishes && !told.Drain.DependsOnTiming {
+			continue
 		}
-		result, err := drill.Run(w, nil, drill.Options{Action: is.action, Target: is.target, Namespace: is.name})
-		kubetest.Must(t, err)
-		undo()
-		s, now, later := result.Scenarios[0], map[string]fate{}, map[string]fate{}
+		now, later := map[string]fate{}, map[string]fate{}
 		for _, i := range s.Workloads {
 			kind, name, _ := strings.Cut(i.Workload, "/")
 			now[name] = fate{i.Displaced, i.Stranded + i.Waiting}
@@ -249,9 +259,10 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 		}
 		is.predicted[afterwards][describe(now, s.Drain == nil || s.Drain.Finishes)] = true
 		is.predicted[removed][describe(later, true)] = true
-		if seed == 0 {
-			t.Log(s.Name, summary(s))
-		}
+	}
+	t.Log(told.Name, summary(told))
+	if told.Drain != nil && told.Drain.DependsOnTiming {
+		t.Log("  or it finishes, by timing")
 	}
 	if n := len(is.predicted[afterwards]); n > 1 {
 		t.Logf("  or %d other outcomes, by luck", n-1)
@@ -326,10 +337,10 @@ func (is *island) observe(pods []v1.Pod, stage string) string {
 	}
 }
 
-// agree waits until every island is as predicted, and has stayed so for a while.
-func agree(t *testing.T, c *kubetest.Cluster, islands []*island, stage string, lasting time.Duration) {
-	since := time.Now()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+// agree waits until every island is as predicted, and none has changed for a while.
+func agree(t *testing.T, c *kubetest.Cluster, past *history, islands []*island, stage string, lasting time.Duration) {
+	since, seen := time.Now(), map[*island]string{}
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // a budget may lag by two
 	defer cancel()
 	var faults []string
 	err := kubetest.Eventually(ctx, func(ctx context.Context) error {
@@ -338,20 +349,48 @@ func agree(t *testing.T, c *kubetest.Cluster, islands []*island, stage string, l
 		if err != nil {
 			return err
 		}
+		budgets, err := c.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
 		faults = nil
+		// If the disruption controller misses a pod's end, it takes a replacement of the same
+		// name to be the evicted pod, for two minutes. A drain that waits for that is not blocked.
+		for _, b := range budgets.Items {
+			if len(b.Status.DisruptedPods) > 0 {
+				faults = append(faults, fmt.Sprintf("budget %s/%s still waits for the end of %v", b.Namespace, b.Name, b.Status.DisruptedPods))
+			}
+		}
 		for _, is := range islands {
-			if got := is.observe(pods.Items, stage); !is.predicted[stage][got] {
-				since = time.Now()
-				faults = append(faults, fmt.Sprintf("%s, %T %v:\n got %s\nwant one of %q\n%v", is.name, is.action, is.target, got, slices.Sorted(maps.Keys(is.predicted[stage])), is.apps))
+			got := is.observe(pods.Items, stage)
+			if !is.predicted[stage][got] {
+				faults = append(faults, is.fault(stage, got, past))
+			}
+			if got != seen[is] || len(faults) > 0 {
+				since, seen[is] = time.Now(), got
 			}
 		}
 		if time.Since(since) < lasting {
-			return fmt.Errorf("%d islands differ", len(faults))
+			return fmt.Errorf("%d differences", len(faults))
 		}
 		return nil
 	})
 	if err != nil {
-		pods, _ := c.Kubectl(t.Context(), "get", "pods", "-A", "-o", "wide")
-		t.Fatalf("%s: %v\n%s\n%s", stage, err, strings.Join(faults, "\n"), pods)
+		t.Fatalf("%s: %v\n%s", stage, err, strings.Join(faults, "\n"))
 	}
+	for _, is := range islands {
+		if is.drain != nil {
+			t.Log(is.name, "for real:", seen[is])
+		}
+	}
+}
+
+// fault gives the evidence of a disagreement.
+func (is *island) fault(stage, got string, past *history) string {
+	text := fmt.Sprintf("%s, %T %v:\n got %s\nwant one of %q\n%s%s%v\n%s\n",
+		is.name, is.action, is.target, got, slices.Sorted(maps.Keys(is.predicted[stage])), is.nodes, is.budgets, is.apps, past.of(is.name))
+	if is.drain != nil {
+		text += is.drain.Tail()
+	}
+	return text
 }
