@@ -267,14 +267,9 @@ func topologyKeys(spec *v1.PodSpec) []string {
 	for _, constraint := range spec.TopologySpreadConstraints {
 		keys = append(keys, canonical(constraint.TopologyKey))
 	}
-	if affinity := spec.Affinity; affinity != nil {
-		for _, terms := range []*v1.PodAffinity{affinity.PodAffinity, (*v1.PodAffinity)(affinity.PodAntiAffinity)} {
-			if terms != nil {
-				for _, term := range terms.RequiredDuringSchedulingIgnoredDuringExecution {
-					keys = append(keys, canonical(term.TopologyKey))
-				}
-			}
-		}
+	terms := engine.TermsOf(spec)
+	for _, term := range slices.Concat(terms.Affinity, terms.Anti) {
+		keys = append(keys, canonical(term.TopologyKey))
 	}
 	return keys
 }

@@ -78,13 +78,12 @@ func interestOf(pod *v1.Pod, failure *engine.Failure) *interest {
 		*list = append(*list, parsed)
 		text.WriteString(role + parsed.String() + "\n")
 	}
-	if affinity := pod.Spec.Affinity; affinity != nil && in.rejectedBy.Has(engine.InterPodAffinity) {
-		if affinity.PodAffinity != nil {
-			for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-				add(&in.affinity, "near ", term.LabelSelector)
-			}
+	if in.rejectedBy.Has(engine.InterPodAffinity) {
+		terms := engine.TermsOf(&pod.Spec)
+		for _, term := range terms.Affinity {
+			add(&in.affinity, "near ", term.LabelSelector)
 		}
-		for _, term := range antiAffinityOf(pod) {
+		for _, term := range terms.Anti {
 			add(&in.antiAffinity, "apart ", term.LabelSelector)
 		}
 	}
@@ -101,13 +100,6 @@ func interestOf(pod *v1.Pod, failure *engine.Failure) *interest {
 	}
 	in.selectors = text.String()
 	return in
-}
-
-func antiAffinityOf(pod *v1.Pod) []v1.PodAffinityTerm {
-	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
-		return nil
-	}
-	return pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
 type label struct{ key, value string }
@@ -201,7 +193,7 @@ func (s *scheduler) wakeForDeparture(pod *v1.Pod) {
 // wakeForLossOfLabels includes affinity: when the last matching pod goes, one that matches itself may start anywhere.
 func (s *scheduler) wakeForLossOfLabels(why cause, pod *v1.Pod) {
 	s.wakeSelecting(why, pod, func(in *interest, pod *v1.Pod) bool { return in.helpedByArrival(pod) || selects(in.antiAffinity, pod) })
-	if len(antiAffinityOf(pod)) > 0 {
+	if len(engine.TermsOf(&pod.Spec).Anti) > 0 {
 		s.wakeBlaming(why, engine.InterPodAffinity)
 	}
 }
