@@ -50,10 +50,8 @@ func (p *Pool) withinLimits(c *engine.Cluster) func(*v1.Node) bool {
 	for name := range left {
 		if name == resourceNodes {
 			left[name] -= int64(added.Len())
-			continue
-		}
-		for _, room := range c.Rooms(name, added) {
-			left[name] -= room.Allocatable - room.Free
+		} else {
+			left[name] -= c.Requested(name, added)
 		}
 	}
 	// Members are looked up one by one only at the limit, and only if some are missing.

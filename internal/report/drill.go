@@ -192,6 +192,8 @@ func impactNotes(i drill.Impact, moves []drill.Move) []string {
 	return notes
 }
 
+const dependsOnTiming = "This depends on timing: with evictions and scheduling in another order, it finishes."
+
 func drillProgress(p *Printer, s *drill.Scenario) {
 	const limit = 10
 	d := s.Drain
@@ -217,6 +219,9 @@ func drillProgress(p *Printer, s *drill.Scenario) {
 	}
 	if more := len(d.Stuck) - limit; more > 0 {
 		p.Line("  %s", leftOut(more, "more"))
+	}
+	if d.DependsOnTiming {
+		p.Paragraph("", Caution(dependsOnTiming))
 	}
 	if len(d.Needs) > 0 {
 		p.Line("%s", Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))

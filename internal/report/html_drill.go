@@ -81,6 +81,9 @@ func scenarioCard(s *drill.Scenario) card {
 	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
 	if d := s.Drain; d != nil {
 		c.Lines = append(c.Lines, Plain(fmt.Sprintf("%s of %s drained, with %s", words.Number(d.Drained), words.Count(len(s.Nodes), "node"), words.Count(d.Evictions, "eviction"))))
+		if d.DependsOnTiming {
+			c.Lines = append(c.Lines, Caution(dependsOnTiming))
+		}
 		if len(d.Needs) > 0 {
 			c.Lines = append(c.Lines, Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
 		}

@@ -296,9 +296,16 @@ func planTally(p *Printer, r *plan.Result) {
 	add(s.Victims, "pod", "preempted")
 	add(stuck, "rollout", "stuck")
 	add(len(r.Refused), "object", "refused")
-	for _, pool := range slices.Sorted(maps.Keys(r.NewNodes)) {
-		add(r.NewNodes[pool], "new node", "in pool "+pool)
+	const poolsNamed = 5
+	grown, elsewhere := slices.Sorted(maps.Keys(r.NewNodes)), 0
+	for i, pool := range grown {
+		if i < poolsNamed {
+			add(r.NewNodes[pool], "new node", "in pool "+pool)
+		} else {
+			elsewhere += r.NewNodes[pool]
+		}
 	}
+	add(elsewhere, "new node", "in "+words.Count(len(grown)-poolsNamed, "other pool"))
 	add(lucky, "workload", words.Plural(lucky, "depends", "depend")+" on luck")
 	p.Line("%s", verdict(strings.Join(parts, "; "), r.Finding()))
 	if s.DecisionSeconds != nil {
