@@ -7,6 +7,11 @@ import (
 	"strings"
 )
 
+const (
+	longest   = 317 // a label key
+	mostEdits = 2
+)
+
 // A Kind is a way of missing a name.
 type Kind int
 
@@ -61,7 +66,6 @@ func Best(written string, candidates []string) (string, bool) {
 
 // Compare says how what was written misses a name, if it does so narrowly.
 func Compare(written, name string) (Match, bool) {
-	const longest = 317 // a label key
 	if written == name || len(written) > longest || len(name) > longest {
 		return Match{}, false
 	}
@@ -72,9 +76,9 @@ func Compare(written, name string) (Match, bool) {
 		m.Kind = Case
 	case bare(a) == bare(b):
 		m.Kind = Punctuation
-	case synonyms(a, b):
+	case slices.Contains(synonymsOf(a), b):
 		m.Kind = Synonym
-	case bare(lastPart(a)) == bare(lastPart(b)):
+	case stem(a) == stem(b):
 		m.Kind, m.edits = Prefix, distance(a, b, longest)
 	default:
 		m.Kind, m.edits = misspelling(a, b)
@@ -90,7 +94,7 @@ func misspelling(a, b string) (Kind, int) {
 	}
 	allowed := 1
 	if length >= 8 {
-		allowed = 2
+		allowed = mostEdits
 	}
 	edits := distance(a, b, allowed)
 	switch {
@@ -126,6 +130,9 @@ func bare(s string) string          { return without(s, "-_. ") }
 func withoutDigits(s string) string { return without(s, "0123456789") }
 func lastPart(key string) string    { return key[strings.LastIndexByte(key, '/')+1:] }
 
+// stem is the same for names that differ only in punctuation and prefix.
+func stem(name string) string { return bare(lastPart(name)) }
+
 var synonymSets = [][]string{
 	{"", "true", "yes", "on", "enabled", "present"},
 	{"false", "no", "off", "disabled"},
@@ -135,36 +142,11 @@ var synonymSets = [][]string{
 	{"dev", "development"},
 }
 
-func synonyms(a, b string) bool {
-	return slices.ContainsFunc(synonymSets, func(set []string) bool { return slices.Contains(set, a) && slices.Contains(set, b) })
-}
-
-// distance counts insertions, deletions, replacements and swaps of neighbours. Past limit it may stop counting.
-func distance(a, b string, limit int) int {
-	if max(len(a)-len(b), len(b)-len(a)) > limit {
-		return limit + 1
-	}
-	n := len(b) + 1
-	rows := make([]int, 3*n)
-	older, old, row := rows[:n], rows[n:2*n], rows[2*n:]
-	for j := range row {
-		row[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		older, old, row = old, row, older
-		row[0] = i
-		for j := 1; j < n; j++ {
-			row[j] = min(old[j], row[j-1], old[j-1]) + 1
-			if a[i-1] == b[j-1] {
-				row[j] = min(row[j], old[j-1])
-			}
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				row[j] = min(row[j], older[j-2]+1)
-			}
-		}
-		if slices.Min(row) > limit {
-			return limit + 1
+func synonymsOf(word string) []string {
+	for _, set := range synonymSets {
+		if slices.Contains(set, word) {
+			return set
 		}
 	}
-	return row[n-1]
+	return nil
 }
