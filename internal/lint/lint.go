@@ -170,6 +170,7 @@ func (r round) run(w *workload.World, options Options, out *collector) error {
 			for _, check := range workloadChecks {
 				check(l, s)
 			}
+			s.reach = nil // or the survey could not let it go
 		}
 	}
 	for _, check := range clusterChecks {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
-	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // checkRequiredNodes looks for required node rules that no node can meet, or that none does.
@@ -102,12 +101,8 @@ func (l *linter) explainMiss(s *subject, way clauses) miss {
 		return m
 	}
 	c := way[0]
-	if values := l.valuesOf(c.Key); len(values) > 0 {
-		shown := make([]string, min(len(values), 6))
-		for i := range shown {
-			shown[i] = showValue(values[i])
-		}
-		m.text += "; nodes have " + words.List(append(shown, values[len(shown):]...), len(shown))
+	if values := l.valuesOf(c.Key); values.summary != "" && c.origin != fromFields {
+		m.text += "; nodes have " + values.summary
 	}
 	if meant, ok := l.meant(c); ok {
 		m.help, m.slip = "did you mean "+meant.String()+"?", true
@@ -118,29 +113,20 @@ func (l *linter) explainMiss(s *subject, way clauses) miss {
 // meant returns the clause with its misspelt key or value corrected.
 func (l *linter) meant(c clause) (clause, bool) {
 	known := l.valuesOf(c.Key)
-	if c.origin == fromFields {
-		known = l.engine.Nodes().Names()
-	}
-	if len(known) == 0 {
+	if known.summary == "" {
 		key, ok := l.meantKey(c.Key)
 		c.Key = key
-		return c, ok && (len(c.Values) == 0 || slices.ContainsFunc(c.Values, func(v string) bool { return slices.Contains(l.valuesOf(key), v) }))
+		return c, ok && (len(c.Values) == 0 || slices.ContainsFunc(c.Values, l.valuesOf(key).Has))
 	}
 	if c.Operator != v1.NodeSelectorOpIn && c.Operator != v1.NodeSelectorOpNotIn {
 		return c, false
 	}
 	const mostTried = 8
 	for i, value := range c.Values[:min(len(c.Values), mostTried)] {
-		label := [2]string{c.Key, value}
-		meant, asked := l.corrections[label]
-		if !asked {
-			meant = value
-			if best, ok := nearmiss.Best(value, known); ok && !slices.Contains(known, value) {
-				meant = best
-			}
-			l.corrections[label] = meant
+		if known.Has(value) {
+			continue
 		}
-		if !slices.Contains(c.Values, meant) {
+		if meant, ok := known.Best(value); ok && !slices.Contains(c.Values, meant) {
 			c.Values = slices.Clone(c.Values)
 			c.Values[i] = meant
 			return c, true
@@ -151,10 +137,10 @@ func (l *linter) meant(c clause) (clause, bool) {
 
 // meantKey returns the label of nodes that was meant by one that they lack.
 func (l *linter) meantKey(key string) (string, bool) {
-	if successor := l.world.Pools().Replacement(key); slices.Contains(l.keys, successor) {
+	if successor := l.world.Pools().Replacement(key); l.keys.Has(successor) {
 		return successor, true
 	}
-	return nearmiss.Best(key, l.keys)
+	return l.keys.Best(key)
 }
 
 // checkPreferredNodes looks for preferences that can never count.
@@ -284,7 +270,7 @@ func (l *linter) checkPodLabel(s *subject, c clause) {
 	case strings.Contains(c.Key, "kubernetes.io/") && !standard:
 		return // pods can carry copies of their node's labels
 	case l.nodes:
-		if carrier == nil && !standard || slices.Contains(l.keys, c.Key) || l.reachBy(s, []clauses{{wanted}}, nil).matches() {
+		if carrier == nil && !standard || l.keys.Has(c.Key) || l.reachBy(s, []clauses{{wanted}}, nil).matches() {
 			return
 		}
 		v.text = fmt.Sprintf("%s looks at nodes, and no node has the label", c)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,7 +36,7 @@ func (l *linter) checkAdmission(s *subject) {
 
 func (l *linter) raiseDeprecated(s *subject, at *field.Path, key, successor string) {
 	text := fmt.Sprintf("`%s` is deprecated, and new nodes may not have it", key)
-	if l.nodes && !slices.Contains(l.keys, key) {
+	if l.nodes && !l.keys.Has(key) {
 		text = fmt.Sprintf("`%s` is deprecated, and no node has it", key)
 	}
 	l.raise(s, verdict{deprecatedLabel, finding.Warning, at, text, "use `" + successor + "`"})
@@ -103,6 +104,44 @@ func (l *linter) checkRequests(s *subject) {
 	}
 }
 
+// checkUnits looks for 512m or 512 where 512Mi was meant.
+func (l *linter) checkUnits(s *subject) {
+	check := func(at *field.Path, r v1.ResourceRequirements) {
+		for _, name := range []v1.ResourceName{v1.ResourceMemory, v1.ResourceEphemeralStorage} {
+			if amount := r.Requests[name]; tiny(amount) {
+				l.raiseUnit(s, at.Child("requests").Key(string(name)), amount, "its "+string(name)+" request is only %s, so the scheduler keeps next to no room for it")
+			}
+			if amount := r.Limits[name]; tiny(amount) {
+				l.raiseUnit(s, at.Child("limits").Key(string(name)), amount, "its "+string(name)+" limit is only %s, which nothing can run within")
+			}
+		}
+	}
+	for i, c := range s.spec.InitContainers {
+		check(s.path.Child("initContainers").Index(i).Child("resources"), c.Resources)
+	}
+	for i, c := range s.spec.Containers {
+		check(s.path.Child("containers").Index(i).Child("resources"), c.Resources)
+	}
+	if s.spec.Resources != nil {
+		check(s.path.Child("resources"), *s.spec.Resources)
+	}
+}
+
+// tiny goes by size and not by suffix: the API server stores 2000m as 2, and 1.1Gi as 1181116006400m.
+func tiny(amount resource.Quantity) bool {
+	const plausible = 100_000 // bytes
+	return amount.Sign() > 0 && amount.Format != resource.BinarySI && amount.CmpInt64(plausible) < 0
+}
+
+func (l *linter) raiseUnit(s *subject, at *field.Path, amount resource.Quantity, format string) {
+	meant := amount.MilliValue()
+	if meant%1000 == 0 && meant > 32_000 { // more likely written with no unit at all
+		meant /= 1000
+	}
+	l.raise(s, verdict{wrongUnit, finding.Warning, at, fmt.Sprintf(format, words.Count(int(amount.Value()), "byte")),
+		fmt.Sprintf("did you mean `%dMi`? `m` stands for thousandths of a byte, and a bare number for bytes", meant)})
+}
+
 func (l *linter) checkNodeName(s *subject) {
 	name := s.spec.NodeName
 	if name == "" || s.daemon() {
@@ -130,7 +169,7 @@ func (l *linter) checkCost(s *subject) {
 				fmt.Sprintf("use `namespaces: [%s]`", strings.Join(byName[0].Values, ", "))})
 		}
 	}
-	nodes := l.engine.Nodes().Len()
+	nodes := len(l.names)
 	if nodes < largeCluster {
 		return
 	}

@@ -6,62 +6,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/pools"
 )
-
-// A survey is what is known of the nodes, worked out once for all workloads.
-type survey struct {
-	taints  []engine.Step   // those that keep pods off for good
-	passing []v1.Toleration // for the taints that will go, such as a cordon's
-	names   []string
-	keys    []string
-	values  map[string][]string
-	having  map[string]engine.NodeSet
-	reaches map[string]*reach
-	// corrections hold, by key and value, the value that was meant: itself, if none is near.
-	corrections map[[2]string]string
-	// bench holds one node at a time, to ask the engine about nodes that pools would add.
-	bench *engine.Cluster
-}
-
-func newSurvey(c *engine.Cluster) survey {
-	s := survey{
-		keys: c.LabelKeys(), values: map[string][]string{}, having: map[string]engine.NodeSet{},
-		reaches: map[string]*reach{}, corrections: map[[2]string]string{}, bench: engine.New(nil),
-	}
-	seen := sets.New[string]()
-	for _, step := range c.Taints() {
-		switch key := step.Taint.Key; {
-		case step.Taint.Effect == v1.TaintEffectPreferNoSchedule || step.Nodes.Len() == 0 || seen.Has(key):
-		case pools.IsTransient(step.Taint):
-			seen.Insert(key)
-			s.passing = append(s.passing, v1.Toleration{Key: key, Operator: v1.TolerationOpExists})
-		default:
-			s.taints = append(s.taints, step)
-		}
-	}
-	return s
-}
-
-// valuesOf lists in order the values that a label has on nodes.
-func (l *linter) valuesOf(key string) []string {
-	if _, ok := l.values[key]; !ok {
-		l.values[key] = l.engine.Domains(key, l.engine.Nodes())
-	}
-	return l.values[key]
-}
-
-// nodesWith returns the nodes that have a label.
-func (l *linter) nodesWith(key string) engine.NodeSet {
-	if _, ok := l.having[key]; !ok {
-		l.having[key] = l.engine.Selected(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: metav1.LabelSelectorOpExists}}})
-	}
-	return l.having[key]
-}
 
 // A reach is where a pod's node rules and tolerations could ever let it go,
 // however full or unwell the nodes are today.
@@ -70,7 +20,12 @@ type reach struct {
 	usable   engine.NodeSet // and by taints too
 	// offers are the usable nodes that pools could add, and barred those that only match.
 	offers, barred []offer
-	domains        map[string]int
+
+	// These remember answers, which many workloads share.
+	domains map[string]int
+	gaps    map[string]engine.NodeSet
+	closed  map[string]closure
+	barring []*v1.Taint
 }
 
 type offer struct {
@@ -117,11 +72,16 @@ func (l *linter) reachBy(s *subject, ways []clauses, within clauses) *reach {
 	}
 	spec.Tolerations = slices.Concat(spec.Tolerations, l.passing)
 	probe := &v1.Pod{Spec: spec}
-	r := &reach{matching: l.engine.Matching(nil, required), usable: l.engine.Eligible(probe), domains: map[string]int{}}
+	r := &reach{matching: l.engine.Matching(nil, required), usable: l.engine.Eligible(probe), domains: map[string]int{}, gaps: map[string]engine.NodeSet{}, closed: map[string]closure{}}
 	for _, pool := range l.world.Pools().Pools {
 		if pool.Grows() || len(pool.Nodes) == 0 {
 			l.addOffers(r, pool, probe, required)
 		}
+	}
+	// Each takes room in proportion to the cluster, and every workload may have its own.
+	const mostKept = 4096
+	if len(l.reaches) == mostKept {
+		clear(l.reaches)
 	}
 	l.reaches[string(key)] = r
 	return r
@@ -182,7 +142,8 @@ func (l *linter) countDomains(r *reach, key string) int {
 
 // lacking returns the nodes that a workload may use and that do not have a label.
 func (l *linter) lacking(s *subject, key string) engine.NodeSet {
-	return l.reachOf(s).usable.AndNot(l.nodesWith(key))
+	r := l.reachOf(s)
+	return memo.Get(r.gaps, key, func() engine.NodeSet { return r.usable.AndNot(l.nodesWith(key)) })
 }
 
 // placeable reports whether the scheduler has any nodes to choose from for a workload.
@@ -206,29 +167,4 @@ func domainNoun(key string) string {
 		return "region"
 	}
 	return "`" + key + "` domain"
-}
-
-// closedDomains returns those of some nodes that lie in domains where a reach has no node, and could get none.
-func (l *linter) closedDomains(r *reach, key string, nodes engine.NodeSet) engine.NodeSet {
-	outside := nodes.AndNot(r.usable)
-	if key == v1.LabelHostname || outside.Len() == 0 {
-		return outside
-	}
-	open := sets.New(l.engine.Domains(key, r.usable)...)
-	for _, o := range r.offers {
-		open.Insert(o.node.Labels[key])
-	}
-	closed := slices.DeleteFunc(l.engine.Domains(key, outside), open.Has)
-	if len(closed) == 0 {
-		return engine.NodeSet{}
-	}
-	return outside.And(l.engine.Matching(nil, &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{clauses{in(key, closed...)}.term()}}))
-}
-
-// example names the first of some nodes, without putting them all in order.
-func (l *linter) example(nodes engine.NodeSet) string {
-	if l.names == nil {
-		l.names = l.engine.Nodes().Names()
-	}
-	return l.names[slices.IndexFunc(l.names, nodes.Has)]
 }

@@ -36,6 +36,7 @@ const (
 	missingBudget             = "missing-budget"
 	missingOSSelector         = "missing-os-selector"
 	missingRequests           = "missing-requests"
+	wrongUnit                 = "wrong-unit"
 	nodeNameBypass            = "node-name-bypass"
 	costlyRule                = "costly-rule"
 )
@@ -69,6 +70,7 @@ var Rules = []finding.Rule{
 	{Name: missingBudget, Summary: "Replicas have no disruption budget"},
 	{Name: missingOSSelector, Summary: "A pod with no OS rule could land on the wrong operating system"},
 	{Name: missingRequests, Summary: "A container requests neither CPU nor memory"},
+	{Name: wrongUnit, Summary: "Memory or storage is asked for in bytes or millibytes"},
 	{Name: nodeNameBypass, Summary: "nodeName skips the scheduler"},
 	{Name: costlyRule, Summary: "A rule that slows kube-scheduler has a cheaper form"},
 }
@@ -92,6 +94,7 @@ var workloadChecks = []func(*linter, *subject){
 	(*linter).checkHasBudget,
 	(*linter).checkOS,
 	(*linter).checkRequests,
+	(*linter).checkUnits,
 	(*linter).checkNodeName,
 	(*linter).checkCost,
 }
@@ -112,7 +115,7 @@ func checkRuleName(name string) error {
 		return nil
 	}
 	if meant, ok := nearmiss.Best(name, names); ok {
-		return fmt.Errorf("there is no rule %q; did you mean %s?", name, meant)
+		return fmt.Errorf("there is no rule %q\nhelp: did you mean %s?", name, meant)
 	}
-	return fmt.Errorf("there is no rule %q; berth lint --rules lists them", name)
+	return fmt.Errorf("there is no rule %q\nhelp: berth lint --rules lists them", name)
 }

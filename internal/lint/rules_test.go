@@ -119,6 +119,11 @@ func nodeCases() []ruleCase {
 		{missingRequests, "none", "", app{container: "resources: {}"}.String(), finding.Note, "container main",
 			[]string{app{container: "resources: {limits: {memory: 1Gi}}"}.String(), app{container: "resources: {}", spec: "resources: {requests: {cpu: 1}}"}.String(),
 				app{container: "resources: {}"}.String() + "---\n{apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1}}]}}"}},
+		{wrongUnit, "millibytes", "", app{container: "resources: {requests: {cpu: 512m, memory: 512m}}"}.String(), finding.Warning, "request is only 1 byte, so the scheduler keeps next to no room for it did you mean `512Mi`",
+			[]string{app{container: "resources: {requests: {cpu: 512m, memory: 512M}}"}.String(), app{container: "resources: {requests: {memory: 1181116006400m}}"}.String(),
+				app{container: "resources: {requests: {memory: 0, ephemeral-storage: 1Ki}}"}.String()}},
+		{wrongUnit, "whole millibytes", "", web(1, "initContainers: [{name: init, image: init, resources: {limits: {ephemeral-storage: 2000m}}}]"), finding.Warning, "`2000Mi`", nil},
+		{wrongUnit, "no unit", "", web(1, "resources: {limits: {memory: 256}}"), finding.Warning, "`256Mi`", nil},
 		{nodeNameBypass, "exists", cluster, web(1, "nodeName: a1"), finding.Warning, "without the scheduler", []string{web(1, "nodeSelector: {"+host+": a1}")}},
 		{nodeNameBypass, "missing", cluster, web(1, "nodeName: a9"), finding.Error, "no such node", nil},
 	}

@@ -59,7 +59,7 @@ func (t podTerm) effectOfNoMatch() string {
 
 // findsPods asks about running pods as well as templates, since pods can be relabelled as they run.
 func (l *linter) findsPods(s *subject, t podTerm) bool {
-	return first(l.selected(s, t), nil) != nil || len(l.engine.PodsMatching(s.Namespace, &t.PodAffinityTerm)) > 0
+	return first(l.selected(s, t)) != nil || len(l.engine.PodsMatching(s.Namespace, &t.PodAffinityTerm)) > 0
 }
 
 func (s *subject) helpToSelectOwn(action string) string {
@@ -71,7 +71,12 @@ func (s *subject) helpToSelectOwn(action string) string {
 
 func (l *linter) raiseNoPods(s *subject, t podTerm) {
 	meantOwn := t.kind == spread || t.kind == antiAffinity && s.resembles(t)
-	other := first(l.selected(s, t.everywhere()), func(other *subject) bool { return other == s || !meantOwn })
+	var other *subject
+	if !meantOwn {
+		other = first(l.selected(s, t.everywhere()))
+	} else if l.selects(s, t.everywhere(), s) {
+		other = s
+	}
 	if other != nil {
 		l.raiseScope(s, t, other)
 		return

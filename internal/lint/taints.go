@@ -68,15 +68,14 @@ func choosesPool(c clause) bool {
 
 func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path) {
 	r := l.reachOf(s)
-	var pool, anyTainted engine.NodeSet
+	var pool engine.NodeSet
 	var taint *v1.Taint
-	for _, step := range l.taints {
-		anyTainted = anyTainted.Or(step.Nodes)
-		if nodes := step.Nodes.And(r.usable); nodes.Len() > 0 && engine.Tolerates([]v1.Toleration{t}, step.Taint) {
+	for _, step := range l.toleratedBy(t) {
+		if nodes := step.Nodes.And(r.usable); nodes.Len() > 0 {
 			pool, taint = pool.Or(nodes), step.Taint
 		}
 	}
-	elsewhere, rules := r.usable.AndNot(anyTainted), nodeRulesOf(s.spec, s.path)
+	elsewhere, rules := r.usable.AndNot(l.tainted), nodeRulesOf(s.spec, s.path)
 	if taint == nil || elsewhere.Len() == 0 || slices.ContainsFunc(s.terms, podTerm.attracts) {
 		return
 	}
@@ -158,22 +157,30 @@ func (l *linter) checkTaints(s *subject) {
 	l.raiseBarred(s, r, errorIf(s.wantsPods() && !s.daemon()), at, "that it may use", effect)
 }
 
-// raiseBarred reports a reach whose nodes all have taints that the pod does not tolerate.
-func (l *linter) raiseBarred(s *subject, r *reach, severity finding.Severity, at *field.Path, which, effect string) {
-	var taints []*v1.Taint
+// barring returns the taints that keep a workload off nodes in one of its reaches.
+func (l *linter) barring(s *subject, r *reach) []*v1.Taint {
+	if r.barring != nil {
+		return r.barring
+	}
 	for _, step := range l.taints {
 		if step.Nodes.And(r.matching).Len() > 0 {
-			taints = append(taints, step.Taint)
+			r.barring = append(r.barring, step.Taint)
 		}
 	}
 	for _, o := range r.barred {
 		for i := range o.node.Spec.Taints {
-			taints = append(taints, &o.node.Spec.Taints[i])
+			r.barring = append(r.barring, &o.node.Spec.Taints[i])
 		}
 	}
-	taints = slices.DeleteFunc(taints, func(t *v1.Taint) bool {
+	r.barring = slices.DeleteFunc(r.barring, func(t *v1.Taint) bool {
 		return t.Effect == v1.TaintEffectPreferNoSchedule || engine.Tolerates(s.pod.Spec.Tolerations, t)
 	})
+	return r.barring
+}
+
+// raiseBarred reports a reach whose nodes all have taints that the pod does not tolerate.
+func (l *linter) raiseBarred(s *subject, r *reach, severity finding.Severity, at *field.Path, which, effect string) {
+	taints := l.barring(s, r)
 	if len(taints) == 0 {
 		return
 	}

@@ -139,12 +139,10 @@ func (l *linter) selected(s *subject, t podTerm) iter.Seq[*subject] {
 	}
 }
 
-// first returns the first workload that passes a test, or nil.
-func first(subjects iter.Seq[*subject], test func(*subject) bool) *subject {
+// first returns nil if there is none.
+func first(subjects iter.Seq[*subject]) *subject {
 	for s := range subjects {
-		if test == nil || test(s) {
-			return s
-		}
+		return s
 	}
 	return nil
 }

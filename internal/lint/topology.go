@@ -8,15 +8,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // checkTopologyKeys looks for rules whose topology key is not on the nodes.
@@ -59,7 +56,7 @@ func (l *linter) checkKeyOnNodes(s *subject, t podTerm) {
 		v.severity, effect = errorIf(s.wantsPods()), "the pod can never be placed"
 	}
 	v.text = fmt.Sprintf("the %s goes by `%s`, which no node that it may use has: %s", t, key, effect)
-	if meant, ok := l.meantKey(key); ok && !slices.Contains(l.keys, key) {
+	if meant, ok := l.meantKey(key); ok && !l.keys.Has(key) {
 		v.help = "did you mean `" + meant + "`?"
 		if v.severity == finding.Note {
 			v.severity = finding.Warning
@@ -146,72 +143,6 @@ func (l *linter) checkDomains(s *subject) {
 		l.raise(s, verdict{noSpareDomain, warningIf(lim.key == v1.LabelHostname), lim.at,
 			fmt.Sprintf("%s, one for each replica: if a %s is drained or lost, its pod has nowhere to go", room, noun),
 			fmt.Sprintf("add a %s, or %s", noun, lim.help)})
-	}
-}
-
-// checkSpread looks for hard spread constraints that count more than their author thinks.
-func (l *linter) checkSpread(s *subject) {
-	for _, t := range l.separating(s) {
-		if t.kind != spread || !t.hard {
-			continue
-		}
-		if s.Kind == workload.KindDeployment && s.Strategy().Type == workload.RollingUpdate && s.Replicas > int(t.constraint.MaxSkew) && !t.perRevision() {
-			l.raise(s, verdict{spreadCountsOldPods, finding.Warning, t.at,
-				fmt.Sprintf("during a rollout the constraint on `%s` counts old and new pods together, so the new ones can be left uneven once the old are gone", t.TopologyKey),
-				"add `matchLabelKeys: [pod-template-hash]` to the constraint"})
-		}
-		if l.placeable(s) && !s.daemon() {
-			l.checkSpreadDomains(s, t)
-		}
-	}
-}
-
-// perRevision reports whether a term seems to select one revision's pods.
-func (t podTerm) perRevision() bool {
-	return slices.ContainsFunc(t.requirements(), func(r metav1.LabelSelectorRequirement) bool {
-		return r.Key == appsv1.DefaultDeploymentUniqueLabelKey || strings.HasSuffix(r.Key, "version") || strings.HasSuffix(r.Key, "revision")
-	})
-}
-
-// checkSpreadDomains looks for what holds the least count at zero, and so caps every domain at maxSkew.
-func (l *linter) checkSpreadDomains(s *subject, t podTerm) {
-	r, key, c := l.reachOf(s), t.TopologyKey, t.constraint
-	open := l.countDomains(r, key)
-	if open == 0 {
-		return
-	}
-	counted := l.reachBy(s, []clauses{nil}, nil)
-	if ptr.Deref(c.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyHonor {
-		counted = r
-	}
-	nodes := counted.matching
-	if ptr.Deref(c.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor {
-		nodes = counted.usable
-	}
-	for _, other := range s.terms {
-		if other.kind == spread && other.hard {
-			nodes = nodes.And(l.nodesWith(other.TopologyKey))
-		}
-	}
-	noun, most := domainNoun(key), open*int(c.MaxSkew)
-	closed := l.closedDomains(r, key, nodes)
-	switch minimum := int(ptr.Deref(c.MinDomains, 1)); {
-	case closed.Len() > 0:
-		v := verdict{rule: spreadCountsTaintedNodes, at: t.at, help: "add `nodeTaintsPolicy: Honor` to the constraint"}
-		if closed.And(r.matching).Len() == 0 {
-			v.help = "remove `nodeAffinityPolicy: Ignore` from the constraint"
-		}
-		v.severity = errorIf(s.Scalable() && s.Replicas > most && slices.ContainsFunc(s.Pods(), func(p *workload.Pod) bool { return p.Status == workload.Pending }))
-		v.text = fmt.Sprintf("the constraint counts %s that the pod cannot enter, such as %s; with none of its pods there, no other %s may hold more than %d",
-			words.Count(l.engine.CountDomains(key, closed), noun), l.engine.Node(l.example(closed)).Labels[key], noun, c.MaxSkew)
-		if open != unlimited {
-			v.text += fmt.Sprintf(", or %d in all", most)
-		}
-		l.raise(s, v)
-	case open < minimum && s.Scalable() && s.Replicas > most:
-		l.raise(s, verdict{replicasExceedDomains, finding.Error, t.at.Child("minDomains"),
-			fmt.Sprintf("minDomains is %d and it may use %s, so each holds at most %d: %d of its %d replicas can never be placed", minimum, words.Count(open, noun), c.MaxSkew, s.Replicas-most, s.Replicas),
-			fmt.Sprintf("lower minDomains to %d, or add %s", open, words.Count(minimum-open, noun))})
 	}
 }
 
