@@ -35,13 +35,13 @@ func (r *affinityRule) companions() []*engine.Pod {
 }
 
 // awaited returns a pod of another workload that the term selects, and that has no node itself.
-func (r *affinityRule) awaited() (first *workload.Pod) {
-	for p := range r.world.EachUnplaced() {
-		if p.Workload != r.workload && r.cluster.TermMatches(r.pod.Namespace, r.term, p.Pod) && (first == nil || workload.ComparePods(p, first) < 0) {
-			first = p
+func (r *affinityRule) awaited() *workload.Pod {
+	for _, p := range r.unplacedAround(r.term.LabelSelector) {
+		if p.Workload != r.workload && r.cluster.TermMatches(r.pod.Namespace, r.term, p.Pod) {
+			return p
 		}
 	}
-	return first
+	return nil
 }
 
 // circle follows who waits for whom, and returns the workloads on the way if that leads back to the pod.
@@ -55,7 +55,7 @@ func (r *affinityRule) circle() []string {
 		if next.Workload == r.workload {
 			return names
 		}
-		cover := diagnose(r.world, next).cover
+		cover := r.diagnose(next).cover
 		if at, _ = cover[0].(*affinityRule); at == nil {
 			return nil
 		}
@@ -203,7 +203,7 @@ func (r *affinityRule) remediesForAbsence() []remedy {
 	var remedies []remedy
 	if p := r.awaited(); p != nil {
 		// What places the other pod places this one. In a circle, that is this pod's own to mend.
-		other := diagnose(r.world, p)
+		other := r.diagnose(p)
 		if slices.ContainsFunc(other.cover, func(r rule) bool { _, waits := r.(*affinityRule); return waits }) {
 			return nil
 		}

@@ -56,19 +56,18 @@ const (
 
 // A diagnosis is what stands in one pod's way. It is good until the World changes.
 type diagnosis struct {
-	world    *workload.World
-	cluster  *engine.Cluster
+	*survey
 	pod      *workload.Pod
 	workload *workload.Workload
 
-	all, refusedTwice engine.NodeSet
-	rules             []rule                  // by stage
-	cover             []rule                  // the fewest of them that turn down every node
-	victims           map[int32][]*engine.Pod // see victimsAt
+	refusedTwice engine.NodeSet
+	rules        []rule                  // by stage
+	cover        []rule                  // the fewest of them that turn down every node
+	victims      map[int32][]*engine.Pod // see victimsAt
 }
 
-func diagnose(w *workload.World, p *workload.Pod) *diagnosis {
-	d := &diagnosis{world: w, cluster: w.Engine(), pod: p, workload: p.Workload, all: w.Engine().Nodes(), victims: map[int32][]*engine.Pod{}}
+func (s *survey) diagnose(p *workload.Pod) *diagnosis {
+	d := &diagnosis{survey: s, pod: p, workload: p.Workload, victims: map[int32][]*engine.Pod{}}
 	if r := d.obstacle(); r != nil {
 		d.cover = []rule{r}
 		return d
@@ -83,7 +82,7 @@ func diagnose(w *workload.World, p *workload.Pod) *diagnosis {
 		refused = refused.Or(r.base().Nodes)
 	}
 	if d.all.AndNot(refused).Len() > 0 {
-		d.cover = []rule{d.plainObstacle("scheduler", cmp.Or(w.Message(p), "a node would take it now"))}
+		d.cover = []rule{d.plainObstacle("scheduler", cmp.Or(s.world.Message(p), "a node would take it now"))}
 		return d
 	}
 	d.cover = smallestCover(d.rules, d.all)

@@ -54,26 +54,15 @@ func wholeBound(want v1.NodeSelectorRequirement) []correction {
 	return []correction{{want, slip, wholeNumbers}}
 }
 
-func (d *diagnosis) valuesOf(key string) []string {
-	if key == metav1.ObjectNameField {
-		return d.all.Names()
-	}
-	return d.cluster.Domains(key, d.all)
-}
-
 // otherValues puts, for a value that no node has, one that some node does.
 func (r *labelRule) otherValues(want v1.NodeSelectorRequirement) []correction {
 	var found []correction
-	var known []string
 	for i, value := range want.Values {
 		single := want
 		if single.Values = []string{value}; r.matching(single).Len() > 0 {
 			continue
 		}
-		if known == nil {
-			known = r.valuesOf(want.Key)
-		}
-		matches := nearmiss.Find(value, known)
+		matches := r.indexOfValues(want.Key).Find(value)
 		for _, m := range matches[:min(len(matches), named)] {
 			c := correction{want: want}
 			c.want.Values = slices.Clone(want.Values)
@@ -126,7 +115,7 @@ func (r *labelRule) otherKeys() []correction {
 	}
 	// A telling value under any key will do, but "true" tells nothing.
 	if _, err := strconv.ParseBool(value); foreign && err != nil && len(value) > 2 && value != "yes" && value != "enabled" {
-		for _, key := range r.cluster.LabelKeys() {
+		for _, key := range r.keys() {
 			want := r.want
 			want.Key = key
 			if !slices.ContainsFunc(found, func(c correction) bool { return c.want.Key == key }) {
@@ -148,7 +137,7 @@ func (d *diagnosis) similarKeys(key string) []similarKey {
 	if d.labelled(key).Len() > 0 {
 		return nil
 	}
-	keys := d.cluster.LabelKeys()
+	keys := d.keys()
 	for _, old := range keys {
 		if d.world.Pools().Replacement(old) == key {
 			found = append(found, similarKey{old, "these nodes still carry its deprecated forerunner"})

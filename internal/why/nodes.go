@@ -237,7 +237,7 @@ func (t *trial) grow() (remedy, bool) {
 		}
 		i := slices.IndexFunc(blueprints, takes)
 		if i < 0 {
-			blueprints = diagnose(w, p).blueprints()
+			blueprints = newSurvey(w).diagnose(p).blueprints()
 			if i = slices.IndexFunc(blueprints, takes); i < 0 {
 				return remedy{}, false
 			}

@@ -10,7 +10,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -92,7 +91,7 @@ func (d *diagnosis) nodeName() rule {
 	name := d.pod.Spec.NodeName
 	c := causef(d.specField("nodeName"), "%s", d.world.Message(d.pod))
 	var cures []remedy
-	if meant, ok := nearmiss.Best(name, d.all.Names()); ok && d.cluster.Node(name) == nil {
+	if meant, ok := d.indexOfValues(metav1.ObjectNameField).Best(name); ok && d.cluster.Node(name) == nil {
 		c.Text += fmt.Sprintf("; did you mean %s?", meant)
 		cures = append(cures, propose(slip, d.editSpec(func(spec *v1.PodSpec) { spec.NodeName = meant }), "change nodeName from %s to %s", name, meant))
 	}
@@ -128,9 +127,9 @@ func (d *diagnosis) refusal(message string) rule {
 		name := d.written().PriorityClassName
 		create := remedy{rank: capacity, text: fmt.Sprintf("create the PriorityClass %s", name), givesUp: "its value of 1000 is a guess", creates: []runtime.Object{newPriorityClass(name, 1000)}}
 		builtIn := []string{"system-cluster-critical", "system-node-critical"}
-		return d.missingClass("PriorityClass", "priorityClassName", name, append(namesOf[*schedulingv1.PriorityClass](d.world), builtIn...), d.setPriorityClass, create)
+		return d.missingClass("PriorityClass", "priorityClassName", name, append(namesOf(d.priorityClasses()), builtIn...), d.setPriorityClass, create)
 	case strings.Contains(message, "RuntimeClass") && strings.HasSuffix(message, "not found"):
-		return d.missingClass("RuntimeClass", "runtimeClassName", *orBlank(d.written().RuntimeClassName), namesOf[*nodev1.RuntimeClass](d.world), func(name string) edit {
+		return d.missingClass("RuntimeClass", "runtimeClassName", *orBlank(d.written().RuntimeClassName), namesOf(workload.List[*nodev1.RuntimeClass](d.world)), func(name string) edit {
 			return d.editSpec(func(spec *v1.PodSpec) {
 				if spec.RuntimeClassName = nil; name != "" {
 					spec.RuntimeClassName = &name
@@ -145,10 +144,10 @@ func (d *diagnosis) refusal(message string) rule {
 	return d.plainObstacle("admission", fmt.Sprintf("%s: %s", neverCreated, message))
 }
 
-func namesOf[T runtime.Object](w *workload.World) []string {
+func namesOf[T metav1.Object](objects []T) []string {
 	var names []string
-	for _, object := range workload.List[T](w) {
-		names = append(names, any(object).(metav1.Object).GetName())
+	for _, object := range objects {
+		names = append(names, object.GetName())
 	}
 	return names
 }

@@ -56,7 +56,7 @@ func placementNotes(p *workload.Pod) []string {
 }
 
 func place(w *workload.World, p *workload.Pod, pod *v1.Pod, node string) *Placement {
-	d := &diagnosis{world: w, cluster: w.Engine(), pod: &workload.Pod{Pod: pod, Workload: p.Workload, Status: workload.Pending}, workload: p.Workload, all: w.Engine().Nodes()}
+	d := &diagnosis{survey: newSurvey(w), pod: &workload.Pod{Pod: pod, Workload: p.Workload, Status: workload.Pending}, workload: p.Workload}
 	placement := &Placement{Node: node, Unmet: d.unmetPreferences(node)}
 	if pod.Spec.NodeName != "" {
 		placement.Text = "it names that node in nodeName, and so skips the scheduler"

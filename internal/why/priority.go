@@ -112,7 +112,7 @@ func (d *diagnosis) priorityRemedies() []remedy {
 	}
 
 	// The lowest class that will do, or else a new one.
-	classes := slices.DeleteFunc(workload.List[*schedulingv1.PriorityClass](d.world), func(c *schedulingv1.PriorityClass) bool {
+	classes := slices.DeleteFunc(slices.Clone(d.priorityClasses()), func(c *schedulingv1.PriorityClass) bool {
 		return c.Value < value || strings.HasPrefix(c.Name, "system-") || *orBlank(c.PreemptionPolicy) == v1.PreemptNever
 	})
 	var m remedy

@@ -1,9 +1,7 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sort"
 
@@ -30,10 +28,8 @@ func (r *resourceRule) text(amount int64) string {
 	return amountText(r.Resource, amount)
 }
 
-func byFree(a, b engine.Room) int { return cmp.Compare(a.Free, b.Free) }
-
 func (r *resourceRule) largest(nodes engine.NodeSet) engine.Room {
-	return slices.MaxFunc(r.cluster.Rooms(r.Resource, nodes), func(a, b engine.Room) int { return cmp.Compare(a.Allocatable, b.Allocatable) })
+	return r.stockOf(r.Resource, nodes).largest
 }
 
 // hungriest returns the container that asks for most, in the list that it is in.
@@ -91,7 +87,7 @@ func (r *resourceRule) divisible() bool {
 func (r *resourceRule) explain(refused engine.NodeSet) Cause {
 	path, remark := r.origin()
 	need := fmt.Sprintf("it needs %s %s%s", r.text(r.need()), r.Resource, remark)
-	largest, best := r.largest(refused), slices.MaxFunc(r.cluster.Rooms(r.Resource, r.nearest(refused)), byFree)
+	largest, best := r.largest(refused), r.stockOf(r.Resource, r.nearest(refused)).freest
 	switch {
 	case r.largest(r.all).Allocatable == 0:
 		if name, ok := r.meantName(); ok {
@@ -111,10 +107,7 @@ func (r *resourceRule) explain(refused engine.NodeSet) Cause {
 }
 
 func (r *resourceRule) note() string {
-	var total int64
-	for _, room := range r.cluster.Rooms(r.Resource, r.alone()) {
-		total += max(0, room.Free)
-	}
+	total := r.stockOf(r.Resource, r.alone()).free
 	if total < r.need() || r.largest(r.alone()).Allocatable < r.need() {
 		return ""
 	}
@@ -123,14 +116,8 @@ func (r *resourceRule) note() string {
 
 // meantName is the resource that some node offers under a name like this one.
 func (r *resourceRule) meantName() (string, bool) {
-	offered := map[string]bool{}
-	for node := range r.all.All() {
-		for name := range node.Status.Allocatable {
-			offered[string(name)] = true
-		}
-	}
 	// The same word under another vendor's prefix is other hardware.
-	found := nearmiss.Find(string(r.Resource), slices.Collect(maps.Keys(offered)))
+	found := nearmiss.Find(string(r.Resource), r.resources())
 	if len(found) != 1 || found[0].Kind == nearmiss.Prefix || found[0].Kind == nearmiss.Sibling {
 		return "", false
 	}
@@ -276,7 +263,7 @@ func (r *resourceRule) lowerTo(total int64) (edit, bool) {
 type podLimitRule struct{ *objection }
 
 func (r *podLimitRule) first(nodes engine.NodeSet) engine.Room {
-	return slices.MaxFunc(r.cluster.Rooms(v1.ResourcePods, r.nearest(nodes)), byFree)
+	return r.stockOf(v1.ResourcePods, r.nearest(nodes)).freest
 }
 
 func (r *podLimitRule) explain(refused engine.NodeSet) Cause {

@@ -16,6 +16,13 @@ const (
 	mostRemedies = 4 // in one fix
 )
 
+// A trial settles the whole cluster, with every pod that is Pending. Without these bounds
+// on one question, its cost would grow as the square of the workloads in trouble.
+const (
+	mostSearches = 1_000
+	mostWork     = 250_000 // past which no further search begins
+)
+
 // An allowance bounds a search by work done, not by the clock, so that the same question gives the same bytes.
 type allowance struct {
 	trials    int
@@ -225,7 +232,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 	s.replan(draft, 0, func(t *trial) {
 		if !t.succeeded() {
 			if p := representative(blocked(s.world, t.workload)); p != nil && !last.addsNodes && len(remedies) < mostRemedies {
-				d := diagnose(s.world, p)
+				d := newSurvey(s.world).diagnose(p)
 				if o := d.obstruction(); o.easedFrom(c.before, *last) {
 					o.remedies = d.remedies()
 					next = c.extended(o)

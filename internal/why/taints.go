@@ -122,7 +122,7 @@ func (r *taintRule) nearToleration() (index int, miss string) {
 
 // serves reports whether a toleration covers some taint of the cluster as it is written.
 func (d *diagnosis) serves(t v1.Toleration) bool {
-	return slices.ContainsFunc(d.cluster.Taints(), func(s engine.Step) bool { return engine.Tolerates([]v1.Toleration{t}, s.Taint) })
+	return slices.ContainsFunc(d.taints(), func(s engine.Step) bool { return engine.Tolerates([]v1.Toleration{t}, s.Taint) })
 }
 
 // sought reports whether the pod itself asks for the nodes that have the taint.

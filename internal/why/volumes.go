@@ -168,18 +168,36 @@ func (r *volumeRule) explain(refused engine.NodeSet) Cause {
 }
 
 func (r *volumeRule) note() string {
-	if r.name != "volume-location" {
+	if r.name == "volume-location" {
+		return fmt.Sprintf("a volume cannot move; if its data can go, delete claim %s and make it again from a class with volumeBindingMode: WaitForFirstConsumer", r.Name)
+	}
+	claim := r.claim(r.Name)
+	if r.Reason != engine.NoVolumeToBind || claim == nil {
 		return ""
 	}
-	return fmt.Sprintf("a volume cannot move; if its data can go, delete claim %s and make it again from a class with volumeBindingMode: WaitForFirstConsumer", r.Name)
+	// These are no fixes, since berth cannot know what storage there is to draw on.
+	name, class := volume.GetPersistentVolumeClaimClass(claim), r.classOf(claim)
+	suitable := fmt.Sprintf("a PersistentVolume of at least %s with the access modes %s", claim.Spec.Resources.Requests.Storage(), claim.Spec.AccessModes)
+	all, _ := r.classNames()
+	switch _, misspelt := nearmiss.Best(name, all); {
+	case name == "" && claim.Spec.StorageClassName == nil:
+		return fmt.Sprintf("to keep claim %s as it is, create a default StorageClass, or %s and no class", r.Name, suitable)
+	case name == "":
+		return fmt.Sprintf("to keep claim %s as it is, create %s and no class", r.Name, suitable)
+	case class == nil && !misspelt:
+		return fmt.Sprintf("to keep claim %s as it is, create the StorageClass %s, with your storage driver as its provisioner", r.Name, name)
+	case class != nil && !provisions(class):
+		return fmt.Sprintf("to keep claim %s as it is, create %s and storageClassName: %s", r.Name, suitable, name)
+	}
+	return ""
 }
 
 func provisions(class *storagev1.StorageClass) bool {
 	return class.Provisioner != "" && class.Provisioner != volume.NotSupportedProvisioner
 }
 
-func (r *volumeRule) classNames() (all, provisioning []string) {
-	for _, class := range workload.List[*storagev1.StorageClass](r.world) {
+func (s *survey) classNames() (all, provisioning []string) {
+	for _, class := range s.storageClasses() {
 		if all = append(all, class.Name); provisions(class) {
 			provisioning = append(provisioning, class.Name)
 		}
@@ -193,10 +211,8 @@ func (r *volumeRule) spare(claim *v1.PersistentVolumeClaim) *v1.PersistentVolume
 	sameClass := func(pv *v1.PersistentVolume) bool {
 		return volume.GetPersistentVolumeClass(pv) == volume.GetPersistentVolumeClaimClass(claim)
 	}
-	for _, pv := range workload.List[*v1.PersistentVolume](r.world) {
-		switch {
-		case pv.Status.Phase == v1.VolumeBound:
-		case best == nil, sameClass(pv) && !sameClass(best), sameClass(pv) == sameClass(best) && pv.Spec.Capacity.Storage().Cmp(*best.Spec.Capacity.Storage()) > 0:
+	for _, pv := range r.freeVolumes() {
+		if best == nil || sameClass(pv) && !sameClass(best) || sameClass(pv) == sameClass(best) && pv.Spec.Capacity.Storage().Cmp(*best.Spec.Capacity.Storage()) > 0 {
 			best = pv
 		}
 	}
@@ -317,16 +333,8 @@ type missingClaimRule struct{ *objection }
 
 // similar returns a claim of nearly this name, and the namespaces that have one of just this name.
 func (r *missingClaimRule) similar() (meant string, namespaces []string) {
-	var names []string
-	for _, claim := range workload.List[*v1.PersistentVolumeClaim](r.world) {
-		if claim.Namespace == r.pod.Namespace {
-			names = append(names, claim.Name)
-		} else if claim.Name == r.Name {
-			namespaces = append(namespaces, claim.Namespace)
-		}
-	}
-	meant, _ = nearmiss.Best(r.Name, names)
-	return meant, namespaces
+	meant, _ = r.indexOfClaims(r.pod.Namespace).Best(r.Name)
+	return meant, r.claims().namespacesOf[r.Name]
 }
 
 func (r *missingClaimRule) explain(engine.NodeSet) Cause {
@@ -339,11 +347,20 @@ func (r *missingClaimRule) explain(engine.NodeSet) Cause {
 	return c
 }
 
+func (r *missingClaimRule) note() string {
+	_, provisioning := r.classNames()
+	if meant, _ := r.similar(); meant != "" || len(provisioning) > 0 {
+		return ""
+	}
+	return fmt.Sprintf("create the PersistentVolumeClaim %s in namespace %s; no StorageClass here makes volumes, so it also needs one that does, or a free PersistentVolume", r.Name, r.pod.Namespace)
+}
+
 func (r *missingClaimRule) remedies() []remedy {
+	var remedies []remedy
 	if meant, _ := r.similar(); meant != "" {
 		i := r.volumeIndex(r.Name)
-		return []remedy{propose(slip, r.editSpec(func(spec *v1.PodSpec) { orBlank(at(spec.Volumes, i).PersistentVolumeClaim).ClaimName = meant }),
-			"change the claim's name from %s to %s", r.Name, meant)}
+		remedies = append(remedies, propose(slip, r.editSpec(func(spec *v1.PodSpec) { orBlank(at(spec.Volumes, i).PersistentVolumeClaim).ClaimName = meant }),
+			"change the claim's name from %s to %s", r.Name, meant))
 	}
 	claim := &v1.PersistentVolumeClaim{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kindClaim}, ObjectMeta: metav1.ObjectMeta{Namespace: r.pod.Namespace, Name: r.Name},
@@ -351,8 +368,8 @@ func (r *missingClaimRule) remedies() []remedy {
 	claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce}
 	claim.Spec.Resources.Requests = v1.ResourceList{v1.ResourceStorage: *words.Quantity(v1.ResourceStorage, 1<<30)}
 	const cost = "the volume starts empty, and its size of 1Gi is a guess"
-	remedies := []remedy{{rank: capacity, text: "create the claim " + r.Name, givesUp: cost, creates: []runtime.Object{claim}}}
-	for _, class := range workload.List[*storagev1.StorageClass](r.world) {
+	remedies = append(remedies, remedy{rank: capacity, text: "create the claim " + r.Name, givesUp: cost, creates: []runtime.Object{claim}})
+	for _, class := range r.storageClasses() {
 		if provisions(class) {
 			classed := claim.DeepCopy()
 			classed.Spec.StorageClassName = &class.Name

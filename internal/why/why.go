@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -72,7 +73,7 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 
 // Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
 func Blocker(w *workload.World, p *workload.Pod) Cause {
-	return diagnose(w, p).causes()[0]
+	return newSurvey(w).diagnose(p).causes()[0]
 }
 
 // A question is one call of Explain.
@@ -83,6 +84,7 @@ type question struct {
 	result    *Result
 
 	placements map[*workload.Pod]*Placement
+	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []trouble
 	waiting    map[workload.Ref]int // how many pods each workload has without a node
@@ -98,6 +100,7 @@ type trouble struct {
 // observe settles the World, and copies out all that the answer says about it.
 func (q *question) observe() error {
 	w, pending := q.world, q.world.Unplaced()
+	start := w.Mark()
 	short := q.wakeControllers()
 	w.BeforePlacing = q.watchPlacing
 	installation, err := w.Install(q.manifests)
@@ -110,12 +113,18 @@ func (q *question) observe() error {
 		return err
 	}
 	slices.SortStableFunc(pods, func(a, b *workload.Pod) int { return a.Workload.Compare(b.Workload.Ref) })
+	for _, e := range w.Since(start) {
+		if e.Kind == workload.NodeAdded {
+			q.added++
+		}
+	}
+	settled := newSurvey(w)
 	for len(pods) > 0 {
 		n := 1
 		for n < len(pods) && pods[n].Workload == pods[0].Workload {
 			n++
 		}
-		q.explainWorkload(pods[:n])
+		q.explainWorkload(settled, pods[:n])
 		pods = pods[n:]
 	}
 	q.waiting = countWaiting(w)
@@ -235,7 +244,7 @@ func idleDaemon(w *workload.World, wl *workload.Workload) []*workload.Pod {
 }
 
 // explainWorkload adds some pods of one workload to the result.
-func (q *question) explainWorkload(pods []*workload.Pod) {
+func (q *question) explainWorkload(settled *survey, pods []*workload.Pod) {
 	w, wl, r := q.world, pods[0].Workload, q.result
 	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
 	var previous *workload.Pod
@@ -265,13 +274,17 @@ func (q *question) explainWorkload(pods []*workload.Pod) {
 			if q.Trace && p.Status == workload.Pending {
 				described.Nodes = plan.Trace(w, p)
 			}
-			d := diagnose(w, p)
+			d := settled.diagnose(p)
 			if known, ok := bySignature[d.signature()]; ok {
 				group = known
 				break
 			}
 			bySignature[d.signature()] = group
-			add(d.explanation())
+			e := d.explanation()
+			if q.added > 0 && len(e.Funnel) > 0 {
+				e.Notes = append(e.Notes, fmt.Sprintf("berth counts %s that an autoscaler would add for other pods; kube-scheduler's words do not", words.Count(q.added, "node")))
+			}
+			add(e)
 			if p.Status != workload.NeedsNode {
 				t.groups, first = append(t.groups, group), cmp.Or(first, d)
 			}
@@ -285,11 +298,13 @@ func (q *question) explainWorkload(pods []*workload.Pod) {
 		r.Pods, q.groupOf, previous = append(r.Pods, Pod{Pod: described}), append(q.groupOf, group), p
 	}
 	if len(t.groups) > 0 {
-		if p := representative(blocked(w, wl)); p != nil && p.Name != first.pod.Name {
-			first = diagnose(w, p)
+		if len(q.troubles) < mostSearches {
+			if p := representative(blocked(w, wl)); p != nil && p.Name != first.pod.Name {
+				first = settled.diagnose(p)
+			}
+			t.start = first.obstruction()
+			t.start.remedies = first.remedies()
 		}
-		t.start = first.obstruction()
-		t.start.remedies = first.remedies()
 		q.troubles = append(q.troubles, t)
 	}
 }
@@ -311,9 +326,17 @@ func (q *question) addUnseen(foreseen []plan.Pod) {
 
 func (q *question) findFixes() {
 	documents := newLibrary(q.world, q.manifests)
-	for _, t := range q.troubles {
-		s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
-		fixes, notes := s.run(t.start)
+	// Beside its decisions, a trial looks over the nodes and the Pending pods.
+	work, overhead := 0, (q.world.Engine().Nodes().Len()+len(q.waiting))/200
+	for n, t := range q.troubles {
+		var fixes []Fix
+		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
+		if n < mostSearches && work < mostWork {
+			s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
+			work -= s.work()
+			fixes, notes = s.run(t.start)
+			work += s.work() + s.replans*overhead
+		}
 		for _, i := range t.groups {
 			g := &q.result.Groups[i]
 			g.Fixes, g.Notes = fixes, append(g.Notes, notes...)
@@ -362,7 +385,7 @@ func qualified(ref workload.Ref) string {
 // Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
 // It says what keeps the pod off the nodes that are left, and only then which are out.
 func Displaced(w *workload.World, p *workload.Pod) Cause {
-	d := diagnose(w, p)
+	d := newSurvey(w).diagnose(p)
 	var outages, others []rule
 	left := d.all
 	for _, r := range d.rules {

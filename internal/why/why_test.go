@@ -1,6 +1,7 @@
 package why_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -85,9 +86,12 @@ func TestKinds(t *testing.T) {
 		"affinity to a Pending pod": {three, one(controller("Deployment", "api", "replicas: 1", affinity(podTerm("podAffinity", "app: web", host))), web(1, "nodeSelector: {"+zone+": Zone-A}")),
 			"which has no node itself", "for Deployment default/web, change"},
 
-		"claim misspelt":   {with(three, class("fast", "csi"), claim("dtaa", "storageClassName: fast")), one(web(1, mountsData)), "did you mean dtaa?", "from data to dtaa"},
-		"claim missing":    {with(three, class("fast", "csi")), one(web(1, mountsData)), "does not exist", "create the claim data, of class fast"},
-		"class missing":    {with(three, class("gp3", "csi")), one(claim("data", "storageClassName: standard"), web(1, mountsData)), "the cluster has only gp3", "use the StorageClass gp3"},
+		"claim misspelt": {with(three, class("fast", "csi"), claim("dtaa", "storageClassName: fast")), one(web(1, mountsData)), "did you mean dtaa?", "from data to dtaa"},
+		"claim missing":  {with(three, class("fast", "csi")), one(web(1, mountsData)), "does not exist", "create the claim data, of class fast"},
+		"class missing":  {with(three, class("gp3", "csi")), one(claim("data", "storageClassName: standard"), web(1, mountsData)), "the cluster has only gp3", "use the StorageClass gp3"},
+		"class misspelt": {with(three, class("standard", "csi")), one(claim("data", "storageClassName: standrad"), web(1, mountsData)), "did you mean standard?", "use the StorageClass standard"},
+		"similar claim is taken": {with(three, class("fast", "csi"), strings.Replace(claim("dtaa", "storageClassName: fast"), "ReadWriteOnce", "ReadWriteOncePod", 1),
+			pod("holder", "", "nodeName: a1, volumes: [{name: d, persistentVolumeClaim: {claimName: dtaa}}]")), one(web(1, mountsData)), "did you mean dtaa?", "create the claim data"},
 		"no default class": {with(three, class("gp3", "csi")), one(controller("StatefulSet", "db", "replicas: 2, volumeClaimTemplates: ["+claim("data", "")+"]", "")), "no default class", "use the StorageClass gp3"},
 		"local volume too small": {with(three, class("local", "kubernetes.io/no-provisioner"),
 			`{apiVersion: v1, kind: PersistentVolume, metadata: {name: small}, status: {phase: Available}, spec: {storageClassName: local, capacity: {storage: 5Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /d}}}`),
@@ -191,6 +195,44 @@ func TestRoomInTotalButOnNoNode(t *testing.T) {
 	g := setting{cluster, []string{web(1, requests("cpu: 2"))}}.explain(t, why.Options{}).Groups[0]
 	if notes := strings.Join(g.Notes, "\n"); !strings.Contains(notes, "3 cpu free across all 3 nodes") || !strings.Contains(notes, "no lower priority") {
 		t.Errorf("the notes are %q", notes)
+	}
+}
+
+func TestStorageThatNoFixCanSupplyIsSpeltOut(t *testing.T) {
+	for want, objects := range map[string][]string{
+		"create the PersistentVolumeClaim data in namespace default":       nil,
+		"create the StorageClass fast":                                     {claim("data", "storageClassName: fast")},
+		"create a default StorageClass, or a PersistentVolume of at least": {claim("data", "")},
+		"10Gi with the access modes [ReadWriteOnce] and no class":          {claim("data", `storageClassName: ""`)},
+		"[ReadWriteOnce] and storageClassName: local":                      {claim("data", "storageClassName: local"), class("local", "kubernetes.io/no-provisioner")},
+	} {
+		g := setting{zones(""), with(objects, web(1, mountsData))}.explain(t, why.Options{}).Groups[0]
+		if len(g.Fixes) > 0 || !strings.Contains(strings.Join(g.Notes, "\n"), want) {
+			t.Errorf("the fixes are %q and the notes %q, want only a note with %q", texts(g.Fixes), g.Notes, want)
+		}
+	}
+}
+
+func TestNodesOfAnAutoscalerAreOwnedUpTo(t *testing.T) {
+	pool := `{apiVersion: berth.dev/v1, kind: NodePools, pools: [{name: main, count: 1, max: 2, size: {cpu: 4, memory: 16Gi}}]}`
+	g := setting{[]string{pool}, []string{web(3, requests("cpu: 3"))}}.explain(t, why.Options{}).Groups[0]
+	if g.Funnel[0].Removed != 2 || !strings.Contains(g.Message, "0/1 nodes") || !strings.Contains(strings.Join(g.Notes, "\n"), "counts 1 node that an autoscaler would add") {
+		t.Errorf("the funnel is %+v, the message %q and the notes %q", g.Funnel, g.Message, g.Notes)
+	}
+}
+
+func TestSearchesAreBoundedAndCausesAreNot(t *testing.T) {
+	s := setting{cluster: zones("")}
+	for i := range 1_001 {
+		s.cluster = append(s.cluster, pod(fmt.Sprint("p", i), "", "resourceClaims: [{name: gpu, resourceClaimName: gpu}]"))
+	}
+	s.cluster = append(s.cluster, pod("z", "", "nodeSelector: {"+zone+": Zone-A}"))
+	r := s.explain(t, why.Options{})
+	if g := r.Groups[0]; len(r.Groups) != 1_002 || g.Causes[0].Rule != "node-selector" || len(g.Fixes) > 0 || !strings.Contains(strings.Join(g.Notes, "\n"), "by name") {
+		t.Errorf("of %d groups, the Pending one is %+v", len(r.Groups), g)
+	}
+	if g := s.explain(t, why.Options{Target: &workload.Ref{Namespace: "default", Kind: "Pod", Name: "z"}}).Groups[0]; len(g.Fixes) == 0 {
+		t.Errorf("asked about by name, it is %+v", g)
 	}
 }
 
