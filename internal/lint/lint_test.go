@@ -64,7 +64,7 @@ func TestPublishedManifests(t *testing.T) {
 
 func TestSilencing(t *testing.T) {
 	annotated := func(value string) string {
-		return app{replicas: 2, annotations: finding.IgnoreAnnotation + `: "` + value + `"`}.String() + app{name: "other", replicas: 2}.String()
+		return fixture.App{Name: "web", Replicas: 2, Meta: "annotations: {" + finding.IgnoreAnnotation + `: "` + value + `"` + "}"}.String() + fixture.App{Name: "other", Replicas: 2}.String()
 	}
 	for value, want := range map[string]int{"missing-budget": 1, "a, missing-budget": 1, "lint": 1, "all": 1, "drill": 2, "missing": 2} {
 		result := must(run(t, "", annotated(value), Options{}))(t)
@@ -81,7 +81,7 @@ func TestSilencing(t *testing.T) {
 }
 
 func TestWhatIsShown(t *testing.T) {
-	running := cluster + app{name: "old", namespace: "a", replicas: 2}.String() + app{name: "older", namespace: "b", replicas: 2}.String()
+	running := cluster + fixture.App{Name: "old", Namespace: "a", Replicas: 2}.String() + fixture.App{Name: "older", Namespace: "b", Replicas: 2}.String()
 	for _, c := range []struct{ manifests, namespace, want string }{
 		{"", "", "Deployment/old Deployment/older"},
 		{"", "b", "Deployment/older"},
@@ -120,9 +120,9 @@ func TestEachDefinitionOfAnObjectIsChecked(t *testing.T) {
 func TestOrderDoesNotMatter(t *testing.T) {
 	var documents []string
 	for i, c := range slices.Concat(nodeCases(), podCases()) {
-		for document := range strings.SplitSeq(strings.ReplaceAll(c.flawed, "namespace: default", fmt.Sprint("namespace: n", i)), "---\n") {
+		for document := range strings.SplitSeq(strings.ReplaceAll(c.flawed, "namespace: default", fmt.Sprint("namespace: n", i)), "\n---") {
 			if strings.Contains(document, "namespace: n") {
-				documents = append(documents, "---\n"+document)
+				documents = append(documents, fixture.Document(document))
 			}
 		}
 	}

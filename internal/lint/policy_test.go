@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/fixture"
 )
 
 func policy(fields string) string {
@@ -21,31 +22,29 @@ func judged(t *testing.T, cluster, fields, manifests string) (*Result, error) {
 }
 
 func TestPolicies(t *testing.T) {
-	karpenter := `---
-{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: mixed}, spec: {template: {spec: {requirements: [` + is("karpenter.sh/capacity-type", "In", "on-demand", "spot") + `]}}}}
-`
+	karpenter := fixture.Document(`{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: mixed}, spec: {template: {spec: {requirements: [` + fixture.Is("karpenter.sh/capacity-type", "In", "on-demand", "spot") + `]}}}}`)
 	onDemand := "nodeSelector: {karpenter.sh/capacity-type: on-demand}"
 	for _, c := range []struct {
 		name, cluster, policy, breaks, says string
 		keeps                               []string
 	}{
-		{"only on", cluster, "onlyOn: pool=secure", web(1, secure+", "+prefers(is("pool", "In", "secure"))), "a1 and 2 other",
+		{"only on", cluster, "onlyOn: pool=secure", web(1, secure+", "+fixture.Affinity(fixture.RatherOnNodes(fixture.Is("pool", "In", "secure")))), "a1 and 2 other",
 			[]string{web(1, secure+", "+onSecure), web(1, secure+", nodeSelector: {rack: r1}")}},
-		{"only on, by rules alone", "", "onlyOn: pool=secure", web(1, requires(is("pool", "In", "secure"), is("rack", "Exists"))), "allow a node",
-			[]string{web(1, onSecure), web(1, requires(is("pool", "In", "secure")))}},
+		{"only on, by rules alone", "", "onlyOn: pool=secure", web(1, fixture.Affinity(fixture.OnNodes(fixture.Is("pool", "In", "secure"), fixture.Is("rack", "Exists")))), "allow a node",
+			[]string{web(1, onSecure), web(1, fixture.Affinity(fixture.OnNodes(fixture.Is("pool", "In", "secure"))))}},
 		{"never on", cluster, "neverOn: pool=secure", web(1, "tolerations: [{operator: Exists}]"), "c1", []string{web(1, "")}},
 		{"nodeName ignores taints", cluster, "neverOn: pool=secure", web(1, "nodeName: c1"), "nodeName", []string{web(1, "nodeName: a1")}},
-		{"no annotation exempts", cluster, "neverOn: pool=secure", app{spec: secure, annotations: finding.IgnoreAnnotation + ": all"}.String(), "c1", nil},
+		{"no annotation exempts", cluster, "neverOn: pool=secure", fixture.App{Name: "web", Replicas: 1, Pod: secure, Meta: "annotations: {" + finding.IgnoreAnnotation + ": all" + "}"}.String(), "c1", nil},
 		{"spot", cluster, "neverOnSpot: true", web(1, ""), "a2", []string{web(1, "nodeSelector: {capacity: ON_DEMAND}")}},
 		{"spot that a pool would add", node("a1", "karpenter.sh/capacity-type: on-demand", "") + karpenter, "neverOnSpot: true", web(1, ""), "pool mixed", []string{web(1, onDemand)}},
-		{"spot, by rules alone", "", "neverOnSpot: true", web(1, prefers(is("karpenter.sh/capacity-type", "In", "on-demand"))), "none of its", []string{web(1, onDemand)}},
+		{"spot, by rules alone", "", "neverOnSpot: true", web(1, fixture.Affinity(fixture.RatherOnNodes(fixture.Is("karpenter.sh/capacity-type", "In", "on-demand")))), "none of its", []string{web(1, onDemand)}},
 		{"reserves", cluster, "reserves: pool=secure, workloads: {labels: team=pay}, except: [{kinds: [DaemonSet]}]", web(1, secure), "reserved",
-			[]string{web(1, ""), app{labels: "team: pay", spec: secure}.String(), app{kind: "DaemonSet", spec: secure}.String()}},
-		{"zones", cluster, "minZones: 2", web(2, "nodeSelector: {"+zone+": a}"), "admit 1 zone", []string{web(2, apart(term("app: web", zone)))}},
+			[]string{web(1, ""), fixture.App{Name: "web", Replicas: 1, Labels: "team: pay", Pod: secure}.String(), fixture.App{Name: "web", Kind: "DaemonSet", Pod: secure}.String()}},
+		{"zones", cluster, "minZones: 2", web(2, "nodeSelector: {"+zone+": a}"), "admit 1 zone", []string{web(2, fixture.Apart("web", zone))}},
 		{"budget", "", "hasBudget: true, workloads: {namespaces: [default], names: [web]}", web(2, ""), "no PodDisruptionBudget",
-			[]string{web(2, "") + budget("web", "maxUnavailable: 1"), cache, app{namespace: "other"}.String()}},
-		{"node loss", cluster, "survives: [node]", web(3, ownByHost), "any node", []string{web(3, ratherApart(term("app: web", host))), web(2, ownByHost)}},
-		{"zone loss", cluster, "survives: [zone]", web(2, ownByHost), "any zone", []string{web(2, ratherApart(term("app: web", zone)))}},
+			[]string{web(2, "") + budget("web", "maxUnavailable: 1"), cache, fixture.App{Name: "web", Replicas: 1, Namespace: "other"}.String()}},
+		{"node loss", cluster, "survives: [node]", web(3, ownByHost), "any node", []string{web(3, fixture.Affinity(fixture.RatherWithout(fixture.Term("app: web", host)))), web(2, ownByHost)}},
+		{"zone loss", cluster, "survives: [zone]", web(2, ownByHost), "any zone", []string{web(2, fixture.Affinity(fixture.RatherWithout(fixture.Term("app: web", zone))))}},
 		{"never runs", cluster, "survives: [node]", web(1, onSecure), "none of its pods", nil},
 		{"custom resource", "", "neverOnSpot: true", "{apiVersion: x.example/v1, kind: Db, metadata: {name: db}, spec: {containers: [{name: db}]}}", "cannot be judged", nil},
 	} {

@@ -19,9 +19,9 @@ var troubles = []struct{ name, fields string }{
 	{"taint", "nodeSelector: {pool: gpu}"},
 	{"too-large", requests("cpu: 20")},
 	{"full", requests("cpu: 15, memory: 60Gi") + "nodeSelector: {pool: general}"},
-	{"zones", affinity(podTerm("podAntiAffinity", "app: web", zone))},
-	{"namespace", affinity(podTerm("podAffinity", "app: service-1", host))},
-	{"min-domains", spread(zone, "minDomains: 9")},
+	{"zones", fixture.Apart("web", zone)},
+	{"namespace", fixture.Beside("service-1", host)},
+	{"min-domains", fixture.Spread("web", zone, "minDomains: 9")},
 	{"no-label", "nodeSelector: {disk: nvme}"},
 }
 

@@ -10,6 +10,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/why"
@@ -104,8 +105,7 @@ func patchOne(t testing.TB, objects []string, c why.Change, patch jsonpatch.Patc
 }
 
 func node(name, labels, spec string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %[1]s, labels: {kubernetes.io/hostname: %[1]s, %s}}, spec: {%s},
-  status: {allocatable: {cpu: "4", memory: 16Gi, pods: "110"}}}`, name, labels, spec)
+	return fixture.Node{Name: name, Labels: labels, Spec: spec}.String()
 }
 
 // podSpec gives a container to fields that lack one.
@@ -133,31 +133,12 @@ func web(replicas int, fields string) string {
 	return controller("Deployment", "web", fmt.Sprint("replicas: ", replicas), fields)
 }
 
-func requiring(side, terms string) string {
-	return fmt.Sprintf("%s: {requiredDuringSchedulingIgnoredDuringExecution: %s}", side, terms)
-}
-
-func nodeAffinity(expressions string) string {
-	return requiring("nodeAffinity", "{nodeSelectorTerms: [{matchExpressions: ["+expressions+"]}]}")
-}
-
-func podTerm(side, labels, key string) string {
-	return requiring(side, fmt.Sprintf("[{labelSelector: {matchLabels: {%s}}, topologyKey: %s}]", labels, key))
-}
-
-func affinity(parts ...string) string { return "affinity: {" + strings.Join(parts, ", ") + "}, " }
-
-func spread(key, more string) string {
-	return fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, %s}], ", key, more)
-}
-
 func taint(key, value, effect string) string {
 	return fmt.Sprintf("taints: [{key: %s, value: %q, effect: %s}]", key, value, effect)
 }
 
 const (
-	host = "kubernetes.io/hostname"
-	zone = "topology.kubernetes.io/zone"
+	host, zone = fixture.Host, fixture.Zone
 
 	mountsData = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], "
 )

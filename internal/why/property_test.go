@@ -56,21 +56,21 @@ func randomSetting(seed uint64, replicas int, on []string) setting {
 			pod("on-"+name, "app: "+pick("db", "cache", "web", "other"), fmt.Sprintf(
 				"nodeName: %s, containers: [{name: main, image: app, resources: {requests: {cpu: %d, memory: %dGi}}, ports: [%s]}], %s",
 				name, dice.IntN(4), dice.IntN(14), sometimes("{containerPort: 9000, hostPort: 9000}"),
-				given("repelled", sometimes(affinity(podTerm("podAntiAffinity", "tier: front", host)))))))
+				given("repelled", sometimes(fixture.Affinity(fixture.Without(fixture.Term("tier: front", host))))))))
 	}
 	affinities := slices.DeleteFunc([]string{
-		given("zones", nodeAffinity(fmt.Sprintf("{key: %s, operator: %s, values: [%s]}", zone, pick("In", "NotIn"), anyZone()))),
-		given("near", podTerm("podAffinity", "app: db", pick(host, zone))),
-		given("apart", podTerm("podAntiAffinity", "app: "+pick("cache", "web"), pick(host, zone))),
+		given("zones", fixture.OnNodes(fixture.Is(zone, pick("In", "NotIn"), anyZone()))),
+		given("near", fixture.With(fixture.Term("app: db", pick(host, zone)))),
+		given("apart", fixture.Without(fixture.Term("app: "+pick("cache", "web"), pick(host, zone)))),
 	}, func(part string) bool { return part == "" })
 	s.manifests = []string{web(replicas, fmt.Sprintf(
-		"containers: [{name: main, image: app, resources: {requests: {%s%s}}, ports: [%s]}], nodeSelector: {%s%s}, %s%s%s",
+		"containers: [{name: main, image: app, resources: {requests: {%s%s}}, ports: [%s]}], nodeSelector: {%s%s}, %s, %s%s",
 		given("cpu", "cpu: "+pick("1", "2", "2500m", "5")+", "), given("memory", "memory: "+pick("2Gi", "6Gi", "12Gi")),
 		given("port", "{containerPort: 9000, hostPort: 9000}"),
 		given("pool", "pool: "+pick("general", "batch", "genral")+", "), given("disk", "disk: "+pick("ssd", "ssd", "nvme")),
-		affinity(affinities...), given("volume", mountsData),
+		fixture.Affinity(affinities...), given("volume", mountsData),
 		// By default a spread counts only the nodes that other rules select, and so could not be taken alone.
-		given("spread", spread(zone, "nodeAffinityPolicy: Ignore"))))}
+		given("spread", fixture.Spread("web", zone, "nodeAffinityPolicy: Ignore"))))}
 	return s
 }
 

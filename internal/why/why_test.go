@@ -51,9 +51,9 @@ func TestKinds(t *testing.T) {
 		"zone that is not":    {three, one(web(1, "nodeSelector: {"+zone+": zone-d}")), "the cluster has only zone-a, zone-b and zone-c", "change " + zone + "=zone-d"},
 		"other cloud's label": {with(three, node("s1", "karpenter.sh/capacity-type: spot", "")), one(web(1, "nodeSelector: {eks.amazonaws.com/capacityType: SPOT}")), "another platform's", "karpenter.sh/capacity-type=spot"},
 		"label nowhere":       {three, one(web(1, "nodeSelector: {disk: nvme}")), "no node has the label disk", "add 1 node like a1 but with disk=nvme"},
-		"and for or": {three, one(web(1, affinity(nodeAffinity("{key: "+zone+", operator: In, values: [zone-a]}, {key: "+zone+", operator: In, values: [zone-b]}")))),
+		"and for or": {three, one(web(1, fixture.Affinity(fixture.OnNodes(fixture.Is(zone, "In", "zone-a")+", "+fixture.Is(zone, "In", "zone-b"))))),
 			"contradict", "merge the two expressions"},
-		"typo among alternatives": {three, one(web(1, affinity(requiring("nodeAffinity", "{nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}, {matchExpressions: [{key: "+zone+", operator: In, values: [Zone-A]}]}]}")))),
+		"typo among alternatives": {three, one(web(1, fixture.Affinity(fixture.OnNodes(fixture.Is("disk", "Exists"), fixture.Is(zone, "In", "Zone-A"))))),
 			"did you mean " + zone + "=zone-a", "=Zone-A to"},
 		"pod's label on a node": {with(three, pod("db", "app: db", "nodeName: b1")), one(web(1, "nodeSelector: {app: db}")), "a label of pods", "by pod affinity"},
 
@@ -73,17 +73,17 @@ func TestKinds(t *testing.T) {
 		"no GPU":            {three, one(web(1, "containers: [{name: main, image: app, resources: {limits: {nvidia.com/gpu: 1}}}]")), "which no node offers", "1 nvidia.com/gpu"},
 		"own host port":     {three, one(web(4, "containers: [{name: main, image: app, ports: [{containerPort: 80, hostPort: 80}]}]")), "held by its own replicas", "add 1 node"},
 
-		"spread counts a tainted zone": {zones(taint("dedicated", "x", "NoSchedule")), one(web(4, spread(zone, ""))), "must wait for zone-c (0 pods)", "nodeTaintsPolicy: Honor"},
-		"minDomains":                   {three, one(web(5, spread(zone, "minDomains: 4"))), "expects 4 zones (minDomains) and finds 3", "lower minDomains from 4 to 3"},
-		"spread over a retired label":  {three, one(web(2, spread("failure-domain.beta.kubernetes.io/zone", ""))), "deprecated", "spread over " + zone},
-		"spread without zones":         {one(node("n1", "", "")), one(web(2, spread(zone, ""))), "which no node has", "spread over " + host},
-		"spread held by a full zone":   {with(three, pod("hog", "", requests("cpu: 4")+"nodeName: c1")), one(web(4, requests("cpu: 1")+spread(zone, ""))), "zone-c (0 pods)", "add 1 node like c1"},
-		"more replicas than zones":     {with(three, node("a2", zone+": zone-a", "")), one(web(4, affinity(podTerm("podAntiAffinity", "app: web", zone)))), "one replica per zone", "preferred instead of required"},
-		"anti-affinity too broad": {with(three, pod("api", "tier: front", "nodeName: a1")), one(web(3, affinity(podTerm("podAntiAffinity", "tier: front", host)))),
+		"spread counts a tainted zone": {zones(taint("dedicated", "x", "NoSchedule")), one(web(4, fixture.Spread("web", zone))), "must wait for zone-c (0 pods)", "nodeTaintsPolicy: Honor"},
+		"minDomains":                   {three, one(web(5, fixture.Spread("web", zone, "minDomains: 4"))), "expects 4 zones (minDomains) and finds 3", "lower minDomains from 4 to 3"},
+		"spread over a retired label":  {three, one(web(2, fixture.Spread("web", "failure-domain.beta.kubernetes.io/zone"))), "deprecated", "spread over " + zone},
+		"spread without zones":         {one(node("n1", "", "")), one(web(2, fixture.Spread("web", zone))), "which no node has", "spread over " + host},
+		"spread held by a full zone":   {with(three, pod("hog", "", requests("cpu: 4")+"nodeName: c1")), one(web(4, requests("cpu: 1")+fixture.Spread("web", zone))), "zone-c (0 pods)", "add 1 node like c1"},
+		"more replicas than zones":     {with(three, node("a2", zone+": zone-a", "")), one(web(4, fixture.Apart("web", zone))), "one replica per zone", "preferred instead of required"},
+		"anti-affinity too broad": {with(three, pod("api", "tier: front", "nodeName: a1")), one(web(3, fixture.Affinity(fixture.Without(fixture.Term("tier: front", host))))),
 			"not only its own replicas but also Pod default/api", "narrow its anti-affinity to its own replicas (app=web)"},
-		"affinity to another key": {with(three, pod("db", "app.kubernetes.io/name: db", "nodeName: b1")), one(web(1, affinity(podTerm("podAffinity", "app: db", host)))),
+		"affinity to another key": {with(three, pod("db", "app.kubernetes.io/name: db", "nodeName: b1")), one(web(1, fixture.Beside("db", host))),
 			"did you mean app.kubernetes.io/name=db", "from app=db to app.kubernetes.io/name=db"},
-		"affinity to a Pending pod": {three, one(controller("Deployment", "api", "replicas: 1", affinity(podTerm("podAffinity", "app: web", host))), web(1, "nodeSelector: {"+zone+": Zone-A}")),
+		"affinity to a Pending pod": {three, one(controller("Deployment", "api", "replicas: 1", fixture.Beside("web", host)), web(1, "nodeSelector: {"+zone+": Zone-A}")),
 			"which has no node itself", "for Deployment default/web, change"},
 
 		"claim misspelt": {with(three, class("fast", "csi"), claim("dtaa", "storageClassName: fast")), one(web(1, mountsData)), "did you mean dtaa?", "from data to dtaa"},
@@ -297,7 +297,7 @@ func TestPlacedPod(t *testing.T) {
 	prefers := func(weight, value string) string {
 		return "{weight: " + weight + ", preference: {matchExpressions: [{key: " + zone + ", operator: In, values: [" + value + "]}]}}"
 	}
-	fields := affinity("nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [" + prefers("80", "zone-b") + ", " + prefers("20", "zone-c") + "]}")
+	fields := fixture.Affinity("nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [" + prefers("80", "zone-b") + ", " + prefers("20", "zone-c") + "]}")
 	at := setting{zones(""), []string{pod("p", "", fields)}}.explain(t, why.Options{}).Groups[0].Placement
 	if at.Node != "b1" || at.Rival != "c1" || at.Scores[0] != (why.Score{Plugin: "NodeAffinity", Node: 200, Rival: 50}) || !strings.Contains(at.Text, "150 more than c1") {
 		t.Errorf("the placement is %+v", at)
@@ -307,7 +307,7 @@ func TestPlacedPod(t *testing.T) {
 	}
 
 	target := &workload.Ref{Namespace: "default", Kind: "Pod", Name: "p"}
-	at = setting{cluster: with(zones(""), pod("p", "", fields+"nodeName: a1"))}.explain(t, why.Options{Target: target}).Groups[0].Placement
+	at = setting{cluster: with(zones(""), pod("p", "", fields+", nodeName: a1"))}.explain(t, why.Options{Target: target}).Groups[0].Placement
 	if !strings.Contains(at.Text, "today b1 would win, by 200") || len(at.Unmet) != 2 {
 		t.Errorf("the placement of a running pod is %+v", at)
 	}
