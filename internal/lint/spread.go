@@ -104,7 +104,7 @@ func (l *linter) closureOf(s *subject, t podTerm) closure {
 		if closed.Len() == 0 {
 			return closure{}
 		}
-		return closure{l.engine.CountDomains(key, closed), l.engine.Node(l.example(closed)).Labels[key], closed.And(r.matching).Len() > 0}
+		return closure{l.engine.CountDomains(key, closed), l.engine.Node(l.example(closed)).Labels[key], closed.Meets(r.matching)}
 	})
 }
 

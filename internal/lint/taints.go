@@ -85,7 +85,7 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 	}
 	prefersPool := func(term nodeTerm) bool {
 		preferred := l.reachWithin(s, term.clauses).usable
-		return preferred.And(pool).Len() > 0 && elsewhere.AndNot(preferred).Len() > 0
+		return preferred.Meets(pool) && elsewhere.AndNot(preferred).Len() > 0
 	}
 	if len(rules.required) > 1 || slices.ContainsFunc(rules.hard(), listsPools) || slices.ContainsFunc(rules.preferred, prefersPool) {
 		return
@@ -107,7 +107,7 @@ func (l *linter) labelOf(nodes, others engine.NodeSet, first string) (clause, bo
 	poolKeys := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !pools.IsPoolLabel(key) })
 	for _, key := range slices.Concat([]string{first}, poolKeys, keys) {
 		value, ok := sample[key]
-		if having := l.engine.Matching(map[string]string{key: value}, nil); ok && nodes.AndNot(having).Len() == 0 && others.And(having).Len() == 0 {
+		if having := l.engine.Matching(map[string]string{key: value}, nil); ok && nodes.AndNot(having).Len() == 0 && !others.Meets(having) {
 			label := in(key, value)
 			label.origin = fromNodeSelector
 			return label, true
@@ -163,7 +163,7 @@ func (l *linter) barring(s *subject, r *reach) []*v1.Taint {
 		return r.barring
 	}
 	for _, step := range l.taints {
-		if step.Nodes.And(r.matching).Len() > 0 {
+		if step.Nodes.Meets(r.matching) {
 			r.barring = append(r.barring, step.Taint)
 		}
 	}

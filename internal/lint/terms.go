@@ -8,6 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-scheduler/berth/internal/engine"
 )
 
 type termKind int
@@ -77,22 +79,17 @@ func (t podTerm) everywhere() podTerm {
 
 func podTerms(spec *v1.PodSpec, path *field.Path) []podTerm {
 	var terms []podTerm
-	add := func(kind termKind, rules *v1.PodAffinity, name string) {
-		if rules == nil {
-			return
+	add := func(kind termKind, name string, required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
+		for i, t := range required {
+			terms = append(terms, podTerm{PodAffinityTerm: t, kind: kind, hard: true, at: path.Child("affinity", name, requiredField).Index(i)})
 		}
-		at := path.Child("affinity", name)
-		for i, t := range rules.RequiredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, podTerm{PodAffinityTerm: t, kind: kind, hard: true, at: at.Child(requiredField).Index(i)})
-		}
-		for i, t := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, podTerm{PodAffinityTerm: t.PodAffinityTerm, kind: kind, at: at.Child(preferredField).Index(i).Child("podAffinityTerm")})
+		for i, t := range preferred {
+			terms = append(terms, podTerm{PodAffinityTerm: t.PodAffinityTerm, kind: kind, at: path.Child("affinity", name, preferredField).Index(i).Child("podAffinityTerm")})
 		}
 	}
-	if spec.Affinity != nil {
-		add(affinity, spec.Affinity.PodAffinity, "podAffinity")
-		add(antiAffinity, (*v1.PodAffinity)(spec.Affinity.PodAntiAffinity), "podAntiAffinity")
-	}
+	written := engine.TermsOf(spec)
+	add(affinity, "podAffinity", written.Affinity, written.PreferredAffinity)
+	add(antiAffinity, "podAntiAffinity", written.Anti, written.PreferredAnti)
 	for i := range spec.TopologySpreadConstraints {
 		c := &spec.TopologySpreadConstraints[i]
 		terms = append(terms, podTerm{

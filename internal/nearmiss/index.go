@@ -32,13 +32,13 @@ func (x *Index) Has(name string) bool {
 }
 
 // Find is [Find] among the candidates.
-func (x *Index) Find(written string) []Match { return Find(written, x.near(written)) }
+func (x *Index) Find(written string) []Match { return Find(written, x.Near(written)) }
 
 // Best is [Best] among the candidates.
-func (x *Index) Best(written string) (string, bool) { return Best(written, x.near(written)) }
+func (x *Index) Best(written string) (string, bool) { return Best(written, x.Near(written)) }
 
-// near returns all the candidates that Compare could accept, and few others.
-func (x *Index) near(written string) []string {
+// Near returns all the candidates that Compare could accept, and few others. Some may come twice.
+func (x *Index) Near(written string) []string {
 	if len(written) > longest {
 		return nil
 	}

@@ -19,7 +19,7 @@ type affinityRule struct{ termRule }
 
 func (d *diagnosis) newAffinityRule(step engine.Step) rule {
 	// The scheduler counts only pods that match every term, so one term that matches none fails them all. That one is to blame.
-	terms := together.required(&d.pod.Spec)
+	terms := engine.TermsOf(&d.pod.Spec).Affinity
 	if len(terms) > 1 && step.Nodes.Len() == d.all.Len() {
 		if i := slices.IndexFunc(terms, func(t v1.PodAffinityTerm) bool {
 			return !d.cluster.TermMatches(d.pod.Namespace, &t, d.pod.Pod) && len(d.cluster.PodsMatching(d.pod.Namespace, &t)) == 0
@@ -96,8 +96,8 @@ func (r *affinityRule) meantLabels() (map[string]string, *workload.Workload) {
 		namespaces = []string{r.pod.Namespace}
 	}
 	for _, namespace := range namespaces {
-		for _, wl := range r.world.Workloads(namespace) {
-			if wl == r.workload || wl.Ready() == 0 {
+		for _, wl := range r.runningAround(namespace, wanted) {
+			if wl == r.workload {
 				continue
 			}
 			if meant := nearLabels(wanted, orBlank(wl.Template()).Labels); meant != nil {
@@ -145,7 +145,7 @@ func (r *affinityRule) explain(engine.NodeSet) Cause {
 			r.sought(), domain, r.where(passing)).against(companions)
 	case passing.Len() > 0:
 		return causef(r.field(), "%s, that is %s, which leaves only %s", demand, r.who(companions), r.where(passing)).against(companions)
-	case len(together.required(&r.pod.Spec)) > 1:
+	case len(engine.TermsOf(&r.pod.Spec).Affinity) > 1:
 		return causef(r.field(), "%s, and the scheduler counts only a pod that matches all its affinity terms at once: none does", demand)
 	}
 	return causef(r.field().Child("topologyKey"), "%s, but %s runs on %s, which has no label %s", demand, r.who(companions), companions[0].Node(), r.TopologyKey).against(companions)

@@ -97,7 +97,7 @@ func (r *repelledRule) repulsion(refused engine.NodeSet) (repulsion, bool) {
 	if len(holders) == 0 {
 		return repulsion{}, false
 	}
-	terms := apart.required(&holders[0].Spec)
+	terms := engine.TermsOf(&holders[0].Spec).Anti
 	i := slices.IndexFunc(terms, func(t v1.PodAffinityTerm) bool {
 		return t.TopologyKey == r.TopologyKey && r.cluster.TermMatches(holders[0].Namespace, &t, r.pod.Pod)
 	})

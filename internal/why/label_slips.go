@@ -32,7 +32,7 @@ func (r *labelRule) corrections() []correction {
 	case v1.NodeSelectorOpIn:
 		found = r.otherValues(r.want)
 	}
-	found = slices.DeleteFunc(append(found, r.otherKeys()...), func(c correction) bool { return r.matching(c.want).And(r.Nodes).Len() == 0 })
+	found = slices.DeleteFunc(append(found, r.otherKeys()...), func(c correction) bool { return !r.matching(c.want).Meets(r.Nodes) })
 	slices.SortStableFunc(found, func(a, b correction) int { return cmp.Compare(a.rank, b.rank) })
 	return found[:min(len(found), named)]
 }

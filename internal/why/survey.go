@@ -2,6 +2,7 @@ package why
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 
@@ -36,6 +37,7 @@ type survey struct {
 	values     map[string][]string
 	nearValues map[string]*nearmiss.Index
 	nearClaims map[string]*nearmiss.Index
+	rosters    map[string]roster
 	stocks     map[stockKey]stock
 }
 
@@ -47,7 +49,8 @@ func newSurvey(w *workload.World) *survey {
 	cluster := w.Engine()
 	s := &survey{
 		world: w, cluster: cluster, all: cluster.Nodes(),
-		values: map[string][]string{}, nearValues: map[string]*nearmiss.Index{}, nearClaims: map[string]*nearmiss.Index{}, stocks: map[stockKey]stock{},
+		values: map[string][]string{}, nearValues: map[string]*nearmiss.Index{}, nearClaims: map[string]*nearmiss.Index{},
+		rosters: map[string]roster{}, stocks: map[stockKey]stock{},
 	}
 	s.keys, s.taints = sync.OnceValue(cluster.LabelKeys), sync.OnceValue(cluster.Taints)
 	s.resources, s.claims, s.unplaced = sync.OnceValue(s.listResources), sync.OnceValue(s.fileClaims), sync.OnceValue(s.fileUnplaced)
@@ -119,6 +122,41 @@ func (s *survey) indexOfValues(key string) *nearmiss.Index {
 
 func (s *survey) indexOfClaims(namespace string) *nearmiss.Index {
 	return memo.Get(s.nearClaims, namespace, func() *nearmiss.Index { return nearmiss.NewIndex(s.claims().byNamespace[namespace]) })
+}
+
+// A roster files the running workloads of a namespace by the values of their pods' labels.
+type roster struct {
+	values  *nearmiss.Index
+	byValue map[string][]*workload.Workload
+}
+
+// runningAround returns in order some running workloads, among them all whose labels have each of some values, or nearly.
+func (s *survey) runningAround(namespace string, labels map[string]string) (fewest []*workload.Workload) {
+	r := memo.Get(s.rosters, namespace, func() roster {
+		byValue := map[string][]*workload.Workload{}
+		for _, wl := range s.world.Workloads(namespace) {
+			if wl.Ready() > 0 {
+				for _, value := range orBlank(wl.Template()).Labels {
+					byValue[value] = append(byValue[value], wl)
+				}
+			}
+		}
+		return roster{nearmiss.NewIndex(slices.Collect(maps.Keys(byValue))), byValue}
+	})
+	for _, wanted := range labels {
+		var found []*workload.Workload
+		for _, value := range r.values.Near(wanted) {
+			found = append(found, r.byValue[value]...)
+		}
+		if len(found) == 0 {
+			return nil
+		}
+		if fewest == nil || len(found) < len(fewest) {
+			fewest = found
+		}
+	}
+	slices.SortFunc(fewest, func(a, b *workload.Workload) int { return a.Compare(b.Ref) })
+	return slices.Compact(fewest)
 }
 
 // A stock sums up one resource on some nodes. Of nodes that are level, it has the first by name.
