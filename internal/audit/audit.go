@@ -63,7 +63,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 		return nil, err
 	}
 	w.LeaveOut(installation.Refusals)
-	if w.Engine().Nodes().Len() == 0 {
+	if w.Engine().Size() == 0 {
 		return nil, errors.New("the cluster has no nodes to audit")
 	}
 	if options.Progress == nil {

@@ -20,22 +20,21 @@ func unbound(p *workload.Pod) *v1.Pod {
 
 // checkDrift finds the pods that would not be placed again where they run.
 func (in *inspection) checkDrift(c *cohort) {
-	alone := needsOwnAnswer(c.pods[0].Pod)
-	var objections []engine.Step
-	for i, p := range c.pods {
-		if alone {
-			undo := in.engine.Checkpoint()
-			in.engine.Delete(p.Pod)
-			objections = in.engine.Objections(unbound(p))
-			undo()
-		} else if i == 0 {
-			objections = in.engine.Objections(unbound(p))
-		}
-		for _, step := range objections {
-			if !step.Nodes.Has(p.Node) {
-				continue
+	objectionsTo := in.objectionsWithout
+	if !needsOwnAnswer(c.pods[0].Pod) {
+		steps := in.engine.Objections(unbound(c.pods[0]))
+		objectionsTo = func(p *workload.Pod) (causes []engine.Cause) {
+			for _, step := range steps {
+				if step.Nodes.Has(p.Node) {
+					causes = append(causes, step.Cause)
+				}
 			}
-			if field, text := describeDrift(p.Pod, step.Cause); text != "" {
+			return causes
+		}
+	}
+	for _, p := range c.pods {
+		for _, why := range objectionsTo(p) {
+			if field, text := describeDrift(p.Pod, why); text != "" {
 				in.blame(p, flawKind{ruleDrift, field, text}, func(f *flaw) {
 					f.text = text + ", and would not be placed there again"
 					f.help = "running pods are not moved: put the node or the rule right, or evict them"
@@ -43,6 +42,13 @@ func (in *inspection) checkDrift(c *cohort) {
 			}
 		}
 	}
+}
+
+// objectionsWithout returns what would keep a pod off its own node, were it not there.
+func (in *inspection) objectionsWithout(p *workload.Pod) []engine.Cause {
+	defer in.engine.Checkpoint()()
+	in.engine.Delete(p.Pod)
+	return in.engine.ObjectionsTo(unbound(p), p.Node)
 }
 
 // needsOwnAnswer reports whether a pod's rules count other pods, among which it must not

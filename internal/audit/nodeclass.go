@@ -51,7 +51,7 @@ func dedications(node *v1.Node) []v1.Taint {
 // checkNodeClass finds pods on a kind of node that was not meant for them, when they may use others.
 func (in *inspection) checkNodeClass(c *cohort) {
 	pod := c.pods[0].Pod
-	hasChoice := func(class engine.NodeSet) bool { return c.eligible.AndNot(class).Len() > 0 }
+	hasChoice := func(class engine.NodeSet) bool { return !c.eligible.Within(class) }
 	offGPU := hasChoice(in.nodes.gpu) && !usesGPU(pod)
 	offDedicated, offSpot := hasChoice(in.nodes.dedicated), critical(pod) && hasChoice(in.nodes.spot)
 	named := slices.DeleteFunc(slices.Clone(pod.Spec.Tolerations), func(t v1.Toleration) bool { return t.Key == "" })

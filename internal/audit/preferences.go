@@ -58,7 +58,7 @@ func (in *inspection) checkNodePreferences(c *cohort, terms []v1.PreferredSchedu
 			keeping[terms[i].Weight] = asGood
 		}
 		for i, term := range terms {
-			if !meeting[i].Has(p.Node) && meeting[i].And(keeping[term.Weight]).Len() > 0 {
+			if !meeting[i].Has(p.Node) && meeting[i].Meets(keeping[term.Weight]) {
 				in.blamePreference(p, fmt.Sprintf("affinity.nodeAffinity%s[%d]", preferred, i),
 					fmt.Sprintf("outside the nodes that it prefers with weight %d", term.Weight))
 			}
@@ -69,11 +69,11 @@ func (in *inspection) checkNodePreferences(c *cohort, terms []v1.PreferredSchedu
 func (in *inspection) checkNearness(c *cohort, index int, term *v1.PodAffinityTerm, attracts bool) {
 	selected := in.selectedBy(term)
 	counts, near := selected.counts, selected.near
-	field, text, better := "affinity.podAntiAffinity", "in a `%s` with a pod that it prefers to avoid", c.eligible.AndNot(near)
+	field, text, better := "affinity.podAntiAffinity", "in a `%s` with a pod that it prefers to avoid", !c.eligible.Within(near)
 	if attracts {
-		field, text, better = "affinity.podAffinity", "in a `%s` with none of the pods that it prefers to be near", c.eligible.And(near)
+		field, text, better = "affinity.podAffinity", "in a `%s` with none of the pods that it prefers to be near", c.eligible.Meets(near)
 	}
-	if better.Len() == 0 {
+	if !better {
 		return
 	}
 	for _, p := range c.pods {
@@ -105,7 +105,8 @@ func (in *inspection) selectedBy(term *v1.PodAffinityTerm) selection {
 		return s
 	}
 	s := selection{counts: map[string]int{}}
-	for _, p := range in.engine.PodsMatching(in.workload.Namespace, term) {
+	pods := in.engine.PodsMatching(in.workload.Namespace, term)
+	for _, p := range pods {
 		if value, labelled := in.engine.Node(p.Node()).Labels[term.TopologyKey]; labelled {
 			s.counts[value]++
 		}
@@ -113,7 +114,8 @@ func (in *inspection) selectedBy(term *v1.PodAffinityTerm) selection {
 	s.near = in.engine.Matching(nil, &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{
 		MatchExpressions: []v1.NodeSelectorRequirement{{Key: term.TopologyKey, Operator: v1.NodeSelectorOpIn, Values: slices.Collect(maps.Keys(s.counts))}},
 	}}})
-	if in.selected != nil {
+	// Keeping every term's set would take memory in proportion to workloads times nodes.
+	if in.selected != nil && len(pods) > len(in.running) {
 		in.selected[key] = s
 	}
 	return s

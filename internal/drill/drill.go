@@ -93,7 +93,7 @@ func prepare(w *workload.World, manifests []*source.Manifest) error {
 	if slices.ContainsFunc(w.Since(mark), func(e workload.Event) bool { return e.Kind == workload.NodeAdded }) {
 		w.Assume("the nodes that an autoscaler would add for Pending pods are assumed to be there before the drill starts")
 	}
-	if w.Engine().Nodes().Len() == 0 {
+	if w.Engine().Size() == 0 {
 		return errors.New("the cluster has no nodes to drill")
 	}
 	return nil

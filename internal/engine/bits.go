@@ -67,12 +67,24 @@ func (d dense) count() int {
 }
 
 func (d dense) first() nodeID {
-	for w, word := range d {
-		if word != 0 {
-			return lowest(w, word)
+	w := 0
+	for w+4 <= len(d) && d[w]|d[w+1]|d[w+2]|d[w+3] == 0 {
+		w += 4
+	}
+	for ; w < len(d); w++ {
+		if d[w] != 0 {
+			return lowest(w, d[w])
 		}
 	}
 	return noNode
+}
+
+// sole reports whether the set has at most one member, and then returns that or noNode.
+func (d dense) sole() (id nodeID, atMostOne bool) {
+	if id = d.first(); id == noNode {
+		return noNode, true
+	}
+	return id, d[id.word()] == id.bit() && d[id.word()+1:].empty()
 }
 
 func (d dense) empty() bool { return d.first() == noNode }
@@ -243,8 +255,11 @@ func (s *scratch) clone(from dense) dense {
 }
 
 func (s *scratch) without(from, other dense) dense {
-	d := s.clone(from)
-	d.andNot(other)
+	d := s.dirty()
+	from, other = from[:len(d)], other[:len(d)]
+	for w := range d {
+		d[w] = from[w] &^ other[w]
+	}
 	return d
 }
 

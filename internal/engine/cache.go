@@ -1,14 +1,25 @@
 package engine
 
+import "math/bits"
+
 // A changeLog lists the nodes that changed lately, so that what is kept per
 // node can be repaired when it is next read and costs nothing until then.
 type changeLog struct {
-	recent [2048]nodeID
+	recent []nodeID // a ring, whose length is a power of two
 	count  uint64
 }
 
+// cover makes the log as long as twice the cluster, so that a reader that has
+// to start over has missed more changes than it has nodes to look at.
+func (l *changeLog) cover(nodes int) {
+	if length := 1 << bits.Len(uint(2*nodes-1)); length > len(l.recent) {
+		l.recent = make([]nodeID, length)
+		l.noteAll()
+	}
+}
+
 func (l *changeLog) note(id nodeID) {
-	l.recent[l.count%uint64(len(l.recent))] = id
+	l.recent[l.count&uint64(len(l.recent)-1)] = id
 	l.count++
 }
 
@@ -24,7 +35,7 @@ func (l *changeLog) replay(seen *uint64, visit func(nodeID)) bool {
 		return false
 	}
 	for ; from < l.count; from++ {
-		visit(l.recent[from%uint64(len(l.recent))])
+		visit(l.recent[from&uint64(len(l.recent)-1)])
 	}
 	return true
 }
@@ -59,9 +70,9 @@ func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
 	} else {
 		for e = c.entries[c.hand]; e.used; e = c.entries[c.hand] {
 			e.used = false
-			c.hand = (c.hand + 1) % limit
+			c.hand = (c.hand + 1) % len(c.entries)
 		}
-		c.hand = (c.hand + 1) % limit
+		c.hand = (c.hand + 1) % len(c.entries)
 		delete(c.byKey, e.key)
 	}
 	e.key, c.byKey[key] = key, e

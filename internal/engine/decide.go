@@ -51,30 +51,26 @@ func (c *Cluster) Decide(pod *v1.Pod) Decision {
 	}
 	cy := c.begin(pod)
 	feasible := cy.filter(nothing)
-	size := feasible.count()
-	if size == 0 {
-		return cy.fail()
-	}
-	id := cy.foregone(feasible, size)
-	if id == noNode {
+	id, settled := cy.foregone(feasible)
+	if !settled {
 		if err := cy.checkPreferences(); err != nil {
 			return Decision{Failure: &Failure{Err: err}}
 		}
-		cy.score(feasible, size)
+		cy.score(feasible)
 		id = cy.winner(feasible).id
+	}
+	if id == noNode {
+		return cy.fail()
 	}
 	return Decision{Node: c.nodes[id].name}
 }
 
-// foregone returns the node that wins without scoring, if there is one.
-func (cy *cycle) foregone(feasible dense, size int) nodeID {
+// foregone reports whether there is no need to score, and then returns the winner or noNode.
+func (cy *cycle) foregone(feasible dense) (id nodeID, settled bool) {
 	if id := cy.nominatedID(); id != noNode && feasible.has(id) {
-		return id
+		return id, true
 	}
-	if size == 1 {
-		return feasible.first()
-	}
-	return noNode
+	return feasible.sole()
 }
 
 func (cy *cycle) nominatedID() nodeID {

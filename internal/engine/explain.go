@@ -15,16 +15,16 @@ func (c *Cluster) Feasible(pod *v1.Pod) NodeSet { return c.export(c.begin(pod).f
 func (c *Cluster) Ties(pod *v1.Pod) NodeSet {
 	cy := c.begin(pod)
 	feasible := cy.filter(nothing)
-	size := feasible.count()
-	if id := cy.foregone(feasible, size); id != noNode {
-		clear(feasible)
-		feasible.add(id)
+	if id, settled := cy.foregone(feasible); settled {
+		if clear(feasible); id != noNode {
+			feasible.add(id)
+		}
 		return c.export(feasible)
 	}
-	if size == 0 || cy.checkPreferences() != nil {
+	if cy.checkPreferences() != nil {
 		return NodeSet{}
 	}
-	cy.score(feasible, size)
+	cy.score(feasible)
 	return c.export(cy.tiedWithWinner(feasible))
 }
 
@@ -45,12 +45,27 @@ func (c *Cluster) Objections(pod *v1.Pod) []Step { return c.begin(pod).explain(e
 // Rejection returns kube-scheduler's words if it turns the pod down before looking at any node.
 func (c *Cluster) Rejection(pod *v1.Pod) string { return c.begin(pod).rejection.text }
 
-func (cy *cycle) explain(mode recording) []Step {
-	// Running pods' terms are met in no fixed order, and the first to remove a node is credited with it.
+// ObjectionsTo returns the rules among Objections that turn down one node.
+func (c *Cluster) ObjectionsTo(pod *v1.Pod, node string) (causes []Cause) {
+	cy := c.begin(pod)
+	cy.filterInOrder(everyCause, c.only(node))
+	for _, s := range cy.steps {
+		causes = append(causes, s.Cause)
+	}
+	return causes
+}
+
+// filterInOrder is for explanations. Running pods' terms are met in no fixed
+// order, and the first to remove a node is credited with it.
+func (cy *cycle) filterInOrder(mode recording, among dense) {
 	slices.SortFunc(cy.affinity.repelling, func(a, b termTally) int {
 		return cmp.Compare(a.cause.TopologyKey, b.cause.TopologyKey)
 	})
-	cy.filter(mode)
+	cy.filterAmong(mode, among)
+}
+
+func (cy *cycle) explain(mode recording) []Step {
+	cy.filterInOrder(mode, cy.all)
 	steps := make([]Step, len(cy.steps))
 	for i, s := range cy.steps {
 		steps[i] = Step{s.Cause, cy.export(s.nodes)}
@@ -73,8 +88,8 @@ func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
 	cy := c.begin(pod)
 	feasible := cy.filter(firstCause)
 	verdicts, byID := make([]Verdict, c.size), make([]*Verdict, len(c.nodes))
-	for i, n := range c.order.byName {
-		verdicts[i].Node, byID[n.id] = n.name, &verdicts[i]
+	for i, id := range c.Nodes().byName() {
+		verdicts[i].Node, byID[id] = c.nodes[id].name, &verdicts[i]
 		if cy.rejection.text != "" {
 			verdicts[i].Reasons = []string{cy.rejection.text}
 		}
@@ -85,11 +100,10 @@ func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
 			byID[id].Reasons = append(byID[id].Reasons, text)
 		}
 	}
-	size := feasible.count()
-	if size < 2 || cy.checkPreferences() != nil {
+	if _, atMostOne := feasible.sole(); atMostOne || cy.checkPreferences() != nil {
 		return verdicts
 	}
-	cy.score(feasible, size)
+	cy.score(feasible)
 	award := func(id nodeID, plugin Plugin, score int64) {
 		v, weighted := byID[id], score*cy.profile.weights[plugin]
 		v.Scores[plugin.String()] = weighted

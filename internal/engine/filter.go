@@ -21,8 +21,8 @@ type cycle struct {
 
 	// What prepare works out for the filters.
 	rejection  rejection
-	named      dense // the only nodes that the pod names; nil if it names none
-	affine     dense // nodes that pass its nodeSelector and node affinity; nil if it has neither
+	names      []string // the only nodes that the pod may have, if it names any
+	affine     dense    // nodes that pass its nodeSelector and node affinity; nil if it has neither
 	watching   []*selector
 	demands    []demand
 	wants      []hold
@@ -101,14 +101,17 @@ func (cy *cycle) reject(plugin Plugin, text string) {
 }
 
 // filter returns the nodes that pass every rule.
-func (cy *cycle) filter(mode recording) dense {
-	cy.start(mode, cy.all)
+func (cy *cycle) filter(mode recording) dense { return cy.filterAmong(mode, cy.all) }
+
+func (cy *cycle) filterAmong(mode recording, among dense) dense {
+	cy.start(mode, among)
 	if cy.rejection.text != "" && mode != everyCause {
 		clear(cy.alive)
 		return cy.alive
 	}
-	if cy.named != nil && mode != everyCause {
-		cy.keep(Cause{Reason: NotNamed}, cy.named)
+	// Node affinity turns down the same nodes, so where it runs only the reason is at stake.
+	if len(cy.names) > 0 && (mode == firstCause || mode == nothing && !slices.Contains(cy.profile.filters, NodeAffinity)) {
+		cy.keep(Cause{Reason: NotNamed}, cy.only(cy.names...))
 	}
 	if cy.nominated.count > 0 {
 		cy.filterWithNominated()
@@ -177,7 +180,7 @@ func (cy *cycle) record(why Cause, failing dense) {
 		cy.scratch.release(nodes)
 		return
 	}
-	if i := slices.IndexFunc(cy.steps, func(s step) bool { return s.Cause == why }); i >= 0 {
+	if i := slices.IndexFunc(cy.steps, func(s step) bool { return s.Taint == why.Taint && s.Cause == why }); i >= 0 {
 		cy.steps[i].nodes.or(nodes)
 		cy.scratch.release(nodes)
 		return
@@ -188,7 +191,7 @@ func (cy *cycle) record(why Cause, failing dense) {
 func (cy *cycle) dropSparse(why Cause, failing sparse) {
 	if cy.mode == nothing {
 		cy.alive.exclude(failing)
-	} else if failing.count > 0 {
+	} else if cy.entering.meets(failing) {
 		nodes := cy.scratch.expand(failing)
 		cy.drop(why, nodes)
 		cy.scratch.release(nodes)
@@ -212,10 +215,6 @@ func (cy *cycle) keep(why Cause, passing dense) {
 
 func (cy *cycle) filterNodeName() {
 	if name := cy.pod.Spec.NodeName; name != "" {
-		only := cy.scratch.empty()
-		if id := cy.idOf(name); id != noNode {
-			only.add(id)
-		}
-		cy.keep(Cause{Reason: OtherNodeName}, only)
+		cy.keep(Cause{Reason: OtherNodeName}, cy.only(name))
 	}
 }

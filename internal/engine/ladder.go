@@ -73,16 +73,35 @@ func (g *gauge) ample(need int64, nodes int) bool {
 	return level < len(g.ladder.counts) && g.ladder.counts[level] == nodes
 }
 
-// keepShort removes from the set the nodes that have the amount needed, which is positive.
-func (g *gauge) keepShort(set dense, need int64) {
-	level := magnitude(need)
-	for w := range set {
-		short := set[w] &^ g.ladder.above(level, w)
-		for near := short & g.ladder.above(level-1, w); near != 0; near &= near - 1 {
-			if id := lowest(w, near); g.amount[id] >= need {
-				short &^= id.bit()
-			}
-		}
-		set[w] = short
+// keepEnough keeps the nodes that have the amount needed, which is positive.
+func (g *gauge) keepEnough(set dense, need int64) {
+	level, rungs := magnitude(need), g.ladder.rungs
+	if level > len(rungs) {
+		clear(set)
+		return
 	}
+	reach, exceed := rungs[level-1][:len(set)], dense(nil)
+	if level < len(rungs) {
+		exceed = rungs[level]
+	}
+	for w, word := range set {
+		word &= reach[w]
+		near := word
+		if w < len(exceed) {
+			near &^= exceed[w]
+		}
+		for ; near != 0; near &= near - 1 {
+			i := bits.TrailingZeros64(near)
+			word ^= uint64(g.amount[w*blockSize+i]-need) >> 63 << i // a branch here would be a coin toss
+		}
+		set[w] = word
+	}
+}
+
+// keepShort keeps the others.
+func (g *gauge) keepShort(set dense, need int64, s *scratch) {
+	enough := s.clone(set)
+	g.keepEnough(enough, need)
+	set.andNot(enough)
+	s.release(enough)
 }

@@ -36,6 +36,17 @@ func (c *Cluster) idOf(name string) nodeID {
 	return noNode
 }
 
+// only lends the set of the named nodes.
+func (c *Cluster) only(names ...string) dense {
+	set := c.scratch.empty()
+	for _, name := range names {
+		if id := c.idOf(name); id != noNode {
+			set.add(id)
+		}
+	}
+	return set
+}
+
 func (c *Cluster) nodeNamed(name string) *node {
 	n := c.named[name]
 	if n == nil {
@@ -125,7 +136,7 @@ func (c *Cluster) addBlock() {
 	c.nodes = extend(c.nodes, len(c.all)*blockSize)
 	c.order.key = extend(c.order.key, len(c.nodes))
 	c.resources.grow(len(c.all))
-	c.changes.noteAll()
+	c.changes.cover(len(c.nodes))
 }
 
 func (c *Cluster) releaseID(n *node) {

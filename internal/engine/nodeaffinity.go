@@ -185,7 +185,7 @@ func nodeAffinityOf(pod *v1.Pod) *v1.NodeAffinity {
 
 func (cy *cycle) prepareNodeAffinity() {
 	required := nodeAffinityOf(cy.pod).RequiredDuringSchedulingIgnoredDuringExecution
-	cy.affine, cy.named = cy.matchPlacement(cy.pod.Spec.NodeSelector, required), nil
+	cy.affine, cy.names = cy.matchPlacement(cy.pod.Spec.NodeSelector, required), cy.names[:0]
 	if required != nil && len(required.NodeSelectorTerms) > 0 && cy.profile.preFilters.Has(NodeAffinity) {
 		cy.narrowToNames(required.NodeSelectorTerms)
 	}
@@ -194,7 +194,7 @@ func (cy *cycle) prepareNodeAffinity() {
 // narrowToNames notes the nodes that the terms name, if each names one. The
 // others get a reason of their own, as for a DaemonSet's pod.
 func (cy *cycle) narrowToNames(terms []v1.NodeSelectorTerm) {
-	var named dense
+	names := cy.names
 	for i := range terms {
 		name, conflict := "", false
 		for _, field := range terms[i].MatchFields {
@@ -206,22 +206,16 @@ func (cy *cycle) narrowToNames(terms []v1.NodeSelectorTerm) {
 		if name == "" {
 			return
 		}
-		if conflict {
-			continue
-		}
-		if named == nil {
-			named = cy.scratch.empty()
-		}
-		if id := cy.idOf(name); id != noNode {
-			named.add(id)
+		if !conflict {
+			names = append(names, name)
 		}
 	}
-	if named == nil {
+	if len(names) == 0 {
 		cy.reject(NodeAffinity, "pod affinity terms conflict")
-	} else if id := cy.nominatedID(); id != noNode {
-		named.add(id) // it is always tried, and so fails for a reason of its own
+	} else if name := cy.pod.Status.NominatedNodeName; name != "" {
+		names = append(names, name) // it is always tried, and so fails for a reason of its own
 	}
-	cy.named = named
+	cy.names = names
 }
 
 func (cy *cycle) filterNodeAffinity() {

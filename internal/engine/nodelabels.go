@@ -98,17 +98,23 @@ func keepLabelled(set dense, key *labelKey) {
 	set.and(key.has)
 }
 
-// domainsIn counts the domains that have a node in the set, stopping at limit.
+// domainsIn counts the domains that have a node in the set (nil for all), stopping at limit.
 func (k *labelKey) domainsIn(set dense, limit int) int {
 	if k == nil {
 		return 0
+	}
+	if set == nil {
+		return min(len(k.domains), limit)
 	}
 	if k.perNode() {
 		return min(set.overlap(k.nodes), limit)
 	}
 	n := 0
 	for _, d := range k.domains {
-		if n < limit && set.meets(d.nodes) {
+		if n == limit {
+			break
+		}
+		if set.meets(d.nodes) {
 			n++
 		}
 	}

@@ -22,15 +22,13 @@ func (c *Cluster) export(d dense) NodeSet { return NodeSet{c, slices.Clone(d)} }
 // Nodes returns every node.
 func (c *Cluster) Nodes() NodeSet { return c.export(c.all) }
 
+// Size counts the nodes.
+func (c *Cluster) Size() int { return c.size }
+
 // NodesNamed returns those of the named nodes that exist.
 func (c *Cluster) NodesNamed(names ...string) NodeSet {
-	set := NodeSet{c, make(dense, len(c.all))}
-	for _, name := range names {
-		if id := c.idOf(name); id != noNode {
-			set.bits.add(id)
-		}
-	}
-	return set
+	c.scratch.reset(len(c.all))
+	return c.export(c.only(names...))
 }
 
 // Len counts the nodes.
@@ -67,6 +65,14 @@ func (s NodeSet) Names() []string {
 
 func (s NodeSet) byName() []nodeID {
 	ids := make([]nodeID, 0, s.Len())
+	if cap(ids) > 0 && 16*cap(ids) > len(s.cluster.order.byName) { // then sorting is the slower way
+		for _, r := range s.cluster.order.byName {
+			if r.id != noNode && r.id.word() < len(s.bits) && s.bits.has(r.id) {
+				ids = append(ids, r.id)
+			}
+		}
+		return ids
+	}
 	for id := range s.bits.ids() {
 		if s.cluster.all.has(id) {
 			ids = append(ids, id)
@@ -98,6 +104,17 @@ func (s NodeSet) Meets(other NodeSet) bool {
 		}
 	}
 	return false
+}
+
+// Within reports whether all of its nodes are in the other set.
+func (s NodeSet) Within(other NodeSet) bool {
+	shared := min(len(s.bits), len(other.bits))
+	for w := range shared {
+		if s.bits[w]&^other.bits[w] != 0 {
+			return false
+		}
+	}
+	return s.bits[shared:].empty()
 }
 
 // And returns the nodes in both sets.

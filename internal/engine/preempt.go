@@ -203,9 +203,10 @@ func (cy *cycle) keptRehearsals() *rehearsals {
 		demands = binary.AppendVarint(appendString(demands, string(d.name)), d.amount)
 	}
 	kept, found := cy.rehearsed.get(rehearsalKey{cy.priority, string(demands)}, maxRehearsals)
-	if !found || !cy.changes.replay(&kept.seen, kept.fresh.remove) {
-		kept.outcomes, kept.fresh = extend(kept.outcomes, len(cy.nodes)), zeroed(kept.fresh, len(cy.all))
-		kept.leaders, kept.seen = extend(kept.leaders, len(cy.all)), cy.changes.count
+	kept.outcomes, kept.leaders = extend(kept.outcomes, len(cy.nodes)), extend(kept.leaders, len(cy.all))
+	if kept.fresh = extend(kept.fresh, len(cy.all)); !found || !cy.changes.replay(&kept.seen, kept.fresh.remove) {
+		clear(kept.fresh)
+		kept.seen = cy.changes.count
 	}
 	return kept
 }

@@ -11,13 +11,19 @@ import (
 
 // Eligible returns the nodes that pass the pod's nodeName, nodeSelector, required
 // node affinity and tolerations, which is how a DaemonSet chooses its nodes.
-func (c *Cluster) Eligible(pod *v1.Pod) NodeSet {
+func (c *Cluster) Eligible(pod *v1.Pod) (nodes NodeSet) {
+	c.EligibleInto(&nodes, pod)
+	return nodes
+}
+
+// EligibleInto is Eligible for a caller that asks often. It overwrites a set, and so any copy of that.
+func (c *Cluster) EligibleInto(nodes *NodeSet, pod *v1.Pod) {
 	cy := c.bareCycle(pod)
 	cy.prepareNodeAffinity()
 	cy.start(nothing, cy.orAll(cy.affine))
 	cy.filterNodeName()
 	cy.keepTolerated(cy.alive)
-	return c.export(cy.alive)
+	*nodes = NodeSet{c, append(nodes.bits[:0], cy.alive...)}
 }
 
 // Matching returns the nodes that pass a nodeSelector and a required node affinity. Either may be nil.
@@ -54,6 +60,14 @@ func (c *Cluster) Domains(name string, among NodeSet) []string {
 // CountDomains counts the values that a label has on some nodes.
 func (c *Cluster) CountDomains(name string, among NodeSet) int {
 	return c.labels[name].domainsIn(c.widen(among), c.size)
+}
+
+// CountLabelled counts the nodes whose label has a value.
+func (c *Cluster) CountLabelled(name, value string) int {
+	if key := c.labels[name]; key != nil && key.byValue[value] != nil {
+		return key.byValue[value].nodes.count
+	}
+	return 0
 }
 
 func (c *Cluster) widen(set NodeSet) dense { return extend(slices.Clip(set.bits), len(c.all)) }

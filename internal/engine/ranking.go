@@ -1,19 +1,32 @@
 package engine
 
+import (
+	"math"
+	"math/bits"
+)
+
 // A ranking keeps the resource scores of one size of request, so that a node is
 // scored again only after it has changed, and only if it could win.
 type ranking struct {
 	scores []int32
-	blocks []rankedBlock
+	fresh  dense // the nodes whose score is known
+	// No fresh node of a block beats its top. If the id is noNode, the node that set it has changed since.
+	tops   []top
 	seen   uint64 // position in the change log
-	uses   int
+	sifted int    // what ruling nodes out has cost so far, in nodes looked at
 }
 
-type rankedBlock struct {
-	fresh uint64 // the nodes whose score is known
-	// No fresh node beats top. If its id is noNode, the node that set it has changed since.
-	top standing
+// A top is a standing in half the room, since a search reads one for every block.
+type top struct {
+	score int32
+	id    nodeID
+	tie   uint64
 }
+
+var noTop = top{score: math.MinInt32, id: noNode}
+
+func (t top) standing() standing { return standing{int64(t.score), t.tie, t.id} }
+func (s standing) top() top      { return top{int32(s.score), s.id, s.tie} }
 
 type rankingKey struct {
 	profile                              *profile
@@ -21,26 +34,27 @@ type rankingKey struct {
 	others                               string // amounts of any other resources that the profile scores
 }
 
-// maxRankings is enough for the sizes in flight in a busy cluster. Others are
-// not slow for long, as a new ranking scores few nodes.
-const maxRankings = 64
+// maxRankings is enough for the sizes in flight in a busy cluster. Keeping more pays only
+// on a larger one: each must score again what has changed, and a new one scores few nodes.
+func (c *Cluster) maxRankings() int { return min(max(64, len(c.all)/4), 256) }
 
 func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
-	r, found := cy.rankings.get(scorer.key, maxRankings)
+	r, found := cy.rankings.get(scorer.key, cy.maxRankings())
+	r.scores, r.fresh = extend(r.scores, len(cy.nodes)), extend(r.fresh, len(cy.all))
+	for len(r.tops) < len(cy.all) {
+		r.tops = append(r.tops, noTop)
+	}
 	outdate := func(id nodeID) {
-		b := &r.blocks[id.word()]
-		if b.fresh &^= id.bit(); b.top.id == id {
-			b.top.id = noNode
+		if r.fresh.remove(id); r.tops[id.word()].id == id {
+			r.tops[id.word()].id = noNode
 		}
 	}
-	if found && cy.changes.replay(&r.seen, outdate) {
-		r.uses++
-		return r
-	}
-	r.scores, r.blocks, r.seen = extend(r.scores, len(cy.nodes)), extend(r.blocks, len(cy.all)), cy.changes.count
-	r.uses = 0
-	for w := range r.blocks {
-		r.blocks[w] = rankedBlock{top: unranked}
+	if !found || !cy.changes.replay(&r.seen, outdate) {
+		clear(r.fresh)
+		for w := range r.tops {
+			r.tops[w] = noTop
+		}
+		r.seen, r.sifted = cy.changes.count, 0
 	}
 	return r
 }
@@ -48,17 +62,17 @@ func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 // resourceScore is the weighted sum of a node's two resource scores.
 func (cy *cycle) resourceScore(id nodeID) int64 {
 	r := cy.scoring.ranking
-	if b := &r.blocks[id.word()]; b.fresh&id.bit() == 0 {
-		cy.refresh(b, id)
+	if !r.fresh.has(id) {
+		cy.refresh(id)
 	}
 	return int64(r.scores[id])
 }
 
-func (cy *cycle) refresh(b *rankedBlock, id nodeID) standing {
-	now := standing{cy.scoring.resources.total(id), cy.order.key[id], id}
-	cy.scoring.ranking.scores[id] = int32(now.score)
-	if b.fresh |= id.bit(); now.beats(b.top) {
-		b.top = now
+func (cy *cycle) refresh(id nodeID) standing {
+	r, now := cy.scoring.ranking, standing{cy.scoring.resources.total(id), cy.order.key[id], id}
+	r.scores[id] = int32(now.score)
+	if r.fresh.add(id); now.beats(r.tops[id.word()].standing()) {
+		r.tops[id.word()] = now.top()
 	}
 	return now
 }
@@ -78,50 +92,75 @@ func (cy *cycle) bestOf(w int, word uint64) standing {
 // improve looks among nodes that have one score from all other plugins for a better winner.
 func (cy *cycle) improve(nodes dense, score int64) {
 	s := &cy.scoring
-	best, blocks := s.best.plus(-score), s.ranking.blocks[:len(nodes)]
-	var unscored uint64
+	best, fresh, tops := s.best.plus(-score), s.ranking.fresh[:len(nodes)], s.ranking.tops[:len(nodes)]
+	s.unscored = s.unscored[:0]
 	for w, word := range nodes {
-		b := &blocks[w]
-		unscored |= word &^ b.fresh
-		if known := word & b.fresh; known != 0 && b.top.beats(best) {
-			if b.top.id == noNode {
-				b.top = cy.bestOf(w, b.fresh)
-			}
-			leader := b.top
-			if known&leader.id.bit() == 0 && leader.beats(best) {
-				leader = cy.bestOf(w, known)
-			}
-			if leader.beats(best) {
-				best = leader
-			}
+		if word == 0 {
+			continue
+		}
+		if unknown := word &^ fresh[w]; unknown != 0 {
+			s.unscored = append(s.unscored, chunk{w, unknown})
+		}
+		if tops[w].standing().beats(best) {
+			best = cy.challenge(best, w, word&fresh[w])
 		}
 	}
 	// Nodes that must be scored come second, when there is a mark to beat.
-	if unscored != 0 {
-		best = cy.scoreChallengers(nodes, best)
-	}
-	s.best = best.plus(score)
+	s.best = cy.scoreChallengers(s.unscored, best).plus(score)
 }
 
-// provenAfter is the number of uses from which a ranking scores every node that
-// it is asked about. Ruling a node out is cheaper, but must be done every time.
-const provenAfter = 8
+// challenge returns the best of a standing and some fresh nodes of a block.
+func (cy *cycle) challenge(best standing, w int, known uint64) standing {
+	r := cy.scoring.ranking
+	if known == 0 {
+		return best
+	}
+	if r.tops[w].id == noNode {
+		r.tops[w] = cy.bestOf(w, r.fresh[w]).top()
+	}
+	leader := r.tops[w].standing()
+	if known&leader.id.bit() == 0 && leader.beats(best) {
+		leader = cy.bestOf(w, known)
+	}
+	if leader.beats(best) {
+		return leader
+	}
+	return best
+}
 
-func (cy *cycle) scoreChallengers(nodes dense, best standing) standing {
+// Ruling a node out is cheaper than scoring it, but must be done every time. So a
+// ranking does that until it has spent what scoring every node would have cost.
+const (
+	scoringCost = 6 // in nodes sifted
+	blockCost   = 3
+)
+
+func (cy *cycle) scoreChallengers(unscored []chunk, best standing) standing {
 	scorer, r := &cy.scoring.resources, cy.scoring.ranking
-	thrifty := scorer.bounded && r.uses < provenAfter
+	if !scorer.bounded || r.sifted > scoringCost*cy.size {
+		for id := range (sparse{chunks: unscored}).ids() {
+			if now := cy.refresh(id); now.beats(best) {
+				best = now
+			}
+		}
+		return best
+	}
 	fullest := scorer.fullest(best.score)
-	for w, word := range nodes {
-		b := &r.blocks[w]
-		word &^= b.fresh
-		for sift := thrifty; word != 0; word &= word - 1 {
+	for _, c := range unscored {
+		r.sifted += blockCost
+		for w, word, sift := c.word, c.bits, true; word != 0; word &= word - 1 {
 			if sift {
-				if word = scorer.contenders(w, word&scorer.hopeful(w, fullest), best, block(cy.order.key, w)); word == 0 {
+				word &= scorer.hopeful(w, fullest)
+				r.sifted += bits.OnesCount64(word)
+				if word == 0 {
+					break
+				}
+				if word = scorer.contenders(w, word, best, block(cy.order.key, w)); word == 0 {
 					break
 				}
 			}
-			now := cy.refresh(b, lowest(w, word))
-			if sift = thrifty && now.score > best.score; now.beats(best) {
+			now := cy.refresh(lowest(w, word))
+			if sift = now.score > best.score; now.beats(best) {
 				best, fullest = now, scorer.fullest(now.score)
 			}
 		}

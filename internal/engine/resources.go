@@ -199,21 +199,24 @@ func (d *demand) cause() Cause {
 
 func (cy *cycle) filterResources() {
 	for i := range cy.demands {
-		d := &cy.demands[i]
-		if d.column != nil && d.column.free.ample(d.amount, cy.size) {
-			continue
+		switch d := &cy.demands[i]; {
+		case d.column == nil:
+			cy.drop(d.cause(), cy.all)
+		case d.column.free.ample(d.amount, cy.size):
+		case cy.mode == nothing:
+			d.column.free.keepEnough(cy.alive, d.amount)
+		default:
+			short := cy.scratch.clone(cy.entering)
+			d.column.free.keepShort(short, d.amount, &cy.scratch)
+			cy.drop(d.cause(), short)
+			cy.scratch.release(short)
 		}
-		short := cy.scratch.clone(cy.entering)
-		if d.column != nil {
-			d.column.free.keepShort(short, d.amount)
-		}
-		cy.drop(d.cause(), short)
 	}
 }
 
 // keepTooSmall keeps the nodes that could not hold the resource even if they were empty.
 func (cy *cycle) keepTooSmall(set dense, name v1.ResourceName) {
 	if col := cy.resources.column(name); col != nil {
-		col.allocatable.keepShort(set, cy.request.amount(name))
+		col.allocatable.keepShort(set, cy.request.amount(name), &cy.scratch)
 	}
 }

@@ -27,6 +27,7 @@ type scores struct {
 	resources  resourceScorer
 	ranking    *ranking
 	best       standing
+	unscored   []chunk // scratch for improve
 }
 
 // A layer is a plugin that tells some feasible nodes from others.
@@ -53,12 +54,12 @@ func (s standing) plus(score int64) standing { return standing{s.score + score, 
 
 // score works out every plugin's tiers. Resource scores differ from node to
 // node, so they are left until the search asks for them.
-func (cy *cycle) score(feasible dense, size int) {
+func (cy *cycle) score(feasible dense) {
 	s := &cy.scoring
 	s.scored, s.layers = 0, s.layers[:0]
 	for i, t := range tieredScores {
 		weight, p := cy.profile.weights[t.plugin], &s.partitions[i]
-		if p.reset(&cy.scratch, feasible, size); weight == 0 || !t.score(cy, p) {
+		if p.reset(&cy.scratch, feasible); weight == 0 || !t.score(cy, p) {
 			continue
 		}
 		s.scored |= Plugins(t.plugin)

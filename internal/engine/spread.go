@@ -130,6 +130,9 @@ func (cy *cycle) eligibleFor(c *constraint, among dense) dense {
 	if !honoursAffinity && !honoursTaints {
 		return among
 	}
+	if among == nil && !honoursTaints {
+		return cy.affine
+	}
 	eligible := cy.scratch.clone(cy.orAll(among))
 	if honoursAffinity {
 		eligible.and(cy.affine)
@@ -147,25 +150,26 @@ func (c *Cluster) orAll(set dense) dense {
 	return set
 }
 
-// emptiest is the lowest count among a hard constraint's domains, but for one that may be left aside.
+// emptiest is the lowest count among a hard constraint's domains, but for an eligible one that may be left aside.
 func (cy *cycle) emptiest(c *constraint, aside *domain) int {
-	eligible := cy.orAll(c.eligible)
-	if wanted := int(ptr.Deref(c.MinDomains, 1)); wanted > 1 && c.key.domainsIn(eligible, wanted) < wanted {
-		return 0
-	}
-	uncounted := cy.scratch.clone(eligible)
-	defer cy.scratch.release(uncounted)
-	if aside != nil {
-		uncounted.exclude(aside.nodes)
-	}
-	least := math.MaxInt32
+	least, known := math.MaxInt32, 0 // domains that have pods, or are aside
 	for _, b := range c.tally.bands {
-		if uncounted.meets(b.nodes) {
+		domains := 1
+		if c.key.perNode() {
+			domains = b.nodes.count
+		}
+		if aside != nil && b.nodes.has(aside.nodes.first()) {
+			domains--
+		}
+		if known += domains; domains > 0 {
 			least = min(least, b.count)
-			uncounted.exclude(b.nodes)
 		}
 	}
-	if !uncounted.empty() {
+	if aside != nil {
+		known++
+	}
+	wanted := int(ptr.Deref(c.MinDomains, 1))
+	if domains := c.key.domainsIn(c.eligible, max(known+1, wanted)); domains > known || wanted > 1 && domains < wanted {
 		return 0
 	}
 	return least
@@ -191,22 +195,28 @@ func (cy *cycle) filterSpread() {
 }
 
 func (cy *cycle) scoreSpread(p *partition) bool {
-	soft := false
+	soft := make([]*constraint, 0, 4)
 	for i := range cy.spread {
-		soft = soft || !cy.spread[i].hard()
+		if !cy.spread[i].hard() {
+			soft = append(soft, &cy.spread[i])
+		}
 	}
-	if !soft {
+	if len(soft) == 0 {
 		return false
+	}
+	// Splitting by zone takes a pass for each tier so far. Only the first two terms can swap without changing how the sum rounds.
+	if len(soft) > 1 && soft[0].TopologyKey == v1.LabelHostname {
+		soft[0], soft[1] = soft[1], soft[0]
 	}
 	// Only the built-in defaults make do with nodes that lack a key.
 	var labelled dense
 	if cy.spread[0].index >= 0 || !cy.profile.systemDefaults {
 		labelled = cy.withEveryKey(false)
 	}
-	scored, size := p.restrict(labelled)
-	for i := range cy.spread {
-		if c := &cy.spread[i]; !c.hard() && c.key != nil {
-			cy.addCrowding(p, c, scored, size, labelled)
+	scored := p.restrict(labelled)
+	for _, c := range soft {
+		if c.key != nil {
+			cy.addCrowding(p, c, scored, labelled)
 		}
 	}
 	least, most := p.bounds()
@@ -221,17 +231,20 @@ func (cy *cycle) scoreSpread(p *partition) bool {
 }
 
 // addCrowding adds one soft constraint's term to the raw scores.
-func (cy *cycle) addCrowding(p *partition, c *constraint, scored dense, size int, labelled dense) {
+func (cy *cycle) addCrowding(p *partition, c *constraint, scored, labelled dense) {
 	var unlabelled sparse
 	if c.key.nodes.count < cy.size {
 		unlabelled = cy.scratch.pack(cy.scratch.without(scored, c.key.has))
 	}
 	siblings := cy.siblings(c)
 	bands := siblings.bands // for hostnames by node, even if two nodes share one
-	if c.TopologyKey != v1.LabelHostname {
+	var size int
+	if c.TopologyKey == v1.LabelHostname {
+		size = scored.count()
+	} else {
 		eligible := cy.eligibleFor(c, labelled)
 		t := cy.tally(siblings, c.key, eligible)
-		bands, size = t.bands, c.key.domainsIn(scored, size)
+		bands, size = t.bands, c.key.domainsIn(scored, cy.size)
 		// kube-scheduler takes the nodes without the key to have the empty value.
 		blank := c.key.byValue[""]
 		if unlabelled.count > 0 && (blank == nil || !scored.meets(blank.nodes)) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 )
 
@@ -29,26 +28,24 @@ type partition struct {
 
 type tier struct {
 	nodes dense
-	size  int
 	raw   float64 // whole for all plugins but one, and then exact
 	score int64
 }
 
-func (p *partition) reset(s *scratch, feasible dense, size int) {
+func (p *partition) reset(s *scratch, feasible dense) {
 	p.scratch, p.settled, p.shared, p.ignored = s, 1, true, nil
-	p.tiers = append(p.tiers[:0], tier{nodes: feasible, size: size})
+	p.tiers = append(p.tiers[:0], tier{nodes: feasible})
 }
 
 // restrict, called first, leaves out the nodes beyond a set (nil for none).
 // It returns those that remain.
-func (p *partition) restrict(to dense) (nodes dense, size int) {
+func (p *partition) restrict(to dense) dense {
 	t := &p.tiers[0]
 	if to != nil {
 		p.ignored = p.scratch.without(t.nodes, to)
 		t.nodes = p.scratch.without(t.nodes, p.ignored)
-		t.size = t.nodes.count()
 	}
-	return t.nodes, t.size
+	return t.nodes
 }
 
 // add raises the raw score of some nodes.
@@ -60,33 +57,30 @@ func (p *partition) add(nodes sparse, amount float64) {
 // shift raises the raw score of those nodes that no shift has reached since the last settle.
 func (p *partition) shift(nodes sparse, amount float64) {
 	for i := range p.settled {
-		if p.tiers[i].size == 0 || !p.tiers[i].nodes.meets(nodes) {
+		if !p.tiers[i].nodes.meets(nodes) {
 			continue
 		}
 		if p.shared {
 			p.tiers[0].nodes, p.shared = p.scratch.clone(p.tiers[0].nodes), false
 		}
-		to := p.shifted(p.tiers[i].raw + amount)
-		source, target, moved := p.tiers[i].nodes, to.nodes, 0
+		target, source := p.shifted(p.tiers[i].raw+amount), p.tiers[i].nodes
+		target = target[:len(source)]
 		for _, c := range nodes.chunks {
 			word := source[c.word] & c.bits
-			source[c.word] &^= word
+			source[c.word] ^= word
 			target[c.word] |= word
-			moved += bits.OnesCount64(word)
 		}
-		p.tiers[i].size -= moved
-		to.size += moved
 	}
 }
 
-func (p *partition) shifted(raw float64) *tier {
+func (p *partition) shifted(raw float64) dense {
 	for i := p.settled; i < len(p.tiers); i++ {
 		if p.tiers[i].raw == raw {
-			return &p.tiers[i]
+			return p.tiers[i].nodes
 		}
 	}
 	p.tiers = append(p.tiers, tier{nodes: p.scratch.empty(), raw: raw})
-	return &p.tiers[len(p.tiers)-1]
+	return p.tiers[len(p.tiers)-1].nodes
 }
 
 // settle ends a round of shifts, and raises the nodes that none reached.
@@ -95,25 +89,32 @@ func (p *partition) settle(rest float64) {
 		p.tiers[i].raw += rest
 	}
 	if len(p.tiers) > p.settled {
+		p.dropEmpty(p.settled)
 		p.merge(func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
 	}
 }
 
-// merge sorts the tiers, joins equal ones and drops empty ones.
+// dropEmpty removes the empty ones among the first n tiers.
+func (p *partition) dropEmpty(n int) {
+	for i := n - 1; i >= 0; i-- {
+		if nodes := p.tiers[i].nodes; nodes.empty() {
+			p.scratch.release(nodes)
+			p.tiers = slices.Delete(p.tiers, i, i+1)
+		}
+	}
+}
+
+// merge sorts the tiers and joins equal ones.
 func (p *partition) merge(compare func(a, b tier) int) {
 	slices.SortFunc(p.tiers, compare)
-	kept := p.tiers[:0]
-	for _, t := range p.tiers {
-		last := len(kept) - 1
-		switch {
-		case t.size > 0 && (last < 0 || compare(kept[last], t) != 0):
+	kept := p.tiers[:1]
+	for _, t := range p.tiers[1:] {
+		if last := kept[len(kept)-1]; compare(last, t) == 0 {
+			last.nodes.or(t.nodes)
+			p.scratch.release(t.nodes)
+		} else {
 			kept = append(kept, t)
-			continue
-		case t.size > 0:
-			kept[last].nodes.or(t.nodes)
-			kept[last].size += t.size
 		}
-		p.scratch.release(t.nodes)
 	}
 	p.tiers, p.settled = kept, len(kept)
 }
@@ -129,7 +130,8 @@ func (p *partition) normalise(score func(raw float64) int64) {
 		p.tiers[i].score = score(p.tiers[i].raw)
 	}
 	if p.ignored != nil {
-		p.tiers = append(p.tiers, tier{nodes: p.ignored, size: p.ignored.count()})
+		p.tiers = append(p.tiers, tier{nodes: p.ignored})
+		p.dropEmpty(len(p.tiers))
 	}
 	if len(p.tiers) > 1 {
 		p.merge(func(a, b tier) int { return cmp.Compare(b.score, a.score) })

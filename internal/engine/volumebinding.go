@@ -27,14 +27,12 @@ func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimB
 	if !slices.ContainsFunc(pod.Spec.Volumes, unbound) {
 		return nil
 	}
-	cy, id := c.bareCycle(pod), c.idOf(nodeName)
-	if id == noNode || !slices.Contains(cy.profile.filters, VolumeBinding) {
+	cy := c.bareCycle(pod)
+	if c.Node(nodeName) == nil || !slices.Contains(cy.profile.filters, VolumeBinding) {
 		return nil
 	}
 	cy.prepareVolumes()
-	only := c.scratch.empty()
-	only.add(id)
-	cy.matchDelayed(only, func(Cause, dense) {}, func(b ClaimBinding) { bindings = append(bindings, b) })
+	cy.matchDelayed(c.only(nodeName), func(Cause, dense) {}, func(b ClaimBinding) { bindings = append(bindings, b) })
 	return bindings
 }
 
@@ -61,11 +59,7 @@ func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(
 			toMatch = append(toMatch, claim)
 			continue
 		}
-		only := cy.scratch.empty()
-		if id := cy.idOf(nodeName); id != noNode {
-			only.add(id)
-		}
-		require(NoVolumeToBind, claim, cy.all, only)
+		require(NoVolumeToBind, claim, cy.all, cy.only(nodeName))
 		toProvision = append(toProvision, shortfall{claim, cy.all})
 	}
 

@@ -271,7 +271,7 @@ func (cy *cycle) filterVolumeLimits() {
 		}
 		full := cy.scratch.clone(cy.alive)
 		full.restrict(d.limited)
-		d.room.keepShort(full, int64(len(attach)))
+		d.room.keepShort(full, int64(len(attach)), &cy.scratch)
 		for id := range full.ids() {
 			if !cy.overLimit(id, a.driver, d, nil) {
 				full.remove(id)

@@ -36,7 +36,7 @@ func Make(w *workload.World, manifests []*source.Manifest, options Options) (*Re
 	if err != nil {
 		return nil, err
 	}
-	replays := affordableReplays(work, len(manifests), w.Engine().Nodes().Len())
+	replays := affordableReplays(work, len(manifests), w.Engine().Size())
 	if options.Replays != nil {
 		replays = *options.Replays
 	} else if replays == 0 && work > 1 {

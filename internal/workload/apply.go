@@ -252,7 +252,7 @@ func (w *World) workload(ref Ref) *Workload {
 	put(w, ns.workloads, ref, wl)
 	switch {
 	case ref.Kind == KindDaemonSet:
-		wl.byNode = map[string][]*Pod{}
+		wl.byNode, wl.reach = map[string][]*Pod{}, &daemonReach{}
 		push(w, &w.daemonSets, wl)
 	case !simulated(ref.Kind):
 		wl.Unchecked = fmt.Sprintf("the controller of a %s is not modelled", ref.Kind)

@@ -12,19 +12,18 @@ import (
 )
 
 // daemonNodes returns the nodes where a DaemonSet wants a pod, and those where one may stay.
+// Both are good until the next call for the same workload.
 func (w *World) daemonNodes(wl *Workload) (wanted, tolerated engine.NodeSet) {
 	probe := &v1.Pod{Spec: wl.Template().Spec}
 	probe.Spec.Tolerations = withDaemonTolerations(&probe.Spec)
-	wanted = w.engine.Eligible(probe)
-	lenient := *probe
-	lenient.Spec.Tolerations = append(probe.Spec.Tolerations, v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
-	tolerated = w.engine.Eligible(&lenient)
-	if name := probe.Spec.NodeName; name != "" {
-		only := w.engine.NodesNamed(name)
-		return wanted.And(only), tolerated.And(only)
-	}
-	return wanted, tolerated
+	w.engine.EligibleInto(&wl.reach.wanted, probe)
+	probe.Spec.Tolerations = append(probe.Spec.Tolerations, v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
+	w.engine.EligibleInto(&wl.reach.tolerated, probe)
+	return wl.reach.wanted, wl.reach.tolerated
 }
+
+// daemonReach is room for daemonNodes, which runs whenever any node changes.
+type daemonReach struct{ wanted, tolerated engine.NodeSet }
 
 func (w *World) syncDaemonSet(wl *Workload, t task) {
 	wanted, tolerated := w.daemonNodes(wl)

@@ -48,19 +48,17 @@ func (w *World) kubeletRefusal(pod *v1.Pod) error {
 	if node == "" {
 		return nil
 	}
-	for _, step := range w.engine.Objections(pod) {
-		switch step.Reason {
+	for _, why := range w.engine.ObjectionsTo(pod, node) {
+		switch why.Reason {
 		case engine.UntoleratedTaint:
-			if step.Taint.Effect != v1.TaintEffectNoExecute {
+			if why.Taint.Effect != v1.TaintEffectNoExecute {
 				continue
 			}
 		case engine.NotNamed, engine.NodeAffinityMismatch, engine.PortTaken, engine.TooManyPods, engine.Insufficient:
 		default:
 			continue
 		}
-		if step.Nodes.Has(node) {
-			return fmt.Errorf("spec.nodeName skips the scheduler, and the kubelet of %s would refuse the pod: %s", node, step.Text())
-		}
+		return fmt.Errorf("spec.nodeName skips the scheduler, and the kubelet of %s would refuse the pod: %s", node, why.Text())
 	}
 	return nil
 }

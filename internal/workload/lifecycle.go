@@ -44,15 +44,14 @@ func (w *World) Cordon(name string) {
 	})
 }
 
-// Fail does what the node lifecycle controller does once nodes stop answering. It
-// returns their pods. For what follows, see [World.TaintEvictions].
+// Fail does what the node lifecycle controller does once some distinct nodes stop answering.
+// It returns their pods. For what follows, see [World.TaintEvictions].
 func (w *World) Fail(names []string) (pods []*Pod) {
-	lost := w.engine.NodesNamed(names...)
 	halted := map[string]bool{} // by zone
 	for _, name := range names {
 		zone := w.engine.Node(name).Labels[v1.LabelTopologyZone]
 		if _, known := halted[zone]; !known {
-			halted[zone] = w.haltsEvictions(zone, lost)
+			halted[zone] = w.haltsEvictions(zone, names)
 		}
 		w.EditNode(name, func(node *v1.Node) {
 			others := slices.DeleteFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
@@ -72,10 +71,13 @@ func (w *World) Fail(names []string) (pods []*Pod) {
 
 // haltsEvictions reports whether the controller would suspect its own network: when
 // every node is down, or most but not all of a small zone. The numbers are its defaults.
-func (w *World) haltsEvictions(zone string, lost engine.NodeSet) bool {
+func (w *World) haltsEvictions(zone string, lost []string) bool {
 	const smallZone, unhealthyPercent, fewNodes = 50, 55, 2
-	if lost.Len() == w.engine.Nodes().Len() {
+	if len(lost) == w.engine.Size() {
 		return true
+	}
+	if zone != "" && w.engine.CountLabelled(v1.LabelTopologyZone, zone) > smallZone {
+		return false
 	}
 	inZone := metav1.LabelSelectorRequirement{Key: v1.LabelTopologyZone, Operator: metav1.LabelSelectorOpDoesNotExist}
 	if zone != "" {
@@ -87,7 +89,7 @@ func (w *World) haltsEvictions(zone string, lost engine.NodeSet) bool {
 	}
 	down := 0
 	for node := range nodes.All() {
-		if lost.Has(node.Name) || w.Down(node.Name) {
+		if slices.Contains(lost, node.Name) || w.Down(node.Name) {
 			down++
 		}
 	}

@@ -90,7 +90,8 @@ type Workload struct {
 	pods      []*Pod
 	revisions []*revision       // oldest first; the last is the current one
 	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
-	refusal   error             // why its next pod was not created
+	reach     *daemonReach
+	refusal   error // why its next pod was not created
 	deleted   bool
 	serial    int // for pod names
 }
