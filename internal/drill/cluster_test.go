@@ -252,11 +252,12 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 		now, later := map[string]fate{}, map[string]fate{}
 		for _, i := range s.Workloads {
 			kind, name, _ := strings.Cut(i.Workload, "/")
-			now[name] = fate{i.Displaced, i.Stranded + i.Waiting}
+			now[name], later[name] = fate{i.Displaced, i.Stranded + i.Waiting}, fate{left: i.Displaced}
 			if kind == workload.KindStatefulSet && !i.UntilRemoved {
-				later[name] = fate{short: i.Stranded}
+				later[name] = fate{i.Displaced, i.Stranded}
 			}
 		}
+		is.spareUntilRemoval(w, options, s, now)
 		is.predicted[afterwards][describe(now, s.Drain == nil || s.Drain.Finishes)] = true
 		is.predicted[removed][describe(later, true)] = true
 	}
@@ -267,6 +268,21 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 	if n := len(is.predicted[afterwards]); n > 1 {
 		t.Logf("  or %d other outcomes, by luck", n-1)
 	}
+}
+
+// spareUntilRemoval takes out of fates the victims of pods that come back only once the dead nodes are removed.
+func (is *island) spareUntilRemoval(w *workload.World, options drill.Options, s drill.Scenario, fates map[string]fate) {
+	if is.action != (drill.Lose{}) {
+		return
+	}
+	drill.Aftermath(w, options, &drill.Result{Scenarios: []drill.Scenario{s}}, func(string) {
+		for _, m := range s.Moves {
+			if p := w.Pod(m.Namespace, m.Pod); m.PreemptedBy != "" && p != nil && p.Ready && is.original[p.UID] {
+				name := p.Labels["app"]
+				fates[name] = fate{fates[name].left - 1, max(0, is.before[name]-p.Workload.Ready())}
+			}
+		}
+	})
 }
 
 func (is *island) strike(t *testing.T, c *kubetest.Cluster, kubelet *kubetest.Kubelet) {
@@ -320,11 +336,10 @@ func (is *island) observe(pods []v1.Pod, stage string) string {
 	fates := map[string]fate{}
 	for _, a := range is.apps {
 		f := fate{is.before[a.Name] - kept[a.Name], max(0, is.before[a.Name]-ready[a.Name])}
-		if stage == afterwards {
-			fates[a.Name] = f
-		} else if a.Kind == workload.KindStatefulSet {
-			fates[a.Name] = fate{short: f.short}
+		if stage == removed && a.Kind != workload.KindStatefulSet {
+			f.short = 0 // berth counts the others' stranded pods while the dead nodes are there
 		}
+		fates[a.Name] = f
 	}
 	if is.drain == nil {
 		return describe(fates, true)
