@@ -67,7 +67,7 @@ func (d Drain) play(t *trial, nodes target) {
 			t.world.Cordon(name)
 		}
 	}
-	hasty := t.world.Perhaps() || t.world.Perhaps()
+	hasty := run.tossTwo() > 0 // in most replays, and only in those
 	if len(nodes.nodes) > d.Parallel && (d.Upgrade || !hasty) {
 		t.world.Assume("evicted pods are assumed to be Ready again before the next node's drain starts")
 	}
@@ -128,7 +128,7 @@ func (d *draining) hurry() bool {
 		return d.finish() || slices.ContainsFunc(d.active, evictable)
 	}
 	evicted := d.evict(d.world.Perhaps)
-	if d.Upgrade || d.world.Perhaps() && d.world.Perhaps() {
+	if d.Upgrade || d.tossTwo() == 2 {
 		d.settle()
 	}
 	for _, p := range evicted {
@@ -138,6 +138,16 @@ func (d *draining) hurry() bool {
 	}
 	d.finish()
 	return true
+}
+
+// tossTwo returns how many of two coins come up heads.
+func (d *draining) tossTwo() (heads int) {
+	for range 2 {
+		if d.world.Perhaps() {
+			heads++
+		}
+	}
+	return heads
 }
 
 func (d *draining) start(name string) {
