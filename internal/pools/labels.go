@@ -41,15 +41,22 @@ func IsPoolLabel(key string) bool { return slices.Contains(poolLabels, key) }
 // NameOf names a node's pool: by its provider's label, or else by its role or
 // machine type, or else "other".
 func NameOf(node *v1.Node) string {
-	for _, key := range poolLabels {
-		if name := node.Labels[key]; name != "" {
-			return name
-		}
+	if key := poolLabelOf(node); key != "" {
+		return node.Labels[key]
 	}
 	if IsControlPlane(node) {
 		return "control-plane"
 	}
 	return cmp.Or(node.Labels[v1.LabelInstanceTypeStable], ungrouped)
+}
+
+func poolLabelOf(node *v1.Node) string {
+	for _, key := range poolLabels {
+		if node.Labels[key] != "" {
+			return key
+		}
+	}
+	return ""
 }
 
 const ungrouped = "other"

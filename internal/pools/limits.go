@@ -56,7 +56,7 @@ func (p *Pool) withinLimits(c *engine.Cluster) func(*v1.Node) bool {
 	}
 	// Members are looked up one by one only at the limit, and only if some are missing.
 	refunded := sync.OnceValue(func() engine.Resources {
-		if c.Matching(map[string]string{karpenterPool: p.Name}, nil).AndNot(added).Len() == len(l.members) {
+		if len(l.marked) == 0 && p.whole(c) {
 			return left
 		}
 		return l.refund(c, left)

@@ -26,12 +26,14 @@ type Daemons func(*v1.Node) []*v1.Pod
 // Offer returns the node that an autoscaler would add for a pod, and its pool,
 // or nil and nil. It leaves the cluster as it was.
 func (s *Set) Offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons) (*Pool, *v1.Node) {
-	requests := engine.Requests(pod)
-	growing := slices.DeleteFunc(slices.Clone(s.Pools), func(p *Pool) bool { return !p.Grows() })
-	slices.SortStableFunc(growing, func(a, b *Pool) int {
-		return cmp.Or(cmp.Compare(b.weight(), a.weight()), cmp.Compare(a.gpuMismatch(requests), b.gpuMismatch(requests)))
-	})
-	for _, pool := range growing {
+	order := s.plainFirst
+	for name := range engine.Requests(pod) {
+		if IsGPUResource(name) {
+			order = s.gpuFirst
+		}
+	}
+	for _, i := range order {
+		pool := s.Pools[i]
 		if node := pool.nodeFor(c, pod, daemons); node != nil {
 			return pool, node
 		}
@@ -46,16 +48,21 @@ func (p *Pool) weight() int32 {
 	return p.karpenter.Spec.Weight
 }
 
-// gpuMismatch is 1 if only one of the pool and the pod is about GPUs, else 0.
-func (p *Pool) gpuMismatch(requests engine.Resources) int {
-	wanted := false
-	for name := range requests {
-		wanted = wanted || IsGPUResource(name)
+// rank returns the places of the pools that grow, in the order in which to ask them for a pod with or without GPUs.
+func rank(pools []*Pool, gpu bool) []int {
+	var suited, others []int
+	for i, p := range pools {
+		switch {
+		case !p.Grows():
+		case gpu == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentioned.Has(nvidiaGPU)):
+			suited = append(suited, i)
+		default:
+			others = append(others, i)
+		}
 	}
-	if wanted == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentioned.Has(nvidiaGPU)) {
-		return 0
-	}
-	return 1
+	order := append(suited, others...)
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(pools[b].weight(), pools[a].weight()) })
+	return order
 }
 
 // nodeFor returns a new node, within the pool's maximum or limits, that takes

@@ -43,6 +43,7 @@ type Pool struct {
 	karpenter *nodePool  // instead of shapes
 	barred    []labels.Selector
 	unmarked  []string // those of Nodes that lack Label, and so must be found by name
+	namedBy   string   // the provider's label for those, if any
 }
 
 // A Set is the pools of one cluster. It does not change once loaded: what
@@ -53,8 +54,9 @@ type Set struct {
 	// The caller adds them to the cluster.
 	Described []*v1.Node
 
-	byName map[string]*Pool
-	azure  bool
+	byName               map[string]*Pool
+	plainFirst, gpuFirst []int // see rank
+	azure                bool
 }
 
 var (
@@ -94,7 +96,7 @@ func Load(objects []runtime.Object, autoscaled bool) (*Set, error) {
 		pool := s.pool(NameOf(node))
 		pool.Nodes = append(pool.Nodes, node)
 		if node.Labels[Label] == "" {
-			pool.unmarked = append(pool.unmarked, node.Name)
+			pool.unmarked, pool.namedBy = append(pool.unmarked, node.Name), poolLabelOf(node)
 		}
 		s.azure = s.azure || node.Labels["kubernetes.azure.com/agentpool"] != ""
 	}
@@ -108,6 +110,7 @@ func Load(objects []runtime.Object, autoscaled bool) (*Set, error) {
 		return nil, err
 	}
 	s.Pools = slices.SortedFunc(maps.Values(s.byName), func(a, b *Pool) int { return cmp.Compare(a.Name, b.Name) })
+	s.plainFirst, s.gpuFirst = rank(s.Pools, false), rank(s.Pools, true)
 	return s, nil
 }
 
@@ -151,7 +154,8 @@ func (s *Set) Named(name string) *Pool { return s.byName[name] }
 // Without returns the same pools, but unable to add a node that the selector
 // matches: as when a zone is down, or spot capacity has run out.
 func (s *Set) Without(barred labels.Selector) *Set {
-	narrowed := &Set{Described: s.Described, byName: make(map[string]*Pool, len(s.Pools)), azure: s.azure}
+	narrowed := new(*s)
+	narrowed.Pools, narrowed.byName = nil, make(map[string]*Pool, len(s.Pools))
 	for _, pool := range s.Pools {
 		pool = new(*pool)
 		pool.barred = append(slices.Clip(pool.barred), barred)
@@ -161,7 +165,7 @@ func (s *Set) Without(barred labels.Selector) *Set {
 }
 
 // Grows reports whether any pool has a scaler.
-func (s *Set) Grows() bool { return slices.ContainsFunc(s.Pools, (*Pool).Grows) }
+func (s *Set) Grows() bool { return len(s.plainFirst) > 0 }
 
 // Grows reports whether something adds nodes to the pool when pods need them.
 func (p *Pool) Grows() bool { return p.Scaler != "" }
@@ -171,9 +175,17 @@ func (p *Pool) Members(c *engine.Cluster) engine.NodeSet {
 	return c.NodesNamed(p.unmarked...).Or(p.madeUp(c))
 }
 
-// atMaximum looks nodes up by name only once the pool may be that large.
+// atMaximum looks nodes up by name only once the pool may be that large, and some may have gone.
 func (p *Pool) atMaximum(c *engine.Cluster) bool {
-	return p.Max > 0 && len(p.unmarked)+p.madeUp(c).Len() >= p.Max && p.Members(c).Len() >= p.Max
+	return p.Max > 0 && len(p.unmarked)+p.madeUp(c).Len() >= p.Max && (p.whole(c) || p.Members(c).Len() >= p.Max)
+}
+
+// whole reports whether the provider's label shows as many nodes in the pool as it was loaded with.
+func (p *Pool) whole(c *engine.Cluster) bool {
+	if len(p.unmarked) == 0 {
+		return true
+	}
+	return p.namedBy != "" && c.Matching(map[string]string{p.namedBy: p.Name}, nil).AndNot(p.madeUp(c)).Len() == len(p.unmarked)
 }
 
 func (p *Pool) madeUp(c *engine.Cluster) engine.NodeSet {

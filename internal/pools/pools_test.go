@@ -250,15 +250,21 @@ func TestWithoutBarsNewNodes(t *testing.T) {
 	}
 }
 
-func TestAMemberThatHasGoneFreesItsShareOfTheLimit(t *testing.T) {
-	const member = "karpenter.sh/nodepool: a"
-	set, c := load(t, false, nodePool("a", "limits: {cpu: 8},", ""), node("n1", "a", member, ""), node("n2", "a", member, ""))
-	if got := zonesOf(fill(t, set, c, asking("cpu: 3"))); got != "" {
-		t.Errorf("at the limit: got %q", got)
-	}
-	c.Delete(c.Node("n2"))
-	if _, node := set.Offer(c, newPod(t, "late", asking("cpu: 3")), nil); node == nil {
-		t.Error("no node takes the place of the one that has gone")
+func TestAMemberThatHasGoneMakesRoomForAnother(t *testing.T) {
+	for member, definition := range map[string]string{
+		"karpenter.sh/nodepool: a":            nodePool("a", "limits: {cpu: 8},", ""),
+		"agentpool: a":                        poolFile("{name: a, max: 2}"),
+		"node.kubernetes.io/instance-type: a": poolFile("{name: a, max: 2}"),
+	} {
+		set, c := load(t, false, definition, node("n1", "a", member, ""), node("n2", "a", member, ""))
+		pod := newPod(t, "p", asking("cpu: 3"))
+		if _, node := set.Offer(c, pod, nil); node != nil {
+			t.Errorf("%s: a full pool offers %s", member, node.Name)
+		}
+		c.Delete(c.Node("n2"))
+		if _, node := set.Offer(c, pod, nil); node == nil {
+			t.Errorf("%s: no node takes the place of the one that has gone", member)
+		}
 	}
 }
 
