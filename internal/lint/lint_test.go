@@ -9,8 +9,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -150,11 +155,31 @@ func TestEveryRuleIsDocumented(t *testing.T) {
 	}
 }
 
-// BenchmarkFleet lints every workload of 5,000 nodes and 150,000 pods, once they are loaded.
+// withDeployments puts each ReplicaSet under a Deployment whose rollout needs room for one more pod.
+func withDeployments(objects []runtime.Object) []runtime.Object {
+	for _, object := range objects {
+		set, ok := object.(*appsv1.ReplicaSet)
+		if !ok {
+			continue
+		}
+		deployment := &appsv1.Deployment{
+			ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name, UID: "over-" + set.UID},
+			Spec:       appsv1.DeploymentSpec{Replicas: set.Spec.Replicas, Selector: set.Spec.Selector, Template: set.Spec.Template},
+		}
+		deployment.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}
+		admission.Default(deployment)
+		set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+		objects = append(objects, deployment)
+	}
+	return objects
+}
+
+// BenchmarkFleet lints every workload of 5,000 nodes and 150,000 pods, once they are loaded. BERTH_NODES sets another size.
 func BenchmarkFleet(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
-	scenario := fleet.Build(shape.Size{Nodes: 5000, FleetPodsPerNode: 30})
-	w := must(workload.Load(&source.Snapshot{Objects: scenario.Cluster}, nil))(b)
+	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30})
+	w := must(workload.Load(&source.Snapshot{Objects: withDeployments(scenario.Cluster)}, nil))(b)
+	b.ReportAllocs()
 	var result *Result
 	for b.Loop() {
 		result = must(Run(w, nil, Options{Cluster: true}))(b)
