@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A target is the nodes that something is done to.
@@ -39,11 +41,11 @@ func zoneKey(c *engine.Cluster) string {
 // zones lists the zones in order.
 func zones(c *engine.Cluster) []string { return c.Domains(zoneKey(c), c.Nodes()) }
 
-// parseTarget unites what the words name. Each is a label selector, or names of nodes with commas between them.
-func parseTarget(c *engine.Cluster, words []string) (target, error) {
-	t := target{text: strings.Join(words, " ")}
+// parseTarget unites what the arguments name. Each is a label selector, or names of nodes with commas between them.
+func parseTarget(c *engine.Cluster, arguments []string) (target, error) {
+	t := target{text: strings.Join(arguments, " ")}
 	seen := map[string]bool{}
-	for _, word := range words {
+	for _, word := range arguments {
 		nodes, selector, err := parseWord(c, word)
 		if err != nil {
 			return target{}, err
@@ -106,11 +108,18 @@ func parseSelector(text, zoneKey string) (labels.Selector, error) {
 	return labels.NewSelector().Add(requirements...), nil
 }
 
+// listed is how many names a line of help shows.
+const listed = 8
+
 func unknownNode(c *engine.Cluster, name string) error {
 	if slices.Contains(zones(c), name) {
 		return fmt.Errorf("there is no node %q\nhelp: for the zone, say zone=%s", name, name)
 	}
-	return fmt.Errorf("there is no node %q\nhelp: the nodes are %s", name, some(c.Nodes().Names()))
+	names := c.Nodes().Names()
+	if meant, ok := nearmiss.Best(name, names); ok {
+		return fmt.Errorf("there is no node %q\nhelp: did you mean %s?", name, meant)
+	}
+	return fmt.Errorf("there is no node %q\nhelp: the nodes are %s", name, words.List(names, listed))
 }
 
 func noMatch(c *engine.Cluster, selector labels.Selector) error {
@@ -118,18 +127,10 @@ func noMatch(c *engine.Cluster, selector labels.Selector) error {
 	requirements, _ := selector.Requirements()
 	for _, r := range requirements {
 		if values := c.Domains(r.Key(), c.Nodes()); len(values) > 0 {
-			fmt.Fprintf(&help, "\nhelp: the values of %s are %s", r.Key(), some(values))
+			fmt.Fprintf(&help, "\nhelp: the values of %s are %s", r.Key(), words.List(values, listed))
 		} else {
 			fmt.Fprintf(&help, "\nhelp: no node has the label %s", r.Key())
 		}
 	}
 	return fmt.Errorf("no node matches %s%s", selector, help.String())
-}
-
-func some(names []string) string {
-	const limit = 8
-	if len(names) > limit {
-		names = append(names[:limit:limit], "...")
-	}
-	return strings.Join(names, ", ")
 }

@@ -193,6 +193,7 @@ func (t *trial) conclude(a *account) {
 	if !a.concluded {
 		a.After, a.concluded = a.workload.Ready(), true
 	}
+	a.After = min(a.After, a.workload.Ready()) // it may have been preempted since
 	short := t.short(a)
 	switch doubt := t.unknown(a.workload, a.created); {
 	case short == 0:

@@ -1,44 +1,57 @@
 package engine
 
-import "math/bits"
+import (
+	"cmp"
+	"math/bits"
+)
 
-// A ladder answers "which nodes are at this level or above" with one stored set.
+// A ladder answers "which nodes are above this level" with one stored set.
 type ladder struct {
 	level  []uint16
-	rungs  []dense // rungs[k] holds the nodes above level k
-	counts []int   // their sizes
+	counts []int   // counts[k] nodes are above level k
+	rungs  []dense // those nodes; nil until asked for, as most levels never are
 }
 
 func (l *ladder) grow(words int) {
 	l.level = extend(l.level, words*blockSize)
-	for k := range l.rungs {
-		l.rungs[k] = extend(l.rungs[k], words)
+	for k, rung := range l.rungs {
+		if rung != nil {
+			l.rungs[k] = extend(rung, words)
+		}
 	}
 }
 
 func (l *ladder) move(id nodeID, level int) {
 	from := int(l.level[id])
-	l.level[id] = uint16(level)
-	for len(l.rungs) < level {
-		l.rungs = append(l.rungs, make(dense, len(l.level)/blockSize))
-		l.counts = append(l.counts, 0)
+	if from == level {
+		return
 	}
-	for k := from; k < level; k++ {
-		l.rungs[k].add(id)
-		l.counts[k]++
-	}
-	for k := level; k < from; k++ {
-		l.rungs[k].remove(id)
-		l.counts[k]--
+	l.level[id], l.counts = uint16(level), extend(l.counts, level)
+	change := cmp.Compare(level, from)
+	for k := min(from, level); k < max(from, level); k++ {
+		if l.counts[k] += change; k < len(l.rungs) && l.rungs[k] != nil {
+			l.rungs[k][id.word()] ^= id.bit()
+		}
 	}
 }
 
-// above returns the nodes of one block that are above the level.
-func (l *ladder) above(level, word int) uint64 {
-	if level >= len(l.rungs) {
-		return 0
+// above returns the nodes that are above a level.
+func (l *ladder) above(level int) dense {
+	if level >= len(l.rungs) || l.rungs[level] == nil {
+		l.build(level)
 	}
-	return l.rungs[level][word]
+	return l.rungs[level]
+}
+
+func (l *ladder) build(level int) {
+	rung := make(dense, len(l.level)/blockSize)
+	for w := range rung {
+		for i, own := range block(l.level, w) {
+			rung[w] |= uint64(level-int(own)) >> 63 << i
+		}
+	}
+	l.rungs = extend(l.rungs, level+1)
+	l.rungs[level] = rung
 }
 
 // A gauge holds an amount for each node, and finds the nodes that have too
@@ -75,21 +88,11 @@ func (g *gauge) ample(need int64, nodes int) bool {
 
 // keepEnough keeps the nodes that have the amount needed, which is positive.
 func (g *gauge) keepEnough(set dense, need int64) {
-	level, rungs := magnitude(need), g.ladder.rungs
-	if level > len(rungs) {
-		clear(set)
-		return
-	}
-	reach, exceed := rungs[level-1][:len(set)], dense(nil)
-	if level < len(rungs) {
-		exceed = rungs[level]
-	}
+	level := magnitude(need)
+	reach, exceed := g.ladder.above(level - 1)[:len(set)], g.ladder.above(level)[:len(set)]
 	for w, word := range set {
 		word &= reach[w]
-		near := word
-		if w < len(exceed) {
-			near &^= exceed[w]
-		}
+		near := word &^ exceed[w]
 		for ; near != 0; near &= near - 1 {
 			i := bits.TrailingZeros64(near)
 			word ^= uint64(g.amount[w*blockSize+i]-need) >> 63 << i // a branch here would be a coin toss

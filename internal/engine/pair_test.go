@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
@@ -252,8 +253,15 @@ func (p *pair) compare(pod *v1.Pod) {
 		p.fail(pod, "(-twin +Steps)\n"+diff)
 	}
 	left := p.cluster.Nodes()
+	var toOne []engine.Cause
+	one := pick(p.generator, append(left.Names(), "absent")...)
 	for _, objection := range p.cluster.Objections(pod) {
-		left = left.AndNot(objection.Nodes)
+		if left = left.AndNot(objection.Nodes); objection.Nodes.Has(one) {
+			toOne = append(toOne, objection.Cause)
+		}
+	}
+	if got := p.cluster.ObjectionsTo(pod, one); !sets.New(got...).Equal(sets.New(toOne...)) {
+		p.fail(pod, fmt.Sprintf("ObjectionsTo %s are %v, want %v", one, got, toOne))
 	}
 	if !slices.Equal(left.Names(), want.Feasible) {
 		p.fail(pod, fmt.Sprintf("Objections leave %v, want %v", left.Names(), want.Feasible))

@@ -160,9 +160,9 @@ func (col *scoredColumn) resized(id nodeID) {
 func (col *scoredColumn) lighter(word int, amount int64, percent float64) uint64 {
 	before := percent - float64(amount)*col.leastShare[word]
 	if before < 0 {
-		return ^col.allocatable.ladder.above(0, word) // scores leave out a resource that a node has none of
+		return ^col.allocatable.ladder.above(0)[word] // scores leave out a resource that a node has none of
 	}
-	return ^col.percent.above(int(before), word)
+	return ^col.percent.above(int(before))[word]
 }
 
 // A demand is one resource that a newcomer needs some of.

@@ -6,7 +6,6 @@ package fit
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/source"
@@ -78,7 +77,7 @@ func (q *question) install() ([]*workload.Workload, error) {
 	for _, ref := range q.Targets {
 		wl := q.world.Workload(ref)
 		if wl == nil {
-			return nil, fmt.Errorf("there is no %s in namespace %s", ref, ref.Namespace)
+			return nil, q.world.NotFound(ref)
 		}
 		if !slices.Contains(workloads, wl) {
 			workloads = append(workloads, wl)

@@ -41,7 +41,7 @@ func (r *Refusal) HasPods() bool {
 // or merges it onto the one of its name. It returns the workload, if the object is one.
 // The error is a [*Refusal], or else says what makes the manifest invalid.
 func (w *World) Apply(m *source.Manifest) (*Workload, error) {
-	ref := refOf(m.Object)
+	ref := RefOf(m.Object)
 	if m.Unserved != "" {
 		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
 		return nil, &Refusal{ref, m, m.Unserved}
@@ -111,7 +111,7 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 	if meta := object.(metav1.Object); meta.GetName() == "" {
 		meta.SetName(meta.GetGenerateName() + string(w.newUID()))
 	}
-	ref := refOf(object)
+	ref := RefOf(object)
 	if pod, ok := object.(*v1.Pod); ok {
 		return w.putPod(ref, pod), nil
 	}
@@ -177,7 +177,7 @@ func autoscalerOf(object runtime.Object) (target Ref, a *Autoscaler) {
 
 // Delete removes the object of this kind and name. A node's or workload's pods go with it, at once.
 func (w *World) Delete(object runtime.Object) {
-	ref := refOf(object)
+	ref := RefOf(object)
 	if wl := w.Workload(ref); wl != nil {
 		w.deleteWorkload(wl)
 	} else if p := w.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == KindPod {
@@ -420,16 +420,17 @@ func (w *World) assumeNamespace(name string) {
 	w.store(ref, ns)
 }
 
-// keyOf is refOf, with a name made up for an object that needs none, such as a pool file.
+// keyOf is RefOf, with a name made up for an object that needs none, such as a pool file.
 func (w *World) keyOf(object runtime.Object) Ref {
-	ref := refOf(object)
+	ref := RefOf(object)
 	if ref.Name == "" {
 		ref.Name = string(w.newUID())
 	}
 	return ref
 }
 
-func refOf(object runtime.Object) Ref {
+// RefOf names an object.
+func RefOf(object runtime.Object) Ref {
 	meta := object.(metav1.Object)
 	ref := Ref{Namespace: meta.GetNamespace(), Name: meta.GetName()}
 	if custom, ok := object.(*unstructured.Unstructured); ok {

@@ -117,7 +117,7 @@ func newBudget(object *policyv1.PodDisruptionBudget) *Budget {
 	if err != nil {
 		selector = labels.Nothing() // as in the controller
 	}
-	return &Budget{Ref: refOf(object), Object: object, selector: selector, owners: map[*Workload]int{}}
+	return &Budget{Ref: RefOf(object), Object: object, selector: selector, owners: map[*Workload]int{}}
 }
 
 // Budgets lists, in order, the budgets that would cover a workload's next pod.

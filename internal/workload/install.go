@@ -119,7 +119,7 @@ func (w *World) Install(manifests []*source.Manifest) (*Installation, error) {
 }
 
 func entryFor(m *source.Manifest) entry {
-	e := entry{Manifest: m, ref: refOf(m.Object)}
+	e := entry{Manifest: m, ref: RefOf(m.Object)}
 	meta := m.Object.(metav1.Object)
 	e.ref.Name = cmp.Or(e.ref.Name, meta.GetGenerateName())
 	template, _ := admission.Template(m.Object)

@@ -160,7 +160,7 @@ func (w *World) Twin(name string) string {
 	w.putNode(node)
 	if drivers := get[storagev1.CSINode](w, Ref{"", "CSINode", name}); drivers != nil {
 		twin := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Annotations: drivers.Annotations}, Spec: drivers.Spec}
-		w.store(refOf(twin), twin)
+		w.store(RefOf(twin), twin)
 	}
 	return node.Name
 }

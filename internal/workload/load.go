@@ -106,7 +106,7 @@ func (l *loader) load(objects []runtime.Object) {
 	}
 	for _, claim := range claims {
 		l.chain.CompleteClaim(claim)
-		l.store(refOf(claim), claim)
+		l.store(RefOf(claim), claim)
 	}
 	slices.SortFunc(sets, compareReplicaSets)
 	for _, rs := range sets {

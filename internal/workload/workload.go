@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -149,6 +150,26 @@ func (wl *Workload) SpecPath() *field.Path {
 		return path.Child("spec")
 	}
 	return field.NewPath("spec", "template", "spec")
+}
+
+// LabelsPath is where its pods' labels lie in Object.
+func (wl *Workload) LabelsPath() *field.Path {
+	return field.NewPath(strings.TrimSuffix(wl.SpecPath().String(), "spec") + "metadata.labels")
+}
+
+// SelectorOf returns the selector by which a workload's object finds its pods, or nil.
+func SelectorOf(object runtime.Object) *metav1.LabelSelector {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Selector
+	case *appsv1.StatefulSet:
+		return o.Spec.Selector
+	case *appsv1.DaemonSet:
+		return o.Spec.Selector
+	case *appsv1.ReplicaSet:
+		return o.Spec.Selector
+	}
+	return nil
 }
 
 // Scalable reports whether it has a spec.replicas that berth acts on.
