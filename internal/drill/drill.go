@@ -76,6 +76,9 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 // prepare lets the cluster come to rest, with the manifests applied.
 func prepare(w *workload.World, manifests []*source.Manifest) error {
 	for _, wl := range w.Workloads("") {
+		if wl.Terminating() == 0 {
+			continue
+		}
 		for _, p := range wl.Pods() {
 			if p.Terminating && !w.Down(p.Node) {
 				w.Assume("pods that are terminating are assumed to be gone before the drill starts")
@@ -127,7 +130,7 @@ func newDrill(w *workload.World, action Action) *drill {
 	}
 	for _, wl := range w.Workloads("") {
 		s := standing{ready: wl.Ready()}
-		for _, p := range wl.Pods() {
+		for p := range wl.EachPod() {
 			if p.Node != "" && !p.Terminating && !d.dead[p.Node] && !p.BelongsToNode() {
 				s.running++
 			}

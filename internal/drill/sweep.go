@@ -158,7 +158,7 @@ func survivalTargets(w *workload.World, scope Scope, workloads []*workload.Workl
 	}
 	hosts, lowest := map[string]bool{}, int32(math.MaxInt32)
 	for _, wl := range workloads {
-		for _, p := range wl.Pods() {
+		for p := range wl.EachPod() {
 			hosts[p.Node], lowest = true, min(lowest, corehelpers.PodPriority(p.Pod))
 		}
 	}

@@ -55,7 +55,7 @@ func (q *question) replicas() (*Result, error) {
 
 // watch notes the first pod of each workload to get a node only by preempting.
 func (q *question) watch(p *workload.Pod, brinks map[*workload.Workload]brink) {
-	if _, past := brinks[p.Workload]; !past && p.Spec.NodeName == "" && q.world.Engine().Feasible(p.Pod).Len() == 0 {
+	if _, past := brinks[p.Workload]; !past && len(p.Victims) > 0 {
 		brinks[p.Workload] = brink{placed(p.Workload), q.limitOf(p)}
 	}
 }
@@ -154,7 +154,8 @@ func (q *question) missing(wl *workload.Workload) []*workload.Pod {
 	if wl.Ready() >= wl.Replicas && wl.Ready() == wl.Active() {
 		return nil
 	}
-	pods := slices.DeleteFunc(wl.Pods(), func(p *workload.Pod) bool { return p.Node != "" })
+	pods := slices.DeleteFunc(slices.Collect(wl.EachPod()), func(p *workload.Pod) bool { return p.Node != "" })
+	slices.SortFunc(pods, workload.ComparePods)
 	return append(pods, q.world.Unborn(wl)...)
 }
 
@@ -171,7 +172,7 @@ func (q *question) copier(wl *workload.Workload, pod *v1.Pod) *workload.Workload
 }
 
 func placed(wl *workload.Workload) (n int) {
-	for _, p := range wl.Pods() {
+	for p := range wl.EachPod() {
 		if p.Node != "" && !p.Terminating {
 			n++
 		}

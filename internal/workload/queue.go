@@ -153,15 +153,15 @@ func (w *World) attempt(p *Pod) bool {
 		d.Node = w.anyOf(w.engine.Ties(p.Pod))
 	}
 	victims := w.known(d.Victims)
+	if len(victims) > 0 {
+		set(w, &p.Victims, victims)
+	}
 	w.beforePlacing(p)
 	for _, victim := range victims {
 		if victim.active() {
 			w.events = append(w.events, Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
 		}
 		w.remove(victim)
-	}
-	if len(victims) > 0 {
-		set(w, &p.Victims, victims)
 	}
 	if node := p.Pod.Status.NominatedNodeName; node != "" {
 		w.agenda.news.freed(p, node)

@@ -104,6 +104,21 @@ func (k *ranking) rules(p *Pod) [6]int64 {
 
 // firstToGo picks n pods of a revision, all by their ranks before any of them goes.
 func (k *ranking) firstToGo(r *revision, n int) []*Pod {
+	pods := make([]*Pod, 0, n)
+	for len(pods) < n {
+		// Pods that have no node go first, and often there is then no need to rank the others.
+		if h := k.heaps[r]; len(k.stale) > 0 && (h == nil || len(*h) == 0 || (*h)[0].rules[0] > 0 || (*h)[0].pod.Node != "") {
+			k.rankStale()
+		}
+		if top := heap.Pop(k.heaps[r]).(rank); top.pod.active() && k.latest[top.pod] == top {
+			delete(k.latest, top.pod)
+			pods = append(pods, top.pod)
+		}
+	}
+	return pods
+}
+
+func (k *ranking) rankStale() {
 	slices.Sort(k.stale)
 	for _, node := range slices.Compact(k.stale) {
 		for _, p := range k.onNode[node] {
@@ -111,14 +126,6 @@ func (k *ranking) firstToGo(r *revision, n int) []*Pod {
 		}
 	}
 	k.stale = k.stale[:0]
-	pods := make([]*Pod, 0, n)
-	for len(pods) < n {
-		if top := heap.Pop(k.heaps[r]).(rank); top.pod.active() && k.latest[top.pod] == top {
-			delete(k.latest, top.pod)
-			pods = append(pods, top.pod)
-		}
-	}
-	return pods
 }
 
 func condition(pod *v1.Pod, kind v1.PodConditionType) *v1.PodCondition {

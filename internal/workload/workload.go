@@ -124,6 +124,9 @@ func (wl *Workload) EachPod() iter.Seq[*Pod] { return slices.Values(wl.pods) }
 // Active counts its pods that are not terminating.
 func (wl *Workload) Active() int { return wl.sum(func(r *revision) int { return r.active }) }
 
+// Terminating counts the others.
+func (wl *Workload) Terminating() int { return len(wl.pods) - wl.Active() }
+
 // Ready counts its pods that serve: ready and not terminating.
 func (wl *Workload) Ready() int { return wl.sum(func(r *revision) int { return r.ready }) }
 

@@ -56,7 +56,7 @@ type World struct {
 type Options struct {
 	// Autoscale makes Settle add the nodes that an autoscaler would.
 	Autoscale bool
-	// BeforePlacing, if set, sees the cluster just before it takes a pod, victims still in place.
+	// BeforePlacing, if set, sees the cluster just before it takes a pod, whose Victims are still in place.
 	BeforePlacing func(*Pod)
 	// Clock, if set, times the engine for [Effort].
 	Clock func() time.Time
