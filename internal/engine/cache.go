@@ -14,7 +14,7 @@ type changeLog struct {
 func (l *changeLog) cover(nodes int) {
 	if length := 1 << bits.Len(uint(2*nodes-1)); length > len(l.recent) {
 		l.recent = make([]nodeID, length)
-		l.noteAll()
+		l.count += uint64(length) + 1 // puts every reader too far behind to catch up
 	}
 }
 
@@ -22,9 +22,6 @@ func (l *changeLog) note(id nodeID) {
 	l.recent[l.count&uint64(len(l.recent)-1)] = id
 	l.count++
 }
-
-// noteAll puts every reader too far behind to catch up.
-func (l *changeLog) noteAll() { l.count += uint64(len(l.recent)) + 1 }
 
 // replay visits the nodes noted since a reader last looked. It reports false,
 // and visits none, if the log no longer reaches back that far.

@@ -124,10 +124,7 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 	c.nodes[n.id] = n
 	c.all.add(n.id)
 	c.size++
-	if c.order.insert(n) {
-		c.changes.noteAll()
-	}
-	c.changes.note(n.id)
+	c.order.insert(n, &c.changes)
 	c.storage.recount.add(n.id)
 }
 

@@ -34,34 +34,39 @@ func (o *tieOrder) position(name string) (int, bool) {
 	return slices.BinarySearchFunc(o.byName, name, func(r *rankedName, name string) int { return strings.Compare(r.name, name) })
 }
 
-// insert ranks a new node, and reports whether all were ranked anew.
-func (o *tieOrder) insert(n *node) (renumbered bool) {
+// insert ranks a new node, and notes the others that it had to move.
+func (o *tieOrder) insert(n *node, changes *changeLog) {
 	i, known := o.position(n.name)
 	if known {
 		o.byName[i].id, o.key[n.id] = n.id, o.byName[i].rank
 		o.unused--
-		return false
+		return
 	}
-	var before uint64
-	if i > 0 {
-		before = o.byName[i-1].rank
-	}
-	after := min(before+2*rankGap, rankMask)
-	if i < len(o.byName) {
-		after = o.byName[i].rank
-	}
-	o.key[n.id] = (before + after) / 2
-	o.byName = slices.Insert(o.byName, i, &rankedName{n.name, o.key[n.id], n.id})
-	if after-before > 1 {
-		return false
-	}
-	gap := min(rankGap, rankMask/uint64(len(o.byName)+1))
-	for i, r := range o.byName {
-		if r.rank = uint64(i+1) * gap; r.id != noNode {
-			o.key[r.id] = o.key[r.id]&^rankMask | r.rank
+	o.byName, o.key[n.id] = slices.Insert(o.byName, i, &rankedName{name: n.name, id: n.id}), 0
+	// Spread the ranks evenly over the smallest stretch that has room. A longer one must
+	// have more, so that nodes which keep arriving at one place seldom move many.
+	for reach := 0; ; reach = 2*reach + 1 {
+		from, to := max(0, i-reach), min(len(o.byName), i+reach+1)
+		low, high := uint64(0), uint64(rankMask)
+		if from > 0 {
+			low = o.byName[from-1].rank
 		}
+		if to < len(o.byName) {
+			high = o.byName[to].rank
+		}
+		gap := min(rankGap, (high-low)/uint64(to-from+1))
+		if gap <= uint64(reach) && to-from < len(o.byName) {
+			continue
+		}
+		for _, r := range o.byName[from:to] {
+			if low += gap; r.id != noNode {
+				o.key[r.id] = o.key[r.id]&^rankMask | low
+				changes.note(r.id)
+			}
+			r.rank = low
+		}
+		return
 	}
-	return true
 }
 
 func (o *tieOrder) remove(n *node) {
