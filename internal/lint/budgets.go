@@ -23,7 +23,7 @@ func putAsCurrent(w *workload.World, m *source.Manifest) bool {
 	if json.Unmarshal(m.JSON(), budget) != nil {
 		return false
 	}
-	budget.Namespace = refOf(m).Namespace
+	budget.Namespace = workload.RefOf(m.Object).Namespace
 	_, err := w.Put(budget)
 	return err == nil
 }
@@ -39,7 +39,7 @@ func (l *linter) checkHasBudget(s *subject) {
 		for _, b := range s.budgets {
 			names = append(names, b.Name)
 		}
-		l.raise(s, verdict{budgetBlocksDrain, finding.Error, s.labelsPath(),
+		l.raise(s, verdict{budgetBlocksDrain, finding.Error, s.LabelsPath(),
 			fmt.Sprintf("%d budgets cover its pods (%s), and the API server refuses to evict a pod that has more than one", len(names), words.List(names, 4)),
 			"narrow their selectors, or remove all but one"})
 	}

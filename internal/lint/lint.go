@@ -112,7 +112,7 @@ type round struct {
 func rounds(manifests []*source.Manifest) []round {
 	definitions, deepest := map[workload.Ref][]*source.Manifest{}, 1
 	for _, m := range manifests {
-		ref := refOf(m)
+		ref := workload.RefOf(m.Object)
 		if ref.Name == "" {
 			ref.Name = fmt.Sprint(m.File, ":", m.Line) // the server names it
 		}
@@ -132,11 +132,6 @@ func rounds(manifests []*source.Manifest) []round {
 		}
 	}
 	return list
-}
-
-func refOf(m *source.Manifest) workload.Ref {
-	meta := m.Object.(metav1.Object)
-	return workload.Ref{Namespace: meta.GetNamespace(), Kind: m.Object.GetObjectKind().GroupVersionKind().Kind, Name: meta.GetName()}
 }
 
 func (r round) run(w *workload.World, options Options, out *collector) error {

@@ -114,6 +114,14 @@ func TestWhatCouldNotBeListedIsNotMissing(t *testing.T) {
 	}
 }
 
+func TestBudgetOfARetiredVersionAnswersForItself(t *testing.T) {
+	retired := strings.Replace(budget("old", "maxUnavailable: 0"), "policy/v1", "policy/v1beta1", 1)
+	found := must(run(t, "", web(2, "")+retired, Options{}))(t).of(budgetBlocksDrain)
+	if len(found) != 1 || found[0].Object != "PodDisruptionBudget/old" {
+		t.Errorf("got %+v, want one finding about the budget", found)
+	}
+}
+
 func TestEachDefinitionOfAnObjectIsChecked(t *testing.T) {
 	result := must(run(t, "", web(1, "nodeName: a")+web(1, "")+web(1, "nodeName: b"), Options{}))(t)
 	if found := result.of(nodeNameBypass); len(found) != 2 || result.Summary.Workloads != 3 {

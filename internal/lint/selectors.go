@@ -237,7 +237,7 @@ func (l *linter) raiseBroad(s *subject, t podTerm, others []*subject) {
 		mutual := slices.ContainsFunc(other.terms, func(u podTerm) bool { return u.kind == antiAffinity && l.selects(other, u, s) })
 		evident = evident || t.hard && !mutual
 		if !s.shown && other.shown && other.Manifest != nil && t.hard && !mutual {
-			l.raise(other, verdict{selectorTooBroad, finding.Warning, other.labelsPath(),
+			l.raise(other, verdict{selectorTooBroad, finding.Warning, other.LabelsPath(),
 				fmt.Sprintf("its pods match %s, by which %s keeps its own replicas apart, so they are barred from every %s that runs one", t.selects(), s.nameFor(other), domainNoun(t.TopologyKey)),
 				fmt.Sprintf("give these pods other labels, or narrow the anti-affinity of %s", s.nameFor(other))})
 		}

@@ -3,7 +3,6 @@ package lint
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -57,7 +56,7 @@ type subject struct {
 func newLinter(w *workload.World, r round, options Options, out *collector) *linter {
 	l := &linter{world: w, engine: w.Engine(), out: out, cluster: options.Cluster, budgetFiles: map[workload.Ref]*source.Manifest{}}
 	l.complete = l.cluster && out.populated
-	l.nodes = l.cluster && (l.engine.Nodes().Len() > 0 || len(w.Pools().Pools) > 0)
+	l.nodes = l.cluster && (l.engine.Size() > 0 || len(w.Pools().Pools) > 0)
 	switch {
 	case !l.cluster:
 		out.assume("no cluster was read, so nothing is known of nodes or other pods: --snapshot or --live finds more")
@@ -73,7 +72,10 @@ func newLinter(w *workload.World, r round, options Options, out *collector) *lin
 		return options.Namespace == "" || options.Namespace == namespace
 	}
 	for _, m := range r.manifests {
-		if ref := refOf(m); ref.Kind == kindBudget {
+		// The kind is taken as written, since a budget of a retired version has no Go type.
+		if m.Object.GetObjectKind().GroupVersionKind().Kind == kindBudget {
+			ref := workload.RefOf(m.Object)
+			ref.Kind = kindBudget
 			l.budgetFiles[ref] = m
 		}
 	}
@@ -148,18 +150,7 @@ func (s *subject) nameFor(reader *subject) string {
 
 // selector returns the labels by which its controller knows its pods.
 func (s *subject) selector() map[string]string {
-	var selector *metav1.LabelSelector
-	switch o := s.Object.(type) {
-	case *appsv1.Deployment:
-		selector = o.Spec.Selector
-	case *appsv1.StatefulSet:
-		selector = o.Spec.Selector
-	case *appsv1.DaemonSet:
-		selector = o.Spec.Selector
-	case *appsv1.ReplicaSet:
-		selector = o.Spec.Selector
-	}
-	if selector != nil && len(selector.MatchLabels) > 0 {
+	if selector := workload.SelectorOf(s.Object); selector != nil && len(selector.MatchLabels) > 0 {
 		return selector.MatchLabels
 	}
 	return s.Template().Labels
@@ -167,8 +158,3 @@ func (s *subject) selector() map[string]string {
 
 // replicasPath is where a finding about the number of replicas points.
 func (s *subject) replicasPath() *field.Path { return field.NewPath("spec", "replicas") }
-
-// labelsPath is where its pods' labels are written.
-func (s *subject) labelsPath() *field.Path {
-	return field.NewPath(strings.TrimSuffix(s.path.String(), "spec") + "metadata.labels")
-}

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -104,10 +102,6 @@ func (r *repelledRule) repulsion(refused engine.NodeSet) (repulsion, bool) {
 	return repulsion{holders, r.ownerOf(holders[0]), i, at(terms, i)}, true
 }
 
-func (r *repelledRule) labelsField() *field.Path {
-	return field.NewPath(strings.TrimSuffix(r.workload.SpecPath().String(), "spec") + "metadata").Child("labels")
-}
-
 func (r *repelledRule) explain(refused engine.NodeSet) Cause {
 	by, ok := r.repulsion(refused)
 	if !ok {
@@ -117,7 +111,7 @@ func (r *repelledRule) explain(refused engine.NodeSet) Cause {
 		return causef(nil, "its own running pods (%s) still carry an anti-affinity against %s, which keeps it off %s",
 			words.List(podNames(by.holders), 1), selectorText(by.term.LabelSelector), r.where(refused)).against(by.holders)
 	}
-	return causef(r.labelsField(), "the anti-affinity of %s forbids any pod labelled %s on the same %s; this pod is labelled so, which rules out %s",
+	return causef(r.workload.LabelsPath(), "the anti-affinity of %s forbids any pod labelled %s on the same %s; this pod is labelled so, which rules out %s",
 		r.who(by.holders), selectorText(by.term.LabelSelector), domainWord(r.TopologyKey), r.where(refused)).against(by.holders)
 }
 
@@ -159,7 +153,7 @@ func (r *repelledRule) relabel(term *v1.PodAffinityTerm) []remedy {
 		}
 		return []remedy{propose(k, edit{r.workload.Ref, func(object runtime.Object) {
 			meta, _ := podIn(object)
-			for _, labels := range []map[string]string{meta.Labels, orBlank(selectorOf(object)).MatchLabels} {
+			for _, labels := range []map[string]string{meta.Labels, orBlank(workload.SelectorOf(object)).MatchLabels} {
 				if _, ok := labels[key]; ok {
 					labels[key] = value
 				}

@@ -31,8 +31,8 @@ type library struct {
 func newLibrary(w *workload.World, manifests []*source.Manifest) *library {
 	l := &library{world: w, manifests: manifests, position: map[workload.Ref]int{}}
 	for i, m := range manifests {
-		if meta := m.Object.(metav1.Object); m.Unserved == "" {
-			l.position[workload.Ref{Namespace: meta.GetNamespace(), Kind: m.Object.GetObjectKind().GroupVersionKind().Kind, Name: meta.GetName()}] = i
+		if m.Unserved == "" {
+			l.position[workload.RefOf(m.Object)] = i
 		}
 	}
 	return l

@@ -16,7 +16,7 @@ import (
 
 // affordsPlacement bounds the pods that are scored on every node.
 func (q *question) affordsPlacement() bool {
-	return len(q.placements) < min(max(10_000/(1+q.world.Engine().Nodes().Len()), 1), 200)
+	return len(q.placements) < min(max(10_000/(1+q.world.Engine().Size()), 1), 200)
 }
 
 // watchPlacing explains a pod as the cluster stands just before it is placed.

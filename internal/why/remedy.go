@@ -93,21 +93,6 @@ func podIn(object runtime.Object) (*metav1.ObjectMeta, *v1.PodSpec) {
 	return &template.ObjectMeta, &template.Spec
 }
 
-// selectorOf returns the selector by which a workload finds its pods, or nil.
-func selectorOf(object runtime.Object) *metav1.LabelSelector {
-	switch o := object.(type) {
-	case *appsv1.Deployment:
-		return o.Spec.Selector
-	case *appsv1.StatefulSet:
-		return o.Spec.Selector
-	case *appsv1.DaemonSet:
-		return o.Spec.Selector
-	case *appsv1.ReplicaSet:
-		return o.Spec.Selector
-	}
-	return nil
-}
-
 // at returns an element of a list, or a blank that belongs to nothing if there is none.
 func at[T any](list []T, i int) *T {
 	if i < 0 || i >= len(list) {

@@ -158,7 +158,7 @@ func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
 	queue, tried := candidate{}.extended(start), map[string]bool{}
 	s.enough = s.work() + s.allowance.decisions
 	// To preempt, each pod has every node tried.
-	dearToPreempt := start.pods*s.world.Engine().Nodes().Len() > s.allowance.decisions
+	dearToPreempt := start.pods*s.world.Engine().Size() > s.allowance.decisions
 	for len(queue) > 0 && len(tried) < s.allowance.trials && (len(found) < mostFixes || s.clean == 0) && !s.spent() {
 		slices.SortStableFunc(queue, func(a, b candidate) int { return a.cost().compare(b.cost()) })
 		c := queue[0]
@@ -256,7 +256,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 func (s *search) survivesLuck(d *draft, decisions int) bool {
 	const most, budget = 4, 200
 	survives := true
-	for seed := range min(most, budget/(1+decisions*(1+s.world.Engine().Nodes().Len()/100))) {
+	for seed := range min(most, budget/(1+decisions*(1+s.world.Engine().Size()/100))) {
 		s.replan(d, uint64(seed)+1, func(t *trial) { survives = survives && t.succeeded() })
 	}
 	return survives

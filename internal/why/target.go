@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/nearmiss"
-	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -30,27 +28,4 @@ func ParseTarget(argument, namespace string) (workload.Ref, error) {
 		kinds = append(kinds, kind)
 	}
 	return workload.Ref{}, fmt.Errorf("%q is not KIND/NAME\nhelp: the kinds are %s; give a namespace with -n", argument, strings.Join(kinds, ", "))
-}
-
-func notFound(w *workload.World, target workload.Ref) error {
-	var names, help []string
-	for _, wl := range w.Workloads("") {
-		switch {
-		case wl.Name == target.Name, target.Kind == workload.KindReplicaSet && wl.Kind == workload.KindDeployment && strings.HasPrefix(target.Name, wl.Name+"-"):
-			help = append(help, fmt.Sprintf("%s -n %s", strings.ToLower(wl.String()), wl.Namespace))
-		case wl.Kind == target.Kind && wl.Namespace == target.Namespace:
-			names = append(names, wl.Name)
-		case target.Kind == workload.KindPod:
-			if p := w.Pod(wl.Namespace, target.Name); p != nil && p.Workload == wl {
-				help = append(help, fmt.Sprintf("pod/%s -n %s", p.Name, p.Namespace))
-			}
-		}
-	}
-	if name, ok := nearmiss.Best(target.Name, names); ok {
-		help = append(help, strings.ToLower(target.Kind)+"/"+name)
-	}
-	if len(help) == 0 {
-		return fmt.Errorf("there is no %s in namespace %s", target, target.Namespace)
-	}
-	return fmt.Errorf("there is no %s in namespace %s\nhelp: did you mean %s?", target, target.Namespace, words.Series(help, "or", 3))
 }

@@ -99,7 +99,7 @@ func (r termRule) relaxed(cost string, isolating bool) []remedy {
 
 // ownLabels are those that pick out a workload's pods and no others.
 func ownLabels(wl *workload.Workload) map[string]string {
-	if s := selectorOf(wl.Object); s != nil && len(s.MatchLabels) > 0 {
+	if s := workload.SelectorOf(wl.Object); s != nil && len(s.MatchLabels) > 0 {
 		return s.MatchLabels
 	}
 	return stableLabels(orBlank(wl.Template()).Labels)

@@ -208,7 +208,7 @@ func (q *question) targeted(installation *workload.Installation) ([]*workload.Po
 			}
 		}
 	}
-	return nil, notFound(w, target)
+	return nil, w.NotFound(target)
 }
 
 // podsOf lists the pods that a workload has or should have.
@@ -327,7 +327,7 @@ func (q *question) addUnseen(foreseen []plan.Pod) {
 func (q *question) findFixes() {
 	documents := newLibrary(q.world, q.manifests)
 	// Beside its decisions, a trial looks over the nodes and the Pending pods.
-	work, overhead := 0, (q.world.Engine().Nodes().Len()+len(q.waiting))/200
+	work, overhead := 0, (q.world.Engine().Size()+len(q.waiting))/200
 	for n, t := range q.troubles {
 		var fixes []Fix
 		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
