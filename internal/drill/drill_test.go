@@ -149,6 +149,11 @@ var losses = []testCase{
 		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, {Name: "batch", Replicas: 1, Millicores: 3000}},
 		drill.Lose{}, "a1", false, []string{"batch 1>0>0 preempted=1 stranded=1", "db 1>0>0 waiting=1"},
 	},
+	{
+		"and its victims' workload may have lost pods already", fixture.Nodes("a1", "b1"), false,
+		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, {Name: "batch", Replicas: 3, Millicores: 1000}},
+		drill.Lose{}, "a1", false, []string{"batch 3>1>1 preempted=1 stranded=2", "db 1>0>0 waiting=1"},
+	},
 	{"a full quota frees what a dead node holds", three + quota, false, []app{{Name: "one", Replicas: 1}}, drill.Lose{}, "a1", true, []string{"one 1>0>1"}},
 	{"DaemonSet and mirror pods never count", three + runningPod("etcd", "a1", "v1", "Node"), false, []app{{Kind: "DaemonSet", Name: "agent"}}, drill.Lose{}, "a1", true, nil},
 	{"an operator's pods are unchecked", three + operated, false, nil, drill.Lose{}, "a1", true, []string{"db 2>0>0 unchecked=2"}},
