@@ -12,6 +12,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -372,7 +373,8 @@ func agree(t *testing.T, c *kubetest.Cluster, past *history, islands []*island, 
 		// If the disruption controller misses a pod's end, it takes a replacement of the same
 		// name to be the evicted pod, for two minutes. A drain that waits for that is not blocked.
 		for _, b := range budgets.Items {
-			if len(b.Status.DisruptedPods) > 0 {
+			waits := func(is *island) bool { return is.name == b.Namespace && is.refusedBy(&b) }
+			if len(b.Status.DisruptedPods) > 0 && slices.ContainsFunc(islands, waits) {
 				faults = append(faults, fmt.Sprintf("budget %s/%s still waits for the end of %v", b.Namespace, b.Name, b.Status.DisruptedPods))
 			}
 		}
@@ -397,6 +399,19 @@ func agree(t *testing.T, c *kubetest.Cluster, past *history, islands []*island, 
 		if is.drain != nil {
 			t.Log(is.name, "for real:", seen[is])
 		}
+	}
+}
+
+// refusedBy reports whether a drain is still going, and may be held up by the budget.
+func (is *island) refusedBy(b *policyv1.PodDisruptionBudget) bool {
+	if is.drain == nil || b.Status.DisruptionsAllowed > 0 {
+		return false
+	}
+	select {
+	case <-is.drain.Done():
+		return false
+	default:
+		return true
 	}
 }
 
