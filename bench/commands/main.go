@@ -5,6 +5,7 @@
 //
 //	go build ./cmd/berth && go run ./bench/commands -berth ./berth
 //	go run ./bench/commands -berth ./berth -nodes 10,100 -live -only 'plan.* text'
+//	go run ./bench/commands -berth ./berth -grow selectors
 package main
 
 import (
@@ -33,6 +34,7 @@ var (
 	berth       = flag.String("berth", "berth", "the berth binary")
 	sizes       = flag.String("nodes", "500,5000", "the sizes of the clusters, smallest first")
 	podsPerNode = flag.Int("pods-per-node", 30, "pods that run on each node")
+	grow        = flag.String("grow", "nodes", "what grows: nodes, replicas, namespaces, selectors, terms or labels")
 	live        = flag.Bool("live", false, "also read each cluster from a real API server")
 	only        = flag.String("only", "", `a regular expression that picks rows, which are named like "drill sweep json live"`)
 	runs        = flag.Int("runs", 1, "runs of each command, of which the quickest counts")
@@ -60,7 +62,11 @@ type row struct {
 func (r *row) String() string { return r.name + " " + r.format + " " + r.from }
 
 func run(ctx context.Context) error {
-	rows, err := chooseRows()
+	in, err := chooseInputs()
+	if err != nil {
+		return err
+	}
+	rows, err := chooseRows(in.questions)
 	if err != nil {
 		return err
 	}
@@ -81,20 +87,50 @@ func run(ctx context.Context) error {
 	if root, err = filepath.Abs(root); err != nil {
 		return err
 	}
-	for size := range strings.SplitSeq(*sizes, ",") {
-		nodes, err := strconv.Atoi(size)
-		if err != nil || nodes < 1 {
-			return fmt.Errorf("-nodes: %q is not a number of nodes", size)
+	for _, size := range in.sizes {
+		dir := filepath.Join(root, fmt.Sprint(size, in.name))
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
 		}
-		if err := measure(ctx, rows, filepath.Join(root, fmt.Sprintf("%dx%d", nodes, *podsPerNode)), nodes); err != nil {
+		if err := in.write(dir, size); err != nil {
+			return err
+		}
+		if err := measure(ctx, rows, dir); err != nil {
 			return err
 		}
 	}
-	printTable(rows)
+	printTable(rows, in.sizes)
 	return nil
 }
 
-func chooseRows() ([]*row, error) {
+// inputs are files in several sizes, and what to ask of them.
+type inputs struct {
+	name      string
+	sizes     []int
+	write     func(dir string, size int) error
+	questions []question
+}
+
+func chooseInputs() (inputs, error) {
+	if a, ok := axes[*grow]; ok {
+		return inputs{*grow, []int{a.small, 10 * a.small}, a.write, axisQuestions}, nil
+	} else if *grow != "nodes" {
+		return inputs{}, fmt.Errorf("-grow: %q is not among the choices", *grow)
+	}
+	in := inputs{name: fmt.Sprint("x", *podsPerNode), questions: questions, write: func(dir string, nodes int) error {
+		return errors.Join(writeManifests(dir, nodes), saveCluster(dir, nodes))
+	}}
+	for size := range strings.SplitSeq(*sizes, ",") {
+		nodes, err := strconv.Atoi(size)
+		if err != nil || nodes < 1 {
+			return inputs{}, fmt.Errorf("-nodes: %q is not a number of nodes", size)
+		}
+		in.sizes = append(in.sizes, nodes)
+	}
+	return in, nil
+}
+
+func chooseRows(questions []question) ([]*row, error) {
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		return nil, fmt.Errorf("-only: %w", err)
@@ -116,14 +152,8 @@ func chooseRows() ([]*row, error) {
 	return rows, nil
 }
 
-// measure adds to each row its cost on a cluster of one size.
-func measure(ctx context.Context, rows []*row, dir string, nodes int) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	if err := errors.Join(writeManifests(dir, nodes), saveCluster(dir, nodes)); err != nil {
-		return err
-	}
+// measure adds to each row its cost on the inputs in a folder.
+func measure(ctx context.Context, rows []*row, dir string) error {
 	var server *kubetest.Cluster
 	for _, r := range rows {
 		cluster := []string{"--snapshot", saved}
@@ -143,7 +173,7 @@ func measure(ctx context.Context, rows []*row, dir string, nodes int) error {
 		if err != nil {
 			return err
 		}
-		log.Printf("%d nodes, %v: %v", nodes, r, cost)
+		log.Printf("%s, %v: %v", filepath.Base(dir), r, cost)
 		r.costs = append(r.costs, cost)
 	}
 	return nil
@@ -185,11 +215,11 @@ func serve(ctx context.Context, dir string) (*kubetest.Cluster, error) {
 	return server, nil
 }
 
-func printTable(rows []*row) {
-	fmt.Printf("%d pods a node, %d cores. Growth is that of time and of memory since the size before.\n\n", *podsPerNode, runtime.NumCPU())
+func printTable(rows []*row, sizes []int) {
+	fmt.Printf("%d cores. Growth is that of time and of memory since the size before.\n\n", runtime.NumCPU())
 	header := []string{"Command", "Format", "From"}
-	for i, size := range strings.Split(*sizes, ",") {
-		if header = append(header, size+" nodes"); i > 0 {
+	for i, size := range sizes {
+		if header = append(header, fmt.Sprint(size, " ", *grow)); i > 0 {
 			header = append(header, "Growth")
 		}
 	}

@@ -33,29 +33,37 @@ var questions = []question{
 	{"snapshot", "snapshot", []string{"yaml", "json"}},
 }
 
-const deployment = `apiVersion: apps/v1
+func deployment(namespace, name string, replicas int, cpu, rules string) string {
+	return fmt.Sprintf(`apiVersion: apps/v1
 kind: Deployment
-metadata: {name: %[1]s, namespace: team-00}
+metadata: {name: %[2]s, namespace: %[1]s}
 spec:
-  replicas: %[2]d
-  selector: {matchLabels: {app: %[1]s}}
+  replicas: %[3]d
+  selector: {matchLabels: {app: %[2]s}}
   template:
-    metadata: {labels: {app: %[1]s}}
+    metadata: {labels: {app: %[2]s, %[2]s: "true"}}
     spec:
-      topologySpreadConstraints:
-      - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %[1]s}}}
+      %[5]s
       containers:
-      - {name: app, image: "app:2", resources: {requests: {cpu: %[3]s, memory: 1Gi}}}
-`
+      - {name: app, image: "app:2", resources: {requests: {cpu: %[4]s, memory: 1Gi}}}
+`, namespace, name, replicas, cpu, rules)
+}
+
+func spreadByZone(app string) string {
+	return "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: " + app + "}}}]"
+}
 
 // writeManifests writes the files that the questions name. They grow with the
 // cluster, except where the output lists every node for every pod.
 func writeManifests(dir string, nodes int) error {
+	spread := func(name string, replicas int, cpu string) string {
+		return deployment("team-00", name, replicas, cpu, spreadByZone(name))
+	}
 	for name, text := range map[string]string{
-		"new.yaml":     fmt.Sprintf(deployment, "web", nodes, "500m"),
-		"changed.yaml": fmt.Sprintf(deployment, "service-0000", nodes, "500m"), // which the cluster runs
-		"few.yaml":     fmt.Sprintf(deployment, "web", 3, "500m"),
-		"pending.yaml": fmt.Sprintf(deployment, "web", nodes, "40"), // more than any node has
+		"new.yaml":     spread("web", nodes, "500m"),
+		"changed.yaml": spread("service-0000", nodes, "500m"), // which the cluster runs
+		"few.yaml":     spread("web", 3, "500m"),
+		"pending.yaml": spread("web", nodes, "40"), // more than any node has
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666); err != nil {
 			return err
