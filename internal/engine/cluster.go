@@ -52,6 +52,7 @@ func New(config *Config) *Cluster {
 	if config == nil {
 		config = &Config{}
 	}
+	namespaces := map[string]*namespace{}
 	return &Cluster{
 		config:     config,
 		named:      map[string]*node{},
@@ -59,8 +60,8 @@ func New(config *Config) *Cluster {
 		labels:     map[string]*labelKey{},
 		images:     map[string]*image{},
 		resources:  newResourceTable(),
-		namespaces: map[string]*namespace{},
-		selectors:  newSelectorIndex(),
+		namespaces: namespaces,
+		selectors:  newSelectorIndex(namespaces),
 		holds:      holdIndex{},
 		storage:    newStorage(),
 		byLowest:   map[int32]*sparse{},

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -54,7 +55,6 @@ func (c *Cluster) namespaceNamed(name string) *namespace {
 		ns = &namespace{
 			name:     name,
 			pods:     map[string]*Pod{},
-			postings: newPostings(),
 			owners:   map[ownerKey]*metav1.LabelSelector{},
 			services: map[string]*selecting[v1.Service]{},
 			budgets:  map[string]*budget{},
@@ -69,7 +69,7 @@ func (c *Cluster) namespaceOf(pod *v1.Pod) *namespace {
 	if ns := c.namespaces[pod.Namespace]; ns != nil {
 		return ns
 	}
-	return &namespace{name: pod.Namespace, postings: postings{every: new(posting)}}
+	return &namespace{name: pod.Namespace}
 }
 
 func (c *Cluster) dropIfEmpty(ns *namespace) {
@@ -80,12 +80,21 @@ func (c *Cluster) dropIfEmpty(ns *namespace) {
 
 func (c *Cluster) setNamespace(object *v1.Namespace, exists bool) *v1.Namespace {
 	ns := c.namespaceNamed(object.Name)
-	previous, labels := ns.object, ns.labels()
-	if ns.object = nil; exists {
-		ns.object = object
+	previous, now := ns.object, &namespace{}
+	if exists {
+		now.object = object
 	}
-	if len(ns.pods) > 0 && !maps.Equal(labels, ns.labels()) {
-		c.selectors.forgetCountsByNamespaceLabel()
+	// Selectors that choose namespaces by label count its pods afresh.
+	var pods []*Pod
+	if c.selectors.readNamespaces && !maps.Equal(ns.labels(), now.labels()) {
+		pods = slices.Clone(ns.postings.every.pods)
+	}
+	for _, p := range pods {
+		c.unpost(p)
+	}
+	ns.object = now.object
+	for _, p := range pods {
+		c.post(p)
 	}
 	c.dropIfEmpty(ns)
 	return previous

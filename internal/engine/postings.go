@@ -10,12 +10,26 @@ import (
 // that need it. So a new selector meets only the pods that could match it, and
 // a new pod only the selectors, however many labels are unique to one pod.
 type posting struct {
+	index     *postings
 	label     label
 	pods      []*Pod
 	selectors []*selector
 }
 
-type label struct{ key, value string }
+// A label is something about a pod that a selector can need.
+type label struct {
+	facet      facet
+	key, value string
+}
+
+type facet uint8
+
+const (
+	ownValue       facet = iota // a label of the pod
+	ownKey                      // the same, whatever its value
+	namespaceValue              // a label of its namespace
+	facets
+)
 
 // A membership is a pod's place in a posting.
 type membership struct {
@@ -23,66 +37,26 @@ type membership struct {
 	slot    int
 }
 
-// postings is the label index of one namespace. Most labels are never selected
-// by, so it lists pods only under the keys that some selector has needed.
+// postings is the label index of one namespace, or of the whole cluster. Most labels
+// are never selected by, so it lists pods only under the keys that some selector has needed.
 type postings struct {
-	byLabel  map[label]*posting
-	every    *posting // all pods, and the selectors that need no particular label
-	keys     []string
-	everyKey bool // there came to be more than fewKeys
+	byLabel map[label]*posting
+	// every has the selectors that need no particular label and, in a namespace, all pods.
+	every      posting
+	namespaces map[string]*namespace // set for the whole cluster
+	keys       [facets]listedKeys
+	listsAny   bool
+}
+
+type listedKeys struct {
+	few []string
+	all bool // there came to be more than fewKeys
 }
 
 // fewKeys bounds both the lookups for one pod and the passes over all pods for new keys.
 const fewKeys = 6
 
-func newPostings() postings { return postings{byLabel: map[label]*posting{}, every: new(posting)} }
-
-func (ps *postings) lists(key string) bool { return ps.everyKey || slices.Contains(ps.keys, key) }
-
-// listed yields those of a pod's labels that it is listed under.
-func (ps *postings) listed(labels map[string]string) iter.Seq[label] {
-	return func(yield func(label) bool) {
-		if ps.everyKey {
-			for key, value := range labels {
-				if !yield(label{key, value}) {
-					return
-				}
-			}
-			return
-		}
-		for _, key := range ps.keys {
-			if value, ok := labels[key]; ok && !yield(label{key, value}) {
-				return
-			}
-		}
-	}
-}
-
-// list starts to list pods under a key.
-func (ps *postings) list(key string) {
-	if len(ps.keys) < fewKeys {
-		ps.keys = append(ps.keys, key)
-		for _, p := range ps.every.pods {
-			if value, ok := p.Labels[key]; ok {
-				p.join(ps.of(label{key, value}))
-			}
-		}
-		return
-	}
-	for _, p := range ps.every.pods {
-		for key, value := range p.Labels {
-			if !ps.lists(key) {
-				p.join(ps.of(label{key, value}))
-			}
-		}
-	}
-	ps.keys, ps.everyKey = nil, true
-}
-
-func (p *Pod) join(to *posting) {
-	p.postings = append(p.postings, membership{to, len(to.pods)})
-	to.pods = append(to.pods, p)
-}
+func (k *listedKeys) has(key string) bool { return k.all || slices.Contains(k.few, key) }
 
 func (p *posting) unused() bool { return len(p.pods) == 0 && len(p.selectors) == 0 }
 
@@ -91,88 +65,157 @@ func (ps *postings) empty() bool { return len(ps.byLabel) == 0 && ps.every.unuse
 func (ps *postings) of(l label) *posting {
 	p := ps.byLabel[l]
 	if p == nil {
-		p = &posting{label: l}
+		if ps.byLabel == nil {
+			ps.byLabel = map[label]*posting{}
+		}
+		p = &posting{index: ps, label: l}
 		ps.byLabel[l] = p
 	}
 	return p
 }
 
-func (ps *postings) dropIfUnused(p *posting) {
-	if p != ps.every && p.unused() {
-		delete(ps.byLabel, p.label)
+func (p *posting) dropIfUnused() {
+	if p.index != nil && p.unused() {
+		delete(p.index.byLabel, p.label)
 	}
 }
 
-// labels yields the labels of which a pod needs one to meet the requirement.
-func (r *requirement) labels() iter.Seq[label] {
-	return func(yield func(label) bool) {
-		if r.operator == opEquals {
-			yield(label{r.key, r.value})
-			return
+// eachLabel visits those of a pod's labels that it is listed under.
+func (ps *postings) eachLabel(ns *namespace, labels map[string]string, visit func(label)) {
+	for f := facet(0); ps.listsAny && f < facets; f++ {
+		ps.keys[f].each(f, ns, labels, visit)
+	}
+}
+
+func (k *listedKeys) each(f facet, ns *namespace, labels map[string]string, visit func(label)) {
+	if !k.all && len(k.few) == 0 {
+		return
+	}
+	if f == namespaceValue {
+		labels = ns.labels()
+	}
+	found := func(key, value string) {
+		if f == ownKey {
+			value = ""
 		}
-		for i, value := range r.values {
-			if !slices.Contains(r.values[:i], value) && !yield(label{r.key, value}) {
+		visit(label{f, key, value})
+	}
+	if k.all {
+		for key, value := range labels {
+			found(key, value)
+		}
+	}
+	for _, key := range k.few {
+		if value, ok := labels[key]; ok {
+			found(key, value)
+		}
+	}
+}
+
+// list starts to list pods under a key.
+func (ps *postings) list(f facet, key string) {
+	before, added := ps.keys[f], listedKeys{few: []string{key}}
+	if ps.listsAny = true; len(before.few) < fewKeys {
+		ps.keys[f].few = append(before.few, key)
+	} else {
+		added = listedKeys{all: true}
+		ps.keys[f] = added
+	}
+	enter := func(pods []*Pod) {
+		for _, p := range pods {
+			added.each(f, p.namespace, p.Labels, func(l label) {
+				if !before.has(l.key) {
+					p.join(ps.of(l))
+				}
+			})
+		}
+	}
+	enter(ps.every.pods)
+	for _, ns := range ps.namespaces {
+		enter(ns.postings.every.pods)
+	}
+}
+
+// A need is a requirement that only pods with certain labels can meet.
+type need struct {
+	*requirement
+	facet facet
+}
+
+// needs yields those that every pod which matches the clause must meet.
+func (cl *clause) needs() iter.Seq[need] {
+	return func(yield func(need) bool) {
+		for i := range cl.labels {
+			r := &cl.labels[i]
+			if r.namesValues() && !yield(need{r, ownValue}) || r.operator == opExists && !yield(need{r, ownKey}) {
+				return
+			}
+		}
+		for i := range cl.namespaceLabels {
+			if r := &cl.namespaceLabels[i]; len(cl.namespaces) == 0 && r.namesValues() && !yield(need{r, namespaceValue}) {
 				return
 			}
 		}
 	}
 }
 
-// rare returns a requirement that few pods and selectors share, or nil if none
-// asks for a particular value. It lists another key only if those listed will not do.
-func (ps *postings) rare(rs requirements) (best *requirement) {
+func (r *requirement) namesValues() bool { return r.operator == opEquals || r.operator == opIn }
+
+// labels yields the labels of which a pod must have one.
+func (n need) labels() iter.Seq[label] {
+	return func(yield func(label) bool) {
+		if n.operator != opIn {
+			yield(label{n.facet, n.key, n.value})
+			return
+		}
+		for _, value := range slices.Compact(slices.Sorted(slices.Values(n.values))) {
+			if !yield(label{n.facet, n.key, value}) {
+				return
+			}
+		}
+	}
+}
+
+// rare returns a need that few pods and selectors share, if the clause has any.
+// It lists another key only if those listed will not do.
+func (ps *postings) rare(cl *clause) (best need, found bool) {
 	const selectorWeight, crowded = 50, 250 // every newcomer meets a posting's selectors, but its pods are met once
 	least := math.MaxInt
 	for _, listed := range [...]bool{true, false} {
-		for i := range rs {
-			r := &rs[i]
-			if r.operator != opEquals && r.operator != opIn || ps.lists(r.key) != listed {
+		for n := range cl.needs() {
+			if ps.keys[n.facet].has(n.key) != listed {
 				continue
 			}
-			if !listed {
-				if least < crowded {
-					return best
+			if !listed && least < crowded {
+				return best, true
+			} else if !listed {
+				ps.list(n.facet, n.key)
+			}
+			crowd := 0
+			for l := range n.labels() {
+				if p := ps.byLabel[l]; p != nil {
+					crowd += len(p.pods) + selectorWeight*len(p.selectors)
 				}
-				ps.list(r.key)
 			}
-			if crowd := ps.crowd(r, selectorWeight); crowd < least {
-				best, least = r, crowd
+			if crowd < least {
+				best, least = n, crowd
 			}
 		}
 	}
-	return best
+	return best, best.requirement != nil
 }
 
-func (ps *postings) crowd(r *requirement, selectorWeight int) (n int) {
-	for l := range r.labels() {
-		if p := ps.byLabel[l]; p != nil {
-			n += len(p.pods) + selectorWeight*len(p.selectors)
-		}
-	}
-	return n
-}
-
-// candidates visits the pods that could meet the requirements.
-func (ps *postings) candidates(rs requirements, visit func([]*Pod)) {
-	r := ps.rare(rs)
-	if r == nil {
-		visit(ps.every.pods)
-		return
-	}
-	for l := range r.labels() {
-		if p := ps.byLabel[l]; p != nil {
-			visit(p.pods)
-		}
-	}
+func (p *Pod) join(to *posting) {
+	p.postings = append(p.postings, membership{to, len(to.pods)})
+	to.pods = append(to.pods, p)
 }
 
 // post enters a pod under its labels and in the counts of the selectors that match it.
 func (c *Cluster) post(p *Pod) {
-	ps := &p.namespace.postings
 	p.postings = p.firstPostings[:0]
-	p.join(ps.every)
-	for l := range ps.listed(p.Labels) {
-		p.join(ps.of(l))
+	p.join(&p.namespace.postings.every)
+	for _, ps := range [...]*postings{&p.namespace.postings, &c.selectors.anywhere} {
+		ps.eachLabel(p.namespace, p.Labels, func(l label) { p.join(ps.of(l)) })
 	}
 	c.recount(p, +1)
 }
@@ -189,10 +232,9 @@ func (c *Cluster) unpost(p *Pod) {
 		}
 		from.pods[m.slot], from.pods[last] = moved, nil
 		from.pods = from.pods[:last]
-		p.namespace.postings.dropIfUnused(from)
+		from.dropIfUnused()
 	}
-	clear(p.firstPostings[:])
-	p.postings = nil
+	p.postings, p.firstPostings = nil, [2]membership{}
 }
 
 func (c *Cluster) recount(p *Pod, sign int) {
@@ -206,28 +248,13 @@ func (c *Cluster) recount(p *Pod, sign int) {
 // near yields the selectors that could match a posted pod.
 func (c *Cluster) near(p *Pod) iter.Seq[*selector] {
 	return func(yield func(*selector) bool) {
-		for _, m := range p.postings {
-			for _, s := range m.posting.selectors {
-				if !yield(s) {
-					return
-				}
+		for i := 0; i <= len(p.postings); i++ {
+			from := &c.selectors.anywhere.every
+			if i < len(p.postings) {
+				from = p.postings[i].posting
 			}
-		}
-		c.selectors.anywhere.eachNear(p.Labels, yield)
-	}
-}
-
-// eachNear visits the selectors that could match some labels, until told to stop.
-func (ps *postings) eachNear(labels map[string]string, visit func(*selector) bool) {
-	for _, s := range ps.every.selectors {
-		if !visit(s) {
-			return
-		}
-	}
-	for l := range ps.listed(labels) {
-		if p := ps.byLabel[l]; p != nil {
-			for _, s := range p.selectors {
-				if !visit(s) {
+			for _, s := range from.selectors {
+				if !yield(s) {
 					return
 				}
 			}
@@ -238,13 +265,20 @@ func (ps *postings) eachNear(labels map[string]string, visit func(*selector) boo
 // appendWatching adds the selectors that match a newcomer and that a running
 // pod's term, a Service or a budget uses.
 func (c *Cluster) appendWatching(found []*selector, ns *namespace, labels map[string]string) []*selector {
-	consider := func(s *selector) bool {
-		if s.pinned() && s.matches(ns, labels) {
-			found = append(found, s)
+	consider := func(p *posting) {
+		for _, s := range p.selectors {
+			if s.pinned() && s.matches(ns, labels) {
+				found = append(found, s)
+			}
 		}
-		return true
 	}
-	ns.postings.eachNear(labels, consider)
-	c.selectors.anywhere.eachNear(labels, consider)
+	for _, ps := range [...]*postings{&ns.postings, &c.selectors.anywhere} {
+		consider(&ps.every)
+		ps.eachLabel(ns, labels, func(l label) {
+			if p := ps.byLabel[l]; p != nil {
+				consider(p)
+			}
+		})
+	}
 	return found
 }

@@ -75,6 +75,45 @@ func TestEngineEqualsTwinAfterForgetting(t *testing.T) {
 	})
 }
 
+// With many label keys in use the engine lists pods under all of them, and with many terms it scores node by node.
+func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
+	forSeeds(t, 6, func(t *testing.T, seed uint64) {
+		p := newPair(t, seed, 70, 1)
+		key := func() string { return fmt.Sprint("key-", p.IntN(12)) }
+		labels := func() map[string]string { return map[string]string{key(): "a", key(): "a", key(): "b"} }
+		selector := func() *metav1.LabelSelector {
+			return pick(p.generator, &metav1.LabelSelector{MatchLabels: map[string]string{key(): "a"}},
+				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpExists}}},
+				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpIn, Values: []string{"b", "a", "b"}}}})
+		}
+		for i := range 120 {
+			pod := p.replica(&v1.Pod{Spec: v1.PodSpec{SchedulerName: v1.DefaultSchedulerName, Affinity: &v1.Affinity{PodAffinity: &v1.PodAffinity{}}}})
+			pod.Namespace, pod.Name, pod.Labels = pick(p.generator, namespaces...), fmt.Sprint("many-", i), labels()
+			pod.Spec.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution = repeat(p.generator, 0, 6, func() v1.WeightedPodAffinityTerm {
+				term := v1.PodAffinityTerm{TopologyKey: pick(p.generator, topologyKeys...), LabelSelector: selector()}
+				if p.chance(0.5) {
+					term.NamespaceSelector, term.LabelSelector = selector(), pick(p.generator, term.LabelSelector, &metav1.LabelSelector{})
+				}
+				return v1.WeightedPodAffinityTerm{Weight: p.weight(), PodAffinityTerm: term}
+			})
+			for _, topology := range several(p.generator, 0, 4, topologyKeys...) {
+				pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, v1.TopologySpreadConstraint{
+					MaxSkew: 1 + p.Int32N(3), TopologyKey: topology, WhenUnsatisfiable: v1.ScheduleAnyway, LabelSelector: selector(),
+				})
+			}
+			if p.chance(0.2) {
+				p.apply(change{object: &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace, Labels: labels()}}})
+			}
+			if p.chance(0.3) {
+				p.compare(pod)
+				p.mutate()
+			}
+			pod.Spec.NodeName = pick(p.generator, p.nodeNames...)
+			p.apply(change{object: new(*pod)})
+		}
+	})
+}
+
 func TestQueriesEqualTwin(t *testing.T) {
 	forSeeds(t, 40, func(t *testing.T, seed uint64) {
 		p := newPair(t, seed, 10, 2)

@@ -28,9 +28,10 @@ type anchor struct {
 }
 
 type selectorIndex struct {
-	byKey    map[string]*selector
-	anywhere postings // selectors that choose namespaces by label
-	sweepAt  int
+	byKey          map[string]*selector
+	anywhere       postings // selectors that choose namespaces by label
+	sweepAt        int
+	readNamespaces bool // some selector has needed a namespace's labels
 
 	draft []clause
 	key   []byte
@@ -39,8 +40,8 @@ type selectorIndex struct {
 // minSweep is how many selectors may gather between two sweeps of a small index.
 const minSweep = 4096
 
-func newSelectorIndex() selectorIndex {
-	return selectorIndex{byKey: map[string]*selector{}, anywhere: newPostings(), sweepAt: minSweep}
+func newSelectorIndex(namespaces map[string]*namespace) selectorIndex {
+	return selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: namespaces}, sweepAt: minSweep}
 }
 
 func (s *selector) pinned() bool { return len(s.terms) > 0 || s.services > 0 || len(s.budgets) > 0 }
@@ -90,6 +91,7 @@ func (c *Cluster) intern(draft []clause, living bool) *selector {
 		s = &selector{key: string(x.key), living: living, clauses: make([]clause, len(draft))}
 		for i := range draft {
 			s.clauses[i] = draft[i].clone()
+			x.readNamespaces = x.readNamespaces || len(draft[i].namespaceLabels) > 0
 		}
 		x.byKey[s.key] = s
 		if first := &s.clauses[0]; first.byNamespaceLabel {
@@ -110,12 +112,12 @@ func (s *selector) anchorIn(ns *namespace, ps *postings) {
 		p.selectors = append(p.selectors, s)
 		s.anchors = append(s.anchors, anchor{ns, p})
 	}
-	r := ps.rare(s.clauses[0].labels)
-	if r == nil {
-		attach(ps.every)
+	n, found := ps.rare(&s.clauses[0])
+	if !found {
+		attach(&ps.every)
 		return
 	}
-	for l := range r.labels() {
+	for l := range n.labels() {
 		attach(ps.of(l))
 	}
 }
@@ -130,36 +132,20 @@ func (c *Cluster) count(s *selector) *census {
 }
 
 func (c *Cluster) eachCounted(s *selector, visit func(*Pod)) {
-	first := &s.clauses[0]
-	search := func(ns *namespace) {
-		ns.postings.candidates(first.labels, func(pods []*Pod) {
-			for _, p := range pods {
-				if s.counts(p) {
-					visit(p)
-				}
-			}
-		})
-	}
-	if !first.byNamespaceLabel {
-		for _, name := range first.namespaces {
-			if ns := c.namespaces[name]; ns != nil {
-				search(ns)
+	search := func(among *posting) {
+		for _, p := range among.pods {
+			if s.counts(p) {
+				visit(p)
 			}
 		}
-		return
 	}
-	for _, ns := range c.namespaces {
-		if first.covers(ns) {
-			search(ns)
+	for _, a := range s.anchors {
+		if search(a.posting); a.posting != &c.selectors.anywhere.every {
+			continue
 		}
-	}
-}
-
-func (x *selectorIndex) forgetCountsByNamespaceLabel() {
-	for _, s := range x.byKey {
-		for i := range s.clauses {
-			if s.clauses[i].byNamespaceLabel {
-				s.counted, s.census = false, census{}
+		for _, ns := range c.namespaces {
+			if s.clauses[0].covers(ns) {
+				search(&ns.postings.every)
 			}
 		}
 	}
@@ -178,7 +164,7 @@ func (x *selectorIndex) sweep(c *Cluster) {
 			pinned++
 		case !s.used:
 			delete(x.byKey, key)
-			x.detach(c, s)
+			s.detach(c)
 		}
 		s.used = false
 	}
@@ -186,13 +172,10 @@ func (x *selectorIndex) sweep(c *Cluster) {
 	x.sweepAt = len(x.byKey) + max(minSweep, pinned)
 }
 
-func (x *selectorIndex) detach(c *Cluster, s *selector) {
+func (s *selector) detach(c *Cluster) {
 	for _, a := range s.anchors {
 		a.posting.selectors = without(a.posting.selectors, s)
-		if a.namespace == nil {
-			x.anywhere.dropIfUnused(a.posting)
-		} else {
-			a.namespace.postings.dropIfUnused(a.posting)
+		if a.posting.dropIfUnused(); a.namespace != nil {
 			c.dropIfEmpty(a.namespace)
 		}
 	}

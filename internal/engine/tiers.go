@@ -21,8 +21,9 @@ func share(raw, most float64) int64 {
 type partition struct {
 	scratch *scratch
 	tiers   []tier
-	settled int   // tiers from here on were made by the shifts in progress
-	shared  bool  // the only tier still borrows the feasible set
+	settled int  // tiers from here on were made by the shifts in progress
+	shared  bool // the only tier still borrows the feasible set
+	column  column
 	ignored dense // nodes that score nothing and have no part in normalising
 }
 
@@ -33,7 +34,7 @@ type tier struct {
 }
 
 func (p *partition) reset(s *scratch, feasible dense) {
-	p.scratch, p.settled, p.shared, p.ignored = s, 1, true, nil
+	p.scratch, p.settled, p.shared, p.ignored, p.column.members = s, 1, true, nil, nil
 	p.tiers = append(p.tiers[:0], tier{nodes: feasible})
 }
 
@@ -56,6 +57,10 @@ func (p *partition) add(nodes sparse, amount float64) {
 
 // shift raises the raw score of those nodes that no shift has reached since the last settle.
 func (p *partition) shift(nodes sparse, amount float64) {
+	if p.column.members != nil {
+		p.column.shift(nodes, amount)
+		return
+	}
 	for i := range p.settled {
 		if !p.tiers[i].nodes.meets(nodes) {
 			continue
@@ -85,12 +90,20 @@ func (p *partition) shifted(raw float64) dense {
 
 // settle ends a round of shifts, and raises the nodes that none reached.
 func (p *partition) settle(rest float64) {
+	if p.column.members != nil {
+		p.column.settle(rest)
+		return
+	}
 	for i := range p.settled {
 		p.tiers[i].raw += rest
 	}
 	if len(p.tiers) > p.settled {
 		p.dropEmpty(p.settled)
 		p.merge(func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
+	}
+	if len(p.tiers) > manyTiers {
+		p.column.fill(p.tiers, p.scratch)
+		p.tiers = p.tiers[:0]
 	}
 }
 
@@ -121,6 +134,9 @@ func (p *partition) merge(compare func(a, b tier) int) {
 
 // bounds returns the lowest and highest raw score.
 func (p *partition) bounds() (least, most float64) {
+	if p.column.members != nil {
+		return p.column.bounds()
+	}
 	return p.tiers[0].raw, p.tiers[len(p.tiers)-1].raw
 }
 
@@ -128,6 +144,9 @@ func (p *partition) bounds() (least, most float64) {
 func (p *partition) normalise(score func(raw float64) int64) {
 	for i := range p.tiers {
 		p.tiers[i].score = score(p.tiers[i].raw)
+	}
+	if p.column.members != nil {
+		p.tiers = p.column.appendTiers(p.tiers, score, p.scratch)
 	}
 	if p.ignored != nil {
 		p.tiers = append(p.tiers, tier{nodes: p.ignored})
