@@ -87,7 +87,9 @@ func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpIn, Values: []string{"b", "a", "b"}}}})
 		}
 		for i := range 120 {
-			pod := p.replica(&v1.Pod{Spec: v1.PodSpec{SchedulerName: v1.DefaultSchedulerName, Affinity: &v1.Affinity{PodAffinity: &v1.PodAffinity{}}}})
+			pod := &v1.Pod{Spec: v1.PodSpec{
+				SchedulerName: v1.DefaultSchedulerName, Containers: []v1.Container{{Name: "main"}}, Affinity: &v1.Affinity{PodAffinity: &v1.PodAffinity{}},
+			}}
 			pod.Namespace, pod.Name, pod.Labels = pick(p.generator, namespaces...), fmt.Sprint("many-", i), labels()
 			pod.Spec.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution = repeat(p.generator, 0, 6, func() v1.WeightedPodAffinityTerm {
 				term := v1.PodAffinityTerm{TopologyKey: pick(p.generator, topologyKeys...), LabelSelector: selector()}
