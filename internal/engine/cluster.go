@@ -42,6 +42,7 @@ type Cluster struct {
 	undo        []func()
 	checkpoints int
 
+	warmed  int // keeps the compiler from dropping what warm reads
 	cycle   cycle
 	scratch scratch
 	domains []*domain // scratch for sumByDomain

@@ -43,6 +43,7 @@ type Count struct {
 // Decide runs one scheduling cycle. It changes nothing that a caller can see.
 // The pod should not itself take room in the cluster.
 func (c *Cluster) Decide(pod *v1.Pod) Decision {
+	c.warm(pod)
 	if why := c.Unmodelled(pod); why != "" {
 		return Decision{Failure: &Failure{Err: errors.New(why)}}
 	}

@@ -117,10 +117,14 @@ func (cy *cycle) filterAmong(mode recording, among dense) dense {
 		cy.filterWithNominated()
 	}
 	for _, plugin := range cy.profile.filters {
-		cy.run(plugin)
+		if len(cy.pod.Spec.Volumes) > 0 || !volumePlugins.Has(plugin) {
+			cy.run(plugin)
+		}
 	}
 	return cy.alive
 }
+
+var volumePlugins = Plugins(VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone)
 
 func (cy *cycle) start(mode recording, among dense) {
 	cy.mode, cy.steps = mode, nil

@@ -86,7 +86,7 @@ func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpExists}}},
 				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpIn, Values: []string{"b", "a", "b"}}}})
 		}
-		for i := range 120 {
+		for i := range 400 {
 			pod := &v1.Pod{Spec: v1.PodSpec{
 				SchedulerName: v1.DefaultSchedulerName, Containers: []v1.Container{{Name: "main"}}, Affinity: &v1.Affinity{PodAffinity: &v1.PodAffinity{}},
 			}}
@@ -106,7 +106,7 @@ func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 			if p.chance(0.2) {
 				p.apply(change{object: &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace, Labels: labels()}}})
 			}
-			if p.chance(0.3) {
+			if p.chance(0.15) {
 				p.compare(pod)
 				p.mutate()
 			}

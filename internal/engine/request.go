@@ -58,32 +58,37 @@ func Requests(pod *v1.Pod) Resources {
 // compileRequest returns the pod's request, and what it would be without
 // pod-level resources, which is how NodeResourcesFit scores a newcomer.
 func compileRequest(pod *v1.Pod, use statusUse) (whole, containers request) {
-	var peak, sidecars sum
+	var total, peak, own sum
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		if isSidecar(container) {
-			sidecars.add(containerSum(pod, container, pod.Status.InitContainerStatuses, use))
+			own.readContainer(pod, container, pod.Status.InitContainerStatuses, use)
+			total.add(&own)
 			continue
 		}
-		starting := containerSum(pod, container, nil, specOnly)
-		starting.add(sidecars)
-		peak.raise(starting)
+		own.readContainer(pod, container, nil, specOnly)
+		own.add(&total) // the sidecars so far
+		peak.raise(&own)
 	}
-	total := sidecars
 	for i := range pod.Spec.Containers {
-		total.add(containerSum(pod, &pod.Spec.Containers[i], pod.Status.ContainerStatuses, use))
+		own.readContainer(pod, &pod.Spec.Containers[i], pod.Status.ContainerStatuses, use)
+		total.add(&own)
 	}
-	total.raise(peak)
+	if len(pod.Spec.InitContainers) > 0 {
+		total.raise(&peak)
+	}
 
-	overhead := sumOf(pod.Spec.Overhead)
+	var overhead sum
+	overhead.read(pod.Spec.Overhead)
 	if !resourcehelpers.IsPodLevelRequestsSet(pod) {
-		total.add(overhead)
+		total.add(&overhead)
 		whole = total.rounded()
 		return whole, whole
 	}
-	podLevel := total.replacedBy(sumOf(pod.Spec.Resources.Requests))
-	podLevel.add(overhead)
-	total.add(overhead)
+	own.read(pod.Spec.Resources.Requests)
+	podLevel := total.replacedBy(&own)
+	podLevel.add(&overhead)
+	total.add(&overhead)
 	if podLevel.hasCPU {
 		podLevel.scoredCPU = podLevel.cpu
 	}
@@ -97,15 +102,18 @@ func isSidecar(container *v1.Container) bool {
 	return container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways
 }
 
-func containerSum(pod *v1.Pod, container *v1.Container, statuses []v1.ContainerStatus, use statusUse) sum {
-	s := sumOf(container.Resources.Requests)
+func (s *sum) readContainer(pod *v1.Pod, container *v1.Container, statuses []v1.ContainerStatus, use statusUse) {
+	s.read(container.Resources.Requests)
 	for i := range statuses {
 		if status := &statuses[i]; use == withStatus && status.Name == container.Name && status.Resources != nil {
 			if resourcehelpers.IsPodResizeInfeasible(pod) {
-				s = sum{}
+				*s = sum{}
 			}
-			s.raise(sumOf(status.Resources.Requests))
-			s.raise(sumOf(status.AllocatedResources))
+			for _, list := range [...]v1.ResourceList{status.Resources.Requests, status.AllocatedResources} {
+				var actual sum
+				actual.read(list)
+				s.raise(&actual)
+			}
 		}
 	}
 	if !s.hasCPU {
@@ -114,7 +122,6 @@ func containerSum(pod *v1.Pod, container *v1.Container, statuses []v1.ContainerS
 	if !s.hasMemory {
 		s.scoredMemory = unrequestedMemory
 	}
-	return s
 }
 
 // A sum is a request in thousandths.
@@ -123,11 +130,13 @@ type sum struct {
 	hasCPU, hasMemory bool // named, if only as zero
 }
 
-func sumOf(list v1.ResourceList) (s sum) {
+// read sets the sum to what a list holds.
+func (s *sum) read(list v1.ResourceList) {
+	*s = sum{}
 	// Looking up the two usual names is much quicker than walking the map.
 	others := len(list)
 	if others == 0 {
-		return s
+		return
 	}
 	if q, ok := list[v1.ResourceCPU]; ok {
 		s.cpu, s.hasCPU = thousandths(&q), true
@@ -139,7 +148,7 @@ func sumOf(list v1.ResourceList) (s sum) {
 	}
 	s.scoredCPU, s.scoredMemory = s.cpu, s.memory
 	if others == 0 {
-		return s
+		return
 	}
 	for name, q := range list {
 		if name == v1.ResourceEphemeralStorage {
@@ -148,7 +157,6 @@ func sumOf(list v1.ResourceList) (s sum) {
 			*s.scalar(name) = thousandths(&q)
 		}
 	}
-	return s
 }
 
 func thousandths(q *resource.Quantity) int64 {
@@ -196,13 +204,16 @@ func (s *sum) scalar(name v1.ResourceName) *int64 {
 	return &s.scalars[i].amount
 }
 
-func (s *sum) add(other sum) {
-	s.merge(&other, func(a, b int64) int64 { return min(a+b, maxThousandths) })
-}
+func (s *sum) add(other *sum)   { s.merge(other, true) }
+func (s *sum) raise(other *sum) { s.merge(other, false) }
 
-func (s *sum) raise(other sum) { s.merge(&other, func(a, b int64) int64 { return max(a, b) }) }
-
-func (s *sum) merge(other *sum, combine func(a, b int64) int64) {
+func (s *sum) merge(other *sum, adding bool) {
+	combine := func(a, b int64) int64 {
+		if adding {
+			return min(a+b, maxThousandths)
+		}
+		return max(a, b)
+	}
 	s.cpu, s.scoredCPU = combine(s.cpu, other.cpu), combine(s.scoredCPU, other.scoredCPU)
 	s.memory, s.scoredMemory = combine(s.memory, other.memory), combine(s.scoredMemory, other.scoredMemory)
 	s.storage = combine(s.storage, other.storage)
@@ -214,7 +225,7 @@ func (s *sum) merge(other *sum, combine func(a, b int64) int64) {
 }
 
 // replacedBy returns a copy in which pod-level requests stand for the containers' sum.
-func (s sum) replacedBy(podLevel sum) sum {
+func (s sum) replacedBy(podLevel *sum) sum {
 	s.scalars = slices.Clone(s.scalars)
 	if podLevel.hasCPU {
 		s.cpu, s.hasCPU = podLevel.cpu, true
