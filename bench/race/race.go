@@ -66,11 +66,25 @@ func race(ctx context.Context, s shape.Shape, nodes int, berth string) (r result
 	if err := t.queue(ctx); err != nil {
 		return r, err
 	}
-	if r.engine, err = t.timeEngine(ctx); err != nil {
+	stored, err := t.stored(ctx)
+	if err != nil {
 		return r, err
 	}
-	if r.peer, err = t.schedule(ctx, peer, endToEnd); err != nil || !endToEnd {
+	// The machine's speed drifts, so the engine runs on both sides of its peer.
+	before, err := t.timeEngine(stored)
+	if err != nil {
 		return r, err
+	}
+	if r.peer, err = t.schedule(ctx, peer, endToEnd); err != nil {
+		return r, err
+	}
+	after, err := t.timeEngine(stored)
+	if err != nil {
+		return r, err
+	}
+	times := slices.Sorted(slices.Values(append(before, after...)))
+	if r.engine = times[len(times)/2]; !endToEnd {
+		return r, nil
 	}
 	if err := t.requeue(ctx); err != nil {
 		return r, err
@@ -113,12 +127,11 @@ func (t *track) eachPod(ctx context.Context, parallel int, do func(context.Conte
 	return group.Wait()
 }
 
-// timeEngine returns the median of several runs, each on a newly loaded engine and
-// on the backlog as the API server returns it.
-func (t *track) timeEngine(ctx context.Context) (float64, error) {
+// stored returns the scenario with its backlog as the API server returns it.
+func (t *track) stored(ctx context.Context) (*shape.Scenario, error) {
 	list, err := t.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	stored := map[[2]string]*v1.Pod{}
 	for i := range list.Items {
@@ -129,18 +142,22 @@ func (t *track) timeEngine(ctx context.Context) (float64, error) {
 	for _, pod := range t.Backlog {
 		scenario.Backlog = append(scenario.Backlog, stored[[2]string{pod.Namespace, pod.Name}])
 	}
-	times := make([]float64, 7)
+	return &scenario, nil
+}
+
+// timeEngine returns the µs a decision of several runs, each on a newly loaded engine.
+func (t *track) timeEngine(scenario *shape.Scenario) ([]float64, error) {
+	times := make([]float64, 5)
 	for i := range times {
 		cluster, err := scenario.Load()
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		runtime.GC()
 		run := scenario.Drive(cluster)
 		times[i], t.placeable = run.Microseconds(), run.Placed
 	}
-	slices.Sort(times)
-	return times[len(times)/2], nil
+	return times, nil
 }
 
 // bindDirectly measures the ceiling for any scheduler: bindings a second with no decisions and no events.

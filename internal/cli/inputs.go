@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,8 +43,13 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 	in := addClusterFlags(cmd)
 	flags := cmd.Flags()
 	flags.FuncP("filename", "f", "what would be applied: a file, folder or URL, or - for standard input (`PATH`, repeatable)", func(paths string) error {
-		in.files = append(in.files, strings.Split(paths, ",")...) // as in kubectl, but an empty one is kept to be refused
-		return nil
+		if paths == "" {
+			in.files = append(in.files, "") // kubectl's kind of flag would drop it, and it must be refused
+			return nil
+		}
+		list, err := csv.NewReader(strings.NewReader(paths)).Read()
+		in.files = append(in.files, list...)
+		return err
 	})
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")

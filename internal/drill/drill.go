@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -145,10 +146,16 @@ func (d *drill) shortfalls() []Shortfall {
 	for _, wl := range d.world.Workloads("") {
 		// A bare pod that has no node is no replica short, unless it was just applied.
 		if running := d.before[wl].running; running < wl.Replicas && d.judges(wl) && (wl.Scalable() || wl.Manifest != nil && wl.Kind != workload.KindDaemonSet) {
-			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas})
+			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl)})
 		}
 	}
 	return list
+}
+
+func unfit(wl *workload.Workload) bool {
+	pending := func(p *workload.Pod) bool { return p.New && p.Status == workload.Pending }
+	return wl.Manifest != nil && wl.Action != workload.None && !finding.WorkloadIgnored(wl, ignoreName) &&
+		(wl.Refusal() != nil || slices.ContainsFunc(wl.Pods(), pending))
 }
 
 // scenario plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.

@@ -20,9 +20,19 @@ type Result struct {
 	Assumptions  []string    `json:"assumptions"`
 }
 
-// Finding reports whether any scenario fails.
+// Finding reports whether any scenario fails, or the manifests did not fit to begin with.
 func (r *Result) Finding() bool {
-	return slices.ContainsFunc(r.Scenarios, func(s Scenario) bool { return !s.OK })
+	return r.Unfit() > 0 || slices.ContainsFunc(r.Scenarios, func(s Scenario) bool { return !s.OK })
+}
+
+// Unfit counts the workloads of AlreadyShort that are [Shortfall.Unfit].
+func (r *Result) Unfit() (workloads int) {
+	for _, s := range r.AlreadyShort {
+		if s.Unfit {
+			workloads++
+		}
+	}
+	return workloads
 }
 
 // A Scenario is one thing done to some nodes, and what came of it once autoscalers had done what they could.
@@ -192,6 +202,9 @@ type Shortfall struct {
 	Workload  string `json:"workload"`
 	Running   int    `json:"running"`
 	Replicas  int    `json:"replicas"`
+	// Unfit is set if the manifests create or change it, and its pods are Pending or rejected.
+	// That fails the drill, which would otherwise pass for having nothing to lose.
+	Unfit bool `json:"unfit,omitzero"`
 }
 
 // first orders true before false.

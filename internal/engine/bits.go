@@ -202,6 +202,15 @@ func (d dense) meets(s sparse) bool {
 	return false
 }
 
+func (d dense) contains(s sparse) bool {
+	for _, c := range s.chunks {
+		if c.bits&^d[c.word] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 func (d dense) overlap(s sparse) int {
 	n := 0
 	for _, c := range s.chunks {

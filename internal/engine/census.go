@@ -2,10 +2,18 @@ package engine
 
 import "slices"
 
-// A census counts some pods on each node. It knows nothing of zones or racks,
-// so relabelling a node leaves it true; a tally sums it by domain when asked.
+// A census counts some pods on each node, so relabelling a node leaves it true.
+// A tally sums it by zone or rack when asked.
 type census struct {
 	bands []band // by ascending count; nodes with no pod are in none
+	sums  []*domainSums
+}
+
+// domainSums spare a large census from being summed for every decision. They hold until a node gains or loses the key.
+type domainSums struct {
+	key     *labelKey
+	version int
+	bySlot  []int
 }
 
 // A band is a set of nodes that share a count.
@@ -15,6 +23,14 @@ type band struct {
 }
 
 func (c *census) empty() bool { return len(c.bands) == 0 }
+
+// nodes counts those that have any of the pods.
+func (c *census) nodes() (n int) {
+	for _, b := range c.bands {
+		n += b.nodes.count
+	}
+	return n
+}
 
 // within counts the pods on some nodes.
 func (c *census) within(nodes dense) int {
@@ -42,6 +58,11 @@ func countAt(bands []band, id nodeID) int {
 }
 
 func (c *census) adjust(id nodeID, delta int) {
+	for _, s := range c.sums {
+		if s.version == s.key.version && int(id) < len(s.key.domainOf) && s.key.domainOf[id] != nil {
+			s.bySlot[s.key.domainOf[id].slot] += delta
+		}
+	}
 	count := delta
 	for i := range c.bands {
 		if b := &c.bands[i]; b.nodes.remove(id) {
@@ -119,29 +140,57 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 		}
 		d.sum += pods
 	}
-	for _, b := range of.bands {
-		if b.nodes.count <= key.chunks {
+	if of.nodes() <= key.chunks {
+		for _, b := range of.bands {
 			for id := range b.nodes.ids() {
 				if d := key.domainOf[id]; d != nil && (within == nil || within.has(id)) {
 					note(d, b.count)
 				}
 			}
-			continue
 		}
-		// The band is large, so counting a word at a time is quicker.
+	} else {
+		for slot, pods := range c.sumLarge(of, key, within) {
+			if pods > 0 {
+				note(key.domains[slot], pods)
+			}
+		}
+	}
+	c.domains = found
+	return found
+}
+
+// sumLarge sums a census by domain slot, a word at a time.
+func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
+	// Pods are mostly on the nodes that their siblings may use, and then those make no difference.
+	if within != nil && slices.ContainsFunc(of.bands, func(b band) bool { return !within.contains(b.nodes) }) {
+		c.sums = c.sumWords(c.sums, of, key, within)
+		return c.sums
+	}
+	i := slices.IndexFunc(of.sums, func(s *domainSums) bool { return s.key == key })
+	if i < 0 {
+		outdated := func(s *domainSums) bool { return s.version != s.key.version }
+		of.sums = append(slices.DeleteFunc(of.sums, outdated), &domainSums{key: key, version: -1})
+		i = len(of.sums) - 1
+	}
+	if kept := of.sums[i]; kept.version != key.version {
+		kept.bySlot, kept.version = c.sumWords(kept.bySlot, of, key, nil), key.version
+	}
+	return of.sums[i].bySlot
+}
+
+func (c *Cluster) sumWords(bySlot []int, of *census, key *labelKey, within dense) []int {
+	bySlot = zeroed(bySlot, len(key.domains))
+	for _, b := range of.bands {
 		members := c.scratch.expand(b.nodes)
 		if within != nil {
 			members.and(within)
 		}
-		for _, d := range key.domains {
-			if n := members.overlap(d.nodes); n > 0 {
-				note(d, n*b.count)
-			}
+		for slot, d := range key.domains {
+			bySlot[slot] += b.count * members.overlap(d.nodes)
 		}
 		c.scratch.release(members)
 	}
-	c.domains = found
-	return found
+	return bySlot
 }
 
 // covers reports whether the node has the topology key.

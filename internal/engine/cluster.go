@@ -46,6 +46,7 @@ type Cluster struct {
 	cycle   cycle
 	scratch scratch
 	domains []*domain // scratch for sumByDomain
+	sums    []int     // and for sumLarge
 }
 
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.

@@ -7,7 +7,7 @@ import (
 
 // manyTiers is where a pass over the nodes becomes cheaper than a pass over the
 // words of each tier. Every term of a rule can double their number.
-const manyTiers = 16
+const manyTiers = 40
 
 // A column holds a partition's raw scores node by node, once there are too many tiers.
 type column struct {

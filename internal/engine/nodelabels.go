@@ -8,6 +8,7 @@ type labelKey struct {
 	byValue map[string]*domain
 	domains []*domain
 	chunks  int // over all domains: the cost of visiting each
+	version int // counts the nodes that have gained or lost it
 
 	// Only keys in use as a topology have these, as they take room for every node.
 	has      dense
@@ -44,6 +45,7 @@ func (c *Cluster) addLabel(id nodeID, name, value string) {
 	d.nodes.add(id)
 	key.chunks += len(d.nodes.chunks)
 	key.nodes.add(id)
+	key.version++
 	if int(id) < len(key.domainOf) {
 		key.has.add(id)
 		key.domainOf[id] = d
@@ -57,6 +59,7 @@ func (c *Cluster) removeLabel(id nodeID, name, value string) {
 	d.nodes.remove(id)
 	key.chunks += len(d.nodes.chunks)
 	key.nodes.remove(id)
+	key.version++
 	if int(id) < len(key.domainOf) {
 		key.has.remove(id)
 		key.domainOf[id] = nil

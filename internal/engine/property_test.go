@@ -78,7 +78,7 @@ func TestEngineEqualsTwinAfterForgetting(t *testing.T) {
 // With many label keys in use the engine lists pods under all of them, and with many terms it scores node by node.
 func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 	forSeeds(t, 6, func(t *testing.T, seed uint64) {
-		p := newPair(t, seed, 70, 1)
+		p := newPair(t, seed, 150, 1)
 		key := func() string { return fmt.Sprint("key-", p.IntN(12)) }
 		labels := func() map[string]string { return map[string]string{key(): "a", key(): "a", key(): "b"} }
 		selector := func() *metav1.LabelSelector {
@@ -86,7 +86,7 @@ func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpExists}}},
 				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key(), Operator: metav1.LabelSelectorOpIn, Values: []string{"b", "a", "b"}}}})
 		}
-		for i := range 400 {
+		for i := range 1000 {
 			pod := &v1.Pod{Spec: v1.PodSpec{
 				SchedulerName: v1.DefaultSchedulerName, Containers: []v1.Container{{Name: "main"}}, Affinity: &v1.Affinity{PodAffinity: &v1.PodAffinity{}},
 			}}
@@ -106,7 +106,7 @@ func TestEngineEqualsTwinWithManyKeysAndTerms(t *testing.T) {
 			if p.chance(0.2) {
 				p.apply(change{object: &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace, Labels: labels()}}})
 			}
-			if p.chance(0.15) {
+			if p.chance(0.04) {
 				p.compare(pod)
 				p.mutate()
 			}

@@ -37,6 +37,16 @@ type layer struct {
 	ahead  int64 // the most that later layers and the resource scores can add
 }
 
+// joined merges into a tier the later ones that score alike. Most are never reached, so this waits until one is.
+func (l *layer) joined(i int) dense {
+	end := i + 1
+	for ; end < len(l.tiers) && l.tiers[end].score == l.tiers[i].score; end++ {
+		l.tiers[i].nodes.or(l.tiers[end].nodes)
+	}
+	l.tiers = append(l.tiers[:i+1], l.tiers[end:]...)
+	return l.tiers[i].nodes
+}
+
 // A standing orders nodes: by score, then fewer pods, then name.
 type standing struct {
 	score int64
@@ -63,7 +73,7 @@ func (cy *cycle) score(feasible dense) {
 			continue
 		}
 		s.scored |= Plugins(t.plugin)
-		if len(p.tiers) > 1 {
+		if p.tiers[0].score != p.tiers[len(p.tiers)-1].score {
 			s.layers = append(s.layers, layer{tiers: p.tiers, weight: weight})
 		}
 	}
@@ -92,12 +102,12 @@ func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nod
 		return
 	}
 	l, part := &layers[0], cy.scratch.dirty()
-	for i := range l.tiers {
+	for i := 0; i < len(l.tiers); i++ {
 		reached := score + l.weight*l.tiers[i].score
 		if reached+l.ahead < cy.scoring.best.score {
 			break
 		}
-		if part.intersect(nodes, l.tiers[i].nodes) {
+		if part.intersect(nodes, l.joined(i)) {
 			cy.search(layers[1:], part, reached, visit)
 		}
 	}

@@ -57,6 +57,10 @@ func (p *partition) add(nodes sparse, amount float64) {
 
 // shift raises the raw score of those nodes that no shift has reached since the last settle.
 func (p *partition) shift(nodes sparse, amount float64) {
+	if p.settled > manyTiers {
+		p.column.fill(p.tiers, p.scratch)
+		p.tiers, p.settled = p.tiers[:0], 0
+	}
 	if p.column.members != nil {
 		p.column.shift(nodes, amount)
 		return
@@ -99,11 +103,7 @@ func (p *partition) settle(rest float64) {
 	}
 	if len(p.tiers) > p.settled {
 		p.dropEmpty(p.settled)
-		p.merge(func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
-	}
-	if len(p.tiers) > manyTiers {
-		p.column.fill(p.tiers, p.scratch)
-		p.tiers = p.tiers[:0]
+		p.merge()
 	}
 }
 
@@ -118,11 +118,11 @@ func (p *partition) dropEmpty(n int) {
 }
 
 // merge sorts the tiers and joins equal ones.
-func (p *partition) merge(compare func(a, b tier) int) {
-	slices.SortFunc(p.tiers, compare)
+func (p *partition) merge() {
+	slices.SortFunc(p.tiers, func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
 	kept := p.tiers[:1]
 	for _, t := range p.tiers[1:] {
-		if last := kept[len(kept)-1]; compare(last, t) == 0 {
+		if last := kept[len(kept)-1]; last.raw == t.raw {
 			last.nodes.or(t.nodes)
 			p.scratch.release(t.nodes)
 		} else {
@@ -140,7 +140,7 @@ func (p *partition) bounds() (least, most float64) {
 	return p.tiers[0].raw, p.tiers[len(p.tiers)-1].raw
 }
 
-// normalise turns raw scores into final ones, and puts the best tier first.
+// normalise turns raw scores into final ones, and puts the best tier first. Several may score alike.
 func (p *partition) normalise(score func(raw float64) int64) {
 	for i := range p.tiers {
 		p.tiers[i].score = score(p.tiers[i].raw)
@@ -153,6 +153,6 @@ func (p *partition) normalise(score func(raw float64) int64) {
 		p.dropEmpty(len(p.tiers))
 	}
 	if len(p.tiers) > 1 {
-		p.merge(func(a, b tier) int { return cmp.Compare(b.score, a.score) })
+		slices.SortFunc(p.tiers, func(a, b tier) int { return cmp.Compare(b.score, a.score) })
 	}
 }

@@ -32,19 +32,22 @@ func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 	}
 	var rows [][]Span
 	for _, s := range r.AlreadyShort {
-		rows = append(rows, []Span{Plain(s.Namespace + "/" + s.Workload), Caution(words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node")})
+		rows = append(rows, []Span{Plain(s.Namespace + "/" + s.Workload), shortfallStatus(s)})
 	}
-	shortTable(p, Strong("Short of pods before the drill, which is not counted against it:"), rows)
+	shortTable(p, Strong(shortBefore+":"), rows)
 	Assumptions(p, r.Assumptions)
 
+	p.Line("%s", drillVerdict(r))
+	if r.Unfit() > 0 {
+		p.next(command("why"))
+		return p.Flush()
+	}
 	if r.Sweep {
-		p.Line("%s", sweepVerdict(r.Scenarios))
 		if r.Finding() {
 			p.next(command(strings.Fields("drill " + worst.Name)...))
 		}
 		return p.Flush()
 	}
-	p.Line("%s", scenarioVerdict(worst))
 	if worst.DependsOnLuck {
 		p.Line("%s with other tie-breaks and orders, which Kubernetes leaves to chance, the verdict was the opposite", Caution("note:"))
 	}
@@ -288,6 +291,26 @@ func drillWeaknesses(p *Printer, weaknesses []drill.Weakness) {
 	if len(weaknesses) > 0 {
 		p.Blank()
 	}
+}
+
+const shortBefore = "Short of pods before the drill, which no scenario is blamed for"
+
+func shortfallStatus(s drill.Shortfall) Span {
+	text := words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node"
+	if s.Unfit {
+		return Bad(text + " once applied")
+	}
+	return Caution(text)
+}
+
+func drillVerdict(r *drill.Result) Span {
+	switch unfit := r.Unfit(); {
+	case unfit > 0:
+		return Bad("failed: " + words.Count(unfit, "workload") + " of the manifests " + words.Plural(unfit, "does", "do") + " not fit even before the drill")
+	case r.Sweep:
+		return sweepVerdict(r.Scenarios)
+	}
+	return scenarioVerdict(&r.Scenarios[0])
 }
 
 func scenarioVerdict(s *drill.Scenario) Span {

@@ -13,7 +13,7 @@ import (
 
 // DrillHTML writes a drill as a page. The atlas has the cluster before, and a view named for each detailed scenario.
 func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
-	p := page{Command: "drill", Assumptions: r.Assumptions}
+	p := page{Command: "drill", Verdict: drillVerdict(r), Assumptions: r.Assumptions}
 	if r.Sweep {
 		p.sweep(r)
 	} else {
@@ -22,14 +22,14 @@ func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
 	var short []card
 	for _, s := range r.AlreadyShort {
 		key := atlas.Key(s.Namespace, s.Workload)
-		short = append(short, card{Title: key, Workload: key, Status: Caution(words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node")})
+		short = append(short, card{Title: key, Workload: key, Status: shortfallStatus(s)})
 	}
-	p.add("Short of pods before the drill, which is not counted against it", short)
+	p.add(shortBefore, short)
 	return p.write(w, a)
 }
 
 func (p *page) scenario(s *drill.Scenario) {
-	p.Command, p.Verdict = "drill "+s.Name, scenarioVerdict(s)
+	p.Command = "drill " + s.Name
 	p.add("Scenario", []card{scenarioCard(s)})
 
 	var blocks, cards []card
@@ -62,7 +62,6 @@ func (p *page) sweep(r *drill.Result) {
 			scenarios = append(scenarios, c)
 		}
 	}
-	p.Verdict = sweepVerdict(r.Scenarios)
 	for _, w := range r.Weaknesses {
 		c := impactCard(w.Impact, nil)
 		c.View = w.Scenario

@@ -23,6 +23,7 @@ type ranking struct {
 type rank struct {
 	rules [6]int64
 	draw  uint64
+	name  string // the pod's, which is far to fetch
 	pod   *Pod
 }
 
@@ -30,7 +31,7 @@ func (a rank) Before(b rank) bool {
 	if order := cmp.Or(slices.Compare(a.rules[:], b.rules[:]), cmp.Compare(a.draw, b.draw)); order != 0 {
 		return order < 0
 	}
-	return ComparePods(a.pod, b.pod) > 0
+	return CompareNames(a.name, b.name) > 0
 }
 
 func (w *World) rankingOf(wl *Workload) *ranking {
@@ -69,7 +70,7 @@ func (k *ranking) enter(p *Pod) {
 	if !known && k.world.counters.shuffled {
 		r.draw = k.world.nextTurn()
 	}
-	r.rules, r.pod = rules, p
+	r.rules, r.name, r.pod = rules, p.Name, p
 	k.latest[p] = r
 	if k.heaps[p.revision] == nil {
 		k.heaps[p.revision] = &minHeap[rank]{}
