@@ -4,9 +4,9 @@ package workload
 // Jobs and bare pods, which differ only in how many pods they want.
 func (w *World) syncReplicas(wl *Workload) {
 	for _, r := range wl.revisions {
-		for r.active < r.replicas {
+		for nextIndex := wl.freeIndexes(); r.active < r.replicas; {
 			s, serial := w.freeSlot(wl, wl.serial)
-			if !w.create(wl, r, s) {
+			if s.ordinal = nextIndex(); !w.create(wl, r, s) {
 				break
 			}
 			set(w, &wl.serial, serial)

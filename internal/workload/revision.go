@@ -51,7 +51,17 @@ type mould struct {
 }
 
 // ownLabels differ between the pods of one revision.
-var ownLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel}
+var ownLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, indexLabel}
+
+func (wl *Workload) withOwnLabels(labels map[string]string, s slot) map[string]string {
+	switch {
+	case wl.Kind == KindStatefulSet:
+		return with(labels, appsv1.StatefulSetPodNameLabel, s.name, appsv1.PodIndexLabel, strconv.Itoa(s.ordinal))
+	case wl.indexed():
+		return with(labels, indexLabel, strconv.Itoa(s.ordinal))
+	}
+	return labels
+}
 
 func (r *revision) podTemplate() *v1.PodTemplateSpec {
 	if r.template != nil || r.sample == nil {
@@ -116,10 +126,7 @@ type slot struct {
 func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 	if r.mould.pod == nil || r.mould.epoch != w.counters.epoch || r.mould.pod.Name != s.name && readsOwnLabels(&r.mould.pod.Spec) {
 		raw := r.raw(wl)
-		raw.Name = s.name
-		if wl.Kind == KindStatefulSet {
-			raw.Labels = withOrdinal(raw.Labels, s)
-		}
+		raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
 		cast, err := w.admit(wl, r, raw)
 		if err != nil {
 			return nil, err
@@ -127,10 +134,10 @@ func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 		r.mould = cast
 	}
 	pod := *r.mould.pod
-	pod.Name = s.name
+	pod.Name, pod.Labels = s.name, wl.withOwnLabels(pod.Labels, s)
 	switch wl.Kind {
 	case KindStatefulSet:
-		pod.Labels, pod.Spec.Volumes = withOrdinal(pod.Labels, s), wl.volumesOf(r, &pod)
+		pod.Spec.Volumes = wl.volumesOf(r, &pod)
 	case KindDaemonSet:
 		if s.node != "" {
 			pod.Spec.NodeName, pod.Spec.Affinity = "", withRequiredNodes(pod.Spec.Affinity, onlyNode(s.node))
@@ -171,6 +178,7 @@ func (w *World) NextPod(wl *Workload) (*v1.Pod, error) {
 func (w *World) nextSlot(wl *Workload) slot {
 	if wl.Kind != KindStatefulSet {
 		s, _ := w.freeSlot(wl, wl.serial)
+		s.ordinal = wl.freeIndexes()()
 		return s
 	}
 	ordinal := wl.firstOrdinal()

@@ -154,10 +154,6 @@ func ordinalIn(name string) int {
 	return int(ordinal)
 }
 
-func withOrdinal(labels map[string]string, s slot) map[string]string {
-	return with(labels, appsv1.StatefulSetPodNameLabel, s.name, appsv1.PodIndexLabel, strconv.Itoa(s.ordinal))
-}
-
 func (wl *Workload) claimTemplates() []v1.PersistentVolumeClaim {
 	if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
 		return set.Spec.VolumeClaimTemplates

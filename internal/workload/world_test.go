@@ -50,6 +50,32 @@ func TestPodWaitsForOnePlacedLater(t *testing.T) {
 	expect(t, w, all[0], "cache-0@n1")
 }
 
+func TestIndexedJobNumbersItsPods(t *testing.T) {
+	const job = `apiVersion: batch/v1
+kind: Job
+metadata: {name: train}
+spec:
+  {completionMode: Indexed, completions: 9, parallelism: 3, template: {spec: {restartPolicy: Never, containers: [{name: main, image: train}]}}}
+`
+	indexes := func(wl *Workload) (list string) {
+		for _, p := range wl.Pods() {
+			list += p.Labels["batch.kubernetes.io/job-completion-index"]
+		}
+		return list
+	}
+	w := wt.World(t, nodes(3)...)
+	train := wt.Install(t, w, job)[0]
+	w.DeletePod(train.Pods()[1])
+	if w.Settle(); indexes(train) != "021" {
+		t.Errorf("after losing index 1 the pods have %q, want 021", indexes(train))
+	}
+
+	w = wt.World(t, nodes(3, job+`status: {succeeded: 4, completedIndexes: "0-2,4"}`)...)
+	if got := indexes(wt.Install(t, w, job)[0]); got != "356" {
+		t.Errorf("with four completed the pods have %q, want 356", got)
+	}
+}
+
 func TestLikePodsFailOnOneDecision(t *testing.T) {
 	w := wt.World(t, nodes(1)...)
 	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 500, Millicores: 1000}.String())
