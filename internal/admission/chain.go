@@ -17,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Chain is the API server's admission plugins, with the objects that they
@@ -32,8 +34,7 @@ type Chain struct {
 	webhooks        map[string]*registrationv1.MutatingWebhookConfiguration
 	namespaces      map[string]*namespace
 
-	checkpoints int
-	journal     []func() // undoes each change since the outermost checkpoint
+	journal undo.Log
 }
 
 // namespace holds what admission knows of one namespace.
@@ -96,7 +97,7 @@ func (c *Chain) set(obj runtime.Object, present bool) {
 	case *v1.Namespace:
 		ns := c.namespace(o.Name)
 		before := ns.labels
-		c.onUndo(func() { ns.labels = before })
+		c.journal.Add(func() { ns.labels = before })
 		ns.labels = bareNamespaceLabels(o.Name)
 		if present {
 			ns.labels = o.Labels
@@ -113,7 +114,7 @@ func put[T any](c *Chain, objects map[string]*T, name string, obj *T, present bo
 			delete(objects, name)
 		}
 	}
-	c.onUndo(func() { store(before, existed) })
+	c.journal.Add(func() { store(before, existed) })
 	store(obj, present)
 }
 
@@ -148,23 +149,7 @@ func inOrder[T any](objects map[string]*T) []*T {
 
 // Checkpoint starts a what-if. Calling undo, once, takes back every Apply,
 // Delete, Charge and Refund since. Checkpoints nest.
-func (c *Chain) Checkpoint() (undo func()) {
-	mark := len(c.journal)
-	c.checkpoints++
-	return func() {
-		for _, step := range slices.Backward(c.journal[mark:]) {
-			step()
-		}
-		c.journal = slices.Delete(c.journal, mark, len(c.journal))
-		c.checkpoints--
-	}
-}
-
-func (c *Chain) onUndo(step func()) {
-	if c.checkpoints > 0 {
-		c.journal = append(c.journal, step)
-	}
-}
+func (c *Chain) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 
 // Admit returns a new pod as the server would store it, or the server's
 // refusal. It leaves its argument alone, and quotas to [Chain.Charge].

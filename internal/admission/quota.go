@@ -69,8 +69,8 @@ func (c *Chain) Refund(obj runtime.Object) { c.record(obj, deleted) }
 func (c *Chain) record(obj runtime.Object, what event) {
 	ns := c.namespace(obj.(metav1.Object).GetNamespace())
 	ns.ledger = append(ns.ledger, entry{obj, what})
-	if c.checkpoints > 0 { // spares a large snapshot a closure for each pod
-		c.onUndo(ns.unrecord)
+	if c.journal.Open() > 0 { // spares a large snapshot a closure for each pod
+		c.journal.Add(ns.unrecord)
 	}
 }
 

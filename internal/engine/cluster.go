@@ -2,13 +2,14 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Cluster is what the scheduler knows, indexed for deciding.
@@ -39,8 +40,7 @@ type Cluster struct {
 	rankings  cache[rankingKey, ranking]
 	rehearsed cache[rehearsalKey, rehearsals]
 
-	undo        []func()
-	checkpoints int
+	journal undo.Log
 
 	warmed  int // keeps the compiler from dropping what warm reads
 	cycle   cycle
@@ -120,11 +120,11 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 func replace[T any](c *Cluster, object *T, exists bool, set func(*Cluster, *T, bool) *T) {
 	previous := set(c, object, exists)
 	switch {
-	case c.checkpoints == 0:
+	case c.journal.Open() == 0:
 	case previous != nil:
-		c.undo = append(c.undo, func() { set(c, previous, true) })
+		c.journal.Add(func() { set(c, previous, true) })
 	default:
-		c.undo = append(c.undo, func() { set(c, object, false) })
+		c.journal.Add(func() { set(c, object, false) })
 	}
 }
 
@@ -142,18 +142,7 @@ func store[K comparable, V any](m map[K]V, key K, value V, exists bool) V {
 // Checkpoint starts a what-if. The function that it returns takes back every
 // change made since, in time proportional to their number. Checkpoints nest;
 // undo each once, the latest first.
-func (c *Cluster) Checkpoint() (undo func()) {
-	mark := len(c.undo)
-	c.checkpoints++
-	return func() {
-		for _, step := range slices.Backward(c.undo[mark:]) {
-			step()
-		}
-		clear(c.undo[mark:])
-		c.undo = c.undo[:mark]
-		c.checkpoints--
-	}
-}
+func (c *Cluster) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 
 // Unmodelled says why the engine cannot answer for a pod, or returns "".
 func (c *Cluster) Unmodelled(pod *v1.Pod) string {

@@ -151,8 +151,8 @@ func (c *Cluster) Terminate(pod *v1.Pod) {
 		return
 	}
 	c.setTerminating(p, true)
-	if c.checkpoints > 0 {
-		c.undo = append(c.undo, func() { c.setTerminating(p, false) })
+	if c.journal.Open() > 0 {
+		c.journal.Add(func() { c.setTerminating(p, false) })
 	}
 }
 
@@ -176,11 +176,11 @@ func (c *Cluster) setTerminating(p *Pod, terminating bool) {
 func (c *Cluster) putPod(pod *v1.Pod, p *Pod, nodeName string) {
 	old := c.swapPod(pod, p, nodeName)
 	switch {
-	case c.checkpoints == 0:
+	case c.journal.Open() == 0:
 	case old != nil:
-		c.undo = append(c.undo, func() { c.swapPod(pod, old, old.node.name) })
+		c.journal.Add(func() { c.swapPod(pod, old, old.node.name) })
 	case p != nil:
-		c.undo = append(c.undo, func() { c.swapPod(pod, nil, "") })
+		c.journal.Add(func() { c.swapPod(pod, nil, "") })
 	}
 }
 

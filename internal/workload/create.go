@@ -20,7 +20,7 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	for _, text := range r.mould.assumptions {
 		w.Assume(text)
 	}
-	p := &Pod{Pod: pod, Workload: wl, Status: Pending, New: true, revision: r, ordinal: s.ordinal, target: s.node, saved: w.counters.checkpoint}
+	p := &Pod{Pod: pod, Workload: wl, Status: Pending, New: true, revision: r, ordinal: s.ordinal, target: s.node, saved: w.journal.Open()}
 	w.enrol(p)
 	w.record(Created, p)
 	w.progress[wl].note(p)

@@ -6,16 +6,11 @@ import "slices"
 // change made since, in the engine too, in time proportional to their number.
 // Checkpoints nest; undo each once, the latest first.
 func (w *World) Checkpoint() (undo func()) {
-	undoEngine, undoChain := w.engine.Checkpoint(), w.chain.Checkpoint()
-	mark, events, agenda, counters := len(w.journal), len(w.events), w.agenda.clone(), w.counters
-	w.checkpoints++
-	w.counters.checkpoint = w.checkpoints
+	undoEngine, undoChain, undoOwn := w.engine.Checkpoint(), w.chain.Checkpoint(), w.journal.Checkpoint()
+	events, agenda, counters := len(w.events), w.agenda.clone(), w.counters
 	return func() {
-		for _, step := range slices.Backward(w.journal[mark:]) {
-			step()
-		}
-		clear(w.journal[mark:])
-		w.journal, w.events, w.agenda, w.counters = w.journal[:mark], w.events[:events], agenda, counters
+		undoOwn()
+		w.events, w.agenda, w.counters = w.events[:events], agenda, counters
 		undoChain()
 		undoEngine()
 	}
@@ -24,9 +19,9 @@ func (w *World) Checkpoint() (undo func()) {
 // save comes before a change to *field. It is enough for a slice that is only
 // appended to or cut from the front.
 func save[T any](w *World, field *T) {
-	if w.counters.checkpoint > 0 {
+	if w.journal.Open() > 0 {
 		old := *field
-		w.journal = append(w.journal, func() { *field = old })
+		w.journal.Add(func() { *field = old })
 	}
 }
 
@@ -57,12 +52,12 @@ func drop[K comparable, V any](w *World, m map[K]V, key K) {
 }
 
 func saveEntry[K comparable, V any](w *World, m map[K]V, key K) {
-	if w.counters.checkpoint == 0 {
+	if w.journal.Open() == 0 {
 		return
 	}
 	if old, ok := m[key]; ok {
-		w.journal = append(w.journal, func() { m[key] = old })
+		w.journal.Add(func() { m[key] = old })
 	} else {
-		w.journal = append(w.journal, func() { delete(m, key) })
+		w.journal.Add(func() { delete(m, key) })
 	}
 }

@@ -180,9 +180,9 @@ func (w *World) enrol(p *Pod) {
 // change edits a pod, keeps the counts that depend on it, and tells its controller.
 func (w *World) change(p *Pod, edit func()) {
 	before := p.tally()
-	if p.saved != w.counters.checkpoint {
+	if p.saved != w.journal.Open() {
 		save(w, p)
-		p.saved = w.counters.checkpoint
+		p.saved = w.journal.Open()
 	}
 	edit()
 	gain := p.tally().minus(before)

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A World is a simulated cluster.
@@ -48,8 +49,7 @@ type World struct {
 	epochs   int // never undone, so that no two states of admission share a number
 	effort   Effort
 
-	journal     []func()
-	checkpoints int // made so far, undone or not
+	journal undo.Log
 }
 
 // Options may be changed between calls. Undo leaves them alone.
@@ -73,10 +73,9 @@ type Effort struct {
 
 // counters are small enough for a checkpoint to copy.
 type counters struct {
-	serial     uint64 // for UIDs and turns in the queue
-	epoch      int    // changes when admission might treat a pod differently
-	settles    int
-	checkpoint int // numbers the innermost one; 0 outside all
+	serial  uint64 // for UIDs and turns in the queue
+	epoch   int    // changes when admission might treat a pod differently
+	settles int
 	chance
 }
 
