@@ -53,8 +53,18 @@ func (in *inputs) addConnection(c *commandLine) {
 	c.add("--kubeconfig", *in.kube.KubeConfig)
 	c.add("--context", *in.kube.Context)
 	c.add("--cluster", *in.kube.ClusterName)
-	c.add("--server", *in.kube.APIServer)
+	c.add("--server", bareServer(*in.kube.APIServer))
 	c.add("--user", *in.kube.AuthInfoName)
 	c.add("--as", *in.kube.Impersonate)
 	c.add("--as-group", *in.kube.ImpersonateGroup...)
+}
+
+// bareServer strips an address of its secrets. Unlike a manifest's URL, it may have a scheme in any case, or none.
+func bareServer(address string) string {
+	const standIn = "https://"
+	scheme := ""
+	if name, rest, found := strings.Cut(address, "://"); found && !strings.ContainsAny(name, ":@?") {
+		scheme, address = name+"://", rest
+	}
+	return scheme + strings.TrimPrefix(source.WithoutSecrets(standIn+address), standIn)
 }
