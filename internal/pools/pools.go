@@ -181,11 +181,12 @@ func (p *Pool) atMaximum(c *engine.Cluster) bool {
 }
 
 // whole reports whether the provider's label shows as many nodes in the pool as it was loaded with.
+// An upgrade's surge nodes have that label, and so stand in for the members that they replace.
 func (p *Pool) whole(c *engine.Cluster) bool {
 	if len(p.unmarked) == 0 {
 		return true
 	}
-	return p.namedBy != "" && c.Matching(map[string]string{p.namedBy: p.Name}, nil).AndNot(p.madeUp(c)).Len() == len(p.unmarked)
+	return p.namedBy != "" && c.Matching(map[string]string{p.namedBy: p.Name}, nil).AndNot(p.madeUp(c)).Len() >= len(p.unmarked)
 }
 
 func (p *Pool) madeUp(c *engine.Cluster) engine.NodeSet {

@@ -268,6 +268,26 @@ func TestAMemberThatHasGoneMakesRoomForAnother(t *testing.T) {
 	}
 }
 
+func TestASurgeNodeTakesThePlaceOfTheMemberThatItReplaces(t *testing.T) {
+	for member, definition := range map[string]string{
+		"karpenter.sh/nodepool: a": nodePool("a", "limits: {cpu: 8},", ""),
+		"agentpool: a":             poolFile("{name: a, max: 2}"),
+	} {
+		for _, surge := range []int{1, 2} {
+			set, c := load(t, false, definition, node("n1", "a", member, ""), node("n2", "a", member, ""))
+			for i := range surge {
+				twin := c.Node("n1").DeepCopy()
+				twin.Name = fmt.Sprint("surge-", i)
+				c.Apply(twin)
+			}
+			c.Delete(c.Node("n1"))
+			if _, node := set.Offer(c, newPod(t, "p", asking("cpu: 3")), nil); node != nil {
+				t.Errorf("%s, surge %d: a full pool offers %s", member, surge, node.Name)
+			}
+		}
+	}
+}
+
 func BenchmarkOfferUnderLimits(b *testing.B) {
 	for _, members := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(members), func(b *testing.B) {
