@@ -32,14 +32,22 @@ func (l Lose) play(t *trial, lost target) {
 		pods := t.podsOn(lost.nodes)
 		t.remove(lost.nodes)
 		t.struck(pods)
+		t.progress(1, 3)
 		t.settle()
+		t.progress(2, 3)
 		return
 	}
 	pods := w.Fail(lost.nodes)
 	t.struck(pods)
+	t.progress(1, lossStages)
 	t.evictTainted(pods)
+	t.progress(3, lossStages)
 	t.awaitRemoval(lost.nodes)
+	t.progress(5, lossStages)
 }
+
+// lossStages weighs the parts of a loss roughly by their cost. The last is to undo it.
+const lossStages = 6
 
 func (t *trial) remove(nodes []string) {
 	for _, name := range nodes {
@@ -74,6 +82,7 @@ func (t *trial) awaitRemoval(dead []string) {
 	}
 
 	t.remove(dead)
+	t.progress(4, lossStages)
 	t.settle()
 	for _, a := range t.accounts {
 		was, short := waits[a], t.short(a)
