@@ -17,7 +17,7 @@ import (
 // reach asks the engine about the pod that says most about a workload: one that is
 // Pending, else one more of the same. Where each has a name and disks of its own, it is
 // the first that is losing its place, or else the first.
-func (s survey) reach(wl *workload.Workload, pods []*workload.Pod) Reach {
+func (s *survey) reach(wl *workload.Workload, pods []*workload.Pod) Reach {
 	if i := slices.IndexFunc(pods, func(p *workload.Pod) bool { return p.Status == workload.Pending }); i >= 0 {
 		return s.reachOf(pods[i].Pod, "the Pending pod "+pods[i].Name, everyRule)
 	}
@@ -47,7 +47,7 @@ func everyRule(engine.Reason) bool { return true }
 // choosesDaemonNodes leaves out the rules by which a DaemonSet's own pod would keep a second one off its node.
 func choosesDaemonNodes(r engine.Reason) bool { return r <= engine.NodeAffinityMismatch }
 
-func (s survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) bool) Reach {
+func (s *survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) bool) Reach {
 	cluster := s.world.Engine()
 	if reason := cmp.Or(cluster.Unmodelled(pod), cluster.Rejection(pod)); reason != "" {
 		return Reach{Subject: subject, Unknown: reason}

@@ -36,9 +36,9 @@ type ruleKind struct {
 const slight = 64
 
 // set returns the place in Sets of the nodes that a rule excludes.
-func (s survey) set(rule engine.Step) int {
-	key := rule.Nodes.Key()
-	if place, known := s.sets[key]; known {
+func (s *survey) set(rule engine.Step) int {
+	s.key = rule.Nodes.AppendKey(s.key[:0])
+	if place, known := s.sets[string(s.key)]; known {
 		return place
 	}
 	kind, size := ruleKind{rule.Reason, rule.Resource}, rule.Nodes.Len()
@@ -59,14 +59,14 @@ func (s survey) set(rule engine.Step) int {
 	place := s.Sets.add(set)
 	switch {
 	case listed.Len() > slight:
-		s.sets[key], s.landmarks[kind] = place, slices.Insert(landmarks, at, landmark{rule.Nodes, size, place})
+		s.sets[string(s.key)], s.landmarks[kind] = place, slices.Insert(landmarks, at, landmark{rule.Nodes, size, place})
 	case base == nil:
-		s.sets[key] = place
+		s.sets[string(s.key)] = place
 	}
 	return place
 }
 
-func (s survey) encode(nodes engine.NodeSet) Set {
+func (s *survey) encode(nodes engine.NodeSet) Set {
 	var numbers []int
 	for node := range nodes.All() {
 		numbers = append(numbers, s.Nodes.add(node.Name))

@@ -22,11 +22,12 @@ type survey struct {
 	world     *workload.World
 	sets      map[string]int          // places in Sets, by the engine's key
 	landmarks map[ruleKind][]landmark // by size
+	key       []byte                  // scratch for sets
 }
 
 // Survey adds a view of the World as it stands, and leaves the World as it was.
 func (a *Atlas) Survey(name string, w *workload.World) {
-	s := survey{a, w, map[string]int{}, map[ruleKind][]landmark{}}
+	s := survey{Atlas: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
 	view := View{Name: name}
 	for node := range w.Engine().Nodes().All() {
 		requested, allocatable := w.Engine().Usage(node.Name)
@@ -58,7 +59,7 @@ func (a *Atlas) SurveyWith(w *workload.World, manifests []*source.Manifest) erro
 	return nil
 }
 
-func (s survey) machine(node *v1.Node) Machine {
+func (s *survey) machine(node *v1.Node) Machine {
 	m := Machine{Zone: zoneOf(node), Pool: pools.NameOf(node)}
 	switch {
 	case s.world.Down(node.Name):
@@ -79,7 +80,7 @@ func (s survey) machine(node *v1.Node) Machine {
 	return m
 }
 
-func (s survey) roster(wl *workload.Workload, pods []*workload.Pod) Roster {
+func (s *survey) roster(wl *workload.Workload, pods []*workload.Pod) Roster {
 	if wl.Active() < wl.Replicas {
 		pods = slices.Concat(pods, s.world.Unborn(wl))
 	}

@@ -86,14 +86,16 @@ func (s NodeSet) byName() []nodeID {
 
 // Key is the same for equal sets of one cluster, until a node is added or deleted.
 // It costs far less than listing the nodes.
-func (s NodeSet) Key() string {
-	key := make([]byte, 0, 10*len(s.bits))
+func (s NodeSet) Key() string { return string(s.AppendKey(nil)) }
+
+// AppendKey is Key for a caller that looks many sets up, and keeps few.
+func (s NodeSet) AppendKey(key []byte) []byte {
 	for i, word := range s.bits {
 		if word != 0 {
 			key = binary.LittleEndian.AppendUint64(binary.AppendUvarint(key, uint64(i)), word)
 		}
 	}
-	return string(key)
+	return key
 }
 
 // Meets reports whether the sets share a node.

@@ -29,7 +29,11 @@ func (l *Log) Open() int { return l.open }
 
 // Add keeps a step if a checkpoint is open. Making the step allocates, so hot paths ask Open first.
 func (l *Log) Add(step func()) {
-	if l.open > 0 {
-		l.steps = append(l.steps, step)
+	if l.open == 0 {
+		return
 	}
+	if len(l.steps) == cap(l.steps) {
+		l.steps = slices.Grow(l.steps, len(l.steps)) // append grows by a quarter, and a zone's loss takes a million steps
+	}
+	l.steps = append(l.steps, step)
 }
