@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 )
 
 // A Pod is one that takes room on a node, or is nominated to one.
@@ -17,7 +18,6 @@ type Pod struct {
 
 	// What moving a pod needs is copied here, as the object is large and seldom in the processor's cache.
 	state       podState
-	indexed     bool
 	terminating bool
 	holds       bool // a host port, a disk or a claim
 	mounts      bool // a volume that may count toward a node's limit
@@ -28,7 +28,7 @@ type Pod struct {
 	postings      []membership
 	firstPostings [2]membership // spares most pods an allocation
 	terms         []*heldTerm
-	bindings      []ClaimBinding // held for as long as the pod is only reserved
+	bindings      *[]ClaimBinding // held for as long as the pod is only reserved
 }
 
 func newPod(pod *v1.Pod, state podState) *Pod {
@@ -45,6 +45,11 @@ func newPod(pod *v1.Pod, state podState) *Pod {
 	}
 	return p
 }
+
+// indexed reports whether the rules see the pod: it takes room, on a node that exists.
+func (p *Pod) indexed() bool { return p.postings != nil }
+
+func (p *Pod) heldBindings() []ClaimBinding { return ptr.Deref(p.bindings, nil) }
 
 type podState uint8
 
@@ -93,7 +98,7 @@ func compareNames(a, b *Pod) int {
 func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
 	p := newPod(pod, reserved)
 	if p.mounts {
-		p.bindings = c.chooseVolumes(pod, nodeName)
+		p.bindings = new(c.chooseVolumes(pod, nodeName))
 	}
 	if c.cycle.compiled == pod && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
 		p.request = c.cycle.request
@@ -101,7 +106,7 @@ func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
 		p.request, _ = compileRequest(pod, withStatus)
 	}
 	c.putPod(pod, p, nodeName)
-	return p.bindings
+	return p.heldBindings()
 }
 
 // Release undoes Reserve. It does nothing once the bound pod, or another of the same name, has been applied.
@@ -124,7 +129,7 @@ func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
 		return
 	}
 	state, nodeName := bound, pod.Spec.NodeName
-	var bindings []ClaimBinding
+	var bindings *[]ClaimBinding
 	if nodeName == "" {
 		old := c.lookup(pod.Namespace, pod.Name)
 		switch {
@@ -158,7 +163,7 @@ func (c *Cluster) Terminate(pod *v1.Pod) {
 
 // setTerminating repairs the only counts that leave terminating pods out.
 func (c *Cluster) setTerminating(p *Pod, terminating bool) {
-	if p.terminating = terminating; !p.indexed {
+	if p.terminating = terminating; !p.indexed() {
 		return
 	}
 	sign := +1
@@ -232,7 +237,6 @@ func (c *Cluster) leave(p *Pod) {
 
 // index makes a pod on an existing node visible to the rules.
 func (c *Cluster) index(p *Pod) {
-	p.indexed = true
 	c.holdTerms(p)
 	c.post(p)
 	c.account(p, +1)
@@ -240,7 +244,6 @@ func (c *Cluster) index(p *Pod) {
 }
 
 func (c *Cluster) unindex(p *Pod) {
-	p.indexed = false
 	c.releaseTerms(p)
 	c.unpost(p)
 	c.account(p, -1)
@@ -249,7 +252,7 @@ func (c *Cluster) unindex(p *Pod) {
 	}
 	least := int32(noPriority)
 	for _, other := range p.node.pods {
-		if other.indexed {
+		if other.indexed() {
 			if least = min(least, other.priority); least == p.priority {
 				break
 			}

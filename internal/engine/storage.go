@@ -147,7 +147,7 @@ func (c *Cluster) setAttachment(attachment *storagev1.VolumeAttachment, exists b
 
 // assume starts (+1) or ends (-1) a reserved pod's hold on the volumes chosen for it.
 func (s *storage) assume(p *Pod, sign int) {
-	for _, b := range p.bindings {
+	for _, b := range p.heldBindings() {
 		s.heldClaims.set(keyOf(b.Claim), p, sign > 0)
 		if b.Volume != nil {
 			s.heldVolumes.set(b.Volume.Name, p, sign > 0)
@@ -164,7 +164,7 @@ func (s *storage) held(key claimKey) (volumeName, nodeName string) {
 		}
 	}
 	for p := range s.heldClaims[key] {
-		for _, b := range p.bindings {
+		for _, b := range p.heldBindings() {
 			if keyOf(b.Claim) == key && b.Volume != nil {
 				choose(&volumeName, b.Volume.Name)
 			} else if keyOf(b.Claim) == key {
