@@ -2,6 +2,7 @@ package drill_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -164,7 +165,7 @@ func populate(t *testing.T, c *kubetest.Cluster, islands []*island) (w *workload
 		if w, err = workload.Load(snapshot, nil); err != nil {
 			return err
 		}
-		return atRest(w)
+		return errors.Join(recountBudgets(ctx, c, w), atRest(w))
 	}))
 	for _, is := range islands {
 		if is.timed { // or else replacements would land on the tainted nodes and be evicted for ever
@@ -178,23 +179,29 @@ func populate(t *testing.T, c *kubetest.Cluster, islands []*island) (w *workload
 	return w
 }
 
-// atRest returns an error while the real controllers, scheduler or kubelets have work to do.
-func atRest(w *workload.World) error {
-	defer w.Checkpoint()()
+// recountBudgets returns an error if a budget's status is stale, and touches the budget. A change to a pod
+// makes the disruption controller recount only one of its budgets, so a second could stay stale for good.
+func recountBudgets(ctx context.Context, c *kubetest.Cluster, w *workload.World) error {
+	var stale []error
 	for _, b := range w.BudgetsIn("") {
-		if b.Object.Status.ObservedGeneration < b.Object.Generation {
-			return fmt.Errorf("%s has no status", b.Ref)
-		}
 		ready := 0
 		for _, p := range w.PodsIn(b.Namespace) {
 			if p.Ready && p.Labels["app"] == b.Object.Spec.Selector.MatchLabels["app"] {
 				ready++
 			}
 		}
-		if int(b.Object.Status.CurrentHealthy) != ready {
-			return fmt.Errorf("the status of %s lags", b.Ref)
+		if status := b.Object.Status; status.ObservedGeneration < b.Object.Generation || int(status.CurrentHealthy) != ready {
+			touch := fmt.Appendf(nil, `{"metadata": {"annotations": {"touched": %q}}}`, time.Now())
+			_, err := c.Client.PolicyV1().PodDisruptionBudgets(b.Namespace).Patch(ctx, b.Name, types.MergePatchType, touch, metav1.PatchOptions{})
+			stale = append(stale, fmt.Errorf("the status of %s in %s lags", b.Ref, b.Namespace), err)
 		}
 	}
+	return errors.Join(stale...)
+}
+
+// atRest returns an error while the real controllers, scheduler or kubelets have work to do.
+func atRest(w *workload.World) error {
+	defer w.Checkpoint()()
 	for node := range w.Engine().Nodes().All() {
 		if len(node.Spec.Taints) > 0 {
 			return fmt.Errorf("%s is tainted", node.Name)
