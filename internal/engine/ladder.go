@@ -59,6 +59,15 @@ func (l *ladder) build(level int) {
 type gauge struct {
 	amount []int64
 	ladder ladder
+	exact  exactRung
+}
+
+// An exactRung holds the nodes that have the amount last asked for. Like nodes are all close to
+// a request that nearly fills one, and each of its replicas would compare them all again.
+type exactRung struct {
+	need     int64
+	compared int   // nodes compared with it so far
+	enough   dense // empty until that has cost as much as building this does
 }
 
 // magnitude is a logarithm with eight levels to each doubling.
@@ -73,11 +82,17 @@ func magnitude(amount int64) int {
 func (g *gauge) grow(words int) {
 	g.amount = extend(g.amount, words*blockSize)
 	g.ladder.grow(words)
+	g.exact.enough = g.exact.enough[:0]
 }
 
 func (g *gauge) set(id nodeID, amount int64) {
 	g.amount[id] = amount
 	g.ladder.move(id, magnitude(amount))
+	if e := &g.exact; len(e.enough) > 0 {
+		if e.enough.remove(id); amount >= e.need {
+			e.enough.add(id)
+		}
+	}
 }
 
 // ample reports whether this many nodes clearly have the amount needed.
@@ -88,6 +103,23 @@ func (g *gauge) ample(need int64, nodes int) bool {
 
 // keepEnough keeps the nodes that have the amount needed, which is positive.
 func (g *gauge) keepEnough(set dense, need int64) {
+	e := &g.exact
+	if e.need != need {
+		*e = exactRung{need: need, enough: e.enough[:0]}
+	}
+	if len(e.enough) == 0 && e.compared > len(g.amount) {
+		e.enough = append(e.enough, g.ladder.above(0)...)
+		g.compare(e.enough, need)
+	}
+	if len(e.enough) > 0 {
+		set.and(e.enough)
+	} else {
+		e.compared += g.compare(set, need)
+	}
+}
+
+// compare does the work of keepEnough, and returns how many nodes were too close for the ladder to tell.
+func (g *gauge) compare(set dense, need int64) (compared int) {
 	level := magnitude(need)
 	reach, exceed := g.ladder.above(level - 1)[:len(set)], g.ladder.above(level)[:len(set)]
 	for w, word := range set {
@@ -96,9 +128,11 @@ func (g *gauge) keepEnough(set dense, need int64) {
 		for ; near != 0; near &= near - 1 {
 			i := bits.TrailingZeros64(near)
 			word ^= uint64(g.amount[w*blockSize+i]-need) >> 63 << i // a branch here would be a coin toss
+			compared++
 		}
 		set[w] = word
 	}
+	return compared
 }
 
 // keepShort keeps the others.
