@@ -76,11 +76,32 @@ type Fix struct {
 	Text    string   `json:"text"`
 	GivesUp string   `json:"givesUp,omitempty"`
 	Outcome string   `json:"outcome"` // what the trial showed
-	Changes []Change `json:"changes"`
+	Changes []Change `json:"changes,omitzero"`
 	// DeletePods are Pending pods, as namespace/name, that their controller will not replace until they are deleted.
 	DeletePods []string `json:"deletePods,omitempty"`
+	// SameAs stands for Changes and DeletePods if they are too long to repeat. It names the pod, in this one's namespace, that has them.
+	SameAs string `json:"sameAs,omitempty"`
 	// BreaksIsolation marks a fix that lets pods past a boundary that someone drew. It never comes first.
 	BreaksIsolation bool `json:"breaksIsolation,omitzero"`
+}
+
+// A fix can add a node for each pod, so saying it for each pod would grow as their square.
+const (
+	shortFix          = 10     // steps
+	mostRepeatedSteps = 10_000 // steps of one longer fix, over all its pods
+)
+
+// repeated is the explanation as each pod but the first carries it.
+func (g *Group) repeated() Explanation {
+	e := g.Explanation
+	e.Fixes = slices.Clone(e.Fixes)
+	for i := range e.Fixes {
+		fix := &e.Fixes[i]
+		if steps := len(fix.Changes) + len(fix.DeletePods); steps > shortFix && steps*len(g.Pods) > mostRepeatedSteps {
+			fix.Changes, fix.DeletePods, fix.SameAs = nil, nil, g.Pods[0]
+		}
+	}
+	return e
 }
 
 // A Change patches one object, or creates one.

@@ -346,9 +346,17 @@ func (q *question) findFixes() {
 
 func (q *question) finish() *Result {
 	r := q.result
+	repeated := make([]Explanation, len(r.Groups))
+	for i := range r.Groups {
+		repeated[i] = r.Groups[i].repeated()
+	}
 	for i := range r.Pods {
-		if group := q.groupOf[i]; group >= 0 {
+		switch group := q.groupOf[i]; {
+		case group < 0:
+		case r.Pods[i].Name == r.Groups[group].Pods[0]:
 			r.Pods[i].Explanation = r.Groups[group].Explanation
+		default:
+			r.Pods[i].Explanation = repeated[group]
 		}
 		r.Summary.Add(r.Pods[i].Status)
 		r.Summary.Victims += len(r.Pods[i].Victims)

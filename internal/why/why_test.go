@@ -3,6 +3,7 @@ package why_test
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -310,5 +311,26 @@ func TestPlacedPod(t *testing.T) {
 	at = setting{cluster: with(zones(""), pod("p", "", fields+", nodeName: a1"))}.explain(t, why.Options{Target: target}).Groups[0].Placement
 	if !strings.Contains(at.Text, "today b1 would win, by 200") || len(at.Unmet) != 2 {
 		t.Errorf("the placement of a running pod is %+v", at)
+	}
+}
+
+func TestLongFixForManyPodsIsSaidOnce(t *testing.T) {
+	apart := fixture.Affinity("podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + host + ", labelSelector: {matchLabels: {app: web}}}]}")
+	for pending, once := range map[int]bool{100: false, 101: true} {
+		r := setting{[]string{node("a", "", "")}, []string{web(1+pending, apart)}}.explain(t, why.Options{})
+		pods := slices.DeleteFunc(r.Pods, func(p why.Pod) bool { return p.Status != workload.Pending })
+		long := slices.IndexFunc(pods[0].Fixes, func(fix why.Fix) bool { return len(fix.Changes) == pending })
+		if len(pods) != pending || long < 0 || len(pods[0].Fixes) < 2 {
+			t.Fatalf("%d of %d pods are Pending, and the first has the fixes %q", len(pods), pending, texts(pods[0].Fixes))
+		}
+		want := slices.Clone(pods[0].Fixes)
+		if once {
+			want[long].Changes, want[long].SameAs = nil, pods[0].Name
+		}
+		for _, p := range pods[1:] {
+			if !reflect.DeepEqual(p.Fixes, want) {
+				t.Fatalf("of %d pods, %s has a fix of %d changes that is the same as %q", pending, p.Name, len(p.Fixes[long].Changes), p.Fixes[long].SameAs)
+			}
+		}
 	}
 }
