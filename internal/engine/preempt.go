@@ -185,14 +185,12 @@ func (cy *cycle) onlyShortOfResources(among dense) dense {
 		}
 	}
 	cy.alive.exclude(cy.nominated)
-	// Losing a pod can hurt if the newcomer wants to be near it, or shares its volume.
+	// Losing a pod can hurt if the newcomer wants to be near it, or shares its volume on a node near its limit.
 	if len(cy.affinity.near) > 0 {
 		cy.alive.excludeAll(cy.count(cy.affinity.wanted))
 	}
-	for h := range holdsOf(cy.pod) {
-		for _, users := range cy.holds[h.holdKey] {
-			cy.alive.excludeAll(&users.census)
-		}
+	for _, d := range cy.limitingDrivers() {
+		cy.alive.andNot(cy.nearLimit(d))
 	}
 	return cy.alive
 }

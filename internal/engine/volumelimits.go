@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -262,22 +263,36 @@ func (cy *cycle) overLimit(id nodeID, driver string, d *driverRoom, shift map[at
 	return needed > 0 && needed > room
 }
 
-func (cy *cycle) filterVolumeLimits() {
-	attach := cy.volumes.attach
-	for i, a := range attach {
-		d := cy.storage.byDriver[a.driver]
-		if d == nil || slices.ContainsFunc(attach[:i], func(b attachable) bool { return b.driver == a.driver }) {
-			continue
+// limitingDrivers yields, once each, the drivers of the pod's volumes that some node has a limit for.
+func (cy *cycle) limitingDrivers() iter.Seq2[string, *driverRoom] {
+	return func(yield func(string, *driverRoom) bool) {
+		attach := cy.volumes.attach
+		for i, a := range attach {
+			d, same := cy.storage.byDriver[a.driver], func(b attachable) bool { return b.driver == a.driver }
+			if d != nil && !slices.ContainsFunc(attach[:i], same) && !yield(a.driver, d) {
+				return
+			}
 		}
-		full := cy.scratch.clone(cy.alive)
-		full.restrict(d.limited)
-		d.room.keepShort(full, int64(len(attach)), &cy.scratch)
+	}
+}
+
+// nearLimit lends the live nodes that could not attach all of the pod's volumes anew.
+func (cy *cycle) nearLimit(d *driverRoom) dense {
+	near := cy.scratch.clone(cy.alive)
+	near.restrict(d.limited)
+	d.room.keepShort(near, int64(len(cy.volumes.attach)), &cy.scratch)
+	return near
+}
+
+func (cy *cycle) filterVolumeLimits() {
+	for driver, d := range cy.limitingDrivers() {
+		full := cy.nearLimit(d)
 		for id := range full.ids() {
-			if !cy.overLimit(id, a.driver, d, nil) {
+			if !cy.overLimit(id, driver, d, nil) {
 				full.remove(id)
 			}
 		}
-		cy.drop(Cause{Reason: TooManyVolumes, Name: a.driver}, full)
+		cy.drop(Cause{Reason: TooManyVolumes, Name: driver}, full)
 	}
 }
 
