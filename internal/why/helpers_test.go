@@ -79,14 +79,22 @@ func (s setting) fixed(t testing.TB, fix why.Fix) setting {
 		must(t, err)
 		patch, err := jsonpatch.DecodePatch(text)
 		must(t, err)
-		if !patchOne(t, s.manifests, c, patch) && !patchOne(t, s.cluster, c, patch) {
+		if patchOne(t, s.manifests, c, patch) >= 0 {
+			continue
+		}
+		switch i := patchOne(t, s.cluster, c, patch); {
+		case i < 0:
 			t.Fatalf("%q patches %s/%s, which does not exist", fix.Text, c.Kind, c.Name)
+		case c.Recreate && c.Kind == workload.KindPod:
+			s.manifests = slices.Insert(s.manifests, 0, s.cluster[i])
+			s.cluster = slices.Delete(s.cluster, i, i+1)
 		}
 	}
 	return s
 }
 
-func patchOne(t testing.TB, objects []string, c why.Change, patch jsonpatch.Patch) bool {
+// patchOne returns the position of the object that it patched, or -1.
+func patchOne(t testing.TB, objects []string, c why.Change, patch jsonpatch.Patch) int {
 	for i, object := range objects {
 		var head struct {
 			Kind     string
@@ -98,10 +106,10 @@ func patchOne(t testing.TB, objects []string, c why.Change, patch jsonpatch.Patc
 			text, err = patch.Apply(text)
 			must(t, err)
 			objects[i] = string(text)
-			return true
+			return i
 		}
 	}
-	return false
+	return -1
 }
 
 func node(name, labels, spec string) string {

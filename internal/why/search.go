@@ -241,7 +241,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 			return
 		}
 		stranded := t.stranded()
-		won = &success{c, t.describe(remedies, draft, stranded), len(stranded) > 0}
+		won = &success{c, t.describe(remedies, stranded), len(stranded) > 0}
 		if won.strands {
 			next = c.extended(obstruction{remedies: []remedy{moreNodes()}})
 		}
@@ -265,6 +265,7 @@ func (s *search) survivesLuck(d *draft, decisions int) bool {
 // A trial is the World after a draft has been carried out.
 type trial struct {
 	*search
+	draft    *draft
 	workload *workload.Workload
 	mark     workload.Mark
 	deleted  []string
@@ -277,7 +278,7 @@ func (s *search) replan(d *draft, seed uint64, read func(*trial)) {
 	if s.replans++; seed != 0 {
 		w.Shuffle(seed)
 	}
-	t := &trial{search: s, mark: w.Mark()}
+	t := &trial{search: s, draft: d, mark: w.Mark()}
 	if d.enact(w) != nil {
 		return
 	}
@@ -317,12 +318,20 @@ func (t *trial) stranded() map[workload.Ref]int {
 			lost[e.Pod.Workload.Ref] = 1
 		}
 	}
+	// What is made anew passes admission again, and may be refused although it ran.
+	for _, p := range t.draft.patches {
+		if wl := t.world.Workload(p.ref); wl != nil && p.recreate && p.ref != t.target {
+			if refused := len(t.world.Unborn(wl)); refused > 0 {
+				lost[p.ref] += refused
+			}
+		}
+	}
 	return lost
 }
 
-func (t *trial) describe(remedies []remedy, d *draft, stranded map[workload.Ref]int) Fix {
+func (t *trial) describe(remedies []remedy, stranded map[workload.Ref]int) Fix {
 	c := candidate{remedies: remedies}
-	fix := Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: d.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
+	fix := Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: t.draft.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
 	var costs []string
 	for _, m := range remedies {
 		if m.givesUp != "" {

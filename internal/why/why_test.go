@@ -334,3 +334,13 @@ func TestLongFixForManyPodsIsSaidOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestFixAdmitsThatAPodMadeAnewIsRefused(t *testing.T) {
+	// The node has lost the label since, so its kubelet would not take the pod again.
+	resident := pod("resident", "", "nodeName: a, nodeSelector: {disk: ssd}, "+fixture.Affinity(fixture.Without(fixture.Term("app: web", host))))
+	fixes := setting{[]string{node("a", "", ""), resident}, []string{web(1, "")}}.explain(t, why.Options{}).Groups[0].Fixes
+	i := slices.IndexFunc(fixes, func(fix why.Fix) bool { return fix.Changes[0].Name == "resident" && fix.Changes[0].Recreate })
+	if i < 1 || !strings.Contains(fixes[i].GivesUp, "no node is left for 1 pod of Pod default/resident") {
+		t.Errorf("fix %d of %q should come after a harmless one, and say what is lost", i, texts(fixes))
+	}
+}
