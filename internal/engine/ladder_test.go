@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -31,7 +32,7 @@ func TestGaugeKeepsExactlyTheNodesWithEnough(t *testing.T) {
 		for w := range among {
 			among[w] = random.Uint64()
 		}
-		kept := append(dense(nil), among...)
+		kept := slices.Clone(among)
 		g.keepEnough(kept, need)
 		for i, has := range g.amount {
 			if id := nodeID(i); kept.has(id) != (among.has(id) && has >= need) {

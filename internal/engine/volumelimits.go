@@ -303,9 +303,9 @@ func (t *trial) moveVolumes(p *Pod, sign int) {
 }
 
 func (t *trial) checkVolumeLimits() {
-	for _, a := range t.volumes.attach {
-		if d := t.storage.byDriver[a.driver]; d != nil && d.limited.has(t.node.id) && t.overLimit(t.node.id, a.driver, d, t.mounted) {
-			t.object(Cause{Reason: TooManyVolumes, Name: a.driver})
+	for driver, d := range t.limitingDrivers() {
+		if d.limited.has(t.node.id) && t.overLimit(t.node.id, driver, d, t.mounted) {
+			t.object(Cause{Reason: TooManyVolumes, Name: driver})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -8,6 +9,21 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/fixture"
 )
+
+// nodeForOneVolume is the node n1, which can attach one EBS volume.
+func nodeForOneVolume(pods int) string {
+	return fmt.Sprintf(`
+apiVersion: v1
+kind: Node
+metadata: {name: n1}
+status: {allocatable: {pods: "%d"}}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: n1}
+spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}
+`, pods)
+}
 
 func TestAttachCountFollowsVolumeThatNamesAnotherClaim(t *testing.T) {
 	objects := fixture.Parse(t, `
@@ -25,17 +41,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {namespace: shop, name: data}
 spec: {volumeName: restored}
----
-apiVersion: v1
-kind: Node
-metadata: {name: n1}
-status: {allocatable: {pods: "10"}}
----
-apiVersion: storage.k8s.io/v1
-kind: CSINode
-metadata: {name: n1}
-spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}
----
+---`+nodeForOneVolume(10)+`---
 apiVersion: v1
 kind: Pod
 metadata: {namespace: shop, name: resident}
@@ -71,17 +77,7 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {namespace: shop, name: data, annotations: {pv.kubernetes.io/bind-completed: "yes"}}
 spec: {volumeName: imported}
----
-apiVersion: v1
-kind: Node
-metadata: {name: n1}
-status: {allocatable: {pods: "2"}}
----
-apiVersion: storage.k8s.io/v1
-kind: CSINode
-metadata: {name: n1}
-spec: {drivers: [{name: ebs.csi.aws.com, allocatable: {count: 1}}]}
----
+---`+nodeForOneVolume(2)+`---
 apiVersion: v1
 kind: Pod
 metadata: {namespace: shop, name: sharer}

@@ -241,7 +241,7 @@ func (d *draft) enact(w *workload.World) error {
 }
 
 func (d *draft) changes() []Change {
-	changes := make([]Change, 0, len(d.creates)+len(d.patches))
+	changes := make([]Change, 0, len(d.creates)+len(d.patches)) // never nil, which JSON leaves out
 	for _, object := range d.creates {
 		text, _ := json.Marshal(object) // one of Kubernetes' own types
 		changes = append(changes, Change{Create: withoutBlanks(text)})

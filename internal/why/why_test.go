@@ -315,7 +315,7 @@ func TestPlacedPod(t *testing.T) {
 }
 
 func TestLongFixForManyPodsIsSaidOnce(t *testing.T) {
-	apart := fixture.Affinity("podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + host + ", labelSelector: {matchLabels: {app: web}}}]}")
+	apart := fixture.Affinity(fixture.Without(fixture.Term("app: web", host)))
 	for pending, once := range map[int]bool{100: false, 101: true} {
 		r := setting{[]string{node("a", "", "")}, []string{web(1+pending, apart)}}.explain(t, why.Options{})
 		pods := slices.DeleteFunc(r.Pods, func(p why.Pod) bool { return p.Status != workload.Pending })
