@@ -46,6 +46,24 @@ func (d dense) andNot(other dense) {
 	}
 }
 
+// orWithout adds the nodes of a that are not in b.
+func (d dense) orWithout(a, b dense) {
+	a, b = a[:len(d)], b[:len(d)]
+	for w := range d {
+		d[w] |= a[w] &^ b[w]
+	}
+}
+
+// exceeds reports whether it has a node that the other lacks.
+func (d dense) exceeds(other dense) bool {
+	for w, word := range other[:len(d)] {
+		if d[w]&^word != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // intersect sets d to what a and b share, and reports whether that is anything.
 func (d dense) intersect(a, b dense) bool {
 	var union uint64
@@ -172,6 +190,24 @@ func (s sparse) ids() iter.Seq[nodeID] {
 func (d dense) include(s sparse) {
 	for _, c := range s.chunks {
 		d[c.word] |= c.bits
+	}
+}
+
+// includeWithin adds the nodes of s that are in another set.
+func (d dense) includeWithin(s sparse, other dense) {
+	other = other[:len(d)]
+	for _, c := range s.chunks {
+		d[c.word] |= c.bits & other[c.word]
+	}
+}
+
+// move hands those of its nodes that are in s to another set.
+func (d dense) move(s sparse, to dense) {
+	to = to[:len(d)]
+	for _, c := range s.chunks {
+		word := d[c.word] & c.bits
+		d[c.word] ^= word
+		to[c.word] |= word
 	}
 }
 

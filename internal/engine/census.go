@@ -101,30 +101,38 @@ func (c *Cluster) tally(of *census, key *labelKey, within dense) tally {
 	if key == nil || of.empty() {
 		return t
 	}
+	if key.perNode() {
+		return c.tallyNodes(of, key, within)
+	}
 	s := &c.scratch
 	start := len(s.bands)
-	if key.perNode() {
-		if key.nodes.count < c.size {
-			labelled := s.clone(key.has)
-			if within != nil {
-				labelled.and(within)
-			}
-			within = labelled
+	for _, d := range c.sumByDomain(of, key, within) {
+		s.bands = append(s.bands, band{d.sum, d.nodes})
+		t.pods += d.sum
+		d.sum = 0
+	}
+	t.bands = s.bands[start:]
+	return t
+}
+
+// tallyNodes is a tally in which each node that has the key is a domain.
+func (c *Cluster) tallyNodes(of *census, key *labelKey, within dense) tally {
+	t, s := tally{key: key}, &c.scratch
+	start := len(s.bands)
+	if key.nodes.count < c.size {
+		labelled := s.clone(key.has)
+		if within != nil {
+			labelled.and(within)
 		}
-		for _, b := range of.bands {
-			if within != nil {
-				b.nodes = s.mask(b.nodes, within)
-			}
-			if b.nodes.count > 0 {
-				s.bands = append(s.bands, b)
-				t.pods += b.count * b.nodes.count
-			}
+		within = labelled
+	}
+	for _, b := range of.bands {
+		if within != nil {
+			b.nodes = s.mask(b.nodes, within)
 		}
-	} else {
-		for _, d := range c.sumByDomain(of, key, within) {
-			s.bands = append(s.bands, band{d.sum, d.nodes})
-			t.pods += d.sum
-			d.sum = 0
+		if b.nodes.count > 0 {
+			s.bands = append(s.bands, b)
+			t.pods += b.count * b.nodes.count
 		}
 	}
 	t.bands = s.bands[start:]

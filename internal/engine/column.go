@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"math"
 	"math/bits"
+	"slices"
 )
 
 // manyTiers is where a pass over the nodes becomes cheaper than a pass over the
@@ -11,9 +11,8 @@ const manyTiers = 40
 
 // A column holds a partition's raw scores node by node, once there are too many tiers.
 type column struct {
-	raw       []float64
-	members   dense // nil while the partition has tiers
-	unshifted dense
+	raw     []float64
+	members dense // nil while the partition has tiers
 }
 
 func (c *column) fill(tiers []tier, s *scratch) {
@@ -25,7 +24,25 @@ func (c *column) fill(tiers []tier, s *scratch) {
 		c.members.or(t.nodes)
 		s.release(t.nodes)
 	}
-	c.unshifted = s.clone(c.members)
+}
+
+func (c *column) add(t term, s *scratch) {
+	for _, r := range t.raises {
+		for _, chunk := range r.nodes.chunks {
+			c.raise(chunk.word, chunk.bits&c.members[chunk.word], r.amount)
+		}
+	}
+	if t.rest == 0 {
+		return
+	}
+	rest := s.clone(c.members)
+	for _, r := range t.raises {
+		rest.exclude(r.nodes)
+	}
+	for w, word := range rest {
+		c.raise(w, word, t.rest)
+	}
+	s.release(rest)
 }
 
 func (c *column) raise(w int, word uint64, amount float64) {
@@ -34,44 +51,26 @@ func (c *column) raise(w int, word uint64, amount float64) {
 	}
 }
 
-func (c *column) shift(nodes sparse, amount float64) {
-	for _, chunk := range nodes.chunks {
-		c.raise(chunk.word, chunk.bits&c.unshifted[chunk.word], amount)
-		c.unshifted[chunk.word] &^= chunk.bits
-	}
-}
-
-func (c *column) settle(rest float64) {
-	for w := 0; rest != 0 && w < len(c.unshifted); w++ {
-		c.raise(w, c.unshifted[w], rest)
-	}
-	copy(c.unshifted, c.members)
-}
-
-func (c *column) bounds() (least, most float64) {
-	least, most = math.Inf(1), math.Inf(-1)
+// appendGrades gathers the nodes by their final scores. The ignored ones, which may be nil, score nothing.
+func (c *column) appendGrades(grades []grade, final scale, ignored dense, s *scratch) []grade {
+	all := noSpan
 	for id := range c.members.ids() {
-		if raw := c.raw[id]; raw < least || raw > most {
-			least, most = min(least, raw), max(most, raw)
+		if !all.holds(c.raw[id]) {
+			all.widen(c.raw[id])
 		}
 	}
-	return least, most
-}
-
-// appendTiers gathers the nodes by their final scores.
-func (c *column) appendTiers(tiers []tier, score func(raw float64) int64, s *scratch) []tier {
-	var byScore [maxScore + 1]dense
+	byScore := [maxScore + 1]dense{ignored}
 	for id := range c.members.ids() {
-		final := min(max(score(c.raw[id]), 0), maxScore) // only a weight that the API server refuses gives another
-		if byScore[final] == nil {
-			byScore[final] = s.empty()
+		m := final.mark(c.raw[id], all)
+		if byScore[m] == nil {
+			byScore[m] = s.empty()
 		}
-		byScore[final].add(id)
+		byScore[m].add(id)
 	}
-	for final := maxScore; final >= 0; final-- {
-		if byScore[final] != nil {
-			tiers = append(tiers, tier{nodes: byScore[final], score: int64(final)})
+	for score, nodes := range slices.Backward(byScore[:]) {
+		if nodes != nil {
+			grades = append(grades, grade{int64(score), nodes})
 		}
 	}
-	return tiers
+	return grades
 }

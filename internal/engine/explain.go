@@ -123,9 +123,10 @@ func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
 		if !cy.scoring.scored.Has(t.plugin) {
 			continue
 		}
-		for _, tier := range cy.scoring.partitions[i].tiers {
-			for id := range tier.nodes.ids() {
-				award(id, t.plugin, tier.score)
+		p := &cy.scoring.partitions[i]
+		for j, g := range p.grades {
+			for id := range p.graded(j).ids() {
+				award(id, t.plugin, g.score)
 			}
 		}
 	}

@@ -66,6 +66,7 @@ func (img *image) countSize(bytes int64, sign int) {
 func (cy *cycle) scoreImages(p *partition) bool {
 	const smallest, largestPerContainer = 23 << 20, 1000 << 20
 	if len(cy.images) == 0 {
+		p.flat(0)
 		return true
 	}
 	spec := &cy.pod.Spec
@@ -82,6 +83,8 @@ func (cy *cycle) scoreImages(p *partition) bool {
 		}
 	}
 	largest := largestPerContainer * float64(max(len(spec.InitContainers)+len(spec.Containers), 1))
-	p.normalise(func(raw float64) int64 { return share(min(max(raw, smallest), largest)-smallest, largest-smallest) })
+	p.normalise(func(raw float64, _ span) int64 {
+		return share(min(max(raw, smallest), largest)-smallest, largest-smallest)
+	})
 	return true
 }

@@ -253,7 +253,6 @@ func (cy *cycle) scoreNodeAffinity(p *partition) bool {
 			cy.scratch.release(preferred)
 		}
 	}
-	_, most := p.bounds()
-	p.normalise(func(raw float64) int64 { return share(raw, most) })
+	p.normalise(func(raw float64, all span) int64 { return share(raw, all.most) })
 	return true
 }

@@ -111,12 +111,7 @@ func (s NodeSet) Meets(other NodeSet) bool {
 // Within reports whether all of its nodes are in the other set.
 func (s NodeSet) Within(other NodeSet) bool {
 	shared := min(len(s.bits), len(other.bits))
-	for w := range shared {
-		if s.bits[w]&^other.bits[w] != 0 {
-			return false
-		}
-	}
-	return s.bits[shared:].empty()
+	return !s.bits[:shared].exceeds(other.bits) && s.bits[shared:].empty()
 }
 
 // And returns the nodes in both sets.

@@ -181,11 +181,13 @@ func (cy *cycle) scorePodAffinity(p *partition) (anyPod bool) {
 	}
 	weigh := func(pods *census, key string, weight int32) {
 		t := cy.tally(pods, cy.topology(key), nil)
-		for _, b := range t.bands {
-			p.shift(b.nodes, float64(b.count)*float64(weight))
+		if len(t.bands) > 0 {
 			anyPod = true
+			p.nextTerm(0)
 		}
-		p.settle(0)
+		for _, b := range t.bands {
+			p.raise(b.nodes, float64(b.count)*float64(weight))
+		}
 	}
 	a.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) {
 		weigh(cy.count(cy.selectorOfTerm(cy.pod.Namespace, term)), term.TopologyKey, weight)
@@ -202,12 +204,11 @@ func (cy *cycle) scorePodAffinity(p *partition) (anyPod bool) {
 	if !anyPod {
 		return false
 	}
-	least, most := p.bounds()
-	p.normalise(func(raw float64) int64 {
-		if most == least {
+	p.normalise(func(raw float64, all span) int64 {
+		if all.most == all.least {
 			return 0
 		}
-		return int64(maxScore * ((raw - least) / (most - least)))
+		return int64(maxScore * ((raw - all.least) / (all.most - all.least)))
 	})
 	return true
 }

@@ -93,28 +93,35 @@ func (cy *cycle) bestOf(w int, word uint64) standing {
 func (cy *cycle) improve(nodes dense, score int64) {
 	s := &cy.scoring
 	best, fresh, tops := s.best.plus(-score), s.ranking.fresh[:len(nodes)], s.ranking.tops[:len(nodes)]
-	s.unscored = s.unscored[:0]
+	s.unscored, s.doubtful = s.unscored[:0], s.doubtful[:0]
 	for w, word := range nodes {
 		if word == 0 {
 			continue
 		}
-		if unknown := word &^ fresh[w]; unknown != 0 {
-			s.unscored = append(s.unscored, chunk{w, unknown})
+		known := word & fresh[w]
+		if known != word {
+			s.unscored = append(s.unscored, chunk{w, word &^ known})
 		}
-		if tops[w].standing().beats(best) {
-			best = cy.challenge(best, w, word&fresh[w])
+		switch leader := tops[w].standing(); {
+		case known == 0 || !leader.beats(best):
+		case leader.id != noNode && known&leader.id.bit() != 0:
+			best = leader
+		default:
+			s.doubtful = append(s.doubtful, chunk{w, known})
 		}
 	}
-	// Nodes that must be scored come second, when there is a mark to beat.
+	// Blocks that must be searched come second, when fewer can beat the mark.
+	for _, c := range s.doubtful {
+		if tops[c.word].standing().beats(best) {
+			best = cy.challenge(best, c.word, c.bits)
+		}
+	}
 	s.best = cy.scoreChallengers(s.unscored, best).plus(score)
 }
 
 // challenge returns the best of a standing and some fresh nodes of a block.
 func (cy *cycle) challenge(best standing, w int, known uint64) standing {
 	r := cy.scoring.ranking
-	if known == 0 {
-		return best
-	}
 	if r.tops[w].id == noNode {
 		r.tops[w] = cy.bestOf(w, r.fresh[w]).top()
 	}

@@ -3,7 +3,7 @@ package engine
 import "math"
 
 // A tieredScore is a plugin whose score takes few values over a cluster. Its
-// function fills in the partition, or reports false if the plugin sits this pod out.
+// function fills in and normalises the partition, or reports false if the plugin sits this pod out.
 type tieredScore struct {
 	plugin Plugin
 	score  func(*cycle, *partition) bool
@@ -27,24 +27,15 @@ type scores struct {
 	resources  resourceScorer
 	ranking    *ranking
 	best       standing
-	unscored   []chunk // scratch for improve
+
+	unscored, doubtful []chunk // scratch for improve
 }
 
 // A layer is a plugin that tells some feasible nodes from others.
 type layer struct {
-	tiers  []tier
+	*partition
 	weight int64
 	ahead  int64 // the most that later layers and the resource scores can add
-}
-
-// joined merges into a tier the later ones that score alike. Most are never reached, so this waits until one is.
-func (l *layer) joined(i int) dense {
-	end := i + 1
-	for ; end < len(l.tiers) && l.tiers[end].score == l.tiers[i].score; end++ {
-		l.tiers[i].nodes.or(l.tiers[end].nodes)
-	}
-	l.tiers = append(l.tiers[:i+1], l.tiers[end:]...)
-	return l.tiers[i].nodes
 }
 
 // A standing orders nodes: by score, then fewer pods, then name.
@@ -62,7 +53,7 @@ func (s standing) beats(other standing) bool {
 
 func (s standing) plus(score int64) standing { return standing{s.score + score, s.tie, s.id} }
 
-// score works out every plugin's tiers. Resource scores differ from node to
+// score works out every plugin's grades. Resource scores differ from node to
 // node, so they are left until the search asks for them.
 func (cy *cycle) score(feasible dense) {
 	s := &cy.scoring
@@ -73,8 +64,8 @@ func (cy *cycle) score(feasible dense) {
 			continue
 		}
 		s.scored |= Plugins(t.plugin)
-		if p.tiers[0].score != p.tiers[len(p.tiers)-1].score {
-			s.layers = append(s.layers, layer{tiers: p.tiers, weight: weight})
+		if len(p.grades) > 1 {
+			s.layers = append(s.layers, layer{partition: p, weight: weight})
 		}
 	}
 	s.resources.prepare(cy)
@@ -82,7 +73,7 @@ func (cy *cycle) score(feasible dense) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		l := &s.layers[i]
 		l.ahead = ahead
-		ahead += l.weight * l.tiers[0].score
+		ahead += l.weight * l.grades[0].score
 	}
 }
 
@@ -94,7 +85,7 @@ func (cy *cycle) winner(feasible dense) standing {
 	return s.best
 }
 
-// search visits, best first, each set of nodes that share a tier in every
+// search visits, best first, each set of nodes that share a grade in every
 // layer, for as long as one could reach the best score so far.
 func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nodes dense, score int64)) {
 	if len(layers) == 0 {
@@ -102,12 +93,12 @@ func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nod
 		return
 	}
 	l, part := &layers[0], cy.scratch.dirty()
-	for i := 0; i < len(l.tiers); i++ {
-		reached := score + l.weight*l.tiers[i].score
+	for i := range l.grades {
+		reached := score + l.weight*l.grades[i].score
 		if reached+l.ahead < cy.scoring.best.score {
 			break
 		}
-		if part.intersect(nodes, l.joined(i)) {
+		if part.intersect(nodes, l.graded(i)) {
 			cy.search(layers[1:], part, reached, visit)
 		}
 	}

@@ -204,7 +204,7 @@ func (cy *cycle) scoreSpread(p *partition) bool {
 	if len(soft) == 0 {
 		return false
 	}
-	// Splitting by zone takes a pass for each tier so far. Only the first two terms can swap without changing how the sum rounds.
+	// Zones make fewer tiers than hostnames do, so they go first. Only the first two terms can swap without changing how the sum rounds.
 	if len(soft) > 1 && soft[0].TopologyKey == v1.LabelHostname {
 		soft[0], soft[1] = soft[1], soft[0]
 	}
@@ -219,9 +219,8 @@ func (cy *cycle) scoreSpread(p *partition) bool {
 			cy.addCrowding(p, c, scored, labelled)
 		}
 	}
-	least, most := p.bounds()
-	least, most = math.Round(least), math.Round(most)
-	p.normalise(func(raw float64) int64 {
+	p.normalise(func(raw float64, all span) int64 {
+		least, most := math.Round(all.least), math.Round(all.most)
 		if most == 0 {
 			return maxScore
 		}
@@ -237,10 +236,10 @@ func (cy *cycle) addCrowding(p *partition, c *constraint, scored, labelled dense
 		unlabelled = cy.scratch.pack(cy.scratch.without(scored, c.key.has))
 	}
 	siblings := cy.siblings(c)
-	bands := siblings.bands // for hostnames by node, even if two nodes share one
+	var bands []band
 	var size int
-	if c.TopologyKey == v1.LabelHostname {
-		size = scored.count()
+	if c.TopologyKey == v1.LabelHostname { // by node, even if two nodes share one
+		bands, size = cy.tallyNodes(siblings, c.key, nil).bands, scored.count()
 	} else {
 		eligible := cy.eligibleFor(c, labelled)
 		t := cy.tally(siblings, c.key, eligible)
@@ -252,14 +251,19 @@ func (cy *cycle) addCrowding(p *partition, c *constraint, scored, labelled dense
 		}
 		if blank != nil {
 			strays := siblings.within(cy.scratch.without(cy.orAll(eligible), c.key.has))
-			bands = append([]band{{t.at(blank.nodes.first()) + strays, blank.nodes}}, bands...)
+			bands = []band{{t.at(blank.nodes.first()) + strays, blank.nodes}}
+			others := cy.scratch.clone(cy.all)
+			others.exclude(blank.nodes)
+			for _, b := range t.bands {
+				bands = append(bands, band{b.count, cy.scratch.mask(b.nodes, others)})
+			}
 		}
 	}
 	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)
-	p.shift(unlabelled, 0)
+	p.nextTerm(slack)
+	p.raise(unlabelled, 0)
 	for _, b := range bands {
 		// The conversion rounds the product, which some processors would fuse with the sum.
-		p.shift(b.nodes, float64(float64(b.count)*weight)+slack)
+		p.raise(b.nodes, float64(float64(b.count)*weight)+slack)
 	}
-	p.settle(slack)
 }

@@ -82,7 +82,6 @@ func (cy *cycle) scoreTaints(p *partition) bool {
 			p.add(t.nodes, 1)
 		}
 	}
-	_, most := p.bounds()
-	p.normalise(func(raw float64) int64 { return maxScore - share(raw, most) })
+	p.normalise(func(raw float64, all span) int64 { return maxScore - share(raw, all.most) })
 	return true
 }

@@ -2,40 +2,45 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
-const maxScore = 100
-
-// share is a raw score as a whole percentage of the highest.
-func share(raw, most float64) int64 {
-	if most == 0 {
-		return 0
-	}
-	return maxScore * int64(raw) / int64(most)
-}
-
-// A partition holds one plugin's scores as sets of nodes that score alike.
+// A partition holds one plugin's raw scores as sets of nodes that score alike.
 // There are seldom more than a few, so scoring costs a few passes over the
 // words of a set and none over the nodes.
+//
+// A raw score is a sum of terms, and each multiplies the tiers. So the last one
+// is kept apart: most of the tiers that it would make are never looked at.
 type partition struct {
 	scratch *scratch
-	tiers   []tier
-	settled int  // tiers from here on were made by the shifts in progress
-	shared  bool // the only tier still borrows the feasible set
-	column  column
+	tiers   []tier // by all terms but the last
+	shared  bool   // the only tier still borrows the feasible set
+	column  column // takes the place of too many tiers
+	last    term
 	ignored dense // nodes that score nothing and have no part in normalising
+	grading
 }
 
 type tier struct {
 	nodes dense
 	raw   float64 // whole for all plugins but one, and then exact
-	score int64
+}
+
+// A term adds to each of some disjoint sets of nodes an amount of its own, and one to the rest.
+type term struct {
+	raises []raise
+	rest   float64
+}
+
+type raise struct {
+	nodes  sparse
+	amount float64
 }
 
 func (p *partition) reset(s *scratch, feasible dense) {
-	p.scratch, p.settled, p.shared, p.ignored, p.column.members = s, 1, true, nil, nil
-	p.tiers = append(p.tiers[:0], tier{nodes: feasible})
+	p.scratch, p.shared, p.ignored, p.column.members = s, true, nil, nil
+	p.tiers, p.last.raises, p.last.rest = append(p.tiers[:0], tier{nodes: feasible}), p.last.raises[:0], 0
 }
 
 // restrict, called first, leaves out the nodes beyond a set (nil for none).
@@ -43,68 +48,70 @@ func (p *partition) reset(s *scratch, feasible dense) {
 func (p *partition) restrict(to dense) dense {
 	t := &p.tiers[0]
 	if to != nil {
-		p.ignored = p.scratch.without(t.nodes, to)
-		t.nodes = p.scratch.without(t.nodes, p.ignored)
+		ignored := p.scratch.without(t.nodes, to)
+		if !ignored.empty() {
+			p.ignored, t.nodes = ignored, p.scratch.without(t.nodes, ignored)
+		}
 	}
 	return t.nodes
 }
 
-// add raises the raw score of some nodes.
+// add is a term that raises one set of nodes.
 func (p *partition) add(nodes sparse, amount float64) {
-	p.shift(nodes, amount)
-	p.settle(0)
+	p.nextTerm(0)
+	p.raise(nodes, amount)
 }
 
-// shift raises the raw score of those nodes that no shift has reached since the last settle.
-func (p *partition) shift(nodes sparse, amount float64) {
-	if p.settled > manyTiers {
+// nextTerm starts a term, given what it adds to the nodes that it does not raise.
+func (p *partition) nextTerm(rest float64) {
+	if p.column.members == nil && len(p.tiers) > manyTiers {
 		p.column.fill(p.tiers, p.scratch)
-		p.tiers, p.settled = p.tiers[:0], 0
 	}
 	if p.column.members != nil {
-		p.column.shift(nodes, amount)
-		return
+		p.column.add(p.last, p.scratch)
+	} else {
+		p.split()
 	}
-	for i := range p.settled {
-		if !p.tiers[i].nodes.meets(nodes) {
-			continue
-		}
-		if p.shared {
-			p.tiers[0].nodes, p.shared = p.scratch.clone(p.tiers[0].nodes), false
-		}
-		target, source := p.shifted(p.tiers[i].raw+amount), p.tiers[i].nodes
-		target = target[:len(source)]
-		for _, c := range nodes.chunks {
-			word := source[c.word] & c.bits
-			source[c.word] ^= word
-			target[c.word] |= word
-		}
+	p.last = term{p.last.raises[:0], rest}
+}
+
+// raise gives some nodes their amount in the term. No other call may name any of them.
+func (p *partition) raise(nodes sparse, amount float64) {
+	if nodes.count > 0 {
+		p.last.raises = append(p.last.raises, raise{nodes, amount})
 	}
 }
 
-func (p *partition) shifted(raw float64) dense {
-	for i := p.settled; i < len(p.tiers); i++ {
-		if p.tiers[i].raw == raw {
-			return p.tiers[i].nodes
+// split takes the last term into the tiers.
+func (p *partition) split() {
+	old := len(p.tiers)
+	for i := range old {
+		for _, r := range p.last.raises {
+			if !p.tiers[i].nodes.meets(r.nodes) {
+				continue
+			}
+			if p.shared {
+				p.tiers[0].nodes, p.shared = p.scratch.clone(p.tiers[0].nodes), false
+			}
+			p.tiers[i].nodes.move(r.nodes, p.tierFor(p.tiers[i].raw+r.amount, old))
 		}
+		p.tiers[i].raw += p.last.rest
 	}
-	p.tiers = append(p.tiers, tier{nodes: p.scratch.empty(), raw: raw})
-	return p.tiers[len(p.tiers)-1].nodes
-}
-
-// settle ends a round of shifts, and raises the nodes that none reached.
-func (p *partition) settle(rest float64) {
-	if p.column.members != nil {
-		p.column.settle(rest)
-		return
-	}
-	for i := range p.settled {
-		p.tiers[i].raw += rest
-	}
-	if len(p.tiers) > p.settled {
-		p.dropEmpty(p.settled)
+	if len(p.tiers) > old {
+		p.dropEmpty(old)
 		p.merge()
 	}
+}
+
+// tierFor returns the nodes of a tier that is not among the old ones, which it adds if need be.
+func (p *partition) tierFor(raw float64, old int) dense {
+	for _, t := range p.tiers[old:] {
+		if t.raw == raw {
+			return t.nodes
+		}
+	}
+	p.tiers = append(p.tiers, tier{p.scratch.empty(), raw})
+	return p.tiers[len(p.tiers)-1].nodes
 }
 
 // dropEmpty removes the empty ones among the first n tiers.
@@ -129,30 +136,32 @@ func (p *partition) merge() {
 			kept = append(kept, t)
 		}
 	}
-	p.tiers, p.settled = kept, len(kept)
+	p.tiers = kept
 }
 
-// bounds returns the lowest and highest raw score.
-func (p *partition) bounds() (least, most float64) {
-	if p.column.members != nil {
-		return p.column.bounds()
-	}
-	return p.tiers[0].raw, p.tiers[len(p.tiers)-1].raw
-}
+// A span is the lowest and the highest raw score of any node.
+type span struct{ least, most float64 }
 
-// normalise turns raw scores into final ones, and puts the best tier first. Several may score alike.
-func (p *partition) normalise(score func(raw float64) int64) {
+var noSpan = span{math.Inf(1), math.Inf(-1)}
+
+func (s span) holds(raw float64) bool { return s.least <= raw && raw <= s.most }
+
+func (s *span) widen(raw float64) { s.least, s.most = min(s.least, raw), max(s.most, raw) }
+
+// span looks for nodes only where they would widen it, and one is enough.
+func (p *partition) span() span {
+	s := noSpan
+	// The first and last tiers are the likeliest to settle it.
 	for i := range p.tiers {
-		p.tiers[i].score = score(p.tiers[i].raw)
+		t := &p.tiers[(i+len(p.tiers)-1)%len(p.tiers)]
+		if raw := t.raw + p.last.rest; !s.holds(raw) && t.nodes.exceeds(p.raised) {
+			s.widen(raw)
+		}
+		for _, r := range p.last.raises {
+			if raw := t.raw + r.amount; !s.holds(raw) && t.nodes.meets(r.nodes) {
+				s.widen(raw)
+			}
+		}
 	}
-	if p.column.members != nil {
-		p.tiers = p.column.appendTiers(p.tiers, score, p.scratch)
-	}
-	if p.ignored != nil {
-		p.tiers = append(p.tiers, tier{nodes: p.ignored})
-		p.dropEmpty(len(p.tiers))
-	}
-	if len(p.tiers) > 1 {
-		slices.SortFunc(p.tiers, func(a, b tier) int { return cmp.Compare(b.score, a.score) })
-	}
+	return s
 }
