@@ -1,7 +1,6 @@
 package atlas
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,14 +48,13 @@ func choosesDaemonNodes(r engine.Reason) bool { return r <= engine.NodeAffinityM
 
 func (s *survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) bool) Reach {
 	cluster := s.world.Engine()
-	if reason := cmp.Or(cluster.Unmodelled(pod), cluster.Rejection(pod)); reason != "" {
-		return Reach{Subject: subject, Unknown: reason}
-	}
-	reach := Reach{Subject: subject}
-	for _, step := range cluster.Objections(pod) {
-		if counts(step.Reason) {
-			reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step)})
-		}
+	reach := Reach{Subject: subject, Unknown: cluster.Unmodelled(pod)}
+	if reach.Unknown == "" {
+		reach.Unknown = cluster.EachObjection(pod, func(step engine.Step) {
+			if counts(step.Reason) {
+				reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step)})
+			}
+		})
 	}
 	return reach
 }

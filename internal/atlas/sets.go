@@ -35,7 +35,7 @@ type ruleKind struct {
 // slight is the most nodes that are worth listing again rather than keeping a landmark for.
 const slight = 64
 
-// set returns the place in Sets of the nodes that a rule excludes.
+// set returns the place in Sets of the nodes that a rule excludes, which are only lent.
 func (s *survey) set(rule engine.Step) int {
 	s.key = rule.Nodes.AppendKey(s.key[:0])
 	if place, known := s.sets[string(s.key)]; known {
@@ -59,7 +59,7 @@ func (s *survey) set(rule engine.Step) int {
 	place := s.Sets.add(set)
 	switch {
 	case listed.Len() > slight:
-		s.sets[string(s.key)], s.landmarks[kind] = place, slices.Insert(landmarks, at, landmark{rule.Nodes, size, place})
+		s.sets[string(s.key)], s.landmarks[kind] = place, slices.Insert(landmarks, at, landmark{rule.Nodes.Clone(), size, place})
 	case base == nil:
 		s.sets[string(s.key)] = place
 	}

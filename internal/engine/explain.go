@@ -42,6 +42,19 @@ func (c *Cluster) Steps(pod *v1.Pod) []Step { return c.begin(pod).explain(firstC
 // Objections returns each rule that turns down a node, with all the nodes that it would turn down alone.
 func (c *Cluster) Objections(pod *v1.Pod) []Step { return c.begin(pod).explain(everyCause) }
 
+// EachObjection is Rejection and, unless that has an answer, Objections, for a caller that asks of
+// many pods. It lends visit each set of nodes, and visit must ask the cluster nothing.
+func (c *Cluster) EachObjection(pod *v1.Pod, visit func(Step)) (rejection string) {
+	cy := c.begin(pod)
+	if cy.rejection.text == "" {
+		cy.filterInOrder(everyCause, c.all)
+		for _, s := range cy.steps {
+			visit(Step{s.Cause, NodeSet{c, s.nodes}})
+		}
+	}
+	return cy.rejection.text
+}
+
 // Rejection returns kube-scheduler's words if it turns the pod down before looking at any node.
 func (c *Cluster) Rejection(pod *v1.Pod) string { return c.begin(pod).rejection.text }
 

@@ -31,6 +31,9 @@ func (c *Cluster) NodesNamed(names ...string) NodeSet {
 	return c.export(c.only(names...))
 }
 
+// Clone returns a copy, with which to keep a set that is only lent.
+func (s NodeSet) Clone() NodeSet { return s.cluster.export(s.bits) }
+
 // Len counts the nodes.
 func (s NodeSet) Len() int { return s.bits.count() }
 

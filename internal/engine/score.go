@@ -81,25 +81,32 @@ func (cy *cycle) score(feasible dense) {
 func (cy *cycle) winner(feasible dense) standing {
 	s := &cy.scoring
 	s.best, s.ranking = unranked, cy.rankingFor(&s.resources)
-	cy.search(s.layers, feasible, 0, cy.improve)
+	cy.search(feasible, cy.improve)
 	return s.best
 }
 
 // search visits, best first, each set of nodes that share a grade in every
 // layer, for as long as one could reach the best score so far.
-func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nodes dense, score int64)) {
-	if len(layers) == 0 {
+func (cy *cycle) search(feasible dense, visit func(nodes dense, score int64)) {
+	cy.descend(0, feasible, 0, visit)
+}
+
+// descend goes on with a search, given nodes that have one score from the layers above.
+func (cy *cycle) descend(depth int, nodes dense, score int64, visit func(nodes dense, score int64)) {
+	if depth == len(cy.scoring.layers) {
 		visit(nodes, score)
 		return
 	}
-	l, part := &layers[0], cy.scratch.dirty()
+	l, part := &cy.scoring.layers[depth], cy.scratch.dirty()
 	for i := range l.grades {
 		reached := score + l.weight*l.grades[i].score
 		if reached+l.ahead < cy.scoring.best.score {
 			break
 		}
-		if part.intersect(nodes, l.graded(i)) {
-			cy.search(layers[1:], part, reached, visit)
+		if depth == 0 { // every grade lies within the feasible nodes
+			cy.descend(1, l.graded(i), reached, visit)
+		} else if part.intersect(nodes, l.graded(i)) {
+			cy.descend(depth+1, part, reached, visit)
 		}
 	}
 	cy.scratch.release(part)
@@ -109,7 +116,7 @@ func (cy *cycle) search(layers []layer, nodes dense, score int64, visit func(nod
 func (cy *cycle) tiedWithWinner(feasible dense) dense {
 	s, tied := &cy.scoring, cy.scratch.empty()
 	top := cy.winner(feasible).score
-	cy.search(s.layers, feasible, 0, func(nodes dense, score int64) {
+	cy.search(feasible, func(nodes dense, score int64) {
 		fullest := s.resources.fullest(top - score)
 		for w, word := range nodes {
 			for word &= s.resources.hopeful(w, fullest); word != 0; word &= word - 1 {
