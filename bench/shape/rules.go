@@ -31,6 +31,24 @@ func nodeAffinity(s *Scenario) {
 	})
 }
 
+// manyPreferences has ten preferred terms, each on a label that tells nothing of the others.
+func manyPreferences(s *Scenario) {
+	var terms []v1.PreferredSchedulingTerm
+	for i := range 10 {
+		terms = append(terms, v1.PreferredSchedulingTerm{
+			Weight: 1 + s.random.Int32N(100), Preference: nodesWith(fmt.Sprint("feature-", i), v1.NodeSelectorOpIn, "a"),
+		})
+	}
+	withRule(s, func(pod *v1.Pod) {
+		affinityOf(pod).NodeAffinity = &v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: terms}
+	})
+	for _, node := range s.nodes {
+		for _, term := range terms {
+			node.Labels[term.Preference.MatchExpressions[0].Key] = pick(s.random, "a", "b", "c")
+		}
+	}
+}
+
 func antiAffinity(s *Scenario) {
 	withRule(s, func(pod *v1.Pod) { requireApart(pod, appTerm("web", v1.LabelHostname)) })
 }

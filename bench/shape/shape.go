@@ -40,6 +40,7 @@ var All = []Shape{
 	{"most-allocated", false, mostAllocated},
 	{"uneven-nodes", false, unevenNodes},
 	{"churn", false, churn},
+	{"many-preferences", false, manyPreferences},
 }
 
 // Size scales a shape.

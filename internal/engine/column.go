@@ -1,48 +1,30 @@
 package engine
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
-// manyTiers is where a pass over the nodes becomes cheaper than a pass over the
-// words of each tier. Every term of a rule can double their number.
-const manyTiers = 40
-
-// A column holds a partition's raw scores node by node, once there are too many tiers.
+// A column is the grader of last resort, for many terms that are not whole numbers. It goes node by node.
 type column struct {
+	scratch *scratch
+	nodes   dense
 	raw     []float64
-	members dense // nil while the partition has tiers
+	byMark  [maxScore + 1]dense
 }
 
-func (c *column) fill(tiers []tier, s *scratch) {
-	c.raw, c.members = extend(c.raw, s.words*blockSize), s.empty()
-	for _, t := range tiers {
-		for id := range t.nodes.ids() {
-			c.raw[id] = t.raw
+func (c *column) sum(terms []term, nodes dense, s *scratch) {
+	c.scratch, c.nodes, c.raw = s, nodes, zeroed(c.raw, s.words*blockSize)
+	for _, t := range terms {
+		rest := s.clone(nodes)
+		for _, r := range t.raises {
+			for _, chunk := range r.nodes.chunks {
+				c.raise(chunk.word, chunk.bits&nodes[chunk.word], r.amount)
+			}
+			rest.exclude(r.nodes)
 		}
-		c.members.or(t.nodes)
-		s.release(t.nodes)
-	}
-}
-
-func (c *column) add(t term, s *scratch) {
-	for _, r := range t.raises {
-		for _, chunk := range r.nodes.chunks {
-			c.raise(chunk.word, chunk.bits&c.members[chunk.word], r.amount)
+		for w := 0; t.rest != 0 && w < len(rest); w++ {
+			c.raise(w, rest[w], t.rest)
 		}
+		s.release(rest)
 	}
-	if t.rest == 0 {
-		return
-	}
-	rest := s.clone(c.members)
-	for _, r := range t.raises {
-		rest.exclude(r.nodes)
-	}
-	for w, word := range rest {
-		c.raise(w, word, t.rest)
-	}
-	s.release(rest)
 }
 
 func (c *column) raise(w int, word uint64, amount float64) {
@@ -51,26 +33,27 @@ func (c *column) raise(w int, word uint64, amount float64) {
 	}
 }
 
-// appendGrades gathers the nodes by their final scores. The ignored ones, which may be nil, score nothing.
-func (c *column) appendGrades(grades []grade, final scale, ignored dense, s *scratch) []grade {
+func (c *column) normalise(final scale) (given markSet) {
 	all := noSpan
-	for id := range c.members.ids() {
+	for id := range c.nodes.ids() {
 		if !all.holds(c.raw[id]) {
 			all.widen(c.raw[id])
 		}
 	}
-	byScore := [maxScore + 1]dense{ignored}
-	for id := range c.members.ids() {
+	clear(c.byMark[:])
+	for id := range c.nodes.ids() {
 		m := final.mark(c.raw[id], all)
-		if byScore[m] == nil {
-			byScore[m] = s.empty()
+		if c.byMark[m] == nil {
+			c.byMark[m] = c.scratch.empty()
+			given.add(m)
 		}
-		byScore[m].add(id)
+		c.byMark[m].add(id)
 	}
-	for score, nodes := range slices.Backward(byScore[:]) {
-		if nodes != nil {
-			grades = append(grades, grade{int64(score), nodes})
-		}
+	return given
+}
+
+func (c *column) gather(into dense, wanted mark) {
+	if nodes := c.byMark[wanted]; nodes != nil {
+		into.or(nodes)
 	}
-	return grades
 }

@@ -103,12 +103,7 @@ func (s NodeSet) AppendKey(key []byte) []byte {
 
 // Meets reports whether the sets share a node.
 func (s NodeSet) Meets(other NodeSet) bool {
-	for w := range min(len(s.bits), len(other.bits)) {
-		if s.bits[w]&other.bits[w] != 0 {
-			return true
-		}
-	}
-	return false
+	return s.bits[:min(len(s.bits), len(other.bits))].overlaps(other.bits)
 }
 
 // Within reports whether all of its nodes are in the other set.
@@ -129,6 +124,6 @@ func (s NodeSet) AndNot(other NodeSet) NodeSet { return s.combine(other, dense.a
 func (s NodeSet) combine(other NodeSet, operation func(a, b dense)) NodeSet {
 	result := make(dense, max(len(s.bits), len(other.bits)))
 	copy(result, s.bits)
-	operation(result, extend(slices.Clip(other.bits), len(result)))
+	operation(result, other.bits)
 	return NodeSet{cmp.Or(s.cluster, other.cluster), result}
 }

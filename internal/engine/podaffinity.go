@@ -174,19 +174,19 @@ func (cy *cycle) filterPodAffinity() {
 	}
 }
 
-func (cy *cycle) scorePodAffinity(p *partition) (anyPod bool) {
+func (cy *cycle) scorePodAffinity(p *partition) bool {
 	a := &cy.affinity
 	if cy.profile.ignoreOthersPreference && len(a.PreferredAffinity)+len(a.PreferredAnti) == 0 {
 		return false
 	}
 	weigh := func(pods *census, key string, weight int32) {
 		t := cy.tally(pods, cy.topology(key), nil)
-		if len(t.bands) > 0 {
-			anyPod = true
-			p.nextTerm(0)
+		if len(t.bands) == 0 {
+			return
 		}
+		term := p.newTerm(0)
 		for _, b := range t.bands {
-			p.raise(b.nodes, float64(b.count)*float64(weight))
+			term.raise(b.nodes, float64(b.count)*float64(weight))
 		}
 	}
 	a.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) {
@@ -201,7 +201,7 @@ func (cy *cycle) scorePodAffinity(p *partition) (anyPod bool) {
 			}
 		}
 	}
-	if !anyPod {
+	if len(p.terms) == 0 {
 		return false
 	}
 	p.normalise(func(raw float64, all span) int64 {

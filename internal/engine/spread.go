@@ -260,10 +260,10 @@ func (cy *cycle) addCrowding(p *partition, c *constraint, scored, labelled dense
 		}
 	}
 	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)
-	p.nextTerm(slack)
-	p.raise(unlabelled, 0)
+	term := p.newTerm(slack)
+	term.raise(unlabelled, 0)
 	for _, b := range bands {
 		// The conversion rounds the product, which some processors would fuse with the sum.
-		p.raise(b.nodes, float64(float64(b.count)*weight)+slack)
+		term.raise(b.nodes, float64(float64(b.count)*weight)+slack)
 	}
 }

@@ -2,166 +2,159 @@ package engine
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
-// A partition holds one plugin's raw scores as sets of nodes that score alike.
-// There are seldom more than a few, so scoring costs a few passes over the
-// words of a set and none over the nodes.
-//
-// A raw score is a sum of terms, and each multiplies the tiers. So the last one
-// is kept apart: most of the tiers that it would make are never looked at.
-type partition struct {
+// tiers is the grader for the usual few terms. It splits the nodes into sets that have one sum.
+// Each term multiplies those, so the last is kept apart: most of the sets that it would make are never asked for.
+type tiers struct {
 	scratch *scratch
-	tiers   []tier // by all terms but the last
-	shared  bool   // the only tier still borrows the feasible set
-	column  column // takes the place of too many tiers
+	list    []tier // by all terms but the last, lowest first
+	shared  bool   // the only one still borrows the set that was given
 	last    term
-	ignored dense // nodes that score nothing and have no part in normalising
-	grading
+	raised  dense  // by the last term
+	marks   []mark // for each tier: one for each raise of the last term, then one for the rest
 }
 
 type tier struct {
 	nodes dense
-	raw   float64 // whole for all plugins but one, and then exact
+	raw   float64
 }
 
-// A term adds to each of some disjoint sets of nodes an amount of its own, and one to the rest.
-type term struct {
-	raises []raise
-	rest   float64
-}
+// unmarked is for a part of a tier that is known to have no node.
+const unmarked mark = -1
 
-type raise struct {
-	nodes  sparse
-	amount float64
-}
-
-func (p *partition) reset(s *scratch, feasible dense) {
-	p.scratch, p.shared, p.ignored, p.column.members = s, true, nil, nil
-	p.tiers, p.last.raises, p.last.rest = append(p.tiers[:0], tier{nodes: feasible}), p.last.raises[:0], 0
-}
-
-// restrict, called first, leaves out the nodes beyond a set (nil for none).
-// It returns those that remain.
-func (p *partition) restrict(to dense) dense {
-	t := &p.tiers[0]
-	if to != nil {
-		ignored := p.scratch.without(t.nodes, to)
-		if !ignored.empty() {
-			p.ignored, t.nodes = ignored, p.scratch.without(t.nodes, ignored)
+// sum gives up, and reports false, once the tiers promise to cost more than another grader.
+func (ts *tiers) sum(terms []term, nodes dense, s *scratch) bool {
+	const manySplits = 40
+	ts.scratch, ts.list, ts.shared, ts.last = s, append(ts.list[:0], tier{nodes: nodes}), true, term{}
+	for i, t := range terms {
+		if len(ts.list)*(len(terms)-i) > manySplits {
+			return false
 		}
+		ts.split(ts.last)
+		ts.last = t
 	}
-	return t.nodes
+	ts.raised = s.empty()
+	for _, r := range ts.last.raises {
+		ts.raised.include(r.nodes)
+	}
+	return true
 }
 
-// add is a term that raises one set of nodes.
-func (p *partition) add(nodes sparse, amount float64) {
-	p.nextTerm(0)
-	p.raise(nodes, amount)
-}
-
-// nextTerm starts a term, given what it adds to the nodes that it does not raise.
-func (p *partition) nextTerm(rest float64) {
-	if p.column.members == nil && len(p.tiers) > manyTiers {
-		p.column.fill(p.tiers, p.scratch)
-	}
-	if p.column.members != nil {
-		p.column.add(p.last, p.scratch)
-	} else {
-		p.split()
-	}
-	p.last = term{p.last.raises[:0], rest}
-}
-
-// raise gives some nodes their amount in the term. No other call may name any of them.
-func (p *partition) raise(nodes sparse, amount float64) {
-	if nodes.count > 0 {
-		p.last.raises = append(p.last.raises, raise{nodes, amount})
-	}
-}
-
-// split takes the last term into the tiers.
-func (p *partition) split() {
-	old := len(p.tiers)
+func (ts *tiers) split(by term) {
+	old := len(ts.list)
 	for i := range old {
-		for _, r := range p.last.raises {
-			if !p.tiers[i].nodes.meets(r.nodes) {
+		for _, r := range by.raises {
+			if !ts.list[i].nodes.meets(r.nodes) {
 				continue
 			}
-			if p.shared {
-				p.tiers[0].nodes, p.shared = p.scratch.clone(p.tiers[0].nodes), false
+			if ts.shared {
+				ts.list[0].nodes, ts.shared = ts.scratch.clone(ts.list[0].nodes), false
 			}
-			p.tiers[i].nodes.move(r.nodes, p.tierFor(p.tiers[i].raw+r.amount, old))
+			to := ts.tierFor(ts.list[i].raw+r.amount, old)
+			ts.scratch.includeShared(to, ts.list[i].nodes, r.nodes)
+			ts.list[i].nodes.exclude(r.nodes)
 		}
-		p.tiers[i].raw += p.last.rest
+		ts.list[i].raw += by.rest
 	}
-	if len(p.tiers) > old {
-		p.dropEmpty(old)
-		p.merge()
+	if len(ts.list) > old {
+		ts.dropEmpty(old)
+		ts.merge()
 	}
 }
 
-// tierFor returns the nodes of a tier that is not among the old ones, which it adds if need be.
-func (p *partition) tierFor(raw float64, old int) dense {
-	for _, t := range p.tiers[old:] {
+// tierFor returns the nodes of a tier that is not among the old ones, and adds that if need be.
+func (ts *tiers) tierFor(raw float64, old int) dense {
+	for _, t := range ts.list[old:] {
 		if t.raw == raw {
 			return t.nodes
 		}
 	}
-	p.tiers = append(p.tiers, tier{p.scratch.empty(), raw})
-	return p.tiers[len(p.tiers)-1].nodes
+	ts.list = append(ts.list, tier{ts.scratch.empty(), raw})
+	return ts.list[len(ts.list)-1].nodes
 }
 
 // dropEmpty removes the empty ones among the first n tiers.
-func (p *partition) dropEmpty(n int) {
+func (ts *tiers) dropEmpty(n int) {
 	for i := n - 1; i >= 0; i-- {
-		if nodes := p.tiers[i].nodes; nodes.empty() {
-			p.scratch.release(nodes)
-			p.tiers = slices.Delete(p.tiers, i, i+1)
+		if nodes := ts.list[i].nodes; nodes.empty() {
+			ts.scratch.release(nodes)
+			ts.list = slices.Delete(ts.list, i, i+1)
 		}
 	}
 }
 
 // merge sorts the tiers and joins equal ones.
-func (p *partition) merge() {
-	slices.SortFunc(p.tiers, func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
-	kept := p.tiers[:1]
-	for _, t := range p.tiers[1:] {
+func (ts *tiers) merge() {
+	slices.SortFunc(ts.list, func(a, b tier) int { return cmp.Compare(a.raw, b.raw) })
+	kept := ts.list[:1]
+	for _, t := range ts.list[1:] {
 		if last := kept[len(kept)-1]; last.raw == t.raw {
 			last.nodes.or(t.nodes)
-			p.scratch.release(t.nodes)
+			ts.scratch.release(t.nodes)
 		} else {
 			kept = append(kept, t)
 		}
 	}
-	p.tiers = kept
+	ts.list = kept
 }
 
-// A span is the lowest and the highest raw score of any node.
-type span struct{ least, most float64 }
-
-var noSpan = span{math.Inf(1), math.Inf(-1)}
-
-func (s span) holds(raw float64) bool { return s.least <= raw && raw <= s.most }
-
-func (s *span) widen(raw float64) { s.least, s.most = min(s.least, raw), max(s.most, raw) }
-
-// span looks for nodes only where they would widen it, and one is enough.
-func (p *partition) span() span {
-	s := noSpan
-	// The first and last tiers are the likeliest to settle it.
-	for i := range p.tiers {
-		t := &p.tiers[(i+len(p.tiers)-1)%len(p.tiers)]
-		if raw := t.raw + p.last.rest; !s.holds(raw) && t.nodes.exceeds(p.raised) {
-			s.widen(raw)
+// span looks for a node only where one would widen it.
+func (ts *tiers) span() span {
+	all := noSpan
+	for i := range ts.list {
+		t := &ts.list[(i+len(ts.list)-1)%len(ts.list)] // the highest and the lowest come first
+		if raw := t.raw + ts.last.rest; !all.holds(raw) && t.nodes.exceeds(ts.raised) {
+			all.widen(raw)
 		}
-		for _, r := range p.last.raises {
-			if raw := t.raw + r.amount; !s.holds(raw) && t.nodes.meets(r.nodes) {
-				s.widen(raw)
+		for _, r := range ts.last.raises {
+			if raw := t.raw + r.amount; !all.holds(raw) && t.nodes.meets(r.nodes) {
+				all.widen(raw)
 			}
 		}
 	}
-	return s
+	return all
+}
+
+func (ts *tiers) normalise(final scale) (given markSet) {
+	all := ts.span()
+	note := func(raw float64) {
+		m := unmarked
+		if all.holds(raw) {
+			m = final.mark(raw, all)
+			given.add(m)
+		}
+		ts.marks = append(ts.marks, m)
+	}
+	ts.marks = ts.marks[:0]
+	for _, t := range ts.list {
+		for _, r := range ts.last.raises {
+			note(t.raw + r.amount)
+		}
+		note(t.raw + ts.last.rest)
+	}
+	return given
+}
+
+func (ts *tiers) gather(into dense, wanted mark) {
+	raises := ts.last.raises
+	for i, t := range ts.list {
+		marks := ts.marks[i*(len(raises)+1):][:len(raises)+1]
+		// In a large workload, a pod more or less on a node seldom changes its final score.
+		if !slices.ContainsFunc(marks, func(m mark) bool { return m != wanted && m != unmarked }) {
+			into.or(t.nodes)
+			continue
+		}
+		for j, r := range raises {
+			if marks[j] == wanted {
+				ts.scratch.includeShared(into, t.nodes, r.nodes)
+			}
+		}
+		if marks[len(raises)] == wanted {
+			rest := ts.scratch.without(t.nodes, ts.raised)
+			into.or(rest)
+			ts.scratch.release(rest)
+		}
+	}
 }
