@@ -168,6 +168,9 @@ func measure(ctx context.Context, rows []*row, dir string) error {
 			}
 			cluster = []string{"--kubeconfig", server.Kubeconfig}
 		}
+		if err := readThrough(filepath.Join(dir, saved)); err != nil {
+			return err
+		}
 		args := append(append(strings.Fields(r.args), "-o", r.format), cluster...)
 		cost, err := process.Command{Program: *berth, Args: args, Dir: dir, MaxStatus: 1}.Quickest(*runs) // 1 is a finding
 		if err != nil {
@@ -177,6 +180,17 @@ func measure(ctx context.Context, rows []*row, dir string) error {
 		r.costs = append(r.costs, cost)
 	}
 	return nil
+}
+
+// readThrough brings a file into the page cache, so that no size pays for the disk while another does not.
+func readThrough(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(io.Discard, file)
+	return err
 }
 
 // saveCluster leaves what "berth snapshot" makes of a full dump, unless it is there from a kept run.

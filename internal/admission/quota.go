@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // An entry is one line of a namespace's ledger of pods and claims. Most
@@ -68,7 +70,7 @@ func (c *Chain) Refund(obj runtime.Object) { c.record(obj, deleted) }
 
 func (c *Chain) record(obj runtime.Object, what event) {
 	ns := c.namespace(obj.(metav1.Object).GetNamespace())
-	ns.ledger = append(ns.ledger, entry{obj, what})
+	ns.ledger = undo.Append(ns.ledger, entry{obj, what})
 	if c.journal.Open() > 0 { // spares a large snapshot a closure for each pod
 		c.journal.Add(ns.unrecord)
 	}

@@ -7,23 +7,33 @@ import (
 	"sync"
 )
 
-// postponeCollection puts off the first two garbage collections. Nearly all that
-// loading a cluster allocates stays in use, so the collections that would come at
-// each doubling from 4 MB find little to free.
+// postponeCollection makes garbage collections rare until [resumeCollection]. Nearly all that loading
+// a cluster allocates stays in use, so those that would come at each doubling from 4 MB find little to free.
 var postponeCollection = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	const (
-		first  = 4800 // at about 200 MB: the least heap that is collected scales with the percentage
-		second = 300  // at four times what the first one leaves
+		first = 4800 // at about 200 MB: the least heap that is collected scales with the percentage
+		later = 300  // at four times what the one before leaves
 	)
 	usual := debug.SetGCPercent(first)
 	afterCollection(func() {
-		debug.SetGCPercent(second)
-		afterCollection(func() { debug.SetGCPercent(usual) })
+		debug.SetGCPercent(later)
+		afterCollection(func() {
+			go func() {
+				<-loaded
+				debug.SetGCPercent(usual)
+			}()
+		})
 	})
 })
+
+var (
+	loaded = make(chan struct{})
+	// resumeCollection says that the cluster is loaded. The first two collections stay put off.
+	resumeCollection = sync.OnceFunc(func() { close(loaded) })
+)
 
 // afterCollection calls f once the next garbage collection has ended.
 func afterCollection(f func()) {

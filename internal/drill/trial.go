@@ -254,6 +254,7 @@ func (t *trial) scenario() Scenario {
 	s := Scenario{Detailed: t.detailed, NewNodes: t.newNodes, Drain: t.drain, assumptions: t.world.Assumptions()}
 	t.worstFirst()
 	s.Workloads = make([]Impact, 0, len(t.accounts))
+	var moves [][]Move
 	for _, a := range t.accounts {
 		if !a.concluded {
 			t.conclude(a)
@@ -269,9 +270,10 @@ func (t *trial) scenario() Scenario {
 		}
 		s.Workloads = append(s.Workloads, a.Impact)
 		if t.detailed {
-			s.Moves = append(s.Moves, t.moves(a)...)
+			moves = append(moves, t.moves(a))
 		}
 	}
+	s.Moves = slices.Concat(moves...)
 	slices.SortFunc(s.Moves, func(a, b Move) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), workload.CompareNames(a.Pod, b.Pod))
 	})

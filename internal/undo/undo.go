@@ -29,11 +29,16 @@ func (l *Log) Open() int { return l.open }
 
 // Add keeps a step if a checkpoint is open. Making the step allocates, so hot paths ask Open first.
 func (l *Log) Add(step func()) {
-	if l.open == 0 {
-		return
+	if l.open != 0 {
+		l.steps = Append(l.steps, step)
 	}
-	if len(l.steps) == cap(l.steps) {
-		l.steps = slices.Grow(l.steps, len(l.steps)) // append grows by a quarter, and a zone's loss takes a million steps
+}
+
+// Append adds to a log, and doubles it when it is full. The built-in grows a long
+// slice by a quarter, and so would copy the millions of entries of a zone's loss five times over.
+func Append[E any](log []E, entry E) []E {
+	if len(log) == cap(log) {
+		log = slices.Grow(log, len(log))
 	}
-	l.steps = append(l.steps, step)
+	return append(log, entry)
 }

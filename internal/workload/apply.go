@@ -148,15 +148,19 @@ func (w *World) rulesChanged() {
 
 // store keeps an object, and tells all who read its kind.
 func (w *World) store(ref Ref, object runtime.Object) {
+	w.keep(ref, object)
+	w.engine.Apply(object)
+}
+
+// keep enters an object in every index but the engine's.
+func (w *World) keep(ref Ref, object runtime.Object) {
 	switch o := object.(type) {
 	case *v1.PersistentVolume:
-		w.storeVolume(o)
-		return
+		w.noteAvailability(o)
 	case *v1.Node:
 		w.noteReadiness(o)
 	}
 	put(w, w.objects, ref, object)
-	w.engine.Apply(object)
 	w.chain.Apply(object)
 	if target, a := autoscalerOf(object); a != nil {
 		put(w, w.autoscalers, target, a)

@@ -134,7 +134,7 @@ func (w *World) join(pool *pools.Pool, node *v1.Node) {
 		w.Assume(text)
 	}
 	w.putNode(node)
-	w.events = append(w.events, Event{Kind: NodeAdded, Node: node.Name})
+	w.log(Event{Kind: NodeAdded, Node: node.Name})
 	for _, wl := range w.daemonSetsInOrder() {
 		w.sync(wl, task{nodes: []string{node.Name}})
 	}

@@ -66,6 +66,7 @@ type loader struct {
 	replicaSets map[Ref]owner // those of Deployments
 	budgets     map[string][]*Budget
 	waiting     []*Pod
+	forEngine   chan<- runtime.Object // which must not change once sent
 }
 
 type owner struct {
@@ -74,6 +75,28 @@ type owner struct {
 }
 
 func (l *loader) load(objects []runtime.Object) {
+	// The engine's indexes and ours take about as long to build, and share nothing.
+	var indexing sync.WaitGroup
+	queue := make(chan runtime.Object, len(objects))
+	indexing.Go(func() {
+		for object := range queue {
+			l.engine.Apply(object)
+		}
+	})
+	l.forEngine = queue
+	l.addObjects(objects)
+	close(queue)
+	indexing.Wait()
+	l.link()
+}
+
+// add is [World.store] while the engine is at work on another goroutine.
+func (l *loader) add(ref Ref, object runtime.Object) {
+	l.keep(ref, object)
+	l.forEngine <- object
+}
+
+func (l *loader) addObjects(objects []runtime.Object) {
 	var (
 		pods   []*v1.Pod
 		claims []*v1.PersistentVolumeClaim
@@ -95,18 +118,18 @@ func (l *loader) load(objects []runtime.Object) {
 		case *appsv1.ReplicaSet:
 			if controllerOf(o).Kind == KindDeployment {
 				sets = append(sets, o)
-				l.store(ref, o)
+				l.add(ref, o)
 				continue
 			}
 		}
-		l.store(ref, object)
+		l.add(ref, object)
 		if template, _ := admission.Template(object); template != nil {
 			l.addWorkload(ref, object, template)
 		}
 	}
 	for _, claim := range claims {
 		l.chain.CompleteClaim(claim)
-		l.store(RefOf(claim), claim)
+		l.add(RefOf(claim), claim)
 	}
 	slices.SortFunc(sets, compareReplicaSets)
 	for _, rs := range sets {
@@ -117,6 +140,10 @@ func (l *loader) load(objects []runtime.Object) {
 		l.namespace(name).budgets = indexBudgets(budgets)
 	}
 	l.addPods(pods)
+}
+
+// link works out what takes all the objects to know.
+func (l *loader) link() {
 	var deployments []*Workload
 	for _, ns := range l.namespaces {
 		for _, wl := range ns.workloads {
@@ -177,22 +204,14 @@ func compareReplicaSets(a, b *appsv1.ReplicaSet) int {
 }
 
 func (l *loader) addPods(pods []*v1.Pod) {
-	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
+	for _, pod := range pods {
 		l.chain.Complete(pod)
 		l.chain.Apply(pod)
 		finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-		return finished || pod.DeletionTimestamp != nil && pod.Spec.NodeName == ""
-	})
-	// The engine's indexes and ours take about as long to build, and share nothing.
-	var indexing sync.WaitGroup
-	defer indexing.Wait()
-	indexing.Go(func() {
-		for _, pod := range pods {
-			l.engine.Apply(pod)
+		if !finished && (pod.DeletionTimestamp == nil || pod.Spec.NodeName != "") {
+			l.forEngine <- pod
+			l.addPod(pod)
 		}
-	})
-	for _, pod := range pods {
-		l.addPod(pod)
 	}
 }
 

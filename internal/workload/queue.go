@@ -159,7 +159,7 @@ func (w *World) attempt(p *Pod) bool {
 	w.beforePlacing(p)
 	for _, victim := range victims {
 		if victim.active() {
-			w.events = append(w.events, Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
+			w.log(Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
 		}
 		w.remove(victim)
 	}

@@ -68,9 +68,9 @@ func (w *World) storeClaim(claim *v1.PersistentVolumeClaim) {
 	w.agenda.news.storage = true
 }
 
-func (w *World) storeVolume(pv *v1.PersistentVolume) {
-	put(w, w.objects, Ref{"", kindVolume, pv.Name}, runtime.Object(pv))
-	w.engine.Apply(pv)
+func (w *World) storeVolume(pv *v1.PersistentVolume) { w.store(Ref{"", kindVolume, pv.Name}, pv) }
+
+func (w *World) noteAvailability(pv *v1.PersistentVolume) {
 	if pv.Status.Phase == v1.VolumeAvailable {
 		put(w, w.storage.free, pv.Name, pv)
 	} else {

@@ -191,8 +191,10 @@ func (w *World) Mark() Mark { return Mark(len(w.events)) }
 func (w *World) Since(mark Mark) []Event { return slices.Clip(w.events[mark:]) }
 
 func (w *World) record(kind EventKind, p *Pod) {
-	w.events = append(w.events, Event{Kind: kind, Pod: p, Node: p.Node})
+	w.log(Event{Kind: kind, Pod: p, Node: p.Node})
 }
+
+func (w *World) log(e Event) { w.events = undo.Append(w.events, e) }
 
 // Unlisted reports whether a resource, such as "priorityclasses", could not be
 // read from the cluster, so that the lack of one proves nothing.
