@@ -23,6 +23,7 @@ var (
 var questions = []question{
 	{"plan create", "plan -f new.yaml", drawn},
 	{"plan rollout", "plan -f changed.yaml", drawn},
+	{"plan scale-up", "plan -f burst.yaml", plain},
 	{"plan --trace", "plan --trace -f few.yaml", plain},
 	{"why", "why -f pending.yaml", drawn},
 	{"lint", "lint", []string{"text", "json", "sarif"}},
@@ -53,6 +54,13 @@ func spreadByZone(app string) string {
 	return "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: " + app + "}}}]"
 }
 
+// burstPool is empty, and grows by a node for each pod of six CPUs.
+const burstPool = `apiVersion: berth.dev/v1
+kind: NodePools
+pools: [{name: burst, max: %d, size: {cpu: 8, memory: 32Gi}, zones: [zone-a, zone-b, zone-c], labels: {burst: "true"}}]
+---
+`
+
 // writeManifests writes the files that the questions name. They grow with the
 // cluster, except where the output lists every node for every pod.
 func writeManifests(dir string, nodes int) error {
@@ -64,6 +72,7 @@ func writeManifests(dir string, nodes int) error {
 		"changed.yaml": spread("service-0000", nodes, "500m"), // which the cluster runs
 		"few.yaml":     spread("web", 3, "500m"),
 		"pending.yaml": spread("web", nodes, "40"), // more than any node has
+		"burst.yaml":   fmt.Sprintf(burstPool, nodes) + deployment("team-00", "web", nodes, "6", "nodeSelector: {burst: 'true'}"),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666); err != nil {
 			return err

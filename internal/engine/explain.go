@@ -10,6 +10,12 @@ import (
 // Feasible returns the nodes that take the pod as the cluster stands.
 func (c *Cluster) Feasible(pod *v1.Pod) NodeSet { return c.export(c.begin(pod).filter(nothing)) }
 
+// IsFeasible is Feasible for one node.
+func (c *Cluster) IsFeasible(pod *v1.Pod, node string) bool {
+	cy := c.begin(pod)
+	return !cy.filterAmong(nothing, c.only(node)).empty()
+}
+
 // Ties returns the nodes with the top score. kube-scheduler picks one of them
 // at random, and Decide the one with the fewest pods, then the first by name.
 func (c *Cluster) Ties(pod *v1.Pod) NodeSet {

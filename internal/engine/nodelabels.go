@@ -46,7 +46,8 @@ func (c *Cluster) addLabel(id nodeID, name, value string) {
 	key.chunks += len(d.nodes.chunks)
 	key.nodes.add(id)
 	key.version++
-	if int(id) < len(key.domainOf) {
+	if key.has != nil {
+		c.widenTopology(key)
 		key.has.add(id)
 		key.domainOf[id] = d
 	}
@@ -60,7 +61,7 @@ func (c *Cluster) removeLabel(id nodeID, name, value string) {
 	key.chunks += len(d.nodes.chunks)
 	key.nodes.remove(id)
 	key.version++
-	if int(id) < len(key.domainOf) {
+	if key.has != nil {
 		key.has.remove(id)
 		key.domainOf[id] = nil
 	}
@@ -82,14 +83,20 @@ func (c *Cluster) topology(name string) *labelKey {
 	if key == nil || len(key.has) == len(c.all) {
 		return key
 	}
-	key.has, key.domainOf = extend(key.has, len(c.all)), extend(key.domainOf, len(c.nodes))
-	key.has.include(key.nodes)
-	for _, d := range key.domains {
-		for id := range d.nodes.ids() {
-			key.domainOf[id] = d
+	first := key.has == nil
+	if c.widenTopology(key); first {
+		key.has.include(key.nodes)
+		for _, d := range key.domains {
+			for id := range d.nodes.ids() {
+				key.domainOf[id] = d
+			}
 		}
 	}
 	return key
+}
+
+func (c *Cluster) widenTopology(key *labelKey) {
+	key.has, key.domainOf = extend(key.has, len(c.all)), extend(key.domainOf, len(c.nodes))
 }
 
 // keepLabelled removes from the set the nodes that lack a topology key.

@@ -69,8 +69,8 @@ func (s NodeSet) Names() []string {
 func (s NodeSet) byName() []nodeID {
 	ids := make([]nodeID, 0, s.Len())
 	if cap(ids) > 0 && 16*cap(ids) > len(s.cluster.order.byName) { // then sorting is the slower way
-		for _, r := range s.cluster.order.byName {
-			if r.id != noNode && r.id.word() < len(s.bits) && s.bits.has(r.id) {
+		for i := range s.cluster.order.byName {
+			if r := s.cluster.order.at(i); r.id != noNode && r.id.word() < len(s.bits) && s.bits.has(r.id) {
 				ids = append(ids, r.id)
 			}
 		}

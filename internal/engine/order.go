@@ -10,7 +10,8 @@ import (
 type tieOrder struct {
 	key []uint64 // pod count above rankBits, the name's rank below
 	// A name stays when its node goes, so that undoing a zone's removal moves nothing.
-	byName []*rankedName
+	names  []rankedName
+	byName []int32 // places in names: an insertion moves many, and pointers are slow to move
 	unused int
 }
 
@@ -30,35 +31,40 @@ func (o *tieOrder) rank(id nodeID) uint64 { return o.key[id] & rankMask }
 
 func (o *tieOrder) setPods(id nodeID, pods int) { o.key[id] = uint64(pods)<<rankBits | o.rank(id) }
 
+// at returns the name that is in a position.
+func (o *tieOrder) at(i int) *rankedName { return &o.names[o.byName[i]] }
+
 func (o *tieOrder) position(name string) (int, bool) {
-	return slices.BinarySearchFunc(o.byName, name, func(r *rankedName, name string) int { return strings.Compare(r.name, name) })
+	return slices.BinarySearchFunc(o.byName, name, func(place int32, name string) int { return strings.Compare(o.names[place].name, name) })
 }
 
 // insert ranks a new node, and notes the others that it had to move.
 func (o *tieOrder) insert(n *node, changes *changeLog) {
 	i, known := o.position(n.name)
 	if known {
-		o.byName[i].id, o.key[n.id] = n.id, o.byName[i].rank
+		o.at(i).id, o.key[n.id] = n.id, o.at(i).rank
 		o.unused--
 		return
 	}
-	o.byName, o.key[n.id] = slices.Insert(o.byName, i, &rankedName{name: n.name, id: n.id}), 0
+	o.byName, o.key[n.id] = slices.Insert(o.byName, i, int32(len(o.names))), 0
+	o.names = append(o.names, rankedName{name: n.name, id: n.id})
 	// Spread the ranks evenly over the smallest stretch that has room. A longer one must
 	// have more, so that nodes which keep arriving at one place seldom move many.
 	for reach := 0; ; reach = 2*reach + 1 {
 		from, to := max(0, i-reach), min(len(o.byName), i+reach+1)
 		low, high := uint64(0), uint64(rankMask)
 		if from > 0 {
-			low = o.byName[from-1].rank
+			low = o.at(from - 1).rank
 		}
 		if to < len(o.byName) {
-			high = o.byName[to].rank
+			high = o.at(to).rank
 		}
 		gap := min(rankGap, (high-low)/uint64(to-from+1))
 		if gap <= uint64(reach) && to-from < len(o.byName) {
 			continue
 		}
-		for _, r := range o.byName[from:to] {
+		for j := from; j < to; j++ {
+			r := o.at(j)
 			if low += gap; r.id != noNode {
 				o.key[r.id] = o.key[r.id]&^rankMask | low
 				changes.note(r.id)
@@ -71,8 +77,19 @@ func (o *tieOrder) insert(n *node, changes *changeLog) {
 
 func (o *tieOrder) remove(n *node) {
 	i, _ := o.position(n.name)
-	o.byName[i].id = noNode
+	o.at(i).id = noNode
 	if o.unused++; 2*o.unused > len(o.byName) {
-		o.byName, o.unused = slices.DeleteFunc(o.byName, func(r *rankedName) bool { return r.id == noNode }), 0
+		o.forgetUnused()
 	}
+}
+
+func (o *tieOrder) forgetUnused() {
+	used := make([]rankedName, 0, len(o.names)-o.unused)
+	for i := range o.byName {
+		if r := o.at(i); r.id != noNode {
+			o.byName[len(used)] = int32(len(used))
+			used = append(used, *r)
+		}
+	}
+	o.names, o.byName, o.unused = used, o.byName[:len(used)], 0
 }

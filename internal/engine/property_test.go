@@ -138,6 +138,12 @@ func TestQueriesEqualTwin(t *testing.T) {
 			}
 			for _, h := range twin.hosts {
 				expect("Eligible", wantsNode(pod, h.Node) && toleratesNode(pod, h.Node), h.Name)
+				if got, want := p.cluster.IsEligible(pod, h.Name), p.cluster.Eligible(pod).Has(h.Name); got != want {
+					t.Fatalf("IsEligible on %s is %t, but Eligible says %t", h.Name, got, want)
+				}
+				if got, want := p.cluster.IsFeasible(pod, h.Name), p.cluster.Feasible(pod).Has(h.Name); got != want {
+					t.Fatalf("IsFeasible on %s is %t, but Feasible says %t", h.Name, got, want)
+				}
 				expect("Matching", wantsNode(pod, h.Node), h.Name)
 				expect("Domains", metav1.HasLabel(h.ObjectMeta, term.TopologyKey), h.Labels[term.TopologyKey])
 				for _, other := range h.pods {

@@ -18,12 +18,21 @@ func (c *Cluster) Eligible(pod *v1.Pod) (nodes NodeSet) {
 
 // EligibleInto is Eligible for a caller that asks often. It overwrites a set, and so any copy of that.
 func (c *Cluster) EligibleInto(nodes *NodeSet, pod *v1.Pod) {
+	*nodes = NodeSet{c, append(nodes.bits[:0], c.eligible(pod)...)}
+}
+
+// IsEligible is Eligible for one node.
+func (c *Cluster) IsEligible(pod *v1.Pod, node string) bool {
+	return NodeSet{c, c.eligible(pod)}.Has(node)
+}
+
+func (c *Cluster) eligible(pod *v1.Pod) dense {
 	cy := c.bareCycle(pod)
 	cy.prepareNodeAffinity()
 	cy.start(nothing, cy.orAll(cy.affine))
 	cy.filterNodeName()
 	cy.keepTolerated(cy.alive)
-	*nodes = NodeSet{c, append(nodes.bits[:0], cy.alive...)}
+	return cy.alive
 }
 
 // Matching returns the nodes that pass a nodeSelector and a required node affinity. Either may be nil.

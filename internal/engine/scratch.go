@@ -15,7 +15,10 @@ type scratch struct {
 
 func (s *scratch) reset(words int) {
 	if words != s.words {
-		s.words, s.sets = words, nil
+		s.words = words
+		for i, set := range s.sets {
+			s.sets[i] = extend(set, words)[:words]
+		}
 	}
 	s.lent, s.spare, s.chunks, s.bands = 0, s.spare[:0], s.chunks[:0], s.bands[:0]
 }

@@ -86,7 +86,7 @@ func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node
 func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
 	defer c.Checkpoint()()
 	c.Apply(node)
-	if !c.Eligible(pod).Has(node.Name) {
+	if !c.IsEligible(pod, node.Name) {
 		return false
 	}
 	if daemons != nil {
@@ -96,7 +96,7 @@ func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool 
 			c.Reserve(daemon, node.Name)
 		}
 	}
-	return c.Feasible(pod).Has(node.Name)
+	return c.IsFeasible(pod, node.Name)
 }
 
 // Candidates yields the nodes that the pool could gain next, whatever its
@@ -105,7 +105,7 @@ func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool 
 // suit this one, smallest first; other pools have one for each zone.
 func (p *Pool) Candidates(c *engine.Cluster, pod *v1.Pod) iter.Seq[*v1.Node] {
 	// Zones take turns, so that a growing pool stays balanced.
-	turn := p.madeUp(c).Len()
+	turn := c.CountLabelled(Label, p.Name)
 	var name string
 	for number := turn + 1; name == "" || c.Node(name) != nil; number++ {
 		name = fmt.Sprintf("%s-new-%d", nodePrefix(p.Name), number)

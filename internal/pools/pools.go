@@ -177,7 +177,7 @@ func (p *Pool) Members(c *engine.Cluster) engine.NodeSet {
 
 // atMaximum looks nodes up by name only once the pool may be that large, and some may have gone.
 func (p *Pool) atMaximum(c *engine.Cluster) bool {
-	return p.Max > 0 && len(p.unmarked)+p.madeUp(c).Len() >= p.Max && (p.whole(c) || p.Members(c).Len() >= p.Max)
+	return p.Max > 0 && len(p.unmarked)+c.CountLabelled(Label, p.Name) >= p.Max && (p.whole(c) || p.Members(c).Len() >= p.Max)
 }
 
 // whole reports whether the provider's label shows as many nodes in the pool as it was loaded with.
