@@ -108,7 +108,7 @@ func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 
 // world reads the manifests, then the configuration and the cluster. It applies nothing.
 func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
-	defer resumeCollection()
+	defer loadingEnded()
 	manifests, err := in.manifests()
 	if err != nil {
 		return nil, nil, err

@@ -7,8 +7,9 @@ import (
 	"sync"
 )
 
-// postponeCollection makes garbage collections rare until [resumeCollection]. Nearly all that loading
-// a cluster allocates stays in use, so those that would come at each doubling from 4 MB find little to free.
+// postponeCollection puts off the first two garbage collections, and any more until [loadingEnded].
+// Nearly all that loading a cluster allocates stays in use, so those that
+// would come at each doubling from 4 MB find little to free.
 var postponeCollection = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -30,9 +31,8 @@ var postponeCollection = sync.OnceFunc(func() {
 })
 
 var (
-	loaded = make(chan struct{})
-	// resumeCollection says that the cluster is loaded. The first two collections stay put off.
-	resumeCollection = sync.OnceFunc(func() { close(loaded) })
+	loaded       = make(chan struct{})
+	loadingEnded = sync.OnceFunc(func() { close(loaded) })
 )
 
 // afterCollection calls f once the next garbage collection has ended.

@@ -35,7 +35,7 @@ that ends in .json gets JSON, and one that ends in .gz is compressed.`,
 			warn(cmd, "-n does not narrow a snapshot: placement depends on every namespace, so all are saved")
 		}
 		snapshot, err := in.snapshot()
-		resumeCollection()
+		loadingEnded()
 		if err != nil {
 			return err
 		}

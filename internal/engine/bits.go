@@ -37,7 +37,7 @@ func (d dense) and(other dense) { (*bitmap.Bitmap)(&d).And(bitmap.Bitmap(other))
 func (d dense) andNot(other dense) { (*bitmap.Bitmap)(&d).AndNot(bitmap.Bitmap(other)) }
 
 func (d dense) or(other dense) {
-	if other = other[:min(len(d), len(other))]; len(other) > 0 { // the library would grow d, or read past the end
+	if other = other[:min(len(d), len(other))]; len(other) > 0 { // the library would grow d for a longer one, and panics on an empty one
 		(*bitmap.Bitmap)(&d).Or(bitmap.Bitmap(other))
 	}
 }
@@ -64,7 +64,7 @@ func (d dense) exceeds(other dense) bool {
 
 // intersect sets d, which is not b, to what a and b share, and reports whether that is anything.
 func (d dense) intersect(a, b dense) bool {
-	copy(d, a)
+	copy(d, a[:len(d)])
 	d.and(b)
 	return !d.empty()
 }

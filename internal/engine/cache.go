@@ -43,6 +43,7 @@ type cache[K comparable, V any] struct {
 	byKey   map[K]*cached[K, V]
 	entries []*cached[K, V]
 	hand    int
+	last    *cached[K, V] // spares a run of like pods from hashing the key
 }
 
 type cached[K comparable, V any] struct {
@@ -53,9 +54,12 @@ type cached[K comparable, V any] struct {
 
 // get returns the key's value. Unless found, that is zero or another key's leftover.
 func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
-	if e := c.byKey[key]; e != nil {
-		e.used = true
-		return &e.value, true
+	if c.last == nil || c.last.key != key {
+		c.last = c.byKey[key]
+	}
+	if c.last != nil {
+		c.last.used = true
+		return &c.last.value, true
 	}
 	if c.byKey == nil {
 		c.byKey = map[K]*cached[K, V]{}

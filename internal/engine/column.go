@@ -2,7 +2,7 @@ package engine
 
 import "math/bits"
 
-// A column is the grader of last resort, for many terms that are not whole numbers. It goes node by node.
+// A column is the grader of last resort, for many terms that planes cannot add. It goes node by node.
 type column struct {
 	scratch *scratch
 	nodes   dense

@@ -10,8 +10,8 @@ import (
 )
 
 // A NodeSet is an immutable set of a cluster's nodes. The zero value is empty.
-// It outlives later questions and changes to pods, but should be asked for
-// again once one of its nodes has been deleted.
+// Unless it is only lent, it outlives later questions and changes to pods, but
+// should be asked for again once one of its nodes has been deleted.
 type NodeSet struct {
 	cluster *Cluster
 	bits    dense

@@ -17,14 +17,15 @@ func share(raw, most float64) int64 {
 }
 
 // A partition takes one plugin's raw scores as a sum of terms, and gives back its final ones as
-// sets of nodes that score alike. Both are few, so scoring costs some passes over the words of a set and none over the nodes.
+// sets of nodes that score alike. Both are usually few, and then scoring costs some passes
+// over the words of a set and none over the nodes.
 type partition struct {
 	scratch *scratch
 	nodes   dense
 	ignored dense // nodes that score nothing and have no part in normalising; nil for none
 	terms   []term
 
-	grades []grade // best first; only the first and last are sure to have nodes
+	grades []grade // best first; some may turn out to have no node
 	grader grader  // which is one of the following
 	tiers  tiers
 	planes planes
@@ -82,8 +83,8 @@ func (p *partition) reset(s *scratch, feasible dense) {
 	p.scratch, p.nodes, p.ignored, p.terms = s, feasible, nil, p.terms[:0]
 }
 
-// restrict leaves out the nodes beyond a set (nil for none), and returns those that remain.
-func (p *partition) restrict(to dense) dense {
+// ignoreBeyond, called at most once, ignores the nodes beyond a set (nil for none). It returns those that remain.
+func (p *partition) ignoreBeyond(to dense) dense {
 	if to != nil && p.nodes.exceeds(to) {
 		p.ignored = p.scratch.without(p.nodes, to)
 		p.nodes = p.scratch.without(p.nodes, p.ignored)
@@ -107,6 +108,20 @@ func (t *term) raise(nodes sparse, amount float64) {
 	if nodes.count > 0 {
 		t.raises = append(t.raises, raise{nodes, amount})
 	}
+}
+
+// foldLast adds the last term to the one before if both raise the same sets, as a pod's own term
+// and that of its running siblings do. Their amounts must be whole, or the sum might round otherwise.
+func (p *partition) foldLast() {
+	n := len(p.terms) - 1
+	if n == 0 || !slices.EqualFunc(p.terms[n-1].raises, p.terms[n].raises, func(a, b raise) bool { return a.nodes.equals(b.nodes) }) {
+		return
+	}
+	for i, r := range p.terms[n].raises {
+		p.terms[n-1].raises[i].amount += r.amount
+	}
+	p.terms[n-1].rest += p.terms[n].rest
+	p.terms = p.terms[:n]
 }
 
 // flat gives all nodes one final score.

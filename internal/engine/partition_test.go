@@ -25,7 +25,7 @@ func TestPartitionGradesEachNodeByItsSum(t *testing.T) {
 			counted = feasible
 		}
 		p.reset(&s, feasible)
-		scored := p.restrict(counted)
+		scored := p.ignoreBeyond(counted)
 		sums, whole, size := make([]float64, words*blockSize), random.IntN(3) > 0, []int{3, 100, 1 << 20, 1 << 33}[random.IntN(4)]
 		for range 1 + random.IntN(12) {
 			addRandomTerm(random, &p, sums, func() float64 {

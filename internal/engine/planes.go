@@ -21,7 +21,7 @@ type planes struct {
 	rising bool // higher sums score more
 }
 
-// sum reports false if the terms are not such as it can add.
+// sum reports false unless the terms raise only the nodes that they name, by whole amounts of moderate size.
 func (ps *planes) sum(terms []term, nodes dense, s *scratch) bool {
 	var floor, ceiling float64
 	for _, t := range terms {
@@ -98,7 +98,7 @@ func (ps *planes) normalise(final scale) (given markSet) {
 // gather takes from the nodes that are left those that score as much as is wanted.
 func (ps *planes) gather(into dense, wanted mark) {
 	least, sums := int(ps.all.least), int(ps.all.most-ps.all.least)+1
-	edge := least + sort.Search(sums, func(i int) bool { return ps.final.mark(float64(least+i), ps.all) >= wanted == ps.rising })
+	edge := least + sort.Search(sums, func(i int) bool { return (ps.final.mark(float64(least+i), ps.all) >= wanted) == ps.rising })
 	above := ps.atLeast(edge)
 	if copy(into, ps.left); ps.rising {
 		into.and(above)
@@ -109,7 +109,7 @@ func (ps *planes) gather(into dense, wanted mark) {
 	ps.scratch.release(above)
 }
 
-// atLeast lends a set that, of the nodes that are left, has those whose sums reach one.
+// atLeast lends a set that, of the nodes that are left, has those whose sums are raw or more.
 // Each digit overrules what the lower ones said, unless it is equal.
 func (ps *planes) atLeast(raw int) dense {
 	if float64(raw) > ps.all.most {

@@ -188,6 +188,7 @@ func (cy *cycle) scorePodAffinity(p *partition) bool {
 		for _, b := range t.bands {
 			term.raise(b.nodes, float64(b.count)*float64(weight))
 		}
+		p.foldLast()
 	}
 	a.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) {
 		weigh(cy.count(cy.selectorOfTerm(cy.pod.Namespace, term)), term.TopologyKey, weight)

@@ -34,7 +34,7 @@ func TestEngineEqualsTwin(t *testing.T) {
 // Large clusters cross the engine's blocks of 64 nodes, and long runs of pods lean on what it keeps between decisions.
 func TestEngineEqualsTwinOnLargeClusters(t *testing.T) {
 	forSeeds(t, 16, func(t *testing.T, seed uint64) {
-		nodes := []int{63, 130, 300, 700, 128, 200, 450, 3000}[seed%8]
+		nodes := []int{63, 130, 300, 700, 128, 200, 450, 4000}[seed%8] // the last fills enough blocks for sparse sets to get mirrors
 		p := newPair(t, seed, nodes, newDice(seed).between(0, 2))
 		for range 5 {
 			templates := pick(p.generator, []*v1.Pod{p.tellingTemplate()}, repeat(p.generator, 2, 6, p.tellingTemplate), repeat(p.generator, 40, 40, p.anyTemplate))

@@ -45,7 +45,7 @@ func (s *scratch) empty() dense {
 
 func (s *scratch) clone(from dense) dense {
 	d := s.dirty()
-	copy(d, from)
+	copy(d, from[:len(d)])
 	return d
 }
 
@@ -86,11 +86,22 @@ func (s *scratch) mask(from sparse, within dense) sparse {
 	return sparse{chunks: s.chunks[start:], count: count}
 }
 
+// shared lends the nodes that two sets share.
+func (s *scratch) shared(a dense, b sparse) dense {
+	if b.mirror == nil {
+		d := s.empty()
+		s.includeShared(d, a, b)
+		return d
+	}
+	d := s.clone(a)
+	d.restrict(b)
+	return d
+}
+
 // includeShared adds to a set the nodes that two others share.
 func (s *scratch) includeShared(to, a dense, b sparse) {
 	if b.mirror != nil {
-		shared := s.clone(a)
-		shared.restrict(b)
+		shared := s.shared(a, b)
 		to.or(shared)
 		s.release(shared)
 		return

@@ -88,6 +88,10 @@ func (s *sparse) remove(id nodeID) bool {
 	return true
 }
 
+func (s sparse) equals(other sparse) bool {
+	return s.count == other.count && slices.Equal(s.chunks, other.chunks)
+}
+
 // first must not be asked of an empty set.
 func (s sparse) first() nodeID { return lowest(s.chunks[0].word, s.chunks[0].bits) }
 

@@ -213,7 +213,7 @@ func (cy *cycle) scoreSpread(p *partition) bool {
 	if cy.spread[0].index >= 0 || !cy.profile.systemDefaults {
 		labelled = cy.withEveryKey(false)
 	}
-	scored := p.restrict(labelled)
+	scored := p.ignoreBeyond(labelled)
 	for _, c := range soft {
 		if c.key != nil {
 			cy.addCrowding(p, c, scored, labelled)

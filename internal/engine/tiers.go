@@ -52,9 +52,9 @@ func (ts *tiers) split(by term) {
 			if ts.shared {
 				ts.list[0].nodes, ts.shared = ts.scratch.clone(ts.list[0].nodes), false
 			}
-			to := ts.tierFor(ts.list[i].raw+r.amount, old)
-			ts.scratch.includeShared(to, ts.list[i].nodes, r.nodes)
-			ts.list[i].nodes.exclude(r.nodes)
+			from := ts.list[i].nodes
+			ts.collect(ts.list[i].raw+r.amount, from, r.nodes, old)
+			from.exclude(r.nodes)
 		}
 		ts.list[i].raw += by.rest
 	}
@@ -64,15 +64,15 @@ func (ts *tiers) split(by term) {
 	}
 }
 
-// tierFor returns the nodes of a tier that is not among the old ones, and adds that if need be.
-func (ts *tiers) tierFor(raw float64, old int) dense {
+// collect puts the nodes that two sets share in a tier that is not among the old ones.
+func (ts *tiers) collect(raw float64, a dense, b sparse, old int) {
 	for _, t := range ts.list[old:] {
 		if t.raw == raw {
-			return t.nodes
+			ts.scratch.includeShared(t.nodes, a, b)
+			return
 		}
 	}
-	ts.list = append(ts.list, tier{ts.scratch.empty(), raw})
-	return ts.list[len(ts.list)-1].nodes
+	ts.list = append(ts.list, tier{ts.scratch.shared(a, b), raw})
 }
 
 // dropEmpty removes the empty ones among the first n tiers.
