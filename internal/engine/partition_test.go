@@ -41,6 +41,9 @@ func TestPartitionGradesEachNodeByItsSum(t *testing.T) {
 		}
 		p.normalise(final)
 		used[fmt.Sprintf("%T", p.grader)]++
+		if p.grader == &p.tiers && len(p.tiers.list) > manySplits {
+			t.Fatalf("seed %d: %d tiers are each marked for every raise of the last term", seed, len(p.tiers.list))
+		}
 
 		left := s.clone(feasible)
 		for i, g := range p.grades {

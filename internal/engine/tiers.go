@@ -24,15 +24,17 @@ type tier struct {
 // unmarked is for a part of a tier that is known to have no node.
 const unmarked mark = -1
 
+// manySplits bounds the tiers times the terms that are still to come.
+const manySplits = 40
+
 // sum gives up, and reports false, once the tiers promise to cost more than another grader.
 func (ts *tiers) sum(terms []term, nodes dense, s *scratch) bool {
-	const manySplits = 40
 	ts.scratch, ts.list, ts.shared, ts.last = s, append(ts.list[:0], tier{nodes: nodes}), true, term{}
 	for i, t := range terms {
+		ts.split(ts.last)
 		if len(ts.list)*(len(terms)-i) > manySplits {
 			return false
 		}
-		ts.split(ts.last)
 		ts.last = t
 	}
 	ts.raised = s.empty()
