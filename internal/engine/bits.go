@@ -42,8 +42,8 @@ func (d dense) or(other dense) {
 	}
 }
 
-// overlaps reports whether the sets share a node.
-func (d dense) overlaps(other dense) bool {
+// meetsDense reports whether the sets share a node.
+func (d dense) meetsDense(other dense) bool {
 	for w, word := range other[:len(d)] {
 		if d[w]&word != 0 {
 			return true

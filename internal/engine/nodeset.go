@@ -103,7 +103,7 @@ func (s NodeSet) AppendKey(key []byte) []byte {
 
 // Meets reports whether the sets share a node.
 func (s NodeSet) Meets(other NodeSet) bool {
-	return s.bits[:min(len(s.bits), len(other.bits))].overlaps(other.bits)
+	return s.bits[:min(len(s.bits), len(other.bits))].meetsDense(other.bits)
 }
 
 // Within reports whether all of its nodes are in the other set.

@@ -71,7 +71,7 @@ func (ps *planes) extreme(highest bool) float64 {
 	running, sum := ps.scratch.clone(ps.left), ps.floor
 	for k, digit := range slices.Backward(ps.digits) {
 		switch {
-		case highest && running.overlaps(digit):
+		case highest && running.meetsDense(digit):
 			running.and(digit)
 			sum += 1 << k
 		case highest:

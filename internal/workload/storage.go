@@ -18,10 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 )
 
-const (
-	kindClaim  = "PersistentVolumeClaim"
-	kindVolume = "PersistentVolume"
-)
+const kindClaim = "PersistentVolumeClaim"
 
 // storage is the volume controller's part. Claims that were unbound in the
 // snapshot are not in it: whatever kept them so is taken to last.
@@ -67,8 +64,6 @@ func (w *World) storeClaim(claim *v1.PersistentVolumeClaim) {
 	w.engine.Apply(claim)
 	w.agenda.news.storage = true
 }
-
-func (w *World) storeVolume(pv *v1.PersistentVolume) { w.store(Ref{"", kindVolume, pv.Name}, pv) }
 
 func (w *World) noteAvailability(pv *v1.PersistentVolume) {
 	if pv.Status.Phase == v1.VolumeAvailable {
@@ -137,7 +132,7 @@ func (w *World) bind(claim *v1.PersistentVolumeClaim, pv *v1.PersistentVolume) {
 	boundVolume.Status.Phase = v1.VolumeBound
 	boundClaim.Spec.VolumeName, boundClaim.Status.Phase = pv.Name, v1.ClaimBound
 	boundClaim.Annotations = with(claim.Annotations, volume.AnnBindCompleted, "yes")
-	w.storeVolume(&boundVolume)
+	w.store(RefOf(&boundVolume), &boundVolume)
 	w.storeClaim(&boundClaim)
 }
 
