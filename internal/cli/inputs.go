@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -31,6 +32,7 @@ type inputs struct {
 	configFile    string
 	allNamespaces bool
 	chunkSize     int
+	allow         finding.Allow
 
 	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
 	wantMetrics bool
@@ -54,6 +56,7 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
+	in.addAllowFlag()
 	return in
 }
 
@@ -163,7 +166,7 @@ func (in *inputs) snapshot() (*source.Snapshot, error) {
 		return nil, err
 	}
 	for _, gap := range snapshot.Gaps {
-		warn(in.cmd, gap)
+		warn(in.cmd, gap.Text)
 	}
 	return snapshot, nil
 }

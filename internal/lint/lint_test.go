@@ -18,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/fixture"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -103,9 +104,9 @@ func TestWhatIsShown(t *testing.T) {
 }
 
 func TestWhatCouldNotBeListedIsNotMissing(t *testing.T) {
-	for gap, want := range map[string]int{"no permission to list services": 2, "no permission to list priorityclasses.scheduling.k8s.io": 1, "no permission to list poddisruptionbudgets.policy": 1} {
+	for gap, want := range map[string]int{"services": 2, "priorityclasses.scheduling.k8s.io": 1, "poddisruptionbudgets.policy": 1} {
 		snapshot := must(source.ReadSnapshot(t.Context(), text(cluster)))(t)
-		snapshot.Gaps = []string{gap}
+		snapshot.Gaps = []object.Gap{{Resource: gap, Text: "no permission"}}
 		manifests := must(source.ReadManifests(t.Context(), text(web(2, "priorityClassName: gold"))))(t)
 		result := must(Run(must(workload.Load(snapshot, nil))(t), manifests, Options{Cluster: true}))(t)
 		if got := len(result.of(refused)) + len(result.of(missingBudget)); got != want {

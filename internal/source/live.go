@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	apiobject "github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -107,7 +108,7 @@ func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 	default:
 		return nil, fmt.Errorf("cannot list %s: %w", resource, err)
 	}
-	return []entry{{info: &snapshotInfo{Gaps: []string{gap}}}}, nil
+	return []entry{{info: &snapshotInfo{Unlisted: []apiobject.Gap{{Resource: resource, Text: gap}}}}}, nil
 }
 
 func (k *kind) apiPath() string {
@@ -172,7 +173,8 @@ func (l *lister) autoscaler(ctx context.Context) (*snapshotInfo, error) {
 	info := &snapshotInfo{ClusterAutoscaler: err == nil}
 	switch {
 	case apierrors.IsForbidden(err):
-		info.Gaps = []string{"no permission to get configmaps/" + autoscalerStatus + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}
+		const resource = "configmaps/" + autoscalerStatus
+		info.Unlisted = []apiobject.Gap{{Resource: resource, Text: "no permission to get " + resource + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}}
 	case err != nil && !apierrors.IsNotFound(err):
 		return info, fmt.Errorf("cannot look for cluster-autoscaler: %w", err)
 	}

@@ -150,7 +150,7 @@ func (r rig) testPermissions(t *testing.T) {
 	r.kubectl(t, "create", "clusterrole", "minimal", "--verb", "list", "--resource", "nodes,pods")
 	r.grant(t, "minimal", "minimal")
 	partial := r.read(t, Live{Config: r.as("minimal")})
-	gaps := strings.Join(snapshotOf(t, written(t, partial.WriteJSON)).Gaps, "\n")
+	gaps := fmt.Sprint(snapshotOf(t, written(t, partial.WriteJSON)).Gaps)
 	if !strings.Contains(gaps, "no permission to list poddisruptionbudgets.policy across the cluster: drains") || strings.Contains(gaps, "karpenter") {
 		t.Errorf("the gaps are:\n%s", gaps)
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	apiobject "github.com/berth-scheduler/berth/internal/object"
 )
 
 // A Snapshot is a cluster as it stands.
@@ -16,7 +18,7 @@ type Snapshot struct {
 	// depend on, and are not defaulted. Custom kinds are *unstructured.Unstructured.
 	Objects []runtime.Object
 	// Gaps name each kind that could not be listed and what that leaves unchecked.
-	Gaps []string
+	Gaps []apiobject.Gap
 	// Version is the API server's release, such as "v1.34.3", if known.
 	Version string
 	// ClusterAutoscaler is set if the cluster holds that program's status record,
@@ -46,9 +48,11 @@ type snapshotInfo struct {
 	Metadata   struct {
 		Name string `json:"name"`
 	} `json:"metadata"`
-	ServerVersion     string   `json:"serverVersion,omitempty"`
-	ClusterAutoscaler bool     `json:"clusterAutoscaler,omitempty"`
-	Gaps              []string `json:"gaps,omitempty"`
+	ServerVersion     string          `json:"serverVersion,omitempty"`
+	ClusterAutoscaler bool            `json:"clusterAutoscaler,omitempty"`
+	Unlisted          []apiobject.Gap `json:"unlisted,omitempty"`
+	// Gaps are Unlisted as the first snapshots have it. They are read and never written.
+	Gaps []string `json:"gaps,omitempty"`
 }
 
 var infoType = typeMeta{ownGroup + "/v1", "SnapshotInfo"}
@@ -81,7 +85,7 @@ func assemble(entries []entry) *Snapshot {
 		}
 		s.Version = cmp.Or(e.info.ServerVersion, s.Version)
 		s.ClusterAutoscaler = s.ClusterAutoscaler || e.info.ClusterAutoscaler
-		s.Gaps = append(s.Gaps, e.info.Gaps...)
+		s.Gaps = append(s.Gaps, e.info.gaps()...)
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(compareEntries(&entries[a], &entries[b]), int(a-b)) })
 	for n, i := range order {

@@ -3,7 +3,6 @@ package workload
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -77,8 +76,8 @@ func (w *World) dryRun(m *source.Manifest, r *revision, raw *v1.Pod) (*v1.Pod, e
 func (w *World) judge(refusal error) (Status, string) {
 	text := refusal.Error()
 	for phrase, resource := range map[string]string{"no PriorityClass with name": "priorityclasses", `RuntimeClass "`: "runtimeclasses"} {
-		if i := slices.IndexFunc(w.gaps, func(gap string) bool { return strings.Contains(gap, resource) }); i >= 0 && strings.Contains(text, phrase) {
-			return Unchecked, w.gaps[i]
+		if gap, ok := w.gaps.unlisted[resource]; ok && strings.Contains(text, phrase) {
+			return Unchecked, gap.Text
 		}
 	}
 	return Rejected, text

@@ -201,6 +201,7 @@ func (e *EvictionError) Error() string { return e.text }
 // Evict asks the eviction API to delete a pod, which then terminates during the next Settle.
 // The error, if any, is an [*EvictionError].
 func (w *World) Evict(p *Pod) error {
+	w.Need(p.Workload, "poddisruptionbudgets")
 	if refusal := p.EvictionRefusal(); refusal != nil {
 		return refusal
 	}

@@ -4,6 +4,7 @@ import "math/rand/v2"
 
 // chance is how a shuffled World draws. Its zero value draws nothing.
 type chance struct {
+	order    order // if it is not anyOrder, nothing is drawn
 	shuffled bool
 	dice     rand.PCG
 	// These hold for a whole run, as an app's habits do.
@@ -25,10 +26,19 @@ const (
 // Shuffle leaves to chance, from now until undone, what Kubernetes leaves to
 // chance: the choice among equal nodes and equal pods, who gets there first, and
 // how long pods take to start and stop.
-// The same seed gives the same run.
+// The same seed gives the same run. Those from 1 to [HardOrders] draw nothing, and only reorder the queue.
 func (w *World) Shuffle(seed uint64) {
 	c := &w.counters.chance
-	c.shuffled, c.dice = true, *rand.NewPCG(seed, 0)
+	if 1 <= seed && seed <= HardOrders {
+		*c = chance{order: order(seed)}
+		waiting := w.agenda.queue
+		w.agenda.queue = nil
+		for _, t := range waiting {
+			w.requeue(t.group)
+		}
+		return
+	}
+	*c = chance{shuffled: true, dice: *rand.NewPCG(seed, 0)}
 	dice := w.dice()
 	c.starting, c.stopping, c.racing = pace(dice.IntN(int(last))), pace(dice.IntN(int(paces))), dice.IntN(2) == 0
 }

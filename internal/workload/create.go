@@ -13,10 +13,12 @@ const assumeReady = "a pod that is placed is assumed to become Ready"
 func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	pod, err := w.accept(wl, r, s)
 	if err != nil {
+		w.NeedPod(wl, r.raw(wl), true)
 		set(w, &wl.refusal, err)
 		put(w, w.refused, wl, true)
 		return false
 	}
+	w.NeedPod(wl, pod, true)
 	for _, text := range r.mould.assumptions {
 		w.Assume(text)
 	}

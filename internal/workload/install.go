@@ -65,6 +65,7 @@ func (w *World) Install(manifests []*source.Manifest) (*Installation, error) {
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.weight, b.weight), a.ref.Compare(b.ref))
 	})
+	w.assumeInert(manifests)
 	in := &Installation{}
 	var autoscaled []Ref
 	settled := false

@@ -13,6 +13,9 @@ func (w *World) Checkpoint() (undo func()) {
 		w.events, w.agenda, w.counters = w.events[:events], agenda, counters
 		undoChain()
 		undoEngine()
+		if w.journal.Open() == 0 {
+			clear(w.gaps.needed)
+		}
 	}
 }
 

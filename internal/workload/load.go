@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/internal/admission"
@@ -38,7 +39,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
 		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, down: map[string]bool{}, assumptions: map[string]bool{},
 		applied: map[Ref]bool{}, merges: map[*source.Manifest]merge{},
-		gaps: snapshot.Gaps, dryRuns: map[dryRunKey]dryRunAnswer{},
+		gaps: newGaps(snapshot.Gaps), owners: map[schema.GroupKind]bool{}, dryRuns: map[dryRunKey]dryRunAnswer{},
 		progress: map[*Workload]*progress{},
 		storage:  storage{free: map[string]*v1.PersistentVolume{}},
 		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
@@ -51,7 +52,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
 	l.load(objects)
 	for _, gap := range snapshot.Gaps {
-		w.Assume(gap)
+		w.Assume(gap.Text)
 	}
 	if v := snapshot.Version; v != "" && !strings.HasPrefix(v, "v"+referenceRelease+".") {
 		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, referenceRelease))
@@ -175,6 +176,7 @@ func (l *loader) addBudget(object *policyv1.PodDisruptionBudget) {
 func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) {
 	wl := l.workload(ref)
 	wl.Object = object
+	l.noteOwners(object.(metav1.Object))
 	if ref.Kind != KindCronJob {
 		wl.Replicas = min(replicasOf(object), MaxReplicas)
 	}
@@ -205,6 +207,7 @@ func compareReplicaSets(a, b *appsv1.ReplicaSet) int {
 
 func (l *loader) addPods(pods []*v1.Pod) {
 	for _, pod := range pods {
+		l.noteOwners(pod)
 		l.chain.Complete(pod)
 		l.chain.Apply(pod)
 		finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed

@@ -57,7 +57,7 @@ func (a turn) Before(b turn) bool {
 
 // enqueue hands a pod without a node to the scheduler.
 func (w *World) enqueue(p *Pod) {
-	if why := w.engine.Unmodelled(p.Pod); why != "" {
+	if why := w.Unmodelled(p.Pod); why != "" {
 		p.Status, p.message = Unchecked, why
 		return
 	}
@@ -110,7 +110,9 @@ func (w *World) requeue(g *group) {
 	}
 	set(w, &g.state, queued)
 	t := turn{group: g, priority: corehelpers.PodPriority(p.Pod), late: p.target == "", order: p.turn}
-	if w.counters.shuffled {
+	if w.counters.order != anyOrder {
+		t.order, t.late = w.rank(p), true
+	} else if w.counters.shuffled {
 		t.order = w.nextTurn()
 		t.late = t.late && t.order%2 == 0
 	}
@@ -138,7 +140,13 @@ func (w *World) attempt(p *Pod) bool {
 	if len(d.Victims) > 0 && w.reportBudgets() {
 		d = w.decide(p.Pod)
 	}
+	if len(d.Victims) > 0 && p.New {
+		w.Need(p.Workload, "poddisruptionbudgets")
+	}
 	if d.Node == "" {
+		if p.New && w.Autoscale {
+			w.Need(p.Workload, "nodepools", "configmaps/cluster-autoscaler-status")
+		}
 		set(w, &p.group.plugins, d.Failure.Plugins)
 		if node := p.Pod.Status.NominatedNodeName; node != "" && !d.Failure.KeepNomination {
 			plain := *p.Pod

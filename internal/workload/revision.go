@@ -30,6 +30,7 @@ type revision struct {
 	earlier *revision // where to find a sample, if it has none
 	group   *group
 	mould   mould
+	ranked  ranked
 }
 
 type tally struct{ present, active, ready int }

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/admission"
@@ -39,7 +39,8 @@ type World struct {
 	storage     storage
 	pools       *pools.Set
 	assumptions map[string]bool
-	gaps        []string
+	gaps        gaps
+	owners      map[schema.GroupKind]bool // the custom kinds that own pods or workloads
 	dryRuns     map[dryRunKey]dryRunAnswer
 
 	agenda   agenda
@@ -195,12 +196,6 @@ func (w *World) record(kind EventKind, p *Pod) {
 }
 
 func (w *World) log(e Event) { w.events = undo.Append(w.events, e) }
-
-// Unlisted reports whether a resource, such as "priorityclasses", could not be
-// read from the cluster, so that the lack of one proves nothing.
-func (w *World) Unlisted(resource string) bool {
-	return slices.ContainsFunc(w.gaps, func(gap string) bool { return strings.Contains(gap, " "+resource) })
-}
 
 // List returns, in order, the stored objects of one type, such as *v1.PersistentVolume. Pods are not among them.
 func List[T runtime.Object](w *World) []T {
