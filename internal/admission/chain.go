@@ -18,15 +18,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/berth-scheduler/berth/internal/platform"
 	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Chain is the API server's admission plugins, with the objects that they
 // consult. Use it from one goroutine.
 type Chain struct {
-	// ServerVersion, such as "v1.34.1-gke.1000", tells of a provider that
-	// enables more plugins than Kubernetes does. Set it before the first pod.
+	// ServerVersion, such as "v1.34.1-gke.1000", is one sign of the platform,
+	// and the nodes give others. Set it before the first pod.
 	ServerVersion string
+	signs         platform.Signs
 
 	priorityClasses map[string]*schedulingv1.PriorityClass
 	runtimeClasses  map[string]*nodev1.RuntimeClass
@@ -66,6 +68,9 @@ var systemPriorities = map[string]int32{
 	"system-node-critical":    2_000_001_000,
 }
 
+// Platform returns the one whose plugins the chain applies.
+func (c *Chain) Platform() platform.Platform { return c.signs.Platform(c.ServerVersion) }
+
 // Apply adds or updates a defaulted object, and ignores kinds that admission
 // does not read. A pod or claim counts against quotas as one that the cluster
 // had already; for a new one, call [Chain.Charge] first.
@@ -81,6 +86,11 @@ func (c *Chain) set(obj runtime.Object, present bool) {
 			c.record(obj, found)
 		} else {
 			c.record(obj, deleted)
+		}
+	case *v1.Node:
+		if before, after := c.signs, c.signs.With(o); after != before {
+			c.signs = after
+			c.journal.Add(func() { c.signs = before })
 		}
 	case *schedulingv1.PriorityClass:
 		put(c, c.priorityClasses, o.Name, o, present)

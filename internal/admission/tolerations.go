@@ -30,10 +30,10 @@ func tolerateNodeFailure(spec *v1.PodSpec) {
 	}
 }
 
-// resourceTolerations is the ExtendedResourceToleration plugin, which EKS and
-// GKE enable: a pod that asks for a device tolerates the taint named after it.
+// resourceTolerations is the ExtendedResourceToleration plugin, which most
+// services enable: a pod that asks for a device tolerates the taint named after it.
 func (c *Chain) resourceTolerations(spec *v1.PodSpec) (added []v1.Toleration) {
-	if !strings.Contains(c.ServerVersion, "-eks-") && !strings.Contains(c.ServerVersion, "-gke.") {
+	if !c.Platform().DeviceTolerations {
 		return nil
 	}
 	for container := range containers(spec) {

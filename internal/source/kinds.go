@@ -28,7 +28,7 @@ const (
 	annotationFields = `annotations{
 		berth.dev/*
 		kubernetes.io/config.mirror controller.kubernetes.io/pod-deletion-cost kubectl.kubernetes.io/restartedAt
-		scheduler.alpha.kubernetes.io/* batch.kubernetes.io/job-completion-index
+		scheduler.alpha.kubernetes.io/* openshift.io/node-selector batch.kubernetes.io/job-completion-index
 		deployment.kubernetes.io/* deprecated.daemonset.template.generation
 		pv.kubernetes.io/bind-completed pv.kubernetes.io/bound-by-controller pv.kubernetes.io/migrated-to
 		volume.kubernetes.io/selected-node volume.beta.kubernetes.io/storage-class storage.alpha.kubernetes.io/migrated-plugins
@@ -117,7 +117,7 @@ var kinds = []*kind{
 		fields:  `webhooks{name rules namespaceSelector objectSelector failurePolicy sideEffects matchConditions{name}}`,
 		without: "webhooks that may change new pods are unknown"},
 	{typeMeta: typeMeta{"v1", "Node"}, resource: "nodes", new: newObject[v1.Node],
-		fields: `spec{taints unschedulable} status{capacity allocatable images conditions{type status}}`},
+		fields: `spec{taints unschedulable} status{capacity allocatable images conditions{type status} nodeInfo{kubeletVersion}}`},
 	{typeMeta: typeMeta{"karpenter.sh/v1", "NodePool"}, resource: "nodepools", new: newObject[unstructured.Unstructured], addOn: true,
 		fields:  `spec{template{metadata{labels} spec} limits weight replicas disruption} status{resources nodes conditions{type status}}`,
 		without: "nodes that Karpenter would add are unknown"},
