@@ -34,14 +34,16 @@ type Result struct {
 	// Moves hold only in this order, each once the last one's replacement is ready.
 	Moves []Move `json:"moves"`
 	// Emptiable nodes can all be drained, in this order, once the moves are made.
-	Emptiable   []string      `json:"emptiable"`
-	Assumptions []string      `json:"assumptions"`
-	Summary     finding.Tally `json:"summary"`
+	Emptiable   []string       `json:"emptiable"`
+	Assumptions []string       `json:"assumptions"`
+	Doubts      finding.Doubts `json:"doubts,omitempty"`
+	Summary     finding.Tally  `json:"summary"`
 }
 
 // Options narrow an audit.
 type Options struct {
 	Namespace string // of the workloads to report on; "" for all
+	Allow     finding.Allow
 	Progress  func(done, total int)
 }
 
@@ -89,6 +91,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 	result.Emptiable = a.emptiable(a.refuges(flawed), func(done, total int) { options.Progress(total+done, 2*total) })
 	result.Findings = append(result.Findings, a.emptiableFindings(result.Emptiable)...)
 
+	result.Doubts = append(options.Allow.UncheckedIn(w, installation), options.Allow.GapsOf(w)...)
 	finding.Sort(result.Findings)
 	result.Summary, result.Assumptions = finding.Count(result.Findings), append(result.Assumptions, a.notes...)
 	return result, nil

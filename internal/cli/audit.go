@@ -33,12 +33,12 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			return err
 		}
 		update, stop := startProgress(cmd, "auditing")
-		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Progress: update})
+		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Allow: in.allow, Progress: update})
 		stop()
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, failOn.reachedBy(result.Findings), renderers{
+		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
 			"text": func(to io.Writer) error { return report.Audit(to, result) },
 			"html": func(to io.Writer) error {
 				maps := &atlas.Atlas{Namespace: in.shownNamespace()}

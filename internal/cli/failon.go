@@ -29,7 +29,8 @@ func (t *threshold) Set(name string) error {
 	return nil
 }
 
-// reachedBy reports whether any finding is as grave as the threshold.
-func (t *threshold) reachedBy(findings []finding.Finding) bool {
-	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity.AtLeast(finding.Severity(*t)) })
+// reachedBy reports whether any finding is as grave as the threshold. A doubt is as grave as an error.
+func (t *threshold) reachedBy(findings []finding.Finding, doubts finding.Doubts) bool {
+	return *t != "never" && doubts.Fail() ||
+		slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity.AtLeast(finding.Severity(*t)) })
 }

@@ -44,6 +44,7 @@ could not be checked.`,
 			return err
 		}
 		var stop func()
+		options.Allow = in.allow
 		options.Nodes = options.Nodes || options.SurviveZone || len(options.Pools) > 0
 		options.Progress, stop = startProgress(cmd, "filling the cluster")
 		result, err := fit.Run(w, manifests, options)

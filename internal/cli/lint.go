@@ -58,7 +58,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			return err
 		}
 		options.Cluster, options.Namespace = *live || in.hasSnapshot() || !in.hasManifests(), in.shownNamespace()
-		in.noCluster = !options.Cluster
+		options.Allow, in.noCluster = in.allow, !options.Cluster
 		w, manifests, err := in.world()
 		if err != nil {
 			return err
@@ -67,7 +67,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, failOn.reachedBy(result.Findings), renderers{
+		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
 			"text":  func(to io.Writer) error { return report.Lint(to, result) },
 			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), result.Rules, result.Findings) },
 		})

@@ -24,7 +24,8 @@ Pending. Updates are merged onto what runs and rolled out step by step. Nothing
 is written to the cluster.
 
 Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
-evicting others, or a rollout that is stuck.`,
+evicting others, or a rollout that is stuck, in this run or any other that berth
+tried; or an answer that needed something that berth could not list.`,
 		Example: `  berth plan -f app.yaml
   berth plan --snapshot cluster.yaml -f app.yaml --trace
   helm template shop ./chart | berth plan -f - -o json`,
@@ -54,7 +55,7 @@ evicting others, or a rollout that is stuck.`,
 		if server != nil {
 			w.DryRun = func(pod *v1.Pod, m *source.Manifest) (*v1.Pod, error) { return server.Pod(cmd.Context(), pod, m) }
 		}
-		options.Namespace = in.shownNamespace()
+		options.Namespace, options.Allow = in.shownNamespace(), in.allow
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}

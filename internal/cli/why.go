@@ -23,7 +23,8 @@ Name a pod or workload, in the cluster or in the manifests. Without a name, the
 pods of the manifests are explained or, without manifests, all that are Pending.
 
 Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
-evicting others, or a rollout that is stuck.`,
+evicting others, or a rollout that is stuck, in this run or any other that berth
+tried; or an answer that needed something that berth could not list.`,
 		Example: `  berth why
   berth why -n shop deployment/web
   berth why --snapshot cluster.yaml -f app.yaml -o json`,
@@ -46,7 +47,7 @@ evicting others, or a rollout that is stuck.`,
 		if err != nil {
 			return err
 		}
-		options.Namespace = in.shownNamespace()
+		options.Namespace, options.Allow = in.shownNamespace(), in.allow
 		result, err := why.Explain(w, manifests, options)
 		if err != nil {
 			return err

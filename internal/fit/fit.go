@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -21,6 +22,8 @@ type Options struct {
 	Pools []string
 	// SurviveZone asks for room to lose any one zone as well.
 	SurviveZone bool
+	// Allow says which doubts pass.
+	Allow finding.Allow
 	// Progress, if set, hears how much of the work is done.
 	Progress func(done, total int)
 }
@@ -42,7 +45,10 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 		options.Progress = func(int, int) {}
 	}
 	q := &question{options, w, manifests}
-	result, err := q.replicas()
+	result, seeds, err := q.replicas()
+	if err == nil {
+		err = q.tryLuck(result, seeds)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +57,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 			return nil, err
 		}
 	}
+	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
 	slices.Sort(result.Assumptions)
 	result.Assumptions = slices.Compact(result.Assumptions)
 	return result, nil

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/why"
 	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -27,7 +29,8 @@ type limit struct {
 	message string
 }
 
-func (q *question) replicas() (*Result, error) {
+// replicas measures each workload, and returns the seeds under which to try the manifests again.
+func (q *question) replicas() (*Result, []uint64, error) {
 	w := q.world
 	defer w.Checkpoint()()
 	brinks := map[*workload.Workload]brink{}
@@ -38,19 +41,24 @@ func (q *question) replicas() (*Result, error) {
 		}
 	}
 	defer func() { w.BeforePlacing = nil }()
+	mark, before := w.Mark(), w.Effort()
 	workloads, err := q.install()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	seeds := w.Seeds(mark, w.Effort().Decisions-before.Decisions, len(q.manifests))
 	result := &Result{}
 	for i, wl := range workloads {
 		undo := w.Checkpoint()
-		result.Workloads = append(result.Workloads, q.measure(wl, brinks))
+		m := q.measure(wl, brinks)
+		if result.Workloads = append(result.Workloads, m); m.Unchecked {
+			result.Doubts = append(result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, m.Limit))
+		}
 		result.Assumptions = append(result.Assumptions, w.Assumptions()...)
 		undo()
 		q.Progress(i+1, len(workloads))
 	}
-	return result, nil
+	return result, seeds, nil
 }
 
 // watch notes the first pod of each workload to get a node only by preempting.
@@ -108,8 +116,8 @@ func (q *question) measure(wl *workload.Workload, brinks map[*workload.Workload]
 
 // unchecked says why berth cannot count a workload's pods, or returns "".
 func (q *question) unchecked(wl *workload.Workload) string {
-	if wl.Unchecked != "" {
-		return wl.Unchecked
+	if text := cmp.Or(wl.Opaque(), wl.Unchecked); text != "" {
+		return text
 	}
 	pod, err := q.world.NextPod(wl)
 	switch {
@@ -118,7 +126,7 @@ func (q *question) unchecked(wl *workload.Workload) string {
 	case len(pod.Spec.SchedulingGates) > 0:
 		return "its pods wait at a scheduling gate, for a controller that is not modelled"
 	}
-	return q.world.Engine().Unmodelled(pod)
+	return q.world.Unmodelled(pod)
 }
 
 // grow scales a workload up until a pod goes without a node, and says why.

@@ -1,18 +1,23 @@
 package fit
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+)
 
 // A Result is a plain value that refers to nothing in the World.
 type Result struct {
 	Workloads []Workload `json:"workloads"`
 	// Nodes is set if nodes were asked about.
-	Nodes       *Nodes   `json:"nodes,omitempty"`
-	Assumptions []string `json:"assumptions"`
+	Nodes       *Nodes         `json:"nodes,omitempty"`
+	Assumptions []string       `json:"assumptions"`
+	Doubts      finding.Doubts `json:"doubts,omitempty"`
 }
 
 // Finding reports whether what was asked for does not fit as the cluster stands, or could not be checked.
 func (r *Result) Finding() bool {
-	return r.Nodes != nil && !r.Nodes.Enough || slices.ContainsFunc(r.Workloads, func(wl Workload) bool { return wl.Short() || wl.Unchecked })
+	return r.Nodes != nil && !r.Nodes.Enough || slices.ContainsFunc(r.Workloads, Workload.Short) || r.Doubts.Fail()
 }
 
 // A Workload is how far one workload can grow, with the others at the size that they ask for.
@@ -32,6 +37,8 @@ type Workload struct {
 	// Afresh is set if its rollout would stick, so that Replicas is for starting from none.
 	Afresh    bool `json:"afresh,omitzero"`
 	Unchecked bool `json:"unchecked,omitzero"`
+	// DependsOnLuck is set if what it asks for fits in the run measured, and not in another.
+	DependsOnLuck bool `json:"dependsOnLuck,omitzero"`
 }
 
 // Short reports whether fewer fit than it asks for.

@@ -28,12 +28,15 @@ type Options struct {
 	// Disabled names the rules to skip.
 	Disabled []string
 	Policies []*Policy
+	// Allow says which doubts pass.
+	Allow finding.Allow
 }
 
 // A Result is all that lint has to say.
 type Result struct {
 	Findings    []finding.Finding `json:"findings"`
 	Assumptions []string          `json:"assumptions"`
+	Doubts      finding.Doubts    `json:"doubts,omitempty"`
 	Summary     Summary           `json:"summary"`
 	// Rules are those that ran, policies among them.
 	Rules []finding.Rule `json:"-"`
@@ -49,7 +52,11 @@ type Summary struct {
 // Run checks the workloads of the manifests or, if there are none, of the cluster. It leaves the World as it was.
 func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
+	defer w.Checkpoint()() // keeps the gaps that any round needs
 	w.Autoscale = true
+	if len(manifests) == 0 {
+		w.NeedAllWorkloads()
+	}
 	out := &collector{disabled: sets.New(options.Disabled...), assumptions: sets.New[string](), applied: sets.New[*Policy]()}
 	out.populated = len(w.Workloads("")) > 0
 	for _, name := range options.Disabled {
@@ -73,6 +80,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 			out.assume("policy %s selects none of the workloads checked", p.Name)
 		}
 	}
+	out.Doubts = append(out.Doubts, options.Allow.GapsOf(w)...)
 	finding.Sort(out.Findings)
 	out.Findings = slices.Compact(out.Findings)
 	out.Assumptions, out.Summary.Tally = sets.List(out.assumptions), finding.Count(out.Findings)
@@ -159,9 +167,15 @@ func (r round) run(w *workload.World, options Options, out *collector) error {
 		switch {
 		case !s.shown:
 		case s.pod == nil:
-			out.assume("%s/%s is not checked: %s", s.Namespace, s.Ref, s.Unchecked)
+			doubt := options.Allow.Doubt(finding.Unchecked, s.Workload, s.Unchecked)
+			doubt.Allowed = doubt.Allowed || s.Ignores("lint")
+			out.Doubts = append(out.Doubts, doubt)
 		default:
 			out.Summary.Workloads++
+			w.NeedPod(s.Workload, s.pod, s.Manifest != nil)
+			if s.replicated() && !s.Ignores("lint") {
+				w.Need(s.Workload, "poddisruptionbudgets")
+			}
 			for _, check := range workloadChecks {
 				check(l, s)
 			}

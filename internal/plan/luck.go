@@ -1,38 +1,50 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
-// affordableReplays goes by work done, not by the clock, so that the same plan gives the same bytes.
-func affordableReplays(decisions, manifests, nodes int) int {
-	const (
-		most      = 40
-		budget    = 600    // what all replays together may cost, in decisions on a small cluster
-		oneReplay = 20_000 // but one is worth this much
-	)
-	cost := decisions*(1+nodes/1_000) + manifests
-	if decisions <= 1 || cost > oneReplay {
-		return 0
+// replay plays the plan under each seed, and adds the outcomes to the result.
+// A workload that fails in a replay and not in the plan shown is a doubt.
+func replay(w *workload.World, manifests []*source.Manifest, result *Result, seeds []uint64, allow finding.Allow) error {
+	type misfortune struct {
+		doubt finding.Doubt
+		runs  int
 	}
-	return max(1, min(most, budget/cost))
-}
-
-// replay plays the plan under seeds 1 to n, and adds the outcomes to the result.
-func replay(w *workload.World, manifests []*source.Manifest, result *Result, n int) error {
-	for seed := range uint64(n) {
-		err := shuffled(w, manifests, seed+1, func(r *run) {
-			for i, outcome := range r.outcomes() {
+	var refs []workload.Ref
+	unlucky := map[workload.Ref]*misfortune{}
+	for _, seed := range seeds {
+		err := shuffled(w, manifests, seed, func(r *run) {
+			outcomes := r.outcomes()
+			for i, outcome := range outcomes {
 				result.Workloads[i].see(outcome)
+			}
+			for _, wl := range r.failing(outcomes) {
+				if result.failing[wl.Ref] {
+					continue
+				}
+				if unlucky[wl.Ref] == nil {
+					refs, unlucky[wl.Ref] = append(refs, wl.Ref), &misfortune{doubt: allow.Doubt(finding.Luck, wl, "")}
+					result.Unlucky[wl.Ref] = seed
+				}
+				unlucky[wl.Ref].runs++
 			}
 		})
 		if err != nil {
 			return err
 		}
 		result.Summary.Runs++
+	}
+	slices.SortFunc(refs, workload.Ref.Compare)
+	for _, ref := range refs {
+		m := unlucky[ref]
+		m.doubt.Text = fmt.Sprintf("it fails in %d of %d runs, which differ in order, timing and tie-breaks", m.runs, result.Summary.Runs)
+		result.Doubts = append(result.Doubts, m.doubt)
 	}
 	return nil
 }
@@ -49,7 +61,7 @@ func (wl *Workload) see(outcome Outcome) {
 // node. Over many seeds, these are the outcomes that berth predicts. It leaves the World as it was.
 func Replay(w *workload.World, manifests []*source.Manifest, seed uint64) (*Result, error) {
 	var result *Result
-	err := shuffled(w, manifests, seed, func(r *run) { result = r.result("") })
+	err := shuffled(w, manifests, seed, func(r *run) { result = r.result(Options{}) })
 	return result, err
 }
 

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -24,6 +23,8 @@ type Options struct {
 	// Replays is how often to play the plan again with other tie-breaks and orders.
 	// If nil, it is as often as is quick.
 	Replays *int
+	// Allow says which doubts pass.
+	Allow finding.Allow
 	// Inspect, if set, sees the World as the plan leaves it, before all is undone.
 	Inspect func(*Result)
 }
@@ -32,21 +33,20 @@ type Options struct {
 func Make(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
 	w.Autoscale = true
-	result, work, err := describe(w, manifests, options)
+	defer w.Checkpoint()() // keeps the gaps that any run needs
+	result, seeds, err := describe(w, manifests, options)
+	if err == nil {
+		err = replay(w, manifests, result, seeds, options.Allow)
+	}
 	if err != nil {
 		return nil, err
 	}
-	replays := affordableReplays(work, len(manifests), w.Engine().Size())
-	if options.Replays != nil {
-		replays = *options.Replays
-	} else if replays == 0 && work > 1 {
-		result.Assumptions = append(result.Assumptions, "the outcome is assumed not to depend on luck: a plan this large is replayed only with --replays")
-	}
-	return result, replay(w, manifests, result, replays)
+	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
+	return result, nil
 }
 
-// describe plays the plan with berth's own tie-breaks, and returns the number of decisions that it took too.
-func describe(w *workload.World, manifests []*source.Manifest, options Options) (*Result, int, error) {
+// describe plays the plan with berth's own tie-breaks, and returns the seeds to replay it under too.
+func describe(w *workload.World, manifests []*source.Manifest, options Options) (*Result, []uint64, error) {
 	defer w.Checkpoint()()
 	traces := map[*workload.Pod][]Verdict{}
 	if options.Trace {
@@ -55,15 +55,23 @@ func describe(w *workload.World, manifests []*source.Manifest, options Options) 
 	if options.Timing {
 		w.Clock = time.Now
 	}
-	before := w.Effort()
+	mark, before := w.Mark(), w.Effort()
 	r, err := play(w, manifests)
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	after := w.Effort()
 	w.BeforePlacing, w.Clock = nil, nil
 
-	result := r.result(options.Namespace)
+	var seeds []uint64
+	if options.Replays == nil {
+		seeds = w.Seeds(mark, after.Decisions-before.Decisions, len(manifests))
+	} else {
+		for seed := range uint64(*options.Replays) {
+			seeds = append(seeds, seed+1)
+		}
+	}
+	result := r.result(options)
 	if options.Trace {
 		for i, p := range r.pods {
 			if p.Status == workload.Pending && p.Spec.NodeName == "" {
@@ -81,7 +89,7 @@ func describe(w *workload.World, manifests []*source.Manifest, options Options) 
 	if options.Inspect != nil {
 		options.Inspect(result)
 	}
-	return result, after.Decisions - before.Decisions, nil
+	return result, seeds, nil
 }
 
 // Trace returns every node's verdict on a pod that has no node, as the World now stands.
@@ -95,21 +103,26 @@ func Trace(w *workload.World, p *workload.Pod) []Verdict {
 }
 
 // result writes a run out in full. The workloads of refused manifests come after the rest.
-func (r *run) result(namespace string) *Result {
+func (r *run) result(options Options) *Result {
+	outcomes := r.outcomes()
 	result := &Result{Pods: r.describePods(r.pods), NewNodes: r.newNodes, Assumptions: r.world.Assumptions()}
-	result.Others = r.describePods(slices.DeleteFunc(r.others, func(p *workload.Pod) bool {
-		return !p.New && namespace != "" && p.Namespace != namespace
+	result.Doubts, result.failing, result.Unlucky = r.unchecked(options.Allow), map[workload.Ref]bool{}, map[workload.Ref]uint64{}
+	for _, wl := range r.failing(outcomes) {
+		result.failing[wl.Ref] = true
+	}
+	result.Others = r.describePods(slices.DeleteFunc(slices.Clone(r.others), func(p *workload.Pod) bool {
+		return !p.New && options.Namespace != "" && p.Namespace != options.Namespace && p.Workload.Manifest == nil
 	}))
 	for _, pool := range r.world.Pools().Pools {
 		if pool.Grows() {
 			result.Pools = append(result.Pools, pool.Name)
 		}
 	}
-	outcomes := r.outcomes()
 	for i, wl := range r.Workloads {
 		result.Workloads = append(result.Workloads, r.describeWorkload(wl, outcomes[i]))
-		if _, custom := wl.Object.(*unstructured.Unstructured); custom {
-			result.addStandIn(wl.Ref, workload.Unchecked, wl.Unchecked)
+		result.Summary.StillPending += outcomes[i].StillPending
+		if text := wl.Opaque(); text != "" {
+			result.addStandIn(wl.Ref, workload.Unchecked, text)
 		}
 	}
 	for _, refusal := range r.Refusals {

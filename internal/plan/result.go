@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -17,9 +18,14 @@ type Result struct {
 	// NewNodes counts, by pool, the nodes that an autoscaler would add.
 	NewNodes map[string]int `json:"newNodes,omitempty"`
 	// Pools are those that can grow. None of them would help a pod that is pending.
-	Pools       []string `json:"pools,omitempty"`
-	Assumptions []string `json:"assumptions"`
-	Summary     Summary  `json:"summary"`
+	Pools       []string       `json:"pools,omitempty"`
+	Assumptions []string       `json:"assumptions"`
+	Doubts      finding.Doubts `json:"doubts,omitempty"`
+	Summary     Summary        `json:"summary"`
+	// Unlucky holds, for each workload that fails only in a replay, the seed of one.
+	Unlucky map[workload.Ref]uint64 `json:"-"`
+
+	failing map[workload.Ref]bool
 }
 
 // A Pod is where one pod ends up.
@@ -74,9 +80,16 @@ type Workload struct {
 // An Outcome is how a workload fares, whichever nodes it gets.
 type Outcome struct {
 	Tally
-	Stuck    bool `json:"stuck"`
-	Preempts bool `json:"preempts"`
-	Skewed   bool `json:"skewed"`
+	// StillPending counts its pods that were Pending before, and stay so. They are among Result.Others.
+	StillPending int  `json:"stillPending,omitzero"`
+	Stuck        bool `json:"stuck"`
+	Preempts     bool `json:"preempts"`
+	Skewed       bool `json:"skewed"`
+}
+
+// Fails reports whether the outcome is bad news. To end beyond maxSkew is not.
+func (o Outcome) Fails() bool {
+	return o.Pending+o.Rejected+o.StillPending > 0 || o.Stuck || o.Preempts
 }
 
 // Seen is an outcome and the number of runs that had it.
@@ -154,15 +167,18 @@ type Refusal struct {
 // A Summary counts Result.Pods.
 type Summary struct {
 	Tally
-	Victims int `json:"victims"`
+	StillPending int `json:"stillPending,omitzero"` // see Outcome
+	Victims      int `json:"victims"`
 	// Runs is how many times the plan was played, to see whether luck matters.
 	Runs            int      `json:"runs"`
 	DecisionSeconds *float64 `json:"decisionSeconds,omitzero"`
 }
 
-// Finding reports whether the plan holds bad news.
-func (r *Result) Finding() bool {
+// Fails reports whether the run shown holds bad news.
+func (r *Result) Fails() bool {
 	s := r.Summary
-	return s.Pending+s.Rejected+s.Unchecked+s.Victims+len(r.Refused) > 0 ||
-		slices.ContainsFunc(r.Workloads, func(wl Workload) bool { return wl.Stuck })
+	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || slices.ContainsFunc(r.Workloads, func(wl Workload) bool { return wl.Fails() })
 }
+
+// Finding reports whether the plan fails, or berth cannot vouch for it.
+func (r *Result) Finding() bool { return r.Fails() || r.Doubts.Fail() }

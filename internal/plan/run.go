@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -121,14 +121,55 @@ func (r *run) outcomes() []Outcome {
 			o.Preempts = o.Preempts || len(p.Victims) > 0
 		}
 	}
+	for _, p := range r.others {
+		if o := byWorkload[p.Workload]; o != nil && !p.New {
+			if p.Status == workload.Pending {
+				o.StillPending++
+			}
+			o.Preempts = o.Preempts || len(p.Victims) > 0
+		}
+	}
 	for wl, o := range byWorkload {
-		if _, custom := wl.Object.(*unstructured.Unstructured); custom {
+		if wl.Opaque() != "" {
 			o.Unchecked++
 		}
 		o.Stuck = o.Unchecked == 0 && wl.Stuck()
 		o.Skewed = len(r.skews(wl)) > 0
 	}
 	return outcomes
+}
+
+// failing lists the workloads that make this run a finding.
+func (r *run) failing(outcomes []Outcome) (list []*workload.Workload) {
+	for i, o := range outcomes {
+		if o.Fails() {
+			list = append(list, r.Workloads[i])
+		}
+	}
+	for _, p := range r.pods { // of a DaemonSet too, if the manifests hold nodes
+		if status := r.status(p); status == workload.Pending || status == workload.Rejected || len(p.Victims) > 0 {
+			list = append(list, p.Workload)
+		}
+	}
+	slices.SortFunc(list, func(a, b *workload.Workload) int { return a.Compare(b.Ref) })
+	return slices.Compact(list)
+}
+
+// unchecked has a doubt for each workload of the plan whose pods berth cannot tell or cannot place.
+func (r *run) unchecked(allow finding.Allow) finding.Doubts {
+	doubts, seen := allow.UncheckedIn(r.world, r.Installation), map[[2]string]bool{}
+	for _, d := range doubts {
+		seen[[2]string{d.Namespace, d.Workload}] = true
+	}
+	for _, p := range r.pods { // those never made are not among a workload's pods
+		if p.Status != workload.Unchecked {
+			continue
+		}
+		if key := [2]string{p.Namespace, p.Workload.String()}; !seen[key] {
+			seen[key], doubts = true, append(doubts, allow.Doubt(finding.Unchecked, p.Workload, r.world.Message(p)))
+		}
+	}
+	return doubts
 }
 
 func (r *run) describePods(pods []*workload.Pod) []Pod {

@@ -19,12 +19,13 @@ func Audit(w io.Writer, r *audit.Result) error {
 	p.Findings(r.Findings)
 	auditMoves(p, r.Moves)
 	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts)
 	p.Line("%s", auditVerdict(r))
 	return p.Flush()
 }
 
 func auditVerdict(r *audit.Result) Span {
-	return findingsVerdict(r.Summary, "; "+words.Count(len(r.Moves), "move"))
+	return findingsVerdict(r.Summary, r.Doubts, "; "+words.Count(len(r.Moves), "move"))
 }
 
 func auditPools(p *Printer, pools []audit.Pool) {

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -38,7 +40,7 @@ func Doubts(p *Printer, doubts finding.Doubts, shown ...finding.DoubtKind) {
 		shortTable(p, Caution(doubtTitles[kind]), rows)
 	}
 	if len(failing) > 0 {
-		p.Line("%s", Caution("berth cannot vouch for this answer. To accept that, add --allow "+strings.Join(failing, ",")))
+		p.Line("%s", Caution("To accept what berth cannot vouch for, add --allow "+strings.Join(failing, ",")))
 	}
 	if len(allowed) > 0 {
 		p.Line("%s", Faint("Allowed to pass: "+words.Series(allowed, "and", len(allowed))))
@@ -46,4 +48,24 @@ func Doubts(p *Printer, doubts finding.Doubts, shown ...finding.DoubtKind) {
 	if len(doubts) > 0 {
 		p.Blank()
 	}
+}
+
+// addDoubts gives a page a card for each doubt, but for the kinds that it shows already.
+func (p *page) addDoubts(doubts finding.Doubts, shown ...finding.DoubtKind) {
+	var cards []card
+	for _, d := range doubts {
+		if slices.Contains(shown, d.Kind) {
+			continue
+		}
+		c := card{Title: cmp.Or(d.Resource, "the cluster"), Status: Bad(string(d.Kind)), Lines: spans(Plain, d.Text)}
+		if d.Workload != "" {
+			c.Title = atlas.Key(d.Namespace, d.Workload)
+			c.Workload = c.Title
+		}
+		if d.Allowed {
+			c.Status = Caution(string(d.Kind) + ", allowed")
+		}
+		cards = append(cards, c)
+	}
+	p.add("What berth cannot vouch for", worstFirst(cards))
 }

@@ -38,10 +38,11 @@ func severe(severity finding.Severity, text string) Span {
 }
 
 // findingsVerdict is "1 error, 0 warnings, 2 notes" and then the rest, in the style of the gravest.
-func findingsVerdict(t finding.Tally, rest string) Span {
+func findingsVerdict(t finding.Tally, doubts finding.Doubts, rest string) Span {
 	text := words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note") + rest
-	if t.Errors == 0 && t.Warnings > 0 {
+	failed := t.Errors > 0 || doubts.Fail()
+	if !failed && t.Warnings > 0 {
 		return Caution(text)
 	}
-	return verdict(text, t.Errors > 0)
+	return verdict(text, failed)
 }

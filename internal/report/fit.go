@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/fit"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -24,6 +25,8 @@ func Fit(w io.Writer, r *fit.Result, again string) error {
 		} else if wl.Short() {
 			mark, style = "!", Bad
 			short++
+		} else if wl.DependsOnLuck {
+			mark, style = "?", Caution
 		}
 		name := Strong(wl.Namespace + "/" + wl.Workload)
 		rows = append(rows, []Span{style(mark), name, Plain(words.Number(wl.Wanted)).Right(), style(most).Right(), Plain(spare).Right()})
@@ -35,6 +38,7 @@ func Fit(w io.Writer, r *fit.Result, again string) error {
 		fitNodes(p, r.Nodes)
 	}
 	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts, finding.Unchecked)
 
 	fits := len(r.Workloads) - short - unchecked
 	tally := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))

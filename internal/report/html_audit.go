@@ -13,6 +13,7 @@ import (
 // AuditHTML writes an audit as a page.
 func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
 	p := page{Command: "audit", Verdict: auditVerdict(r), Assumptions: r.Assumptions}
+	p.addDoubts(r.Doubts)
 
 	var findings, moves []card
 	for _, f := range r.Findings {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -32,6 +33,7 @@ func PlanHTML(w io.Writer, r *plan.Result, a *atlas.Atlas) error {
 		c.Lines = slices.Concat(c.Lines, planNotes(wl), podLines(pods[key]))
 		cards = append(cards, c)
 	}
+	p.addDoubts(r.Doubts, finding.Unchecked)
 	p.add("Refused", refusalCards(r.Refused))
 	p.add("Workloads", worstFirst(cards))
 

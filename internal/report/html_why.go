@@ -16,7 +16,7 @@ import (
 func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
 	p := page{Command: "why", Verdict: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
-		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Summary: r.Summary})
+		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	var troubled, placed []card
 	for _, g := range r.Groups {
@@ -26,6 +26,7 @@ func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
 			troubled = append(troubled, troubleCard(g, kubectl, len(troubled) == 0))
 		}
 	}
+	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
 	p.add("Without a node", troubled)
 	p.add("Placed", placed)

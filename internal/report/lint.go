@@ -13,11 +13,12 @@ func Lint(w io.Writer, result *lint.Result) error {
 	p := NewPrinter(w)
 	p.Findings(result.Findings)
 	Assumptions(p, result.Assumptions)
+	Doubts(p, result.Doubts)
 	scope := " in " + words.Count(result.Summary.Workloads, "workload")
 	if ignored := result.Summary.Ignored; ignored > 0 {
 		scope += "; " + words.Number(ignored) + " ignored by annotation"
 	}
-	p.Line("%s", findingsVerdict(result.Summary.Tally, scope))
+	p.Line("%s", findingsVerdict(result.Summary.Tally, result.Doubts, scope))
 	return p.Flush()
 }
 

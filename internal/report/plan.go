@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -30,8 +31,10 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 	planVictims(p, r.Pods)
 	planOthers(p, r.Others)
 	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts, finding.Luck, finding.Unchecked)
 	planTally(p, r)
-	if r.Summary.Pending+r.Summary.Rejected > 0 {
+	unlucky := slices.ContainsFunc(r.Doubts, func(d finding.Doubt) bool { return d.Kind == finding.Luck && !d.Allowed })
+	if r.Summary.Pending+r.Summary.Rejected+r.Summary.StillPending > 0 || unlucky {
 		p.next(why)
 	}
 	return p.Flush()
@@ -88,9 +91,9 @@ func planWorkloads(p *Printer, workloads []plan.Workload) {
 
 func planMark(wl plan.Workload) (string, func(string) Span) {
 	switch {
-	case wl.Pending+wl.Rejected > 0 || wl.Stuck || wl.Preempts:
+	case wl.Fails():
 		return "!", Bad
-	case wl.Unchecked > 0:
+	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, plan.Seen.Fails):
 		return "?", Caution
 	case wl.Action == workload.None:
 		return "=", Faint
@@ -182,6 +185,9 @@ func planNotes(wl plan.Workload) []Span {
 	} else if wl.Stuck {
 		notes = append(notes, Bad("stuck in a rollout that began earlier"))
 	}
+	if n := wl.StillPending; n > 0 {
+		notes = append(notes, Bad(words.Count(n, "pod")+" that "+words.Plural(n, "is Pending stays", "are Pending stay")+" so"))
+	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
 	} else if wl.Replicas == 0 && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
@@ -256,6 +262,9 @@ func otherwise(o, shown plan.Outcome) string {
 			parts = append(parts, no)
 		}
 	}
+	if o.StillPending != shown.StillPending {
+		parts = append(parts, "with "+words.Number(o.StillPending)+" still pending")
+	}
 	differs(o.Stuck, shown.Stuck, "stuck", "not stuck")
 	differs(o.Preempts, shown.Preempts, "by preempting", "without preempting")
 	differs(o.Skewed, shown.Skewed, "beyond maxSkew", "within maxSkew")
@@ -293,6 +302,7 @@ func planTally(p *Printer, r *plan.Result) {
 			lucky++
 		}
 	}
+	add(s.StillPending, "pod", "still pending")
 	add(s.Victims, "pod", "preempted")
 	add(stuck, "rollout", "stuck")
 	add(len(r.Refused), "object", "refused")

@@ -50,8 +50,9 @@ func Why(w io.Writer, r *why.Result, again, kubectl string) error {
 	}
 	refusals(p, r.Refused)
 	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts)
 	if len(r.Pods)+len(r.Refused) > 0 {
-		planTally(p, &plan.Result{Workloads: r.Workloads, Refused: r.Refused, Summary: r.Summary})
+		planTally(p, &plan.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	return p.Flush()
 }

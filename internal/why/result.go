@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -16,6 +17,7 @@ type Result struct {
 	Others      []plan.Pod      `json:"others"`
 	Refused     []plan.Refusal  `json:"refused,omitempty"`
 	Assumptions []string        `json:"assumptions"`
+	Doubts      finding.Doubts  `json:"doubts,omitempty"`
 	Summary     plan.Summary    `json:"summary"`
 	// Groups say each explanation once, bad news first. In JSON every pod carries its own.
 	Groups []Group `json:"-"`
@@ -158,6 +160,6 @@ type Score struct {
 // Finding reports whether the answer holds bad news.
 func (r *Result) Finding() bool {
 	s := r.Summary
-	return s.Pending+s.Rejected+s.Unchecked+s.Victims+len(r.Refused) > 0 ||
+	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || r.Doubts.Fail() ||
 		slices.ContainsFunc(r.Workloads, func(wl plan.Workload) bool { return wl.Stuck })
 }

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -26,23 +27,25 @@ type Options struct {
 	Trace bool
 	// Timing adds the time spent deciding as things settle, without the trials of fixes.
 	Timing bool
+	// Allow says which doubts pass.
+	Allow finding.Allow
 }
 
 // Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
 func Explain(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
 	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*workload.Pod]*Placement{}}
-	var foreseen []plan.Pod
+	planned := &plan.Result{}
 	if len(manifests) > 0 {
-		planned, err := plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Replays: new(0)})
-		if err != nil {
+		var err error
+		if planned, err = plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
 			return nil, err
 		}
 		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
-		foreseen = planned.Pods
 	}
 	defer w.Checkpoint()()
 	w.Autoscale = true
+	q.followBadLuck(planned)
 
 	// A fix to a manifest is tried by applying all of them afresh. Without manifests, trials go on from where things settled.
 	undo := func() {}
@@ -62,9 +65,10 @@ func Explain(w *workload.World, manifests []*source.Manifest, options Options) (
 	}
 	q.findFixes()
 	if options.Target == nil {
-		q.addUnseen(foreseen)
+		q.addUnseen(planned)
 	}
 	result := q.finish()
+	result.Summary.Runs = max(1, planned.Summary.Runs)
 	if options.Timing {
 		result.Summary.DecisionSeconds = new(spent.Seconds())
 	}
@@ -124,11 +128,13 @@ func (q *question) observe() error {
 		for n < len(pods) && pods[n].Workload == pods[0].Workload {
 			n++
 		}
+		w.NeedPod(pods[0].Workload, pods[0].Pod, false)
+		q.doubtUnchecked(pods[:n])
 		q.explainWorkload(settled, pods[:n])
 		pods = pods[n:]
 	}
 	q.waiting = countWaiting(w)
-	q.result.Assumptions = w.Assumptions()
+	q.result.Assumptions, q.result.Doubts = w.Assumptions(), append(q.result.Doubts, q.Allow.GapsOf(w)...)
 	return nil
 }
 
@@ -137,9 +143,11 @@ func (q *question) wakeControllers() (short []*workload.Workload) {
 	var candidates []*workload.Workload
 	if q.Target == nil && len(q.manifests) == 0 {
 		candidates = q.world.Workloads(q.Namespace)
+		q.world.NeedAllWorkloads()
 	} else if q.Target != nil {
 		if wl := q.world.Workload(*q.Target); wl != nil {
 			candidates = append(candidates, wl)
+			q.world.NeedWorkload(wl)
 		}
 	}
 	for _, wl := range candidates {
@@ -194,6 +202,9 @@ func (q *question) targeted(installation *workload.Installation) ([]*workload.Po
 		}
 	}
 	if wl != nil {
+		if text := wl.Opaque(); text != "" {
+			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, text))
+		}
 		return slices.Concat(podsOf(w, wl), idleDaemon(w, wl), podsOfJobs(w, wl)), nil
 	}
 	if target.Kind == workload.KindPod {
@@ -310,13 +321,18 @@ func (q *question) explainWorkload(settled *survey, pods []*workload.Pod) {
 }
 
 // addUnseen adds the bad news of a plan that leaves no pod to diagnose: a custom resource, or a bare pod that is preempted.
-func (q *question) addUnseen(foreseen []plan.Pod) {
+func (q *question) addUnseen(planned *plan.Result) {
 	r, seen := q.result, map[[2]string]bool{}
 	for _, p := range r.Pods {
 		seen[[2]string{p.Namespace, p.Workload}] = true
 	}
 	rules := map[workload.Status]string{workload.Unchecked: "unchecked", workload.Rejected: "admission", workload.Pending: "preempted"}
-	for _, p := range foreseen {
+	for _, d := range planned.Doubts {
+		if d.Kind == finding.Unchecked && !slices.Contains(r.Doubts, d) {
+			r.Doubts = append(r.Doubts, d)
+		}
+	}
+	for _, p := range planned.Pods {
 		if rule, bad := rules[p.Status]; bad && !seen[[2]string{p.Namespace, p.Workload}] {
 			r.Pods, q.groupOf = append(r.Pods, Pod{Pod: p}), append(q.groupOf, len(r.Groups))
 			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []Cause{{Rule: rule, Text: p.Message}}}})
@@ -361,7 +377,6 @@ func (q *question) finish() *Result {
 		r.Summary.Add(r.Pods[i].Status)
 		r.Summary.Victims += len(r.Pods[i].Victims)
 	}
-	r.Summary.Runs = 1
 	slices.SortStableFunc(r.Groups, func(a, b Group) int { return cmp.Compare(urgency(a.Status), urgency(b.Status)) })
 	return r
 }
