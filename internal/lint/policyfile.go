@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
@@ -85,7 +86,7 @@ func (o *Options) add(m *source.Manifest) (errs field.ErrorList) {
 	var file policyFile
 	unknown, err := strictjson.UnmarshalStrict(m.JSON(), &file)
 	if err != nil {
-		return field.ErrorList{field.Invalid(field.NewPath("policies"), field.OmitValueType{}, err.Error())}
+		return field.ErrorList{fieldtype.Fault[policyFile](m.JSON(), field.NewPath("policies"))}
 	}
 	for _, err := range unknown {
 		if at, ok := errors.AsType[strictjson.FieldError](err); ok {

@@ -21,6 +21,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/fieldtype"
 )
 
 const (
@@ -67,7 +68,7 @@ func decode[T file | nodePool](definition *unstructured.Unstructured, target *T,
 		unknown, err = strictjson.UnmarshalStrict(data, target)
 	}
 	if err != nil {
-		errs = append(errs, field.Invalid(root, field.OmitValueType{}, err.Error()))
+		errs = append(errs, fieldtype.Fault[T](data, root))
 	}
 	return unknown, errs
 }

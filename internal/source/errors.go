@@ -10,10 +10,8 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 )
 
@@ -44,59 +42,18 @@ func explain(o *object, target any, err error) *Error {
 		return o.fault("", "invalid JSON", "")
 	}
 	steps := slices.Collect(semantic.JSONPointer.Tokens())
-	path := fieldPath(steps)
+	path := fieldtype.Path(steps)
 	if errors.Is(err, json.ErrUnknownName) {
 		return o.fault(path, path+": unknown field", whereFieldBelongs(reflect.TypeOf(target), semantic.GoType, steps))
 	}
 
-	var want, help string
-	switch t := indirect(semantic.GoType); {
-	case t == reflect.TypeFor[resource.Quantity]():
-		want, help = "a quantity", "write CPU as 500m or 2, and memory as 512Mi or 4Gi"
-	case t == reflect.TypeFor[intstr.IntOrString]():
-		want = "a whole number or a string"
-	case t == reflect.TypeFor[metav1.Time]():
-		want = "a time such as 2026-01-02T15:04:05Z"
-	case t == reflect.TypeFor[[]byte]():
-		want = "base64 text"
-	case t.Kind() == reflect.String:
-		want, help = "a string", `put the value in quotes: unquoted, YAML reads 1.30 as a number and true, yes or on as a boolean`
-		if semantic.JSONKind == '{' || semantic.JSONKind == '[' {
-			help = "check the indentation, and put a value that holds ': ' or brackets in quotes"
-		}
-	case t.Kind() == reflect.Bool:
-		want, help = "true or false", "write it without quotes"
-	case t.Kind() == reflect.Slice:
-		want, help = "a list", `start each entry with "- "`
-	case t.Kind() == reflect.Map, t.Kind() == reflect.Struct:
-		want, help = "a mapping", `write each entry as "key: value", with a space after the colon and no dash`
-	default:
-		want = fmt.Sprintf("a whole number of at most %d bits", 8*t.Size())
-		if semantic.JSONKind == '"' {
-			help = "write it without quotes"
-		}
-	}
+	want, help := fieldtype.Wanted(semantic)
 	return o.fault(path, path+": must be "+want, help)
-}
-
-// fieldPath joins steps as the API server's messages do.
-func fieldPath(steps []string) string {
-	var path string
-	for _, step := range steps {
-		if isIndex(step) || strings.ContainsAny(step, "./") {
-			path += "[" + step + "]"
-		} else {
-			path += "." + step
-		}
-	}
-	return strings.TrimPrefix(path, ".")
 }
 
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
 }
-
-func isIndex(step string) bool { return strings.Trim(step, "0123456789") == "" }
 
 // whereFieldBelongs guesses what was meant by the last of steps, which its parent type does not have.
 func whereFieldBelongs(root, parent reflect.Type, steps []string) string {
@@ -120,7 +77,7 @@ func whereFieldBelongs(root, parent reflect.Type, steps []string) string {
 			break
 		}
 		if below, found := findField(ancestors[i], name); found {
-			place := strings.Trim(fieldPath(steps[:i])+below, ".")
+			place := strings.Trim(fieldtype.Path(steps[:i])+below, ".")
 			if place == "" {
 				return name + " belongs at the top level: check the indentation"
 			}
