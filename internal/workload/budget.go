@@ -54,12 +54,15 @@ func (b *Budget) Status() policyv1.PodDisruptionBudgetStatus {
 	return status
 }
 
+// CoversAll reports whether it selects every pod of a workload.
+func (b *Budget) CoversAll(wl *Workload) bool { return b.owners[wl] == len(wl.pods) }
+
 // scale sums the replicas of the covered pods' controllers, and reports whether each has such a number.
 func (b *Budget) scale() (replicas int, ok bool) {
 	for wl, pods := range b.owners {
 		switch {
 		case pods == 0 || wl.Kind == KindPod:
-		case wl.Scalable() || wl.Unchecked != "":
+		case wl.Scalable() || wl.Operated():
 			replicas += wl.Replicas
 		default:
 			return 0, false
@@ -202,6 +205,7 @@ func (e *EvictionError) Error() string { return e.text }
 // The error, if any, is an [*EvictionError].
 func (w *World) Evict(p *Pod) error {
 	w.Need(p.Workload, "poddisruptionbudgets")
+	w.switchOver(p)
 	if refusal := p.EvictionRefusal(); refusal != nil {
 		return refusal
 	}

@@ -89,6 +89,10 @@ func (w *World) Unborn(wl *Workload) []*Pod {
 	case wl.Kind == KindStatefulSet:
 		w.missingOrdinals(wl, add)
 	case wl.refusal == nil:
+	case wl.Operated():
+		for _, s := range wl.vacant {
+			add(s, "")
+		}
 	case wl.Kind == KindDaemonSet:
 		for _, node := range w.missingDaemons(wl) {
 			add(w.daemonSlot(wl, node), "")

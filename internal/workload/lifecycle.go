@@ -16,7 +16,7 @@ import (
 
 // BelongsToNode reports whether it comes and goes with its node, as DaemonSet and mirror pods do.
 func (p *Pod) BelongsToNode() bool {
-	return p.target != "" || p.Workload.Kind == KindPod && p.Mirror()
+	return p.target != "" || p.Workload.Kind == KindPod && p.Mirror() || p.Workload.operatesDaemons()
 }
 
 // EditNode puts an edited copy in a node's place. Its taints and conditions may be changed in place.
@@ -30,6 +30,18 @@ func (w *World) EditNode(name string, edit func(*v1.Node)) {
 // Taint gives a node a taint, in place of any with its key and effect. For what follows, see [World.TaintEvictions].
 func (w *World) Taint(name string, taint v1.Taint) {
 	w.EditNode(name, func(node *v1.Node) { setTaint(node, taint) })
+	if w.OutOfService(name) {
+		for _, p := range w.PodsOn(name) {
+			if p.Terminating {
+				w.remove(p)
+			}
+		}
+	}
+}
+
+// OutOfService reports whether a node is down and marked as such, so that its terminating pods are deleted by force.
+func (w *World) OutOfService(name string) bool {
+	return w.Down(name) && slices.ContainsFunc(w.engine.Node(name).Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService })
 }
 
 func setTaint(node *v1.Node, taint v1.Taint) {
@@ -133,11 +145,13 @@ func Tolerance(tolerations []v1.Toleration, taints []v1.Taint) (seconds int64, l
 	return seconds, limited
 }
 
-// Expel deletes a pod gracefully, whatever its budgets say. On a node that is
-// down it never finishes, but quotas stop counting it once its grace period is over.
+// Expel deletes a pod gracefully, whatever its budgets say. On a node that is down and not
+// out of service it never finishes, but quotas stop counting it once its grace period is over.
 func (w *World) Expel(p *Pod) {
 	w.stop(p, Deleted)
-	if w.Down(p.Node) {
+	if w.OutOfService(p.Node) {
+		w.remove(p)
+	} else if w.Down(p.Node) {
 		w.chain.Refund(p.Pod)
 		w.retryRefused(p.Namespace)
 	}

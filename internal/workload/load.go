@@ -290,6 +290,8 @@ func (l *loader) finish(wl *Workload) {
 		for _, p := range wl.pods {
 			wl.Replicas = max(wl.Replicas, min(p.ordinal+1, len(wl.pods)))
 		}
+	case wl.Operated():
+		wl.Replicas = wl.wantedPods()
 	case wl.Object == nil || wl.Kind == KindPod || wl.Kind == KindDaemonSet:
 		wl.Replicas = wl.Active()
 	}

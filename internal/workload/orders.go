@@ -23,7 +23,7 @@ const HardOrders = uint64(freestFirst)
 // rank is a pod's place in a hard order.
 func (w *World) rank(p *Pod) uint64 {
 	r := p.revision
-	if r.ranked.pod != r.mould.pod || r.ranked.order != w.counters.order || r.mould.pod == nil {
+	if r.ranked.pod != r.mould.pod || r.ranked.order != w.counters.order || r.mould.pod == nil || p.Workload.Operated() {
 		// A core weighs as much as 4 GiB, as on a general-purpose machine. A device outweighs both.
 		size := uint64(0)
 		for name, amount := range engine.Requests(p.Pod) {
@@ -68,7 +68,7 @@ func (w *World) Tight(mark Mark) bool {
 		if e.Kind != Scheduled {
 			continue
 		}
-		if placed++; !seen[e.Pod.revision] {
+		if placed++; !seen[e.Pod.revision] || e.Pod.Workload.Operated() {
 			seen[e.Pod.revision], samples = true, append(samples, e.Pod)
 		}
 	}

@@ -153,6 +153,7 @@ func (w *World) remove(p *Pod) {
 	if wl.Kind == KindPod {
 		set(w, &p.revision.replicas, 0) // nothing brings it back
 	}
+	w.vacate(p)
 
 	w.deleteEphemeralClaims(p.Pod)
 	w.chain.Refund(p.Pod)

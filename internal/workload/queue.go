@@ -77,7 +77,7 @@ func (w *World) groupFor(p *Pod) *group {
 	r := p.revision
 	ownClaims := slices.ContainsFunc(p.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
 	switch {
-	case ownClaims || p.target != "" || p.Workload.Kind == KindStatefulSet || p.Workload.indexed() || p.Pod.Status.NominatedNodeName != "":
+	case ownClaims || p.target != "" || p.Workload.KeepsNames() || p.Workload.indexed() || p.Pod.Status.NominatedNodeName != "":
 		return &group{}
 	case !p.New && (r.group == nil || !samePod(r.group.like, p.Pod)):
 		set(w, &r.group, &group{like: p.Pod})

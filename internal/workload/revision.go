@@ -121,10 +121,14 @@ type slot struct {
 	name    string
 	ordinal int
 	node    string
+	heirOf  *v1.Pod // for an operator, whose pods may all differ
 }
 
 // draft returns the admitted pod for a slot, and changes nothing.
 func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
+	if s.heirOf != nil {
+		return reborn(s.heirOf), nil
+	}
 	if r.mould.pod == nil || r.mould.epoch != w.counters.epoch || r.mould.pod.Name != s.name && readsOwnLabels(&r.mould.pod.Spec) {
 		raw := r.raw(wl)
 		raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)

@@ -82,7 +82,7 @@ func (w *World) runControllers() {
 		shuffle(w, order)
 	}
 	for _, wl := range order {
-		if wl.Unchecked == "" && !wl.deleted {
+		if !wl.deleted {
 			w.sync(wl, tasks[wl])
 		}
 	}
@@ -92,6 +92,10 @@ func (w *World) sync(wl *Workload, t task) {
 	if wl.refusal != nil && (wl.Kind != KindDaemonSet || t.everywhere) {
 		set(w, &wl.refusal, nil)
 		drop(w, w.refused, wl)
+	}
+	if wl.Operated() {
+		w.syncOperator(wl)
+		return
 	}
 	switch wl.Kind {
 	case KindDeployment:

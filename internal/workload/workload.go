@@ -83,7 +83,7 @@ type Workload struct {
 	Action Action
 	// Replicas is how many pods it should have, and Before how many until Action.
 	Replicas, Before int
-	// Unchecked is set if its controller is not simulated, and says so. Nothing replaces its pods.
+	// Unchecked is set if its controller is not simulated, and says so. See [Workload.Operated].
 	Unchecked string
 	// Steps is the course of its rollout so far.
 	Steps []Step
@@ -92,7 +92,8 @@ type Workload struct {
 	revisions []*revision       // oldest first; the last is the current one
 	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
 	reach     *daemonReach
-	refusal   error // why its next pod was not created
+	vacant    []slot // of an operator's pods that have gone
+	refusal   error  // why its next pod was not created
 	deleted   bool
 	serial    int // for pod names
 }
