@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,10 +12,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth-scheduler/berth/internal/platform"
 	"github.com/berth-scheduler/berth/internal/undo"
@@ -29,6 +26,8 @@ type Chain struct {
 	// and the nodes give others. Set it before the first pod.
 	ServerVersion string
 	signs         platform.Signs
+	// What pods show of the ExtendedResourceToleration and PodTolerationRestriction plugins.
+	devices, restriction evidence
 
 	priorityClasses map[string]*schedulingv1.PriorityClass
 	runtimeClasses  map[string]*nodev1.RuntimeClass
@@ -37,14 +36,6 @@ type Chain struct {
 	namespaces      map[string]*namespace
 
 	journal undo.Log
-}
-
-// namespace holds what admission knows of one namespace.
-type namespace struct {
-	labels      map[string]string
-	limitRanges map[string]*v1.LimitRange
-	quotas      map[string]*quota
-	ledger      []entry
 }
 
 // NewChain returns the chain of a new cluster, which has only the two system
@@ -106,11 +97,11 @@ func (c *Chain) set(obj runtime.Object, present bool) {
 		put(c, c.namespace(o.Namespace).quotas, o.Name, newQuota(o), present)
 	case *v1.Namespace:
 		ns := c.namespace(o.Name)
-		before := ns.labels
-		c.journal.Add(func() { ns.labels = before })
-		ns.labels = bareNamespaceLabels(o.Name)
+		before := ns.settings
+		c.journal.Add(func() { ns.settings = before })
+		ns.settings = bareSettings(o.Name)
 		if present {
-			ns.labels = o.Labels
+			ns.settings = settingsOf(o)
 		}
 	}
 }
@@ -126,23 +117,6 @@ func put[T any](c *Chain, objects map[string]*T, name string, obj *T, present bo
 	}
 	c.journal.Add(func() { store(before, existed) })
 	store(obj, present)
-}
-
-func (c *Chain) namespace(name string) *namespace {
-	ns := c.namespaces[name]
-	if ns == nil {
-		ns = &namespace{
-			labels:      bareNamespaceLabels(name),
-			limitRanges: map[string]*v1.LimitRange{},
-			quotas:      map[string]*quota{},
-		}
-		c.namespaces[name] = ns
-	}
-	return ns
-}
-
-func bareNamespaceLabels(name string) map[string]string {
-	return map[string]string{v1.LabelMetadataName: name}
 }
 
 // inOrder lists objects by name. The server's own order is not fixed.
@@ -161,26 +135,40 @@ func inOrder[T any](objects map[string]*T) []*T {
 // Delete, Charge and Refund since. Checkpoints nest.
 func (c *Chain) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 
-// Admit returns a new pod as the server would store it, or the server's
-// refusal. It leaves its argument alone, and quotas to [Chain.Charge].
+// Admit returns a new pod as the server would store it, or a [*Refusal].
+// It leaves its argument alone, and the room in quotas to [Chain.Charge].
 func (c *Chain) Admit(sent *v1.Pod) (*v1.Pod, error) {
 	pod := new(*sent)
 	Default(pod)
-	if err := c.mutate(pod); err != nil {
-		return nil, forbidden(pod, err)
-	}
-	if errs := validateAdmitted(pod); len(errs) > 0 {
-		return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, pod.Name, errs)
-	}
-	for _, limits := range inOrder(c.namespace(pod.Namespace).limitRanges) {
-		if err := checkPodLimits(limits, pod); err != nil {
-			return nil, forbidden(pod, err)
-		}
-	}
-	if pod.Spec.Overhead != nil && c.overhead(&pod.Spec) == nil {
-		return nil, forbidden(pod, errors.New("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"))
+	if refusal := c.admit(pod); refusal != nil {
+		return nil, refusal.of(pod)
 	}
 	return pod, nil
+}
+
+func (c *Chain) admit(pod *v1.Pod) *Refusal {
+	ns, written := c.namespace(pod.Namespace), pod.Spec
+	if ns.terminating {
+		return &Refusal{Reason: NamespaceTerminating}
+	}
+	if refusal := c.mutate(pod); refusal != nil {
+		return refusal
+	}
+	if faults := validateAdmitted(pod); len(faults) > 0 {
+		return &Refusal{Reason: Invalid, Faults: faults, OverDefault: overDefault(&written, &pod.Spec)}
+	}
+	for _, limits := range inOrder(ns.limitRanges) {
+		if breaches := checkPodLimits(limits, pod); len(breaches) > 0 {
+			return &Refusal{Reason: OutOfRange, Breaches: breaches}
+		}
+	}
+	if refusal := c.checkWhitelist(pod); refusal != nil {
+		return refusal
+	}
+	if pod.Spec.Overhead != nil && c.overhead(&pod.Spec) == nil {
+		return &Refusal{Reason: OverheadWithoutClass}
+	}
+	return c.checkCritical(pod)
 }
 
 // Complete readies a pod of a snapshot for the engine. One that a server has
@@ -196,47 +184,43 @@ func (c *Chain) Complete(pod *v1.Pod) {
 
 // mutate runs every mutating plugin, and returns the first one's objection.
 // A plugin that objects keeps what the pod says.
-func (c *Chain) mutate(pod *v1.Pod) error {
+func (c *Chain) mutate(pod *v1.Pod) *Refusal {
 	spec := &pod.Spec
 	for _, limits := range inOrder(c.namespace(pod.Namespace).limitRanges) {
 		applyLimitDefaults(limits, spec)
 	}
-	priorityErr := c.resolvePriority(spec)
+	bySelector := c.selectNodes(pod)
+	byPriority := c.resolvePriority(spec)
 	tolerateNodeFailure(spec)
+	byTolerations := c.addTolerations(pod)
 	if added := c.resourceTolerations(spec); len(added) > 0 {
 		spec.Tolerations = slices.Concat(spec.Tolerations, added)
 	}
-	runtimeErr := c.applyRuntimeClass(spec)
+	byRuntime := c.applyRuntimeClass(spec)
 	mergeLabelKeys(pod)
-	return cmp.Or(priorityErr, runtimeErr)
-}
-
-func forbidden(obj runtime.Object, cause error) error {
-	id := identify(obj)
-	return apierrors.NewForbidden(schema.GroupResource{Resource: string(id.resource)}, id.name, cause)
+	return cmp.Or(bySelector, byPriority, byTolerations, byRuntime)
 }
 
 // noPriority stands in for the class of a pod in a cluster with no default.
 var noPriority = &schedulingv1.PriorityClass{PreemptionPolicy: new(v1.PreemptLowerPriority)}
 
-func (c *Chain) resolvePriority(spec *v1.PodSpec) error {
+func (c *Chain) resolvePriority(spec *v1.PodSpec) *Refusal {
 	class := c.priorityClasses[spec.PriorityClassName]
 	if spec.PriorityClassName == "" {
 		class = c.defaultPriorityClass()
 		spec.PriorityClassName = class.Name
 	}
 	if class == nil {
-		return fmt.Errorf("no PriorityClass with name %s was found", spec.PriorityClassName)
+		return &Refusal{Reason: NoPriorityClass, Class: spec.PriorityClassName}
 	}
 	policy := cmp.Or(class.PreemptionPolicy, noPriority.PreemptionPolicy)
 	or(&spec.Priority, &class.Value)
 	or(&spec.PreemptionPolicy, policy)
-	const conflict = "the %s (%v) must not be provided in pod spec; priority admission controller computed %v from the given PriorityClass name"
 	if *spec.Priority != class.Value {
-		return fmt.Errorf(conflict, "integer value of priority", *spec.Priority, class.Value)
+		return &Refusal{Reason: PriorityConflict, Own: fmt.Sprint(*spec.Priority), Imposed: fmt.Sprint(class.Value)}
 	}
 	if *spec.PreemptionPolicy != *policy {
-		return fmt.Errorf(conflict, "string value of PreemptionPolicy", *spec.PreemptionPolicy, *policy)
+		return &Refusal{Reason: PreemptionConflict, Own: string(*spec.PreemptionPolicy), Imposed: string(*policy)}
 	}
 	return nil
 }
@@ -266,17 +250,17 @@ func (c *Chain) overhead(spec *v1.PodSpec) v1.ResourceList {
 	return nil
 }
 
-func (c *Chain) applyRuntimeClass(spec *v1.PodSpec) error {
+func (c *Chain) applyRuntimeClass(spec *v1.PodSpec) *Refusal {
 	if spec.RuntimeClassName == nil {
 		return nil
 	}
 	class := c.runtimeClass(spec)
 	if class == nil {
-		return fmt.Errorf("pod rejected: RuntimeClass %q not found", *spec.RuntimeClassName)
+		return &Refusal{Reason: NoRuntimeClass, Class: *spec.RuntimeClassName}
 	}
 	if overhead := c.overhead(spec); overhead != nil {
 		if len(spec.Overhead) > 0 && !equality.Semantic.DeepEqual(spec.Overhead, overhead) {
-			return errors.New("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
+			return &Refusal{Reason: OverheadConflict}
 		}
 		spec.Overhead = overhead
 	}
@@ -284,24 +268,26 @@ func (c *Chain) applyRuntimeClass(spec *v1.PodSpec) error {
 		return nil
 	}
 	selector := class.Scheduling.NodeSelector
-	for _, key := range slices.Sorted(maps.Keys(selector)) {
-		if own, ok := spec.NodeSelector[key]; ok && own != selector[key] {
-			return fmt.Errorf("conflict: runtimeClass.scheduling.nodeSelector[%s] = %s; pod.spec.nodeSelector[%s] = %s", key, selector[key], key, own)
-		}
+	if key, ok := conflict(spec.NodeSelector, selector); ok {
+		return &Refusal{Reason: RuntimeSelectorConflict, Key: key, Own: spec.NodeSelector[key], Imposed: selector[key]}
 	}
 	spec.NodeSelector = union(spec.NodeSelector, selector)
 	spec.Tolerations = withoutRedundant(slices.Concat(spec.Tolerations, class.Scheduling.Tolerations))
 	return nil
 }
 
-// AdmitClaim returns a new claim as the server would store it, or the
-// server's refusal. It leaves quotas to [Chain.Charge].
+// AdmitClaim returns a new claim as the server would store it, or a
+// [*Refusal]. It leaves quotas to [Chain.Charge].
 func (c *Chain) AdmitClaim(sent *v1.PersistentVolumeClaim) (*v1.PersistentVolumeClaim, error) {
 	claim := new(*sent)
 	c.CompleteClaim(claim)
-	for _, limits := range inOrder(c.namespace(claim.Namespace).limitRanges) {
-		if err := checkClaimLimits(limits, claim); err != nil {
-			return nil, forbidden(claim, err)
+	ns := c.namespace(claim.Namespace)
+	if ns.terminating {
+		return nil, (&Refusal{Reason: NamespaceTerminating}).of(claim)
+	}
+	for _, limits := range inOrder(ns.limitRanges) {
+		if breaches := checkClaimLimits(limits, claim); len(breaches) > 0 {
+			return nil, (&Refusal{Reason: OutOfRange, Breaches: breaches}).of(claim)
 		}
 	}
 	return claim, nil

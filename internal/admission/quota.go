@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -42,22 +41,24 @@ func identify(obj runtime.Object) objectID {
 	return objectID{v1.ResourcePersistentVolumeClaims, obj.(metav1.Object).GetName()}
 }
 
+func namespaceOf(obj runtime.Object) string { return obj.(metav1.Object).GetNamespace() }
+
 // Charge counts a new, admitted pod or claim against its namespace's quotas,
-// or returns the server's refusal and counts nothing.
+// or returns a [*Refusal] and counts nothing.
 func (c *Chain) Charge(obj runtime.Object) error {
-	ns := c.namespace(obj.(metav1.Object).GetNamespace())
+	ns := c.namespace(namespaceOf(obj))
 	quotas := slices.DeleteFunc(inOrder(ns.quotas), func(q *quota) bool { return !q.covers(obj) })
 	if pod, ok := obj.(*v1.Pod); ok {
 		for _, q := range quotas {
-			if err := q.checkSpecified(pod); err != nil {
-				return forbidden(obj, err)
+			if refusal := q.checkSpecified(pod); refusal != nil {
+				return refusal.of(obj)
 			}
 		}
 	}
 	for _, q := range quotas {
 		q.catchUp(ns.ledger)
-		if err := q.checkRoom(usage(obj)); err != nil {
-			return forbidden(obj, err)
+		if refusal := q.checkRoom(usage(obj)); refusal != nil {
+			return refusal.of(obj)
 		}
 	}
 	c.record(obj, created)
@@ -69,7 +70,7 @@ func (c *Chain) Charge(obj runtime.Object) error {
 func (c *Chain) Refund(obj runtime.Object) { c.record(obj, deleted) }
 
 func (c *Chain) record(obj runtime.Object, what event) {
-	ns := c.namespace(obj.(metav1.Object).GetNamespace())
+	ns := c.namespace(namespaceOf(obj))
 	ns.ledger = undo.Append(ns.ledger, entry{obj, what})
 	if c.journal.Open() > 0 { // spares a large snapshot a closure for each pod
 		c.journal.Add(ns.unrecord)
@@ -151,33 +152,35 @@ func (q *quota) adjust(obj runtime.Object, change func(*resource.Quantity, resou
 	}
 }
 
-func (q *quota) checkRoom(wanted v1.ResourceList) error {
-	var requested, used, limited []string
-	for name, hard := range byName(q.Spec.Hard) {
-		amount, before := wanted[name], q.used[name]
-		after := before.DeepCopy()
-		after.Add(amount)
-		if !amount.IsZero() && after.Cmp(hard) > 0 {
-			requested = append(requested, fmt.Sprintf("%s=%s", name, &amount))
-			used = append(used, fmt.Sprintf("%s=%s", name, &before))
-			limited = append(limited, fmt.Sprintf("%s=%s", name, &hard))
+func (q *quota) checkRoom(wanted v1.ResourceList) (r *Refusal) {
+	for name, hard := range q.Spec.Hard {
+		amount, after := wanted[name], q.used[name].DeepCopy()
+		if after.Add(amount); amount.IsZero() || after.Cmp(hard) <= 0 {
+			continue
 		}
+		if r == nil {
+			r = &Refusal{Reason: OverQuota, Quota: q.Name, Requested: v1.ResourceList{}, Used: v1.ResourceList{}, Limited: v1.ResourceList{}}
+		}
+		r.Requested[name], r.Used[name], r.Limited[name] = amount, q.used[name].DeepCopy(), hard
 	}
-	if requested == nil {
-		return nil
-	}
-	return fmt.Errorf("exceeded quota: %s, requested: %s, used: %s, limited: %s",
-		q.Name, strings.Join(requested, ","), strings.Join(used, ","), strings.Join(limited, ","))
+	return r
+}
+
+func (q *quota) scopedByPriority() bool {
+	return slices.Contains(q.Spec.Scopes, v1.ResourceQuotaScopePriorityClass) || q.Spec.ScopeSelector != nil &&
+		slices.ContainsFunc(q.Spec.ScopeSelector.MatchExpressions, func(scope v1.ScopedResourceSelectorRequirement) bool {
+			return scope.ScopeName == v1.ResourceQuotaScopePriorityClass
+		})
 }
 
 // checkSpecified enforces that a quota on cpu or memory needs every container
 // to state its share.
-func (q *quota) checkSpecified(pod *v1.Pod) error {
+func (q *quota) checkSpecified(pod *v1.Pod) *Refusal {
 	if resourcehelper.IsPodLevelResourcesSet(pod) {
 		return nil
 	}
-	var missing []string
-	for name := range byName(q.Spec.Hard) {
+	unstated := map[v1.ResourceName][]string{}
+	for name := range q.Spec.Hard {
 		plain, isLimit := strings.CutPrefix(strings.TrimPrefix(string(name), v1.DefaultResourceRequestsPrefix), limitsPrefix)
 		if plain != string(v1.ResourceCPU) && plain != string(v1.ResourceMemory) {
 			continue
@@ -194,11 +197,11 @@ func (q *quota) checkSpecified(pod *v1.Pod) error {
 		}
 		if silent != nil {
 			slices.Sort(silent)
-			missing = append(missing, fmt.Sprintf("%s for: %s", name, strings.Join(silent, ",")))
+			unstated[name] = silent
 		}
 	}
-	if missing == nil {
+	if len(unstated) == 0 {
 		return nil
 	}
-	return fmt.Errorf("failed quota: %s: must specify %s", q.Name, strings.Join(missing, "; "))
+	return &Refusal{Reason: UnstatedResources, Quota: q.Name, Unstated: unstated}
 }

@@ -167,6 +167,12 @@ func (s server) testAdmission(t *testing.T) {
 	kubetest.Must(t, s.Load(t.Context(), objects...))
 	chain := newChain(objects...)
 	chain.ServerVersion = "v1.34.3-eks-0" // for the plugin enabled above
+	s.compareAdmission(t, chain, generator.pod,
+		"admitted", "exceeded quota", "failed quota", "minimum", "maximum", "ratio", "no PriorityClass", "RuntimeClass", "conflict", "is invalid")
+}
+
+// compareAdmission sends random pods to both, and fails too unless some pod meets each of the outcomes wanted.
+func (s server) compareAdmission(t *testing.T, chain *admission.Chain, write func(generator) string, wanted ...string) {
 	compare := func(pod *v1.Pod) (outcome string, err error) {
 		want, refusal := s.dryRun(t, pod)
 		defer chain.Checkpoint()()
@@ -193,7 +199,7 @@ func (s server) testAdmission(t *testing.T) {
 	var outcomes []string
 	for seed := range s.cases {
 		g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}
-		pod := parse(t, g.pod()).(*v1.Pod)
+		pod := parse(t, write(g)).(*v1.Pod)
 		outcome, err := compare(pod)
 		if err != nil { // the server's plugins read caches, which may lag behind Load
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
@@ -205,7 +211,7 @@ func (s server) testAdmission(t *testing.T) {
 		}
 		outcomes = append(outcomes, outcome)
 	}
-	for _, want := range []string{"admitted", "exceeded quota", "failed quota", "minimum", "maximum", "ratio", "no PriorityClass", "RuntimeClass", "conflict", "is invalid"} {
+	for _, want := range wanted {
 		if !slices.ContainsFunc(outcomes, func(outcome string) bool { return strings.Contains(outcome, want) }) {
 			t.Errorf("no pod met %q", want)
 		}

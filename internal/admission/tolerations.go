@@ -1,11 +1,12 @@
 package admission
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/platform"
 )
 
 // nodeFailureTolerations keep a pod on a failed node for five minutes.
@@ -32,28 +33,24 @@ func tolerateNodeFailure(spec *v1.PodSpec) {
 
 // resourceTolerations is the ExtendedResourceToleration plugin, which most
 // services enable: a pod that asks for a device tolerates the taint named after it.
-func (c *Chain) resourceTolerations(spec *v1.PodSpec) (added []v1.Toleration) {
-	if !c.Platform().DeviceTolerations {
+func (c *Chain) resourceTolerations(spec *v1.PodSpec) []v1.Toleration {
+	if c.devices.plugin == platform.Off || c.devices.plugin == platform.Unknown && !c.Platform().DeviceTolerations {
 		return nil
 	}
+	return absent(deviceTolerations(spec), spec.Tolerations, sameTaints)
+}
+
+// deviceTolerations returns, in order, one for each extended resource that a pod asks for.
+func deviceTolerations(spec *v1.PodSpec) (list []v1.Toleration) {
 	for container := range containers(spec) {
 		for name := range union(container.Resources.Requests, container.Resources.Limits) {
-			t := v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule}
-			if isExtended(name) && !has(spec.Tolerations, t, sameTaints) && !has(added, t, sameTaints) {
-				added = append(added, t)
+			if isExtended(name) {
+				list = append(list, v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
 			}
 		}
 	}
-	slices.SortFunc(added, func(a, b v1.Toleration) int { return strings.Compare(a.Key, b.Key) })
-	return added
-}
-
-// Assumptions lists what Admit takes for granted about the server for this pod.
-func (c *Chain) Assumptions(sent *v1.Pod) (assumed []string) {
-	for _, t := range c.resourceTolerations(&sent.Spec) {
-		assumed = append(assumed, fmt.Sprintf("the provider is assumed to let pods that request %s tolerate the taint of that name", t.Key))
-	}
-	return assumed
+	slices.SortFunc(list, func(a, b v1.Toleration) int { return strings.Compare(a.Key, b.Key) })
+	return slices.Compact(list)
 }
 
 // withoutRedundant drops each toleration that another one covers.
@@ -78,6 +75,8 @@ func covers(wide, narrow v1.Toleration) bool {
 	lasts := wide.TolerationSeconds == nil || narrow.TolerationSeconds != nil && *narrow.TolerationSeconds <= *wide.TolerationSeconds
 	return key && value && effect && lasts || sameToleration(wide, narrow)
 }
+
+func coveredBy(narrow, wide v1.Toleration) bool { return covers(wide, narrow) }
 
 func sameToleration(a, b v1.Toleration) bool {
 	as, bs := a.TolerationSeconds, b.TolerationSeconds

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -21,17 +23,30 @@ func (l *linter) checkAdmission(s *subject) {
 	if s.refusal == nil || !l.cluster {
 		return
 	}
-	at, resource := s.path, ""
-	switch text := s.refusal.Error(); {
-	case strings.Contains(text, "PriorityClass"):
-		at, resource = at.Child("priorityClassName"), "priorityclasses"
-	case strings.Contains(text, "RuntimeClass"):
-		at, resource = at.Child("runtimeClassName"), "runtimeclasses"
+	v := verdict{refused, errorIf(s.wantsPods() && l.complete), s.path, "the API server would refuse its pods: " + s.refusal.Error(), "change the pod, or the class or limit range that it falls foul of"}
+	if r, ok := errors.AsType[*admission.Refusal](s.refusal); ok {
+		if l.world.Unlisted(r.Lacks()) {
+			return
+		}
+		if r.Assumption != "" {
+			l.out.assume("%s", r.Assumption)
+		}
+		switch r.Reason {
+		case admission.NoPriorityClass, admission.PriorityConflict, admission.PreemptionConflict:
+			v.at = s.path.Child("priorityClassName")
+		case admission.NoRuntimeClass, admission.OverheadConflict, admission.OverheadWithoutClass, admission.RuntimeSelectorConflict:
+			v.at = s.path.Child("runtimeClassName")
+		case admission.NoCoveringQuota:
+			v.at, v.help = s.path.Child("priorityClassName"), "give the namespace a ResourceQuota scoped to "+r.Class+", or use another class"
+		case admission.SelectorConflict:
+			v.at, v.help = s.path.Child("nodeSelector").Key(r.Key), fmt.Sprintf("the namespace's annotation %s asks for `%s=%s`", r.Annotation, r.Key, r.Imposed)
+		case admission.TolerationForbidden:
+			v.at, v.help = s.path.Child("tolerations"), "keep to the namespace's annotation "+r.Annotation
+		case admission.NamespaceTerminating, admission.BadAnnotation:
+			v.help = "mend the namespace, or use another"
+		}
 	}
-	if resource != "" && l.world.Unlisted(resource) {
-		return
-	}
-	l.raise(s, verdict{refused, errorIf(s.wantsPods() && l.complete), at, "the API server would refuse its pods: " + s.refusal.Error(), "change the pod, or the class or limit range that it falls foul of"})
+	l.raise(s, v)
 }
 
 func (l *linter) raiseDeprecated(s *subject, at *field.Path, key, successor string) {

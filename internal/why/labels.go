@@ -35,7 +35,7 @@ func (d *diagnosis) nodeRules() []rule {
 	}
 	selector := d.pod.Spec.NodeSelector
 	for _, key := range slices.Sorted(maps.Keys(selector)) {
-		add(d.newLabelRule(v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{selector[key]}}, -1, 0))
+		add(d.selectorRule(d.newLabelRule(v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{selector[key]}}, -1, 0)))
 	}
 	affinity := nodeAffinityOf(&d.pod.Spec).RequiredDuringSchedulingIgnoredDuringExecution
 	if affinity == nil {

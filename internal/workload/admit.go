@@ -2,11 +2,13 @@ package workload
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -72,13 +74,15 @@ func (w *World) dryRun(m *source.Manifest, r *revision, raw *v1.Pod) (*v1.Pod, e
 	return answer.pod, answer.err
 }
 
-// judge tells a real refusal from one for want of a class that berth was not allowed to list.
-func (w *World) judge(refusal error) (Status, string) {
-	text := refusal.Error()
-	for phrase, resource := range map[string]string{"no PriorityClass with name": "priorityclasses", `RuntimeClass "`: "runtimeclasses"} {
-		if gap, ok := w.gaps.unlisted[resource]; ok && strings.Contains(text, phrase) {
+// judge tells a real refusal from one for want of an object that berth was not allowed to list.
+func (w *World) judge(err error) (Status, string) {
+	if refusal, ok := errors.AsType[*admission.Refusal](err); ok {
+		if gap, ok := w.gaps.unlisted[refusal.Lacks()]; ok {
 			return Unchecked, gap.Text
 		}
+		if refusal.Assumption != "" {
+			w.Assume(refusal.Assumption)
+		}
 	}
-	return Rejected, text
+	return Rejected, err.Error()
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,6 +43,9 @@ func (w *World) noteReadiness(node *v1.Node) {
 	}
 }
 
+// ErrKubelet is in the refusal of a pod by the node that it names.
+var ErrKubelet = errors.New("spec.nodeName skips the scheduler")
+
 // kubeletRefusal is why the node that a pod names would not run it. A kubelet checks few of the scheduler's rules.
 func (w *World) kubeletRefusal(pod *v1.Pod) error {
 	node := pod.Spec.NodeName
@@ -58,7 +62,7 @@ func (w *World) kubeletRefusal(pod *v1.Pod) error {
 		default:
 			continue
 		}
-		return fmt.Errorf("spec.nodeName skips the scheduler, and the kubelet of %s would refuse the pod: %s", node, why.Text())
+		return fmt.Errorf("%w, and the kubelet of %s would refuse the pod: %s", ErrKubelet, node, why.Text())
 	}
 	return nil
 }

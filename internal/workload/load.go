@@ -278,8 +278,9 @@ func (l *loader) finish(wl *Workload) {
 		if r.template == nil {
 			r.replicas = r.active
 		}
-		if r.hash == "" && r.sample != nil {
-			r.hash = r.sample.Labels[appsv1.ControllerRevisionHashLabelKey]
+		if r.sample != nil {
+			r.hash = cmp.Or(r.hash, r.sample.Labels[appsv1.ControllerRevisionHashLabelKey])
+			l.chain.Witness(r.template, r.sample)
 		}
 		if i > 0 {
 			r.earlier = wl.revisions[i-1]
