@@ -3,7 +3,7 @@
 //
 // In the server's order:
 //
-//  1. [Merge] lays a manifest over the live object, if there is one;
+//  1. package delivery lays a manifest over the live object, if there is one;
 //  2. [Default] fills in what was left out;
 //  3. [Validate] and [ValidateUpdate] refuse what the server would refuse;
 //  4. [Chain.Admit] applies the admission plugins, the platform's too, to a new pod;

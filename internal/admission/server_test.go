@@ -18,12 +18,14 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/fixture"
 	"github.com/berth-scheduler/berth/internal/kubetest"
 )
@@ -237,7 +239,7 @@ func (s server) testApply(t *testing.T) {
 					AbsPath(resourcePath(obj), obj.(metav1.Object).GetName()).Body(manifestJSON(t, update.patch)).Do(t.Context()).Error())
 			}
 			live := s.get(t, obj)
-			merged, changed, err := admission.Merge(live, manifestJSON(t, after))
+			merged, err := delivery.Merge(live, manifestJSON(t, after), false)
 			kubetest.Must(t, err)
 			errs := admission.ValidateUpdate(merged, live)
 			refusal := apply(t, manifestJSON(t, after))
@@ -250,7 +252,9 @@ func (s server) testApply(t *testing.T) {
 			if diff := specDiff(s.get(t, obj), merged); diff != "" {
 				t.Errorf("-server +berth:\n%s", diff)
 			}
-			if changed != update.rollsOut {
+			was, _ := admission.Template(live)
+			is, _ := admission.Template(merged)
+			if changed := !equality.Semantic.DeepEqual(was, is); changed != update.rollsOut {
 				t.Errorf("template changed = %v, want %v", changed, update.rollsOut)
 			}
 		})

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// ValidateUpdate is [Validate] for the result of [Merge] onto live, which must
+// ValidateUpdate is [Validate] for the result of a merge onto live, which must
 // be defaulted. It also refuses changes to immutable fields.
 //
 // A fault that live has too is let through: the server holds the object, so it

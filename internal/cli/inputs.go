@@ -32,6 +32,7 @@ type inputs struct {
 	configFile    string
 	allNamespaces bool
 	chunkSize     int
+	delivery      deliveryFlags
 	allow         finding.Allow
 
 	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
@@ -57,6 +58,7 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
 	in.addAllowFlag()
+	in.addDeliveryFlags()
 	return in
 }
 
@@ -112,6 +114,10 @@ func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 // world reads the manifests, then the configuration and the cluster. It applies nothing.
 func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 	defer loadingEnded()
+	request, err := in.deliveryRequest()
+	if err != nil {
+		return nil, nil, err
+	}
 	manifests, err := in.manifests()
 	if err != nil {
 		return nil, nil, err
@@ -125,10 +131,13 @@ func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 		return nil, nil, err
 	}
 	w, err := workload.Load(snapshot, config)
-	if err == nil && !in.hasManifests() {
+	if err != nil {
+		return nil, nil, err
+	}
+	if !in.hasManifests() {
 		in.warnOfEmptyNamespace(w)
 	}
-	return w, manifests, err
+	return w, manifests, in.prepareDelivery(w, request, manifests)
 }
 
 // warnOfEmptyNamespace keeps a misspelled -n from passing for a clean bill of health.

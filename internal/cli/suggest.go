@@ -38,6 +38,7 @@ func (in *inputs) sameFor(question ...string) string {
 		c = append(c, "-R")
 	}
 	c.add("-k", in.kustomization)
+	in.delivery.addTo(&c)
 	return c.String()
 }
 

@@ -160,8 +160,8 @@ func (r round) run(w *workload.World, options Options, out *collector) error {
 		out.add(v.about(refusal.Ref, m), ignored(m.Object.(metav1.Object), refused))
 	}
 	l := newLinter(w, r, options, out)
-	for _, ref := range installation.Skipped {
-		out.assume("Helm hook %s/%s is not checked: an install or upgrade does not run it", ref.Namespace, ref)
+	for _, s := range installation.Skipped {
+		out.assume("%s/%s is not checked: %s", s.Namespace, s.Ref, s.Why)
 	}
 	for _, s := range l.subjects {
 		switch {

@@ -102,7 +102,7 @@ func Trace(w *workload.World, p *workload.Pod) []Verdict {
 	return verdicts
 }
 
-// result writes a run out in full. The workloads of refused manifests come after the rest.
+// result writes a run out in full. The workloads of refused manifests, and those that are pruned, come after the rest.
 func (r *run) result(options Options) *Result {
 	outcomes := r.outcomes()
 	result := &Result{Pods: r.describePods(r.pods), NewNodes: r.newNodes, Assumptions: r.world.Assumptions()}
@@ -137,8 +137,9 @@ func (r *run) result(options Options) *Result {
 			})
 		}
 	}
-	for _, ref := range r.Skipped {
-		result.Assumptions = append(result.Assumptions, fmt.Sprintf("Helm hook %s/%s is left out: an install or upgrade does not run it", ref.Namespace, ref))
+	result.addPruned(r.Pruned)
+	for _, s := range r.Skipped {
+		result.Assumptions = append(result.Assumptions, fmt.Sprintf("%s/%s is left out: %s", s.Namespace, s.Ref, s.Why))
 	}
 	for _, p := range result.Pods {
 		result.Summary.Add(p.Status)

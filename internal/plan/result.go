@@ -15,6 +15,7 @@ type Result struct {
 	// Others competed for room: pods that were Pending already, and victims' replacements.
 	Others  []Pod     `json:"others"`
 	Refused []Refusal `json:"refused,omitempty"`
+	Pruned  []Pruned  `json:"pruned,omitempty"`
 	// NewNodes counts, by pool, the nodes that an autoscaler would add.
 	NewNodes map[string]int `json:"newNodes,omitempty"`
 	// Pools are those that can grow. None of them would help a pod that is pending.
@@ -74,7 +75,7 @@ type Workload struct {
 	Rollout    *Rollout    `json:"rollout,omitempty"`
 	Autoscaler *Autoscaler `json:"autoscaler,omitempty"`
 	Refused    bool        `json:"refused,omitzero"` // see Result.Refused
-	Hook       bool        `json:"hook,omitzero"`    // a Helm hook whose pods ran and finished
+	Hook       bool        `json:"hook,omitzero"`    // a hook whose pods ran and finished
 }
 
 // An Outcome is how a workload fares, whichever nodes it gets.

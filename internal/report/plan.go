@@ -95,6 +95,8 @@ func planMark(wl plan.Workload) (string, func(string) Span) {
 		return "!", Bad
 	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, plan.Seen.Fails):
 		return "?", Caution
+	case wl.Action == workload.Prune:
+		return "-", Caution
 	case wl.Action == workload.None:
 		return "=", Faint
 	}
@@ -112,6 +114,8 @@ func planChange(wl plan.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Refused:
 		return "refused"
+	case wl.Action == workload.Prune:
+		return "delete, with " + words.Count(wl.Before, "pod")
 	case wl.Hook:
 		return "hook, finishes"
 	case wl.Action == workload.None:
@@ -190,7 +194,7 @@ func planNotes(wl plan.Workload) []Span {
 	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
-	} else if wl.Replicas == 0 && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
+	} else if wl.Replicas == 0 && wl.Action != workload.Prune && !wl.Refused && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
 	for _, s := range wl.Skews {
@@ -306,6 +310,7 @@ func planTally(p *Printer, r *plan.Result) {
 	add(s.Victims, "pod", "preempted")
 	add(stuck, "rollout", "stuck")
 	add(len(r.Refused), "object", "refused")
+	add(len(r.Pruned), "object", "deleted")
 	const poolsNamed = 5
 	grown, elsewhere := slices.Sorted(maps.Keys(r.NewNodes)), 0
 	for i, pool := range grown {

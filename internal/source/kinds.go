@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -25,7 +26,7 @@ import (
 // dropped as it is read, so no later addition to Kubernetes can leak through.
 // The notation is that of rawjson.NewShape.
 const (
-	annotationFields = `annotations{
+	annotationNames = `
 		berth.dev/*
 		kubernetes.io/config.mirror controller.kubernetes.io/pod-deletion-cost kubectl.kubernetes.io/restartedAt
 		scheduler.alpha.kubernetes.io/* openshift.io/node-selector batch.kubernetes.io/job-completion-index
@@ -34,10 +35,11 @@ const (
 		volume.kubernetes.io/selected-node volume.beta.kubernetes.io/storage-class storage.alpha.kubernetes.io/migrated-plugins
 		storageclass.kubernetes.io/is-default-class storageclass.beta.kubernetes.io/is-default-class
 		cluster-autoscaler.kubernetes.io/* karpenter.sh/do-not-disrupt
-		meta.helm.sh/* helm.sh/hook* argocd.argoproj.io/tracking-id argocd.argoproj.io/hook}`
+		meta.helm.sh/* helm.sh/hook* argocd.argoproj.io/tracking-id argocd.argoproj.io/hook `
+	annotationFields = `annotations{` + annotationNames + `}`
 
 	metadataFields = `metadata{name generateName namespace uid generation creationTimestamp deletionTimestamp
-		labels ownerReferences{apiVersion kind name uid controller} ` + annotationFields + `}`
+		labels ownerReferences{apiVersion kind name uid controller} annotations{` + annotationNames + delivery.Annotations + `}}`
 
 	claimTemplateFields = `{metadata{name labels ` + annotationFields + `} spec}`
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/kubetest"
 )
 
@@ -206,12 +207,13 @@ func (r rig) testChangedTemplates(t *testing.T) {
 			name := m.Object.(metav1.Object).GetName()
 			modified, err := m.JSONFor(before[name])
 			kubetest.Must(t, err)
-			merged, predicted, err := admission.Merge(before[name], modified)
+			merged, err := delivery.Merge(before[name], modified, false)
 			kubetest.Must(t, err)
 			kubetest.Must(t, m.Refusal(admission.Validate(merged)))
 			was, _ := admission.Template(before[name])
 			is, _ := admission.Template(after[name])
-			actual := !equality.Semantic.DeepEqual(was, is)
+			expected, _ := admission.Template(merged)
+			predicted, actual := !equality.Semantic.DeepEqual(was, expected), !equality.Semantic.DeepEqual(was, is)
 			if actual {
 				changes++
 			}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
@@ -65,9 +66,15 @@ func (m *Manifest) JSONFor(live runtime.Object) ([]byte, error) {
 	if err != nil || k.template == "" || !exists {
 		return reduced, err
 	}
-	// See equivalentDigest.
+	// See equivalentDigest and deliveredAnnotation.
 	path := k.templatePath(digestPath...)
 	equivalent := rawjson.Get([]byte(stored.GetAnnotations()[v1.LastAppliedConfigAnnotation]), path...)
+	if delivered := stored.GetAnnotations()[deliveredAnnotation]; delivered != "" {
+		equivalent = rawjson.Quote(delivered)
+	}
+	if delivery.Replaces(m.Object.(metav1.Object), stored) {
+		return reduced, nil // others' additions go
+	}
 	if template, _ := admission.Template(live); template != nil && equivalent != nil && bytes.Equal(equivalent, rawjson.Get(reduced, path...)) {
 		reduced = rawjson.Set(reduced, rawjson.Quote(template.Annotations[DigestAnnotation]), path...)
 	}

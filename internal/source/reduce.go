@@ -51,6 +51,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 		}
 		reduced = rawjson.Set(reduced, digest, k.templatePath(digestPath...)...)
 	}
+	reduced = r.keepOwners(reduced, k, object, digest)
 
 	// The record of the last apply tells the next one which fields to remove.
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.

@@ -94,9 +94,14 @@ func encode(object apiruntime.Object) ([]byte, error) {
 	if err != nil || k == nil {
 		return text, err
 	}
-	record := rawjson.Get(text, lastAppliedPath...)
-	if text, err = k.shape().Keep(make([]byte, 0, len(text)), text); err == nil && record != nil {
-		text = rawjson.Set(text, record, lastAppliedPath...)
+	kept, err := k.shape().Keep(make([]byte, 0, len(text)), text)
+	if k == podKind || err != nil {
+		return kept, err
 	}
-	return text, err
+	for _, path := range [...][]string{lastAppliedPath, managedFieldsPath} { // reduced by rules of their own
+		if value := rawjson.Get(text, path...); value != nil {
+			kept = rawjson.Set(kept, value, path...)
+		}
+	}
+	return kept, nil
 }

@@ -1,12 +1,15 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -26,8 +29,8 @@ func (r *Refusal) HasPods() bool {
 	return leadsToPods(r.Manifest.Object)
 }
 
-// Apply does what kubectl apply does with one manifest: it creates the object,
-// or merges it onto the one of its name. It returns the workload, if the object is one.
+// Apply creates a manifest's object, or updates the one of its name as the tool
+// that delivered that would. It returns the workload, if the object is one.
 // The error is a [*Refusal], or else says what makes the manifest invalid.
 func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 	ref := RefOf(m.Object)
@@ -59,28 +62,53 @@ func (w *World) Apply(m *source.Manifest) (*Workload, error) {
 // A merge is remembered because it is slow, and a replayed plan repeats it.
 type merge struct{ live, result runtime.Object }
 
-func (w *World) merged(ref Ref, m *source.Manifest) (runtime.Object, error) {
-	live := w.objects[ref]
-	if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New && ref.Kind == KindPod {
-		live = p.Pod
+// live returns the cluster's object of a name, or nil.
+func (w *World) live(ref Ref) runtime.Object {
+	if ref.Kind == KindPod {
+		if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New {
+			return p.Pod
+		}
 	}
-	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+	return w.objects[ref]
+}
+
+// merged returns the object to store. If the live one must be made anew, it deletes that.
+func (w *World) merged(ref Ref, m *source.Manifest) (runtime.Object, error) {
+	create := func() (runtime.Object, error) {
 		put(w, w.applied, ref, true)
 		return m.Object, nil
+	}
+	live := w.live(ref)
+	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+		return create()
 	}
 	if known := w.merges[m]; known.live == live {
 		return known.result, nil
 	}
+	update := delivery.UpdateOf(m.Object.(metav1.Object), live.(metav1.Object))
+	switch update {
+	case delivery.Leave:
+		return live, nil
+	case delivery.Recreate:
+		w.Delete(live)
+		return create()
+	}
 	var result runtime.Object
 	modified, err := m.JSONFor(live)
 	if err == nil {
-		result, _, err = admission.Merge(live, modified)
+		result, err = delivery.Merge(live, modified, w.Delivery.ForceConflicts)
 	}
-	if err != nil {
+	if conflict, ok := errors.AsType[*delivery.Conflict](err); ok {
+		return nil, &Refusal{ref, m, conflict.Error()}
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", m.Origin, ref, err)
 	}
-	if err := m.Refusal(admission.ValidateUpdate(result, live)); err != nil {
-		return nil, err
+	if objections := admission.ValidateUpdate(result, live); len(objections) > 0 {
+		if update != delivery.RecreateIfNeeded {
+			return nil, m.Refusal(objections)
+		}
+		w.Delete(live)
+		return create()
 	}
 	if ref.Kind == KindPod {
 		result = m.Object // what it may change is all in the manifest

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -20,8 +16,14 @@ import (
 type Installation struct {
 	Workloads []*Workload // in order; the targets of HorizontalPodAutoscalers too
 	Refusals  []*Refusal  // in order
-	// Skipped are the Helm hooks that neither an install nor an upgrade runs, tests among them.
-	Skipped []Ref
+	Skipped   []Skipped   // in order
+	Pruned    []Pruned    // in order
+}
+
+// Skipped is a manifest that is not applied, such as a Helm test.
+type Skipped struct {
+	Ref
+	Why delivery.Skip
 }
 
 // LeaveOut notes refusals among the assumptions, for an answer that has no other place for them.
@@ -31,130 +33,156 @@ func (w *World) LeaveOut(refusals []*Refusal) {
 	}
 }
 
-// A stage is when a manifest is applied. Files come in any order, and
-// controllers try again until what a pod depends on is there.
-type stage int
-
-const (
-	foundations stage = iota // namespaces, classes, nodes and the like
-	claims
-	preHooks
-	workloads
-	postHooks
-	never
-)
-
 type entry struct {
 	*source.Manifest
-	ref    Ref
-	stage  stage
-	weight int
+	delivery.Step
+	ref Ref
 }
 
-// Install applies a set of manifests and settles. Helm's hooks run before and
-// after the rest, one at a time, and finish. An error leaves the work half done.
+// An installer is one call of Install.
+type installer struct {
+	*World
+	Installation
+	autoscaled []Ref
+	stalled    []*Workload // those that were short of pods when their turn ended
+}
+
+// Install applies a set of manifests as [Options.Delivery] says, and settles. Hooks and
+// waves take their turns, and hooks finish. An error leaves the work half done.
 func (w *World) Install(manifests []*source.Manifest) (*Installation, error) {
-	entries := make([]entry, len(manifests))
-	pods := 0
-	for i, m := range manifests {
-		entries[i] = entryFor(m)
+	in := &installer{World: w}
+	entries, err := in.order(manifests)
+	if err != nil {
+		return nil, err
+	}
+	w.assumeInert(manifests)
+	turns, removals := []delivery.Turn{delivery.Main}, map[delivery.Turn][]delivery.Removal{}
+	for _, e := range entries {
+		turns = append(turns, e.Turn)
+	}
+	if len(manifests) > 0 {
+		for _, r := range w.Delivery.Removals {
+			turns, removals[r.Turn] = append(turns, r.Turn), append(removals[r.Turn], r)
+		}
+	}
+	slices.SortFunc(turns, delivery.Turn.Compare)
+	for _, turn := range slices.Compact(turns) {
+		first := len(in.Installation.Workloads)
+		in.Pruned = append(in.Pruned, w.prune(removals[turn])...)
+		for ; len(entries) > 0 && entries[0].Turn == turn; entries = entries[1:] {
+			if err := in.apply(entries[0]); err != nil {
+				return nil, err
+			}
+		}
+		if turn.Waits() {
+			in.endTurn(turn, first)
+		}
+	}
+	return in.finish(), nil
+}
+
+// order returns the steps that the manifests come to. Files come in any order, and of two with one name the later wins.
+func (in *installer) order(manifests []*source.Manifest) ([]entry, error) {
+	last, pods := make(map[Ref]*source.Manifest, len(manifests)), 0
+	for _, m := range manifests {
+		last[RefOf(m.Object)] = m
 		if pods += min(replicasOf(m.Object), MaxReplicas); pods > MaxPods {
-			return nil, fmt.Errorf("%s: with %s the manifests ask for more than %d pods, which is berth's limit", m.Origin, entries[i].ref, MaxPods)
+			return nil, fmt.Errorf("%s: with %s the manifests ask for more than %d pods, which is berth's limit", m.Origin, nameOf(m), MaxPods)
+		}
+	}
+	run := in.Delivery.Start(in.pairs(manifests))
+	entries := make([]entry, 0, len(manifests))
+	for _, m := range manifests {
+		if ref := RefOf(m.Object); ref.Name != "" && last[ref] != m {
+			continue
+		}
+		steps, skip := run.Steps(m.Object)
+		if skip != "" {
+			in.Skipped = append(in.Skipped, Skipped{nameOf(m), skip})
+		}
+		for _, step := range steps {
+			entries = append(entries, entry{m, step, nameOf(m)})
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.weight, b.weight), a.ref.Compare(b.ref))
+		return cmp.Or(a.Compare(b.Turn), cmp.Compare(a.Rank, b.Rank), a.ref.Compare(b.ref))
 	})
-	w.assumeInert(manifests)
-	in := &Installation{}
-	var autoscaled []Ref
-	settled := false
-	settle := func() {
-		for _, ref := range autoscaled {
-			if wl := w.Workload(ref); wl != nil {
-				set(w, &wl.Action, cmp.Or(wl.Action, None))
-				in.Workloads = append(in.Workloads, wl)
-			}
-		}
-		w.obeyAutoscalers(in.Workloads)
-		w.Settle()
-		settled = true
-	}
-	for i, e := range entries {
-		hook := e.stage == preHooks || e.stage == postHooks
-		switch {
-		case i+1 < len(entries) && entries[i+1].ref == e.ref && e.Object.(metav1.Object).GetName() != "":
-			continue // the later of the two wins
-		case e.stage == never:
-			in.Skipped = append(in.Skipped, e.ref)
-			continue
-		case e.stage == postHooks && !settled:
-			settle()
-		}
-		if hook {
-			w.Delete(e.Object) // as Helm does with the one from last time
-		}
-		wl, err := w.Apply(e.Manifest)
-		if refusal, ok := errors.AsType[*Refusal](err); ok {
-			in.Refusals = append(in.Refusals, refusal)
-		} else if err != nil {
-			return nil, err
-		}
-		if target, a := autoscalerOf(e.Object); a != nil {
-			autoscaled = append(autoscaled, target)
-		}
-		if wl != nil {
-			in.Workloads = append(in.Workloads, wl)
-			if hook {
-				w.runToEnd(wl)
-			}
-		}
-	}
-	if !settled {
-		settle()
-	}
-	in.Workloads = slices.DeleteFunc(in.Workloads, func(wl *Workload) bool { return w.Workload(wl.Ref) != wl })
-	slices.SortFunc(in.Workloads, compareWorkloads)
-	in.Workloads = slices.Compact(in.Workloads)
-	return in, nil
+	return entries, nil
 }
 
-func entryFor(m *source.Manifest) entry {
-	e := entry{Manifest: m, ref: RefOf(m.Object)}
-	meta := m.Object.(metav1.Object)
-	e.ref.Name = cmp.Or(e.ref.Name, meta.GetGenerateName())
-	template, _ := admission.Template(m.Object)
-	runsOnce := false
-	switch m.Object.(type) {
-	case *v1.PersistentVolumeClaim:
-		e.stage = claims
-	case *v1.Pod, *batchv1.Job:
-		e.stage, runsOnce = workloads, true
-	default:
-		if template != nil {
-			e.stage = workloads
+func nameOf(m *source.Manifest) Ref {
+	ref := RefOf(m.Object)
+	ref.Name = cmp.Or(ref.Name, m.Object.(metav1.Object).GetGenerateName())
+	return ref
+}
+
+func (in *installer) apply(e entry) error {
+	if e.Fresh {
+		if earlier := in.Workload(e.ref); earlier != nil && earlier.Manifest == e.Manifest && slices.Contains(in.stalled, earlier) {
+			return nil // a hook of two phases, which did not get through the first
+		}
+		in.Delete(e.Object)
+	}
+	wl, err := in.Apply(e.Manifest)
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		in.Refusals = append(in.Refusals, refusal)
+	} else if err != nil {
+		return err
+	}
+	if target, a := autoscalerOf(e.Object); a != nil {
+		in.autoscaled = append(in.autoscaled, target)
+	}
+	if wl != nil {
+		in.Installation.Workloads = append(in.Installation.Workloads, wl)
+		if e.Finishes {
+			in.obeyAutoscalers(in.Installation.Workloads)
+			in.runToEnd(wl)
 		}
 	}
-	list, ok := meta.GetAnnotations()["helm.sh/hook"]
-	if !ok {
-		return e
+	return nil
+}
+
+// endTurn settles. The turn's workloads start at first.
+func (in *installer) endTurn(turn delivery.Turn, first int) {
+	workloads := &in.Installation.Workloads
+	applied := len(*workloads)
+	if turn.Compare(delivery.Main) >= 0 {
+		for _, ref := range in.autoscaled {
+			if wl := in.Workload(ref); wl != nil {
+				set(in.World, &wl.Action, cmp.Or(wl.Action, None))
+				*workloads = append(*workloads, wl)
+			}
+		}
+		in.autoscaled = nil
 	}
-	hooks := strings.Split(strings.ToLower(strings.ReplaceAll(list, " ", "")), ",")
-	runs := func(when string) bool {
-		return slices.Contains(hooks, when+"-install") || slices.Contains(hooks, when+"-upgrade")
+	in.obeyAutoscalers((*workloads)[first:])
+	in.Settle()
+	for _, wl := range (*workloads)[first:applied] {
+		if wl.waits() {
+			in.stalled = append(in.stalled, wl)
+		}
 	}
-	switch {
-	case !runs("pre") && !runs("post"):
-		e.stage = never
-	case !runsOnce:
-		return e
-	case runs("pre"):
-		e.stage = preHooks
-	default:
-		e.stage = postHooks
+}
+
+// waits reports whether a tool that waits for the workload would do so for ever.
+func (wl *Workload) waits() bool {
+	return wl.refusal != nil || slices.ContainsFunc(wl.pods, func(p *Pod) bool { return p.Status == Pending && !p.Terminating })
+}
+
+func (in *installer) finish() *Installation {
+	// Later turns are played whatever became of the earlier, so as to find all faults at once. They must not hide one.
+	for _, wl := range in.stalled {
+		if !wl.waits() && wl.Manifest != nil {
+			in.Refusals = append(in.Refusals, &Refusal{wl.Ref, wl.Manifest, "its pods cannot start without a later wave or phase, which does not begin until they have"})
+		}
 	}
-	e.weight, _ = strconv.Atoi(meta.GetAnnotations()["helm.sh/hook-weight"]) // Helm too reads a bad one as 0
-	return e
+	result := &in.Installation
+	result.Workloads = slices.DeleteFunc(result.Workloads, func(wl *Workload) bool { return in.Workload(wl.Ref) != wl })
+	slices.SortFunc(result.Workloads, compareWorkloads)
+	result.Workloads = slices.Compact(result.Workloads)
+	slices.SortFunc(result.Skipped, func(a, b Skipped) int { return a.Compare(b.Ref) })
+	slices.SortFunc(result.Pruned, func(a, b Pruned) int { return a.Compare(b.Ref) })
+	return result
 }
 
 // obeyAutoscalers brings replicas into their HorizontalPodAutoscaler's range. One at 0 stays there.

@@ -67,6 +67,7 @@ const (
 	Scale   Action = "scale"
 	Rollout Action = "rollout"
 	None    Action = "none"
+	Prune   Action = "delete" // only of a workload that is [Pruned]
 )
 
 // A Workload is whatever answers for some pods: a controller, or a bare pod by

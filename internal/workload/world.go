@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -57,6 +58,8 @@ type World struct {
 type Options struct {
 	// Autoscale makes Settle add the nodes that an autoscaler would.
 	Autoscale bool
+	// Delivery is how Install applies manifests. See [World.Deliver].
+	Delivery delivery.Request
 	// BeforePlacing, if set, sees the cluster just before it takes a pod, whose Victims are still in place.
 	BeforePlacing func(*Pod)
 	// Clock, if set, times the engine for [Effort].
@@ -178,7 +181,7 @@ const (
 	Preempted
 	Evicted
 	Deleted   // by its controller or by the caller, or with its node
-	Finished  // a Helm hook that ran to its end
+	Finished  // a hook that ran to its end
 	NodeAdded // by an autoscaler
 )
 

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/kubetest"
 )
 
@@ -42,21 +42,9 @@ var updates = []struct {
 	{name: "pod's selector", before: barePod(oneContainer), after: barePod(oneContainer + onSSD), refused: true},
 }
 
-func TestMergeRemovesRulesThatAChartDropped(t *testing.T) {
-	for annotations, wantChanged := range map[string]bool{"{}": false, "{meta.helm.sh/release-name: shop}": true} {
-		live := defaulted(parse(t, renamed(deployment("replicas: 5,", oneContainer+onSSD), "subject, annotations: "+annotations)))
-		merged, changed, err := admission.Merge(live, manifestJSON(t, deployment("", oneContainer)))
-		kubetest.Must(t, err)
-		spec := merged.(*appsv1.Deployment).Spec
-		if changed != wantChanged || (spec.Template.Spec.NodeSelector == nil) != wantChanged || *spec.Replicas != 5 {
-			t.Errorf("annotations %s: changed = %v, nodeSelector = %v, replicas = %d", annotations, changed, spec.Template.Spec.NodeSelector, *spec.Replicas)
-		}
-	}
-}
-
 func TestMergeKeepsACustomResourcesStatus(t *testing.T) {
 	live := parse(t, object("karpenter.sh/v1", "NodePool", "spec: {weight: 1, limits: {cpu: 8}}, status: {nodes: 2}"))
-	merged, _, err := admission.Merge(live, manifestJSON(t, object("karpenter.sh/v1", "NodePool", "spec: {weight: 2}, status: {nodes: 0}")))
+	merged, err := delivery.Merge(live, manifestJSON(t, object("karpenter.sh/v1", "NodePool", "spec: {weight: 2}, status: {nodes: 0}")), false)
 	kubetest.Must(t, err)
 	want := manifestJSON(t, object("karpenter.sh/v1", "NodePool", "spec: {weight: 2, limits: {cpu: 8}}, status: {nodes: 2}"))
 	if got := toJSON(t, merged.(*unstructured.Unstructured)); string(got) != string(want) {
@@ -71,11 +59,11 @@ func TestErrorsHoldNoEnvironmentValue(t *testing.T) {
 	}
 	live := defaulted(parse(t, job("", withEnv("{name: A, value: old}"))))
 
-	_, _, err := admission.Merge(live, manifestJSON(t, job("", withEnv("{value: "+secret+"}"))))
+	_, err := delivery.Merge(live, manifestJSON(t, job("", withEnv("{value: "+secret+"}"))), false)
 	if err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("merging a variable with no name: %v", err)
 	}
-	merged, _, err := admission.Merge(live, manifestJSON(t, job("", withEnv("{name: A, value: "+secret+"}"))))
+	merged, err := delivery.Merge(live, manifestJSON(t, job("", withEnv("{name: A, value: "+secret+"}"))), false)
 	kubetest.Must(t, err)
 	if err := admission.ValidateUpdate(merged, live).ToAggregate(); err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("changing a job's template: %v", err)
