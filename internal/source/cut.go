@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +13,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-// maxPiece is the most that one document, or one item of a list, may take.
-// The API server stores no object over a few megabytes.
-const maxPiece = 256 << 20
-
 // A cutter splits a stream of YAML and JSON documents into pieces without parsing
 // it, and holds only the piece at hand. Offsets count from the start of that piece.
 type cutter struct {
@@ -24,10 +21,11 @@ type cutter struct {
 	buffer []byte // backs data
 	data   []byte // read but not yet cut
 	at     Origin // of data[0]
+	budget *budget
 
 	// emit receives each piece, valid until it returns, and says whether to go on.
 	emit  func(text []byte, at Origin, isJSON bool, from *list) bool
-	lists []*list
+	first *list
 }
 
 var errStopped = errors.New("stopped")
@@ -36,7 +34,11 @@ func (c *cutter) run() error {
 	var err error
 	for err == nil && c.has(0) {
 		start := c.skipFiller(0)
-		if c.startsJSON(start) {
+		c.has(start + headLength)
+		if fault := otherFormat(c.data[start:min(start+headLength, len(c.data))]); fault != nil {
+			c.drop(start)
+			fault.Origin, err = c.at, fault
+		} else if c.startsJSON(start) {
 			c.drop(start)
 			err = c.jsonDocument()
 		} else {
@@ -122,6 +124,9 @@ func (c *cutter) drop(n int) {
 }
 
 func (c *cutter) cut(n int, isJSON bool, from *list) error {
+	if err := c.budget.documents.spend(1); err != nil {
+		return err
+	}
 	if !c.emit(c.data[:n], c.at, isJSON, from) {
 		return errStopped
 	}
@@ -131,7 +136,7 @@ func (c *cutter) cut(n int, isJSON bool, from *list) error {
 
 func (c *cutter) newList(before []byte) *list {
 	l := &list{before: typeOf(before).ofItems()}
-	c.lists = append(c.lists, l)
+	c.first = cmp.Or(c.first, l)
 	return l
 }
 
@@ -204,7 +209,7 @@ func (c *cutter) jsonDocument() error {
 	}
 	items.envelope = append(envelope, c.data[:offset+1]...)
 	c.drop(offset + 1)
-	return nil
+	return c.budget.documents.spend(1)
 }
 
 func (c *cutter) jsonItems(offset int, from *list) error {
@@ -224,7 +229,7 @@ func (c *cutter) jsonItems(offset int, from *list) error {
 // markerLength is that of the mark with which the line starts or ends a YAML document, or 0.
 func markerLength(line []byte) int {
 	rest := bytes.TrimPrefix(line, []byte("\uFEFF"))
-	if len(rest) >= 3 && (string(rest[:3]) == "---" || string(rest[:3]) == "..." && isBlank(rest[3:])) {
+	if len(rest) >= 3 && (string(rest[:3]) == "---" && !bytes.HasPrefix(rest[3:], []byte("-")) || string(rest[:3]) == "..." && isBlank(rest[3:])) {
 		return len(line) - len(rest) + 3
 	}
 	return 0
@@ -253,7 +258,10 @@ func mayHoldAnchor(text []byte) bool {
 		if i < 0 {
 			return false
 		}
-		end := i + max(bytes.IndexByte(text[i:], '\n'), 0) + 1
+		end := len(text)
+		if n := bytes.IndexByte(text[i:], '\n'); n >= 0 {
+			end = i + n + 1
+		}
 		if anchorPattern().Match(text[bytes.LastIndexByte(text[:i], '\n')+1 : end]) {
 			return true
 		}
@@ -284,6 +292,9 @@ func (c *cutter) yamlDocument() error {
 	}
 	if !started {
 		c.drop(offset)
+		if err := c.budget.documents.spend(1); err != nil {
+			return err
+		}
 	} else if err := c.cut(offset, false, nil); err != nil {
 		return err
 	}
@@ -344,5 +355,5 @@ func (c *cutter) yamlList(offset int) (finished bool, err error) {
 		return false, &Error{Origin: c.at, Cause: "the list ends here without a kind", Help: "the file may have been cut short"}
 	}
 	c.drop(end)
-	return true, nil
+	return true, c.budget.documents.spend(1)
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -15,12 +16,13 @@ import (
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(boundedQuantities))
 
 // A snapshotDecoder reduces objects and decodes what is left. Parts with the
 // same text are decoded once and shared, which is most of every pod.
 type snapshotDecoder struct {
 	reducer
+	budget    *budget
 	namespace string
 	reduced   []byte
 	sharing   json.Options
@@ -28,8 +30,9 @@ type snapshotDecoder struct {
 }
 
 func newSnapshotPipeline(namespace string) *pipeline[entry] {
-	return newPipeline(func() decoder[entry] {
-		return &snapshotDecoder{namespace: namespace, sharing: newSharing()}
+	in := &input{cluster: true, budget: newBudget(maxClusterText)}
+	return newPipelineFor(in, func() decoder[entry] {
+		return &snapshotDecoder{budget: in.budget, pods: podDecoder{budget: in.budget}, namespace: namespace, sharing: newSharing()}
 	}, false)
 }
 
@@ -58,6 +61,9 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 	case k != nil:
 		e, fault = d.decodeKind(k, o)
 	case strings.HasPrefix(o.apiVersion, ownGroup+"/"):
+		if err := d.budget.admit(o.json, 0); err != nil {
+			return dst, []*Error{o.fault("", err.Error(), "")}
+		}
 		e, fault = decodeOwn(o)
 	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
 		e.info = &snapshotInfo{ClusterAutoscaler: true}
@@ -80,8 +86,12 @@ func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
 	if k == podKind {
 		object, err = d.pods.decode(o.json, d.sharing)
 	} else if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil {
-		object = k.new()
-		err = unmarshal(d.reduced, object, d.sharing)
+		if object, err = k.new(), d.budget.admit(d.reduced, ordinaryValues); err == nil {
+			err = unmarshal(d.reduced, object, d.sharing)
+		}
+	}
+	if over, ok := errors.AsType[overLimit](err); ok {
+		return entry{}, o.fault("", over.Error(), "")
 	}
 	if err != nil {
 		return d.retry(k, o)
@@ -108,15 +118,21 @@ func (d *snapshotDecoder) retry(k *kind, o *object) (entry, *Error) {
 		}
 		return d.decodeKind(k, &object{typeMeta: o.typeMeta, json: tidy, piece: o.piece})
 	}
+	if err := d.budget.admit(o.json, ordinaryValues); err != nil {
+		return entry{}, o.fault("", err.Error(), "")
+	}
 	object := k.new()
 	return entry{}, explain(o, object, unmarshal(o.json, object, lenient))
 }
 
 func unmarshal(text []byte, object runtime.Object, options json.Options) error {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
-		return utiljson.Unmarshal(text, &custom.Object)
+		if err := utiljson.Unmarshal(text, &custom.Object); err != nil {
+			return err
+		}
+		return checkQuantities(custom.Object, nil)
 	}
-	return json.Unmarshal(text, object, options)
+	return json.Unmarshal(text, object, json.WithUnmarshalers(boundedQuantities), options)
 }
 
 // decodeOwn reads berth's own kinds: node pools and SnapshotInfo.

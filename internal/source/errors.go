@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
@@ -22,15 +23,18 @@ type Error struct {
 	Help  string // may be empty
 
 	foreign bool // the document is sound, but is no Kubernetes object
+	clutter bool // it is unsound, but nothing in it suggests an object that a cluster needs
 }
 
 func (e *Error) Error() string {
-	text := fmt.Sprintf("%s: %s", e.Origin, e.Cause)
+	// Each part may quote the user's text, which must not start a line of its own.
+	oneLine := strings.NewReplacer("\n", `\n`).Replace
+	text := oneLine(fmt.Sprintf("%s: %s", e.Origin, e.Cause))
 	if e.Template != "" {
-		text += "\nnote: rendered from " + e.Template
+		text += "\nnote: rendered from " + oneLine(e.Template)
 	}
 	if e.Help != "" {
-		text += "\nhelp: " + e.Help
+		text += "\nhelp: " + oneLine(e.Help)
 	}
 	return text
 }
@@ -38,17 +42,44 @@ func (e *Error) Error() string {
 // explain words the failure to decode o into target.
 func explain(o *object, target any, err error) *Error {
 	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
+	switch {
+	case !ok && jsontext.Value(o.json).IsValid(lenient):
+		return o.fault("", "holds a number that is too large, or is nested too deeply", "")
+	case !ok:
 		return o.fault("", "invalid JSON", "")
 	}
 	steps := slices.Collect(semantic.JSONPointer.Tokens())
 	path := fieldtype.Path(steps)
-	if errors.Is(err, json.ErrUnknownName) {
-		return o.fault(path, path+": unknown field", whereFieldBelongs(reflect.TypeOf(target), semantic.GoType, steps))
+	shown := make([]string, len(steps))
+	for i, step := range steps {
+		shown[i] = withoutValue(step)
 	}
-
+	switch last := len(steps) - 1; {
+	case errors.Is(err, errOutsize):
+		return o.fault(path, fieldtype.Path(shown)+": "+errOutsize.Error(), "")
+	case errors.Is(err, json.ErrUnknownName):
+		// Where secrets are written, a comma or a line break can make a field of part of one.
+		if o.kind == "Secret" || slices.Contains(steps[:last], "env") {
+			shown[last] = elided
+		}
+		if steps[last] = withoutValue(steps[last]); shown[last] == elided && !isASCII(steps[last]) {
+			steps[last] = elided
+		}
+		return o.fault(path, fieldtype.Path(shown)+": unknown field", whereFieldBelongs(reflect.TypeOf(target), semantic.GoType, steps))
+	}
 	want, help := fieldtype.Wanted(semantic)
-	return o.fault(path, path+": must be "+want, help)
+	return o.fault(path, fieldtype.Path(shown)+": must be "+want, help)
+}
+
+// elided stands for text that may be secret.
+const elided = "<hidden>"
+
+// withoutValue shortens a key that has run into its value, as in {value:secret} or PASSWORD=secret.
+func withoutValue(key string) string {
+	if i := strings.IndexAny(key, ":= "); i >= 0 && i+1 < len(key) {
+		return key[:i+1] + elided
+	}
+	return key
 }
 
 func isASCII(s string) bool {
@@ -149,4 +180,21 @@ func indirect(t reflect.Type) reflect.Type {
 		return t.Elem()
 	}
 	return t
+}
+
+// Faults are the first few errors in an input.
+type Faults []error
+
+func (f Faults) Error() string   { return errors.Join(f...).Error() }
+func (f Faults) Unwrap() []error { return f }
+
+func joinFaults(faults []*Error) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	var first Faults
+	for _, fault := range faults[:min(len(faults), maxFaults)] {
+		first = append(first, fault)
+	}
+	return first
 }

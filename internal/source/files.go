@@ -18,12 +18,14 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Files says which files to read. Only Paths is required.
 type Files struct {
 	Paths     []string // files, folders, URLs, or "-" for Stdin
-	Recursive bool     // look in the folders' folders too
+	Recursive bool     // look in the folders' folders too, as is always done for a cluster
 	Stdin     io.Reader
 	Namespace string // for objects that name none; "default" if empty
 
@@ -47,7 +49,7 @@ type file struct {
 	found bool // in a folder, rather than named
 }
 
-func (f Files) list() ([]file, error) {
+func (f Files) list(cluster bool) ([]file, error) {
 	var files []file
 	for _, path := range f.Paths {
 		if path == "-" || isURL(path) {
@@ -62,7 +64,7 @@ func (f Files) list() ([]file, error) {
 			}
 		}
 		for _, match := range matches {
-			found, err := f.listPath(match)
+			found, err := listPath(match, f.Recursive || cluster)
 			if err != nil {
 				return nil, err
 			}
@@ -72,7 +74,7 @@ func (f Files) list() ([]file, error) {
 	return files, nil
 }
 
-func (f Files) listPath(root string) ([]file, error) {
+func listPath(root string, recursive bool) ([]file, error) {
 	info, err := os.Stat(root)
 	if err != nil {
 		return nil, err
@@ -86,10 +88,10 @@ func (f Files) listPath(root string) ([]file, error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && path != root && !f.Recursive:
+		case entry.IsDir() && path != root && (!recursive || isBookkeeping(entry.Name())):
 			return filepath.SkipDir
 		case entry.IsDir() || strings.HasPrefix(entry.Name(), "._"): // macOS leaves these beside each file
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(path, ".gz"))):
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))), isKustomizationFile(path):
 			info, err := os.Stat(path)
 			if err != nil {
 				return err
@@ -104,14 +106,20 @@ func (f Files) listPath(root string) ([]file, error) {
 	return files, err
 }
 
+// isBookkeeping spots Git's folder, and those behind the links of a mounted ConfigMap.
+func isBookkeeping(folder string) bool { return folder == ".git" || strings.HasPrefix(folder, "..") }
+
 func isURL(path string) bool {
 	return strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://")
 }
 
+// StdinName is what reports call standard input.
+const StdinName = "<stdin>"
+
 // name is what reports call the file.
 func (f file) name() string {
 	if f.path == "-" {
-		return "<stdin>"
+		return StdinName
 	}
 	return WithoutSecrets(f.path)
 }
@@ -156,8 +164,9 @@ func text(in io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(in, 64<<10)
 	in = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
+		unzipped := new(inflation)
+		var err error
+		if unzipped.Reader, err = gzip.NewReader(meter{buffered, func(n int) { unzipped.zipped += n }}); err != nil {
 			return nil, err
 		}
 		in = unzipped
@@ -179,7 +188,7 @@ func (m meter) Read(p []byte) (int, error) {
 
 // readFiles decodes the files, in order.
 func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error) {
-	files, err := f.list()
+	files, err := f.list(p.cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -195,15 +204,19 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 
 	var values []T
 	var faults []*Error
+	var skipped []string
 	for _, file := range files {
+		if len(faults) >= maxFaults {
+			break
+		}
 		start := done
 		r, err := readFile(ctx, file, f.Stdin, advance, p)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.name(), err)
 		}
-		foreign := len(r.faults) > 0 && len(r.values) == 0 && !slices.ContainsFunc(r.faults, func(e *Error) bool { return !e.foreign })
+		foreign := len(r.faults) > 0 && len(r.values) == 0 && !slices.ContainsFunc(r.faults, func(e *Error) bool { return !e.foreign && (!e.clutter || !p.cluster) })
 		if file.found && foreign {
-			r.warnings, r.faults = []string{fmt.Sprintf("skipped %s: %s", file.path, r.faults[0].Cause)}, nil
+			skipped, r.warnings, r.faults = append(skipped, file.path), nil, nil
 		}
 		if !file.found && len(files) > 1 && done == start {
 			r.warnings = append(r.warnings, file.name()+" is empty") // as a command that failed leaves it
@@ -218,6 +231,9 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 		} else {
 			values = append(values, r.values...)
 		}
+	}
+	if f.Warn != nil && skipped != nil {
+		f.Warn("skipped what holds no Kubernetes object: " + words.List(skipped, maxFaults))
 	}
 	return values, joinFaults(faults)
 }

@@ -3,8 +3,9 @@ package source
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -17,13 +18,13 @@ func Kustomize(dir, namespace string) ([]*Manifest, error) {
 	disk := filesys.MakeFsOnDisk()
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, kustomizeFault(dir, err)
 	}
 	built, err := resources.AsYaml()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, kustomizeFault(dir, err)
 	}
-	origin := Origin{File: dir}
+	origin := Origin{File: WithoutSecrets(dir)}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if path := filepath.Join(dir, name); disk.Exists(path) {
 			origin.File = path
@@ -32,7 +33,7 @@ func Kustomize(dir, namespace string) ([]*Manifest, error) {
 
 	r, err := newManifestPipeline(cmp.Or(namespace, "default")).read(bytes.NewReader(built), origin.File)
 	if err != nil {
-		return nil, err
+		return nil, kustomizeFault(dir, err)
 	}
 	for _, m := range r.values {
 		m.Origin, m.given.piece = origin, nil
@@ -41,4 +42,17 @@ func Kustomize(dir, namespace string) ([]*Manifest, error) {
 		fault.Origin = origin
 	}
 	return r.values, joinFaults(r.faults)
+}
+
+// quotesContent matches the words after which kustomize's errors quote a literal, a patch, a line or an object.
+var quotesContent = regexp.MustCompile(`literal sources?|env source files: \[.*?\]|JSON patch|unknown anchor|anchor '|invalid map key|cannot (?:unmarshal|decode)|in object|node contents|map\[|\bpatch: |[{\n]`)
+
+// kustomizeFault keeps of an error what says where to look, and drops what may be secret.
+func kustomizeFault(dir string, err error) error {
+	fault := &Error{Origin: Origin{File: WithoutSecrets(dir)}, Cause: err.Error()}
+	if at := quotesContent.FindStringIndex(fault.Cause); at != nil {
+		fault.Cause = strings.TrimSpace(fault.Cause[:at[1]]) + " " + elided
+		fault.Help = "the rest may quote a secret; kubectl kustomize shows it"
+	}
+	return fault
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -61,25 +62,32 @@ func (p *piece) toJSON(dst []byte) (out []byte, warnings []string, fault *Error)
 	}
 	for _, d := range duplicates {
 		at := p.lineWithin(d.Line)
-		cause := fmt.Sprintf("%s is already set on line %d", d.Key, p.lineWithin(d.First).Line)
+		cause := fmt.Sprintf("%s is already set on line %d", withoutValue(d.Key), p.lineWithin(d.First).Line)
 		if d.TopLevel && d.Key == "metadata" {
 			return nil, nil, &Error{Origin: at, Cause: cause, Help: `put a line of "---" between objects`}
 		}
-		warnings = append(warnings, fmt.Sprintf("%s: %s; the last value counts", at, cause))
+		if len(warnings) < maxFaults {
+			warnings = append(warnings, fmt.Sprintf("%s: %s; the last value counts", at, cause))
+		}
 	}
 	return out, warnings, nil
 }
+
+// quotedInput matches the characters that the JSON parser quotes, which may be part of a secret.
+var quotedInput = regexp.MustCompile("(invalid (?:character|escape sequence|surrogate pair)) (?:'.+?'|`.*`|\".*\")")
 
 func (p *piece) syntaxFault(bad *yamljson.Error) *Error {
 	if p.isJSON {
 		_, err := jsontext.NewDecoder(bytes.NewBuffer(p.text)).ReadValue()
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			line := 1 + bytes.Count(p.text[:syntax.ByteOffset], []byte("\n"))
-			return &Error{Origin: p.lineWithin(line), Cause: "invalid JSON: " + syntax.Err.Error()}
+			return &Error{Origin: p.lineWithin(line), Cause: "invalid JSON: " + quotedInput.ReplaceAllString(syntax.Err.Error(), "$1")}
 		}
 	}
 	fault := &Error{Origin: p.lineWithin(max(bad.Line, 1)), Cause: "invalid YAML: " + bad.Cause}
 	switch {
+	case bad.TooLarge:
+		fault.Cause = bad.Cause
 	case bytes.Contains(p.text, []byte("{{")):
 		fault.Help = "if this is a Helm chart, render it first: helm template CHART | berth plan -f -"
 	case bytes.Contains(p.text, []byte("\u00A0")):
@@ -118,7 +126,7 @@ func (p *piece) start() Origin {
 // locate returns the origin of a field, or of its nearest ancestor that the text spells out.
 func (p *piece) locate(path string) Origin {
 	at := p.start()
-	if path == "" {
+	if path == "" || len(p.text) > maxLocated {
 		return at
 	}
 	p.parse.Do(func() { _ = yaml.Unmarshal(p.text, &p.tree) }) // without a tree, the start is the nearest line

@@ -11,13 +11,17 @@ import (
 	"sync/atomic"
 
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 const (
-	batchBytes = 128 << 10
-	maxWorkers = 8  // one cutter keeps no more busy
-	maxFaults  = 10 // reported from one input
-	maxNesting = 10 // of lists in lists
+	batchBytes    = 128 << 10
+	batchPieces   = 1024
+	pieceOverhead = 256     // bytes, roughly
+	hugeBatch     = 4 << 20 // bytes past which a batch is decoded alone, and its buffers are let go
+	maxWorkers    = 8       // one cutter keeps no more busy
+	maxFaults     = 10      // reported from one input
+	maxNesting    = 10      // of lists in lists
 )
 
 // A decoder turns objects into values of type T. Each has one goroutine at a time.
@@ -33,20 +37,34 @@ type pipeline[T any] struct {
 	idle chan *worker[T]
 	// retains says that decoded values point into the input, so its buffers cannot be used again.
 	retains bool
-	spare   sync.Pool
+	*input
+	spare sync.Pool
+}
+
+// An input is all that one flag names.
+type input struct {
+	// cluster says that it is a dump: large, and in folders that go deep and hold other things too.
+	cluster bool
+	budget  *budget
 }
 
 type worker[T any] struct {
 	decoder[T]
+	*input
 	json   []byte
 	object object
 }
 
+// newPipeline returns one for files that people write.
 func newPipeline[T any](newDecoder func() decoder[T], retains bool) *pipeline[T] {
-	p := &pipeline[T]{idle: make(chan *worker[T], min(runtime.GOMAXPROCS(0), maxWorkers)), retains: retains}
+	return newPipelineFor(&input{budget: newBudget(maxManifestText)}, newDecoder, retains)
+}
+
+func newPipelineFor[T any](in *input, newDecoder func() decoder[T], retains bool) *pipeline[T] {
+	p := &pipeline[T]{idle: make(chan *worker[T], min(runtime.GOMAXPROCS(0), maxWorkers)), retains: retains, input: in}
 	p.spare.New = func() any { return new(batch) }
 	for range cap(p.idle) {
-		p.idle <- &worker[T]{decoder: newDecoder()}
+		p.idle <- &worker[T]{decoder: newDecoder(), input: in}
 	}
 	return p
 }
@@ -61,8 +79,9 @@ type result[T any] struct {
 	values   []T
 	warnings []string
 	faults   []*Error
-	lists    []*list
-	waiting  *batch // set if its items need the type that their list has yet to state
+	lists    []*list // the first, if there is any
+	over     error   // the limit on the whole input that was passed
+	waiting  *batch  // set if its items need the type that their list has yet to state
 }
 
 // read decodes one stream. Its error is for a stream that could not be read to its end.
@@ -74,28 +93,36 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 		current = p.spare.Get().(*batch)
 	)
 	start := func(b *batch, r *result[T], listsEnded bool) {
-		w := <-p.idle
+		w, huge := <-p.idle, len(b.text) > hugeBatch
 		running.Go(func() {
 			*r = w.run(b, listsEnded)
 			faults.Add(int64(len(r.faults)))
-			if r.waiting == nil && !p.retains {
+			if r.over != nil {
+				faults.Add(maxFaults)
+			}
+			if huge {
+				w.json, w.object = nil, object{}
+			} else if r.waiting == nil && !p.retains {
 				b.text, b.pieces = b.text[:0], b.pieces[:0]
 				p.spare.Put(b)
 			}
 			p.idle <- w
 		})
+		if huge {
+			running.Wait()
+		}
 	}
 	flush := func() {
 		results = append(results, new(result[T]))
 		start(current, results[len(results)-1], false)
 	}
 
-	c := cutter{in: in, at: Origin{File: name, Line: 1}}
+	c := cutter{in: charged{in, p.budget.text}, at: Origin{File: name, Line: 1}, budget: p.budget}
 	c.emit = func(text []byte, at Origin, isJSON bool, from *list) bool {
 		offset := len(current.text)
 		current.text = append(current.text, text...)
 		current.pieces = append(current.pieces, piece{Origin: at, text: current.text[offset:], isJSON: isJSON, list: from})
-		if len(current.text) >= batchBytes {
+		if len(current.text) >= batchBytes || len(current.pieces) == batchPieces {
 			flush()
 			current = p.spare.Get().(*batch)
 		}
@@ -104,17 +131,23 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 	err := c.run()
 	flush()
 	running.Wait()
+	ended := faults.Load() < maxFaults
 	for _, r := range results {
-		if r.waiting != nil && err == nil {
+		if r.waiting != nil && err == nil && ended {
 			start(r.waiting, r, true)
 		}
 	}
 	running.Wait()
 
-	all := result[T]{lists: c.lists}
+	var all result[T]
+	if c.first != nil {
+		all.lists = []*list{c.first}
+	}
 	count := 0
 	for _, r := range results {
-		count += len(r.values)
+		if count += len(r.values); r.over != nil {
+			return all, r.over
+		}
 	}
 	all.values = slices.Grow(all.values, count)
 	for _, r := range results {
@@ -128,27 +161,29 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 	return all, err
 }
 
-func joinFaults(faults []*Error) error {
-	var errs []error
-	for _, fault := range faults[:min(len(faults), maxFaults)] {
-		errs = append(errs, fault)
-	}
-	return errors.Join(errs...)
-}
-
 func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 	r.values = make([]T, 0, len(b.pieces))
-	for i := 0; i < len(b.pieces) && len(r.faults) < maxFaults; i++ {
+	for i := 0; i < len(b.pieces) && len(r.faults) < maxFaults && r.over == nil; i++ {
 		p := &b.pieces[i]
-		text := p.text
+		text, sound := p.text, len(r.faults)
 		if !p.isJSON || !w.accepts(text) {
 			converted, warnings, fault := p.toJSON(w.json[:0])
 			if fault != nil {
+				fault.clutter = p.list == nil && !mentionsObjects(p.text)
 				r.faults = append(r.faults, fault)
+				p.diagnose(r.faults[sound:])
 				continue
+			}
+			if r.over = w.budget.aliased.spend(max(len(converted)-freeGrowth*len(text), 0)); r.over != nil {
+				break
 			}
 			text, w.json = converted, converted
 			r.warnings = append(r.warnings, warnings...)
+		}
+
+		if len(text) > maxPieceValues && countValues(text) > maxPieceValues {
+			r.faults = append(r.faults, &Error{Origin: p.start(), Cause: "this document is over the limit of " + words.Number(maxPieceValues) + " values"})
+			continue
 		}
 
 		var t typeMeta
@@ -158,22 +193,25 @@ func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 		if t.kind == "" {
 			t = typeOf(text)
 		}
-		if t.kind == "" && p.list != nil {
+		if t.kind == "" && p.list != nil && !isEmpty(text) {
 			if !listsEnded {
-				return result[T]{waiting: b}
+				return result[T]{waiting: b, over: w.budget.held.spend(len(b.text) + len(b.pieces)*pieceOverhead)}
 			}
 			t = typeOf(p.list.envelope).ofItems()
 		}
 		w.visit(&r, object{typeMeta: t, json: text, piece: p})
+		p.diagnose(r.faults[sound:])
 	}
 	return r
 }
 
+func isEmpty(json []byte) bool { return string(json) == "null" || string(json) == "{}" }
+
 // visit decodes an object, or each item if it is a list that was not cut.
 func (w *worker[T]) visit(r *result[T], o object) {
 	switch {
-	case string(o.json) == "null" || string(o.json) == "{}":
-	case o.kind == "" || o.apiVersion == "" || strings.HasPrefix(o.apiVersion, "kustomize.config.k8s.io/"):
+	case isEmpty(o.json):
+	case o.kind == "" || o.apiVersion == "" || strings.HasPrefix(o.apiVersion, kustomizeGroup) || strings.HasPrefix(o.kind, sopsMark):
 		r.faults = append(r.faults, notAnObject(&o))
 	case o.kind == "List" || strings.HasSuffix(o.kind, "List") && rawjson.Get(o.json, "items") != nil:
 		items, err := rawjson.Elements(rawjson.Get(o.json, "items"))
@@ -181,7 +219,8 @@ func (w *worker[T]) visit(r *result[T], o object) {
 			r.faults = append(r.faults, o.fault("items", fmt.Sprintf("items: must be a list of objects, nested at most %d deep", maxNesting), ""))
 			return
 		}
-		for i := 0; i < len(items) && len(r.faults) < maxFaults; i++ {
+		r.over = w.budget.documents.spend(len(items))
+		for i := 0; i < len(items) && len(r.faults) < maxFaults && r.over == nil; i++ {
 			item := object{typeMeta: typeOf(items[i]), json: items[i], piece: o.piece, path: fmt.Sprintf("%s.items[%d]", o.path, i)}
 			if item.kind == "" {
 				item.typeMeta = o.ofItems()
@@ -189,26 +228,15 @@ func (w *worker[T]) visit(r *result[T], o object) {
 			w.visit(r, item)
 		}
 	default:
+		if !w.cluster { // a cluster's objects are charged once they are reduced
+			if err := w.budget.admit(o.json, 0); err != nil {
+				r.faults = append(r.faults, o.fault("", err.Error(), ""))
+				return
+			}
+		}
 		var faults []*Error
 		w.object = o
 		r.values, faults = w.decode(r.values, &w.object)
 		r.faults = append(r.faults, faults...)
 	}
-}
-
-func notAnObject(o *object) *Error {
-	has := func(name string) bool { return rawjson.Get(o.json, name) != nil }
-	var fault *Error
-	switch {
-	case o.kind != "" && o.apiVersion != "":
-		fault = o.fault("", "this is a kustomization", "give its folder to -k")
-	case o.kind != "" && has("metadata"):
-		return o.fault("", "apiVersion is missing", "")
-	case has("metadata") && (has("apiVersion") || has("spec")):
-		return o.fault("", "kind is missing", "")
-	default:
-		fault = o.fault("", "this is not a Kubernetes object: it needs apiVersion, kind and metadata", "")
-	}
-	fault.foreign = true
-	return fault
 }

@@ -24,6 +24,7 @@ const maxModels = 1 << 14
 // A podDecoder decodes the first of each workload's pods, and copies it for the others.
 // Replicas come one after another, so it first compares each pod with the one before.
 type podDecoder struct {
+	budget *budget
 	models map[fingerprint]*v1.Pod // by their reduced text, less what is individual
 
 	last        *v1.Pod
@@ -64,7 +65,11 @@ func (d *podDecoder) decodeUnlike(reduced []byte, options json.Options) (*v1.Pod
 		return replica(d.last, d.kept.Holes())
 	}
 	d.last = new(v1.Pod)
-	if err := json.Unmarshal(reduced, d.last, options); err != nil {
+	err := d.budget.admit(reduced, ordinaryValues)
+	if err == nil {
+		err = json.Unmarshal(reduced, d.last, options)
+	}
+	if err != nil {
 		d.kept.Reset()
 		return nil, err
 	}

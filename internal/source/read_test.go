@@ -218,8 +218,7 @@ func TestFolders(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"web.yaml": deployment, "README.md": "# {", "values.yaml": "replicas: 2\n", "Chart.yaml": "apiVersion: v2\nname: shop\n", "empty.yml": "",
-		"kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nnamePrefix: prod-\nresources: [web.yaml]\n",
-		"more/node.json":     `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}`,
+		"more/node.json": `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}`,
 	} {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {
@@ -229,9 +228,12 @@ func TestFolders(t *testing.T) {
 	for recursive, want := range map[bool]int{false: 1, true: 2} {
 		var warnings []string
 		manifests, err := ReadManifests(t.Context(), Files{Paths: []string{dir}, Recursive: recursive, Warn: func(w string) { warnings = append(warnings, w) }})
-		if err != nil || len(manifests) != want || len(warnings) != 3 {
-			t.Errorf("recursive=%v: got %d manifests, warnings %q, error %v; want %d and three files skipped", recursive, len(manifests), warnings, err, want)
+		if err != nil || len(manifests) != want || len(warnings) != 1 || !strings.Contains(warnings[0], "Chart.yaml") || !strings.Contains(warnings[0], "values.yaml") {
+			t.Errorf("recursive=%v: got %d manifests, warnings %q, error %v; want %d and two files skipped", recursive, len(manifests), warnings, err, want)
 		}
+	}
+	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("namePrefix: prod-\nresources: [web.yaml]\n"), 0o666); err != nil {
+		t.Fatal(err)
 	}
 	built, err := Kustomize(dir, "")
 	if err != nil || len(built) != 1 || !bytes.Contains(built[0].JSON(), []byte(`"prod-web"`)) {

@@ -12,7 +12,7 @@ import (
 // newSharing returns options, for one goroutine, under which parts with the same text are decoded once.
 func newSharing() json.Options {
 	// Parts that differ still have most of their maps in common.
-	maps := json.JoinUnmarshalers(shared[map[string]string](lenient), shared[v1.ResourceList](lenient))
+	maps := json.JoinUnmarshalers(boundedQuantities, shared[map[string]string](lenient), shared[v1.ResourceList](lenient))
 	within := json.JoinOptions(lenient, json.WithUnmarshalers(maps))
 	return json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
 		json.UnmarshalFromFunc(decodeTime),

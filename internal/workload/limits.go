@@ -32,3 +32,19 @@ func checkSize(m *source.Manifest) error {
 	}
 	return m.Refusal(field.ErrorList{field.Invalid(path, n, fmt.Sprintf("berth plans at most %d pods of one workload", MaxReplicas))})
 }
+
+// checkDaemons refuses DaemonSets that have more pods yet to make than berth plans.
+// They state no number, so it is for after any change to them or to the nodes that files describe.
+func (w *World) checkDaemons() error {
+	if len(w.daemonSets)*w.engine.Size() <= MaxPods {
+		return nil
+	}
+	missing := 0
+	for _, wl := range w.daemonSetsInOrder() {
+		wanted, _ := w.daemonNodes(wl)
+		if missing += max(wanted.Len()-len(wl.byNode), 0); missing > MaxPods {
+			return fmt.Errorf("with %s the DaemonSets ask for more than %d new pods, which is berth's limit", wl.Ref, MaxPods)
+		}
+	}
+	return nil
+}

@@ -51,6 +51,9 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 	}
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
 	l.load(objects)
+	if err := w.checkDaemons(); err != nil {
+		return nil, err
+	}
 	for _, gap := range snapshot.Gaps {
 		w.Assume(gap.Text)
 	}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"sync"
 
 	yaml2 "go.yaml.in/yaml/v2"
 	yaml3 "go.yaml.in/yaml/v3"
@@ -26,10 +27,20 @@ const (
 	expansionSlack = 4 << 20
 )
 
+// maxParsed bounds the values of a document that goes to the parser, which
+// takes hundreds of bytes for each. Those over largeParsed go one at a time.
+const (
+	maxParsed   = 2_000_000
+	largeParsed = 100_000
+)
+
+var parsingLarge sync.Mutex
+
 // An Error is a fault in a document.
 type Error struct {
-	Line  int // from 1; 0 if unknown
-	Cause string
+	Line     int // from 1; 0 if unknown
+	Cause    string
+	TooLarge bool // rather than invalid
 }
 
 func (e *Error) Error() string { return e.Cause }
@@ -49,6 +60,17 @@ func ToJSON(dst, document []byte) ([]byte, []Duplicate, error) {
 	if out, ok := transcribe(dst, document); ok {
 		return out, nil, nil
 	}
+	values := 0
+	for _, separator := range []string{"\n", ",", "[", "{", ": ", "- "} {
+		values += bytes.Count(document, []byte(separator))
+	}
+	if values > maxParsed {
+		return nil, nil, &Error{TooLarge: true, Cause: "this document is over the limit of 2,000,000 keys and values for YAML that is faulty or unusual: split it, or write it as JSON"}
+	}
+	if values > largeParsed {
+		parsingLarge.Lock()
+		defer parsingLarge.Unlock()
+	}
 	document = bytes.ReplaceAll(document, []byte("\n\uFEFF"), []byte("\n")) // from joined files
 	out, duplicates, err := parse(bytes.ToValidUTF8(document, []byte("\uFFFD")))
 	return append(dst, out...), duplicates, err
@@ -66,11 +88,11 @@ func parse(document []byte) ([]byte, []Duplicate, error) {
 		value, err = decode(document, false)
 	}
 	if err != nil {
-		return nil, nil, locate(err)
+		return nil, nil, locate(err, document)
 	}
 	budget := maxExpansion*len(document) + expansionSlack
 	if value = withStringKeys(value, &budget); budget < 0 {
-		return nil, nil, &Error{Cause: fmt.Sprintf("aliases make the document over %d times larger", maxExpansion)}
+		return nil, nil, &Error{TooLarge: true, Cause: fmt.Sprintf("aliases make the document over %d times larger", maxExpansion)}
 	}
 	out, err := json.Marshal(value)
 	if err != nil {
@@ -130,15 +152,20 @@ func appendDuplicates(found []Duplicate, node *yaml3.Node, topLevel bool) []Dupl
 }
 
 // locate takes the line out of the parser's message.
-func locate(err error) *Error {
+func locate(err error, document []byte) *Error {
 	parts := regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	cause := parts[2]
+	alias := regexp.MustCompile(`^(?:unknown )?anchor '(.*)'`).FindStringSubmatch(cause)
 	switch {
 	case regexp.MustCompile(`^did not find expected (key|node|<document|',' or|'-')`).MatchString(cause):
 		line++ // the parser counts from 0 where its scanner counts from 1
 	case regexp.MustCompile(`^invalid map key`).MatchString(cause):
 		cause = "a mapping is used as a key, as happens with a {{ template }} that was never rendered"
+	case alias != nil:
+		// The parser would quote the name, which may be a password that starts with an asterisk.
+		before, _, _ := bytes.Cut(document, []byte("*"+alias[1]))
+		line, cause = 1+bytes.Count(before, []byte("\n")), "an alias refers to no anchor before it: put a value that starts with * in quotes"
 	case regexp.MustCompile(`^cannot decode`).MatchString(cause):
 		cause = "a value does not fit its !!tag" // the parser would quote the value, which may be secret
 	}
