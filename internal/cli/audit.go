@@ -24,7 +24,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
   berth audit --snapshot cluster.yaml -n shop --fail-on warning`,
 		Args: noFiles,
 	}
-	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html"), addFailOnFlag(cmd)
+	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html", "sarif"), addFailOnFlag(cmd)
 	in.wantMetrics = true
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -39,7 +39,8 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			return err
 		}
 		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
-			"text": func(to io.Writer) error { return report.Audit(to, result) },
+			"text":  func(to io.Writer) error { return report.Audit(to, result) },
+			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "audit.md", audit.Rules, result.Findings) },
 			"html": func(to io.Writer) error {
 				maps := &atlas.Atlas{Namespace: in.shownNamespace()}
 				w.Settle() // as for the answer

@@ -47,7 +47,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		case *listRules:
 			return deliver(out, ruleList{lint.Rules}, false, renderers{
 				"text":  func(to io.Writer) error { return report.Rules(to, lint.Rules) },
-				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), lint.Rules, nil) },
+				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "lint.md", lint.Rules, nil) },
 			})
 		case *live && in.hasSnapshot():
 			return errors.New("--live and --snapshot cannot be used together")
@@ -69,7 +69,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		}
 		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
 			"text":  func(to io.Writer) error { return report.Lint(to, result) },
-			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), result.Rules, result.Findings) },
+			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "lint.md", result.Rules, result.Findings) },
 		})
 	}
 	return cmd

@@ -1,13 +1,19 @@
 package report
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"net/url"
+	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/checkout"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // The part of SARIF 2.1.0 that code-scanning services read.
@@ -21,7 +27,15 @@ type (
 		Tool struct {
 			Driver sarifDriver `json:"driver"`
 		} `json:"tool"`
-		Results []sarifResult `json:"results"`
+		Invocations []sarifInvocation `json:"invocations,omitempty"`
+		Results     []sarifResult     `json:"results"`
+	}
+	sarifInvocation struct {
+		Successful bool          `json:"executionSuccessful"`
+		Notices    []sarifNotice `json:"toolExecutionNotifications"`
+	}
+	sarifNotice struct {
+		Message sarifText `json:"message"`
 	}
 	sarifDriver struct {
 		Name           string      `json:"name"`
@@ -32,20 +46,26 @@ type (
 	sarifRule struct {
 		ID               string    `json:"id"`
 		ShortDescription sarifText `json:"shortDescription"`
+		FullDescription  sarifText `json:"fullDescription"`
+		Help             sarifText `json:"help"`
 		HelpURI          string    `json:"helpUri"`
 	}
 	sarifText struct {
 		Text string `json:"text"`
 	}
 	sarifResult struct {
-		RuleID    string           `json:"ruleId"`
-		RuleIndex int              `json:"ruleIndex"`
-		Level     finding.Severity `json:"level"`
-		Message   sarifText        `json:"message"`
-		Locations []sarifLocation  `json:"locations"`
+		RuleID       string            `json:"ruleId"`
+		RuleIndex    int               `json:"ruleIndex"`
+		Level        finding.Severity  `json:"level"`
+		Message      sarifText         `json:"message"`
+		Locations    []sarifLocation   `json:"locations"`
+		Fingerprints sarifFingerprints `json:"partialFingerprints"`
+	}
+	sarifFingerprints struct {
+		Primary string `json:"primaryLocationLineHash"`
 	}
 	sarifLocation struct {
-		Physical *sarifPlace   `json:"physicalLocation,omitempty"`
+		Physical sarifPlace    `json:"physicalLocation"`
 		Logical  []sarifObject `json:"logicalLocations"`
 	}
 	sarifPlace struct {
@@ -53,8 +73,11 @@ type (
 			URI string `json:"uri"`
 		} `json:"artifactLocation"`
 		Region struct {
-			StartLine int `json:"startLine"`
-		} `json:"region,omitzero"`
+			StartLine   int `json:"startLine"`
+			StartColumn int `json:"startColumn"`
+			EndLine     int `json:"endLine"`
+			EndColumn   int `json:"endColumn"`
+		} `json:"region"`
 	}
 	sarifObject struct {
 		Name string `json:"fullyQualifiedName"`
@@ -67,45 +90,73 @@ const homePage = "https://github.com/berth-scheduler/berth"
 // In a SARIF message, braces mark arguments and square brackets mark links.
 var sarifEscapes = strings.NewReplacer("{", "{{", "}", "}}", "](", `\](`)
 
-// SARIF writes findings as a SARIF 2.1.0 log. The rules must include those of the findings.
-func SARIF(w io.Writer, version string, rules []finding.Rule, findings []finding.Finding) error {
+// GitHub's limits. It refuses a whole log that passes one.
+const (
+	maxSARIFResults     = 25_000
+	maxSARIFDescription = 1024
+)
+
+// SARIF writes findings, which come gravest first, as a SARIF 2.1.0 log that GitHub accepts.
+// Manual is the page in docs that describes the rules.
+func SARIF(w io.Writer, version, manual string, rules []finding.Rule, findings []finding.Finding) error {
 	var run sarifRun
 	run.Tool.Driver = sarifDriver{Name: "berth", Version: version, InformationURI: homePage}
-	for _, r := range rules {
-		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{r.Name, sarifText{r.Summary}, homePage + "/blob/main/docs/lint.md"})
+	page, indexes := homePage+"/blob/main/docs/"+manual, map[string]int{}
+	describe := func(r finding.Rule) {
+		summary := sarifText{fmt.Sprintf("%.*s", maxSARIFDescription, cmp.Or(r.Summary, r.Name))}
+		help := sarifText{summary.Text + "\n\nEach alert says what to change. To accept one, add the rule to the object's " + finding.IgnoreAnnotation + " annotation. See " + page}
+		indexes[r.Name] = len(run.Tool.Driver.Rules)
+		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{r.Name, summary, summary, help, page})
 	}
+	for _, r := range rules {
+		describe(r)
+	}
+	if over := len(findings) - maxSARIFResults; over > 0 {
+		findings = findings[:maxSARIFResults]
+		run.Invocations = []sarifInvocation{{true, []sarifNotice{{sarifText{"findings left out, of the least grave: " + words.Number(over)}}}}}
+	}
+
+	repository, seen := checkout.Here(), map[string]int{}
 	for _, f := range findings {
+		if _, described := indexes[f.Rule]; !described {
+			describe(finding.Rule{Name: f.Rule})
+		}
 		object := strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")
+		// No line or wording goes into it, so an alert outlives edits around it.
+		identity := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{f.Rule, object, f.Field})))
+		seen[identity]++
 		run.Results = append(run.Results, sarifResult{
-			RuleID: f.Rule, RuleIndex: slices.IndexFunc(rules, func(r finding.Rule) bool { return r.Name == f.Rule }), Level: f.Severity,
-			Message:   sarifText{sarifEscapes.Replace(object + ": " + f.Text + "\nhelp: " + f.Help)},
-			Locations: []sarifLocation{{Physical: placeOf(f), Logical: []sarifObject{{object, "resource"}}}},
+			RuleID: f.Rule, RuleIndex: indexes[f.Rule], Level: f.Severity,
+			Message:      sarifText{sarifEscapes.Replace(object + ": " + f.Text + "\nhelp: " + f.Help)},
+			Locations:    []sarifLocation{{Physical: placeOf(f, object, repository), Logical: []sarifObject{{object, "resource"}}}},
+			Fingerprints: sarifFingerprints{fmt.Sprintf("%s:%d", identity, seen[identity])},
 		})
 	}
 	return JSON(w, sarifLog{"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-// placeOf points at a chart's template if there is one, since that is the file in the repository.
-func placeOf(f finding.Finding) *sarifPlace {
-	place := &sarifPlace{}
-	switch {
+// placeOf points at the file in the repository: a chart's template, if there is one. Every
+// result needs a place, so an object that no file holds gets a stable path made of its name.
+func placeOf(f finding.Finding, object string, repository *checkout.Checkout) (place sarifPlace) {
+	var file string
+	line := 1
+	switch address, err := url.Parse(f.File); {
 	case f.Template != "":
-		place.Artifact.URI, place.Region.StartLine = fileURI(f.Template), 1
-	case f.File != "":
-		place.Artifact.URI, place.Region.StartLine = fileURI(f.File), f.Line
+		file = repository.Template(f.Template)
+	case f.File == "":
+		file = path.Join("cluster", object)
+	case f.File == source.StdinName, strings.HasPrefix(f.File, "/dev/"):
+		file = path.Join("stdin", object)
+	case err == nil && address.Host != "":
+		file, line = path.Join(address.Hostname(), address.Path), max(f.Line, 1)
 	default:
-		return nil
+		file, line = repository.Path(f.File), max(f.Line, 1)
 	}
+	uri := url.URL{Path: file}
+	if filepath.IsAbs(file) {
+		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(file, "/")
+	}
+	place.Artifact.URI = uri.String()
+	place.Region.StartLine, place.Region.StartColumn, place.Region.EndLine, place.Region.EndColumn = line, 1, line, 1
 	return place
-}
-
-func fileURI(path string) string {
-	if address, err := url.Parse(path); err == nil && address.Host != "" {
-		return address.String()
-	}
-	uri := url.URL{Path: filepath.ToSlash(filepath.Clean(path))}
-	if filepath.IsAbs(path) {
-		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
-	}
-	return uri.String()
 }

@@ -2,9 +2,11 @@ package report
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +36,8 @@ func sarifSchema(t *testing.T) *gojsonschema.Schema {
 }
 
 func TestSARIF(t *testing.T) {
+	schema := sarifSchema(t)
+	t.Chdir(t.TempDir())
 	rules := []finding.Rule{{Name: "first", Summary: "One"}, {Name: "policy/second", Summary: "Two"}}
 	findings := []finding.Finding{
 		{Rule: "policy/second", Severity: finding.Error, Object: "Pod/a", Namespace: "shop", File: "./my apps/a#1.yaml", Line: 3, Text: "`{}` [x](y)", Help: "h"},
@@ -42,7 +46,6 @@ func TestSARIF(t *testing.T) {
 		{Rule: "first", Severity: finding.Note, Object: "Pod/d", File: "https://example.com/d.yaml", Line: 1},
 		{Rule: "first", Severity: finding.Note, Object: "Pod/in-the-cluster"},
 	}
-	schema := sarifSchema(t)
 	valid := func(log []byte) *gojsonschema.Result {
 		result, err := schema.Validate(gojsonschema.NewBytesLoader(log))
 		if err != nil {
@@ -53,7 +56,7 @@ func TestSARIF(t *testing.T) {
 	var out bytes.Buffer
 	for _, some := range [][]finding.Finding{nil, findings} {
 		out.Reset()
-		if err := SARIF(&out, "v1.0.0", rules, some); err != nil {
+		if err := SARIF(&out, "v1.0.0", "lint.md", rules, some); err != nil {
 			t.Fatal(err)
 		}
 		if result := valid(out.Bytes()); !result.Valid() {
@@ -69,12 +72,34 @@ func TestSARIF(t *testing.T) {
 		t.Fatal(err)
 	}
 	results := log.Runs[0].Results
-	for i, want := range []string{"my%20apps/a%231.yaml", "shop/templates/b.yaml", "overlay/kustomization.yaml", "https://example.com/d.yaml"} {
+	for i, want := range []string{"my%20apps/a%231.yaml", "shop/templates/b.yaml", "overlay/kustomization.yaml", "example.com/d.yaml", "cluster/Pod/in-the-cluster"} {
 		if got := *results[i].Locations[0].PhysicalLocation.ArtifactLocation.URI; got != want {
 			t.Errorf("result %d is in %s, want %s", i, got, want)
 		}
 	}
 	if got, want := *results[0].Message.Text, "shop/Pod/a: `{{}}` [x\\](y)\nhelp: h"; got != want || results[0].RuleIndex != 1 {
 		t.Errorf("the first result is %q of rule %d, want %q of rule 1", got, results[0].RuleIndex, want)
+	}
+}
+
+func TestSARIFKeepsWithinGitHubsLimits(t *testing.T) {
+	findings := slices.Repeat([]finding.Finding{{Rule: "long", Severity: finding.Note, Object: "Pod/a"}}, maxSARIFResults+2)
+	var out bytes.Buffer
+	if err := SARIF(&out, "v1.0.0", "lint.md", []finding.Rule{{Name: "long", Summary: strings.Repeat("é", 2000)}}, findings); err != nil {
+		t.Fatal(err)
+	}
+	var log sarifLog
+	if err := json.Unmarshal(out.Bytes(), &log); err != nil {
+		t.Fatal(err)
+	}
+	run, fingerprints := log.Runs[0], map[sarifFingerprints]bool{}
+	for _, result := range run.Results {
+		fingerprints[result.Fingerprints] = true
+	}
+	if len(run.Results) != 25_000 || len(fingerprints) != 25_000 || !strings.HasSuffix(run.Invocations[0].Notices[0].Message.Text, ": 2") {
+		t.Errorf("got %d results, %d fingerprints and %v", len(run.Results), len(fingerprints), run.Invocations)
+	}
+	if got := run.Tool.Driver.Rules[0].FullDescription.Text; got != strings.Repeat("é", 1024) {
+		t.Errorf("the description has %d bytes", len(got))
 	}
 }
