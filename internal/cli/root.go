@@ -48,15 +48,21 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.DisableSuggestions, root.SuggestionsMinimumDistance = true, 2 // its own take several lines
 	root.SetFlagErrorFunc(explainFlagError)
 
-	switch err := root.Execute(); {
+	switch cmd, err := root.ExecuteC(); {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, errFinding):
 		return exitFinding
 	default:
-		fmt.Fprintln(stderr, "error:", printable(strings.TrimSpace(err.Error())))
+		if cmd == root && len(args) > 1 {
+			if meant := root.SuggestionsFor(args[1]); meant != nil {
+				err = fmt.Errorf("%w\nhelp: did you mean %s?", err, strings.Join(meant, " or "))
+			}
+		}
+		complain(cmd, err)
 		return exitNoAnswer
 	}
 }

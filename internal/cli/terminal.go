@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/source"
 )
 
 // warn tells the user something that is no part of the report.
@@ -21,13 +26,52 @@ func warn(cmd *cobra.Command, message string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(message))
 }
 
-// printable escapes what a terminal would obey instead of showing, bar line breaks.
-func printable(text string) string {
-	lines := strings.Split(strings.ReplaceAll(text, "\t", "  "), "\n")
-	for i, line := range lines {
-		lines[i] = report.Safe(line)
+// complain prints why a command could not answer, with a line for each of several faults.
+func complain(cmd *cobra.Command, err error) {
+	if several, ok := err.(source.Faults); ok { //nolint:errorlint // what wraps them has words of its own
+		for _, fault := range several {
+			complain(cmd, fault)
+		}
+		return
 	}
-	return strings.Join(lines, "\n")
+	text := strings.TrimSpace(err.Error())
+	// Libraries quote an address, which need have no scheme, and the parts of it that they cannot parse.
+	if flag := cmd.Flag("server"); flag != nil && loginOf(flag.Value.String()) != "" {
+		login := loginOf(flag.Value.String())
+		text = strings.NewReplacer(login, "", strings.Trim(strconv.Quote(login), `"`), "").Replace(text)
+		if bad, ok := errors.AsType[*url.Error](err); ok && bad.Op == "parse" {
+			text = "--server is not a valid address"
+		}
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "error:", printable(text))
+}
+
+// loginOf returns the "user:password@" of an address, if it has one.
+func loginOf(address string) string {
+	if scheme, rest, found := strings.Cut(address, "://"); found && !strings.ContainsAny(scheme, ":@") {
+		address = rest
+	}
+	return address[:strings.LastIndexByte(address, '@')+1]
+}
+
+var urlLogin = regexp.MustCompile(`://(?:[^/\s"]*|[^/\s":]*:[^\s"]*)@`)
+
+// printable drops the logins of URLs, and escapes what a terminal or a CI system would obey instead
+// of showing. The only lines that may follow the first are labelled ones, so no user's text starts a line.
+func printable(text string) string {
+	text = urlLogin.ReplaceAllString(strings.ReplaceAll(text, "\t", "  "), "://")
+	var out strings.Builder
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case i == 0:
+		case strings.HasPrefix(line, "help: "), strings.HasPrefix(line, "note: "):
+			out.WriteString("\n")
+		default:
+			out.WriteString(`\n`)
+		}
+		out.WriteString(report.Safe(line))
+	}
+	return out.String()
 }
 
 func isTerminal(w io.Writer) bool {
