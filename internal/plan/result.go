@@ -69,6 +69,9 @@ type Workload struct {
 	// Skews are the hard spread constraints that it ends up beyond.
 	Skews []Skew `json:"skews,omitempty"`
 
+	// Stalled are its pods that have a node and cannot start. They make it Stuck.
+	Stalled []Stall `json:"stalled,omitempty"`
+
 	// Untolerated counts the nodes that a DaemonSet selects, and skips for their taints.
 	Untolerated int `json:"untolerated,omitzero"`
 
@@ -125,6 +128,14 @@ func (t *Tally) Add(status workload.Status) {
 	case workload.Unchecked:
 		t.Unchecked++
 	}
+}
+
+// A Stall is a pod whose ReadWriteOnce disk is attached to another node.
+type Stall struct {
+	Pod    string `json:"pod"`
+	Claim  string `json:"claim"`
+	HeldBy string `json:"heldBy"` // a pod
+	HeldOn string `json:"heldOn"` // its node
 }
 
 // A Skew is a DoNotSchedule spread constraint that no longer holds. The scheduler

@@ -181,6 +181,9 @@ func (r *run) describePods(pods []*workload.Pod) []Pod {
 			d.Message = fmt.Sprintf("placed on %s, then preempted by %s; nothing replaces a bare pod", fate.Node, fate.By.Key())
 		case p.Status == workload.Placed:
 			d.Node = p.Node
+			if p.Stalled() {
+				d.Message = r.world.Message(p)
+			}
 		case i > 0 && p.Alike(pods[i-1]) && d.Status == described[i-1].Status:
 			d.Message = described[i-1].Message
 		default:
@@ -206,6 +209,9 @@ func (r *run) describeWorkload(wl *workload.Workload, outcome Outcome) Workload 
 	finished := r.finished[wl]
 	d.Hook = len(finished) > 0
 	for _, p := range append(wl.Pods(), finished...) {
+		if stall := p.Stall(); stall != nil {
+			d.Stalled = append(d.Stalled, Stall{p.Name, stall.Claim, stall.Holder.Name, stall.Holder.Node})
+		}
 		node := r.world.Engine().Node(p.Node)
 		if node == nil || p.Status != workload.Placed || p.Terminating {
 			continue

@@ -39,7 +39,7 @@ func troubleCard(g why.Group, kubectl string, first bool) card {
 		c.Lines = append(c.Lines, Plain(cause.Text+located(cause).text))
 	}
 	c.Lines = append(c.Lines, spans(Faint, g.Notes...)...)
-	if g.Status == workload.Pending || g.Status == workload.Rejected {
+	if g.WantsFix() {
 		c.Status = Bad(whyState(g))
 		if len(g.Fixes) == 0 {
 			c.Lines = append(c.Lines, Caution("None of the changes that berth tried places every pod."))

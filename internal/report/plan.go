@@ -33,8 +33,9 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts, finding.Luck, finding.Unchecked)
 	planTally(p, r)
+	stuck := slices.ContainsFunc(r.Workloads, func(wl plan.Workload) bool { return len(wl.Stalled) > 0 })
 	unlucky := slices.ContainsFunc(r.Doubts, func(d finding.Doubt) bool { return d.Kind == finding.Luck && !d.Allowed })
-	if r.Summary.Pending+r.Summary.Rejected+r.Summary.StillPending > 0 || unlucky {
+	if r.Summary.Pending+r.Summary.Rejected+r.Summary.StillPending > 0 || unlucky || stuck {
 		p.next(why)
 	}
 	return p.Flush()
@@ -186,8 +187,12 @@ func planNotes(wl plan.Workload) []Span {
 	var notes []Span
 	if wl.Rollout != nil {
 		notes = rolloutNotes(wl)
-	} else if wl.Stuck {
+	} else if wl.Stuck && len(wl.Stalled) == 0 {
 		notes = append(notes, Bad("stuck in a rollout that began earlier"))
+	}
+	if n := len(wl.Stalled); n > 0 {
+		s := wl.Stalled[0]
+		notes = append(notes, Bad(fmt.Sprintf("%s cannot start: claim %s is ReadWriteOnce, and attached to %s for pod %s", words.Count(n, "pod"), s.Claim, s.HeldOn, s.HeldBy)))
 	}
 	if n := wl.StillPending; n > 0 {
 		notes = append(notes, Bad(words.Count(n, "pod")+" that "+words.Plural(n, "is Pending stays", "are Pending stay")+" so"))

@@ -73,6 +73,7 @@ func whyState(g why.Group) string {
 	state := words.Plural(n, "is ", "are ") + map[workload.Status]string{
 		workload.Pending: "Pending", workload.Rejected: "rejected", workload.Held: "held back",
 		workload.Unchecked: "unchecked", workload.NeedsNode: "waiting for a new node",
+		why.Stalled: "unable to start", why.NotCreated: "missing",
 	}[g.Status]
 	switch {
 	case g.Replicas == 0:
@@ -104,7 +105,7 @@ func whyInFull(p *Printer, groups []why.Group, kubectl string) {
 	switch {
 	case len(g.Fixes) > 0:
 		p.Line("  %s %s %s", Good("fix:  "), Strong(g.Fixes[0].Text), Faint("(verified)"))
-	case g.Status == workload.Pending || g.Status == workload.Rejected:
+	case g.WantsFix():
 		p.Line("  %s %s", Caution("fix:  "), "none of the changes that berth tried places every pod")
 	}
 	whyCauses(p, g.Causes[len(causes):], "and:  ")

@@ -36,6 +36,8 @@ func (d *diagnosis) plainObstacle(name, text string) rule {
 func (d *diagnosis) obstacle() rule {
 	p, spec := d.pod, &d.pod.Spec
 	switch {
+	case p.Stalled():
+		return d.newDiskRule()
 	case p.Status == workload.NeedsNode:
 		return d.plainObstacle("autoscaler", fmt.Sprintf("no node takes it today; an autoscaler would add one to the pool %s", d.world.PoolOf(p.Node)))
 	case p.Status == workload.Rejected && !errors.Is(d.workload.Refusal(), workload.ErrKubelet):

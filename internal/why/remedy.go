@@ -151,6 +151,9 @@ func (d *diagnosis) fewerReplicas() []remedy {
 			placed++
 		}
 	}
+	if d.pod.Stalled() {
+		placed = 1 // any more share a node only by luck
+	}
 	if placed == 0 || int(placed) >= wl.Replicas {
 		return nil
 	}

@@ -42,6 +42,17 @@ type Group struct {
 	Explanation
 }
 
+// These are the statuses of a Group only. The pods are placed, and unchecked.
+const (
+	Stalled    workload.Status = "stalled"
+	NotCreated workload.Status = "not-created"
+)
+
+// WantsFix reports whether its pods are in trouble that a change could end.
+func (g *Group) WantsFix() bool {
+	return g.Status == workload.Pending || g.Status == workload.Rejected || g.Status == Stalled
+}
+
 // An Explanation says why a pod has no node and what would give it one, or why it has the node that it has.
 type Explanation struct {
 	// Causes are the smallest set of rules that blocks the pod on its own, the most telling
@@ -161,5 +172,6 @@ type Score struct {
 func (r *Result) Finding() bool {
 	s := r.Summary
 	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || r.Doubts.Fail() ||
+		slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Status == Stalled }) ||
 		slices.ContainsFunc(r.Workloads, func(wl plan.Workload) bool { return wl.Stuck })
 }

@@ -23,6 +23,9 @@ func (d *diagnosis) deadlocked() bool {
 	if s.Type != workload.RollingUpdate || s.MaxSurge == 0 || len(old) == 0 || d.pod.Outdated() {
 		return false
 	}
+	if disk, ok := d.cover[0].(*diskRule); ok {
+		return disk.replaces()
+	}
 	if d.pod.Status == workload.Rejected {
 		_, overQuota := d.cover[0].(*quotaRule)
 		return overQuota
@@ -52,7 +55,7 @@ func (d *diagnosis) rolloutCause() (Cause, bool) {
 }
 
 func (d *diagnosis) rolloutRemedies() []remedy {
-	if !d.deadlocked() {
+	if d.pod.Stalled() || !d.deadlocked() { // a disk has remedies of its own
 		return nil
 	}
 	wl := d.workload

@@ -60,7 +60,7 @@ type obstruction struct {
 
 // blocked lists the pods that a workload lacks, those that the scheduler has seen first.
 func blocked(w *workload.World, wl *workload.Workload) []*workload.Pod {
-	return append(slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return p.Node != "" }), idleDaemon(w, wl)...)
+	return append(slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return p.Node != "" && !p.Stalled() }), idleDaemon(w, wl)...)
 }
 
 // representative picks the pod to diagnose, or nil. An outdated one is on its way out; what matters is whether its successor fits.
@@ -286,7 +286,7 @@ func (s *search) replan(d *draft, seed uint64, read func(*trial)) {
 	for _, p := range d.patches {
 		if wl := w.Workload(p.ref); wl != nil && wl.Kind != workload.KindDeployment && p.touchesTemplate() {
 			for _, pod := range wl.Pods() {
-				if !pod.New && pod.Node == "" {
+				if !pod.New && (pod.Node == "" || pod.Stalled()) {
 					t.deleted = append(t.deleted, pod.Key())
 					w.DeletePod(pod)
 				}

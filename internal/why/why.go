@@ -91,7 +91,8 @@ type question struct {
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []trouble
-	waiting    map[workload.Ref]int // how many pods each workload has without a node
+	shortfalls map[*workload.Workload]int // as the snapshot has them
+	waiting    map[workload.Ref]int       // how many pods each workload has without a node, or stalled
 }
 
 // A trouble is a workload that cannot place all its pods.
@@ -130,7 +131,9 @@ func (q *question) observe() error {
 		}
 		w.NeedPod(pods[0].Workload, pods[0].Pod, false)
 		q.doubtUnchecked(pods[:n])
-		q.explainWorkload(settled, pods[:n])
+		if rest := q.explainShortfall(pods[:n]); len(rest) > 0 {
+			q.explainWorkload(settled, rest)
+		}
 		pods = pods[n:]
 	}
 	q.waiting = countWaiting(w)
@@ -150,11 +153,15 @@ func (q *question) wakeControllers() (short []*workload.Workload) {
 			q.world.NeedWorkload(wl)
 		}
 	}
+	q.shortfalls = map[*workload.Workload]int{}
 	for _, wl := range candidates {
 		if wl.Object == nil || wl.Unchecked != "" || wl.Kind == workload.KindPod || wl.Kind == workload.KindCronJob {
 			continue
 		}
-		if wl.Active() < wl.Replicas || wl.Stuck() || wl.Kind == workload.KindDaemonSet && (q.Target != nil || wl.Active() == 0) {
+		if n := q.world.Shortfall(wl); n > 0 {
+			q.shortfalls[wl] = n
+		}
+		if q.shortfalls[wl] > 0 || wl.Active() < wl.Replicas || wl.Stuck() || wl.Kind == workload.KindDaemonSet && (q.Target != nil || wl.Active() == 0) {
 			_, _ = q.world.Put(wl.Object) // cannot fail for a workload
 			short = append(short, wl)
 		}
@@ -171,17 +178,17 @@ func (q *question) subjects(installation *workload.Installation, pending []*work
 		return q.targeted(installation)
 	case len(q.manifests) > 0:
 		for _, wl := range installation.Workloads {
-			pods = append(pods, slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return !p.New && p.Node != "" })...)
+			pods = append(pods, slices.DeleteFunc(podsOf(w, wl), func(p *workload.Pod) bool { return !p.New && p.Node != "" && !p.Stalled() })...)
 		}
 		return pods, nil
 	}
-	pods = slices.DeleteFunc(append(pending, w.Unplaced()...), func(p *workload.Pod) bool {
+	pods = slices.DeleteFunc(slices.Concat(pending, w.Unplaced(), w.Stalled()), func(p *workload.Pod) bool {
 		return p.Gone || q.Namespace != "" && p.Namespace != q.Namespace
 	})
 	slices.SortFunc(pods, workload.ComparePods)
 	pods = slices.Compact(pods)
 	for _, wl := range short {
-		pods = append(pods, w.Unborn(wl)...)
+		pods = append(append(pods, w.Unborn(wl)...), q.unexplained(wl)...)
 	}
 	return pods, nil
 }
@@ -262,12 +269,15 @@ func (q *question) explainWorkload(settled *survey, pods []*workload.Pod) {
 	var first *diagnosis
 	for _, p := range pods {
 		described := plan.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Status: p.Status}
-		group := len(r.Groups)
+		group, status := len(r.Groups), p.Status
+		if p.Stalled() {
+			status, described.Node = Stalled, p.Node
+		}
 		add := func(e Explanation) {
-			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Replicas, p.Status, nil, described.Message, e})
+			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Replicas, status, nil, described.Message, e})
 		}
 		switch {
-		case p.Status == workload.Placed:
+		case status == workload.Placed:
 			described.Node = p.Node
 			for _, victim := range p.Victims {
 				described.Victims = append(described.Victims, victim.Key())
@@ -277,7 +287,7 @@ func (q *question) explainWorkload(settled *survey, pods []*workload.Pod) {
 			} else {
 				group = -1
 			}
-		case previous != nil && p.Alike(previous) && p.Status == previous.Status:
+		case previous != nil && status != Stalled && !previous.Stalled() && p.Alike(previous) && p.Status == previous.Status:
 			last := len(r.Pods) - 1
 			group, described.Message, described.Nodes = q.groupOf[last], r.Pods[last].Message, r.Pods[last].Nodes
 		default:
@@ -296,7 +306,7 @@ func (q *question) explainWorkload(settled *survey, pods []*workload.Pod) {
 				e.Notes = append(e.Notes, fmt.Sprintf("berth counts %s that an autoscaler would add for other pods; kube-scheduler's words do not", words.Count(q.added, "node")))
 			}
 			add(e)
-			if p.Status != workload.NeedsNode {
+			if status != workload.NeedsNode {
 				t.groups, first = append(t.groups, group), cmp.Or(first, d)
 			}
 		}
@@ -382,12 +392,15 @@ func (q *question) finish() *Result {
 }
 
 func urgency(s workload.Status) int {
-	return slices.Index([]workload.Status{workload.Pending, workload.Rejected, workload.Unchecked, workload.Held, workload.NeedsNode, workload.Placed}, s)
+	return slices.Index([]workload.Status{workload.Pending, workload.Rejected, Stalled, NotCreated, workload.Unchecked, workload.Held, workload.NeedsNode, workload.Placed}, s)
 }
 
 func countWaiting(w *workload.World) map[workload.Ref]int {
 	byWorkload := map[*workload.Workload]int{}
 	for p := range w.EachUnplaced() {
+		byWorkload[p.Workload]++
+	}
+	for _, p := range w.Stalled() {
 		byWorkload[p.Workload]++
 	}
 	counts := make(map[workload.Ref]int, len(byWorkload))

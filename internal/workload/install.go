@@ -200,7 +200,7 @@ func (w *World) runToEnd(wl *Workload) {
 		w.Settle()
 		finished = false
 		for _, p := range wl.Pods() {
-			if p.Node != "" {
+			if p.Node != "" && !p.Stalled() {
 				finished = true
 				w.record(Finished, p)
 				set(w, &p.revision.replicas, p.revision.replicas-1)

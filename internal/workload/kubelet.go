@@ -14,7 +14,7 @@ import (
 func (w *World) startPods() {
 	n := w.due(w.agenda.starting, w.counters.starting)
 	for _, p := range w.agenda.starting[:n] {
-		if p.active() && !w.Down(p.Node) {
+		if p.active() && !w.Down(p.Node) && w.attach(p) {
 			w.change(p, func() { p.Ready = true })
 		}
 	}

@@ -41,7 +41,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		applied: map[Ref]bool{}, merges: map[*source.Manifest]merge{},
 		gaps: newGaps(snapshot.Gaps), owners: map[schema.GroupKind]bool{}, dryRuns: map[dryRunKey]dryRunAnswer{},
 		progress: map[*Workload]*progress{},
-		storage:  storage{free: map[string]*v1.PersistentVolume{}},
+		storage:  storage{free: map[string]*v1.PersistentVolume{}, disks: map[Ref]*disk{}},
 		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
 	w.chain.ServerVersion = snapshot.Version
@@ -70,6 +70,7 @@ type loader struct {
 	replicaSets map[Ref]owner // those of Deployments
 	budgets     map[string][]*Budget
 	waiting     []*Pod
+	mounting    []*Pod                // placed, and with claims
 	forEngine   chan<- runtime.Object // which must not change once sent
 }
 
@@ -166,6 +167,7 @@ func (l *loader) link() {
 	for _, p := range l.waiting {
 		l.enqueue(p)
 	}
+	l.attachDisks(l.mounting)
 	l.reportBudgets()
 }
 
@@ -242,6 +244,9 @@ func (l *loader) addPod(pod *v1.Pod) {
 	// The newest pod shows best what the webhooks do today.
 	if s := o.revision.sample; s == nil || cmp.Or(pod.CreationTimestamp.Compare(s.CreationTimestamp.Time), strings.Compare(s.Name, pod.Name)) > 0 {
 		o.revision.sample = pod
+	}
+	if p.Node != "" && mountsClaim(pod) {
+		l.mounting = append(l.mounting, p)
 	}
 	l.enrol(p)
 }

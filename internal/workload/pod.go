@@ -40,6 +40,8 @@ type Pod struct {
 	revision *revision
 	group    *group
 	budgets  []*Budget
+	disks    []*disk // those that it holds
+	awaits   *disk
 	turn     uint64 // in the queue
 	index    int    // in Workload.pods
 	ordinal  int    // in a StatefulSet
@@ -72,10 +74,13 @@ func (p *Pod) active() bool { return !p.Gone && !p.Terminating }
 
 func (p *Pod) serves() bool { return p.active() && p.Ready }
 
-// Message says why a pod has no node, or had none until one was added for it.
+// Message says why a pod has no node, had none until one was added for it, or does not start on the one that it has.
 // For a Pending pod these are kube-scheduler's words about the cluster as it now stands,
 // without the nodes that the last Settle added.
 func (w *World) Message(p *Pod) string {
+	if stall := p.Stall(); stall != nil {
+		return "cannot start: " + stall.String()
+	}
 	if p.message != "" || p.Status != Pending {
 		return p.message
 	}
@@ -155,6 +160,7 @@ func (w *World) remove(p *Pod) {
 	}
 	w.vacate(p)
 
+	w.detach(p)
 	w.deleteEphemeralClaims(p.Pod)
 	w.chain.Refund(p.Pod)
 	w.retryRefused(p.Namespace)

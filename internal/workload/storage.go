@@ -25,6 +25,9 @@ const kindClaim = "PersistentVolumeClaim"
 type storage struct {
 	waiting []Ref // new claims that do not wait for a pod
 	free    map[string]*v1.PersistentVolume
+
+	disks     map[Ref]*disk // by claim
+	contended []*disk       // those that a pod waits for
 }
 
 func get[T any](w *World, ref Ref) *T {

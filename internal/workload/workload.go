@@ -186,8 +186,11 @@ func (wl *Workload) Scalable() bool {
 	return false
 }
 
-// Stuck reports, once things have settled, whether a rollout has stopped short of its end.
+// Stuck reports, once things have settled, whether a rollout has stopped short of its end, or a pod cannot start.
 func (wl *Workload) Stuck() bool {
+	if slices.ContainsFunc(wl.pods, (*Pod).Stalled) {
+		return true
+	}
 	strategy, outdated := wl.Strategy(), wl.outdated()
 	if strategy.Type == NoRollout || wl.Action != Rollout && outdated == 0 {
 		return false
