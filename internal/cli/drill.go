@@ -19,8 +19,9 @@ func newDrillCommand() *cobra.Command {
 any. Alone, it loses every node and every zone in turn and ranks the worst.
 Nothing is written to the cluster.
 
-Exit status 1 means that something is stranded, a drain is blocked, or a workload
-of several replicas loses them all at once.`, func([]string) (drill.Action, []string, error) { return drill.Lose{}, nil, nil })
+Exit status 1 means that in some replay a pod is stranded, a drain is blocked, or a
+workload of several replicas loses them all at once; that a workload is down
+already; or that berth could not check something (see --allow).`, func([]string) (drill.Action, []string, error) { return drill.Lose{}, nil, nil })
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("there is no drill %q\nhelp: the drills are lose, drain, cordon, taint and label, as in: berth drill lose NODE", args[0])
@@ -114,7 +115,7 @@ func drillCommand(use, short, long string, parse func(args []string) (drill.Acti
 			return err
 		}
 		update, stop := startProgress(cmd, "drilling")
-		options := drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Progress: update}
+		options := drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Allow: in.allow, Progress: update}
 		maps := &atlas.Atlas{Namespace: options.Namespace}
 		if out.String() == "html" {
 			options.Inspect = func(r *drill.Result) {

@@ -45,6 +45,9 @@ func (taint Taint) name(target string) string {
 
 func (taint Taint) play(t *trial, nodes target) {
 	w := t.world
+	stuck := slices.DeleteFunc(t.podsOn(nodes.nodes), func(p *workload.Pod) bool {
+		return !t.dead[p.Node] || p.Terminating && !p.Workload.KeepsNames() // that one has been replaced
+	})
 	for _, name := range nodes.nodes {
 		w.Taint(name, v1.Taint(taint))
 	}
@@ -59,7 +62,17 @@ func (taint Taint) play(t *trial, nodes target) {
 	} else {
 		t.settle()
 	}
+	t.freed(stuck)
 	t.findAtRisk(nodes.nodes)
+}
+
+// freed answers for the pods that the out-of-service taint has got off nodes that were down already.
+func (t *trial) freed(stuck []*workload.Pod) {
+	for _, p := range stuck {
+		if a := t.account(p); a != nil && p.Gone {
+			t.loses, a.freed, a.departures = true, a.freed+1, append(a.departures, &departure{pod: p})
+		}
+	}
 }
 
 // Label sets or removes a label of nodes. Their pods stay.
@@ -153,8 +166,8 @@ func (t *trial) restart(a *account, p *workload.Pod) {
 	}
 
 	stay := Move{Namespace: p.Namespace, Workload: a.workload.String(), Pod: p.Name, From: p.Node, Fate: AtRisk}
-	doubt := t.unknown(a.workload, created)
-	if doubt == "" && a.Cause == nil {
+	doubt := t.unknown(created)
+	if doubt == "" && a.Cause == nil && !t.silent {
 		a.Cause = t.explain(a.workload, created)
 	}
 	switch {

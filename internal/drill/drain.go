@@ -95,6 +95,10 @@ func (d Drain) play(t *trial, nodes target) {
 	if t.drain.Finishes {
 		run.noteRaces(t.world.Since(began))
 	}
+	atBudget := slices.ContainsFunc(t.drain.Stuck, func(b Block) bool { return len(b.Budgets) > 0 })
+	if p := t.world.Platform(); d.Upgrade && atBudget && p.Upgrade.Patience > 0 {
+		t.drain.Platform = &Timeout{p.Name, int64(p.Upgrade.Patience.Seconds()), p.Upgrade.EvictsAnyway}
+	}
 }
 
 // noteRaces names the budgets that granted evictions and that preemption has left broken: had it
@@ -190,7 +194,7 @@ func (d *draining) evict(turn func() bool) (evicted []*workload.Pod) {
 			}
 			for _, b := range p.Budgets() {
 				d.spent[b] = true
-				if p.Workload.Unchecked != "" || d.world.Engine().Unmodelled(p.Pod) != "" {
+				if d.world.Unmodelled(p.Pod) != "" {
 					d.doubtful[b] = true
 				}
 			}
@@ -280,6 +284,6 @@ func (d *draining) stick(e *emptying) {
 				block.Budgets = append(block.Budgets, b.Namespace+"/"+b.Name)
 			}
 		}
-		d.drain.Stuck = append(d.drain.Stuck, block)
+		d.drain.Stuck, d.blocking = append(d.drain.Stuck, block), append(d.blocking, p.Workload)
 	}
 }

@@ -5,8 +5,9 @@
 package drill
 
 import (
-	"errors"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -28,6 +29,8 @@ type Options struct {
 	Target []string
 	// Namespace narrows the workloads that are judged to its own and those of the manifests.
 	Namespace string
+	// Allow says which doubts pass.
+	Allow finding.Allow
 	// Progress, if set, hears how much of the work is done.
 	Progress func(done, total int)
 	// Inspect, if set, sees the World as every scenario finds it.
@@ -41,92 +44,112 @@ const ignoreName = "drill"
 func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Result, error) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
-	if err := prepare(w, manifests); err != nil {
+	result, seeds, err := rehearse(w, manifests, options)
+	if err != nil {
 		return nil, err
 	}
-	d := newDrill(w, options.Action)
-	d.judges = func(wl *workload.Workload) bool {
-		return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
+	unlucky, err := unluckyManifests(w, manifests, seeds, options.Allow)
+	result.Doubts = distinct(append(result.Doubts, unlucky...))
+	return result, err
+}
+
+// rehearse also returns the seeds under which the manifests are worth applying again.
+func rehearse(w *workload.World, manifests []*source.Manifest, options Options) (_ *Result, seeds []uint64, _ error) {
+	defer w.Checkpoint()()
+	sweep := len(options.Target) == 0
+	var down map[*workload.Workload]bool
+	if sweep && len(manifests) == 0 { // manifests may be the cure
+		down = seenDown(w)
 	}
-	if options.Progress != nil {
-		d.progress = options.Progress
+	mark, effort := w.Mark(), w.Effort()
+	installation, err := prepare(w, manifests)
+	if err != nil {
+		return nil, nil, err
+	}
+	d := newDrill(w, options)
+	result := &Result{AlreadyShort: d.shortfalls(sweep, down)}
+	d.leftOut(installation, result)
+	if len(installation.Workloads) > 0 && result.Unfit() == 0 {
+		seeds = w.Seeds(mark, w.Effort().Decisions-effort.Decisions, len(manifests))
 	}
 
-	result := &Result{AlreadyShort: d.shortfalls()}
-	if len(options.Target) == 0 {
+	if sweep {
+		w.NeedAllWorkloads()
 		d.sweep(result)
 	} else {
 		t, err := parseTarget(w.Engine(), options.Target)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		result.Scenarios = []Scenario{d.tryLuck(t, d.scenario(t, true))}
+		result.Scenarios = []Scenario{d.tryLuck(t, d.scenario(t, true), true)}
 	}
 	assumptions := w.Assumptions()
 	for i := range result.Scenarios {
 		assumptions = append(assumptions, result.Scenarios[i].assumptions...)
+		result.Doubts = append(result.Doubts, result.Scenarios[i].doubts...)
 	}
 	slices.Sort(assumptions)
 	result.Assumptions = slices.Compact(assumptions)
+	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
 	if options.Inspect != nil {
 		options.Inspect(result)
 	}
-	return result, nil
+	return result, seeds, nil
 }
 
-// prepare lets the cluster come to rest, with the manifests applied.
-func prepare(w *workload.World, manifests []*source.Manifest) error {
-	for _, wl := range w.Workloads("") {
-		if wl.Terminating() == 0 {
-			continue
+// distinct keeps the first doubt of each kind about each workload.
+func distinct(doubts finding.Doubts) finding.Doubts {
+	seen := map[finding.Doubt]bool{}
+	return slices.DeleteFunc(doubts, func(d finding.Doubt) bool {
+		if d.Workload != "" {
+			d.Text = ""
 		}
-		for _, p := range wl.Pods() {
-			if p.Terminating && !w.Down(p.Node) {
-				w.Assume("pods that are terminating are assumed to be gone before the drill starts")
-				w.DeletePod(p)
-			}
-		}
-	}
-	mark := w.Mark()
-	w.Autoscale = true
-	installation, err := w.Install(manifests)
-	if err != nil {
-		return err
-	}
-	w.LeaveOut(installation.Refusals)
-	if slices.ContainsFunc(w.Since(mark), func(e workload.Event) bool { return e.Kind == workload.NodeAdded }) {
-		w.Assume("the nodes that an autoscaler would add for Pending pods are assumed to be there before the drill starts")
-	}
-	if w.Engine().Size() == 0 {
-		return errors.New("the cluster has no nodes to drill")
-	}
-	return nil
+		again := seen[d]
+		seen[d] = true
+		return again
+	})
 }
 
 // A drill is one action, and the settled cluster that it is tried on.
 type drill struct {
-	world    *workload.World
-	action   Action
-	before   map[*workload.Workload]standing
-	dead     map[string]bool // the nodes that are down already
-	judges   func(*workload.Workload) bool
-	progress func(done, total int)
-	// explained are the workloads that a sweep already has a cause for.
-	explained      map[*workload.Workload]bool
+	world     *workload.World
+	action    Action
+	before    map[*workload.Workload]standing
+	running   int             // pods
+	dead      map[string]bool // the nodes that are down already
+	deadNames []string
+	progress  func(done, total int)
+
+	judges  func(*workload.Workload) bool
+	allow   finding.Allow
+	exempts bool                // whether the ignore annotation counts, as it does not under a policy
+	policy  *intstr.IntOrString // the minimum that a policy states
+
+	// explained has the gravest harm that a sweep already has a cause for.
+	explained      map[*workload.Workload]gravity
 	sweepDiagnoses int
+	replaying      bool
+	silent         bool // only the verdict is wanted, and no cause
+	spent          int  // of the allowance for replays
 }
 
 // standing counts a workload's pods: those that serve, and those that have a working node.
 type standing struct{ ready, running int }
 
-func newDrill(w *workload.World, action Action) *drill {
+func newDrill(w *workload.World, options Options) *drill {
 	d := &drill{
-		world: w, action: action, before: map[*workload.Workload]standing{}, dead: map[string]bool{},
-		progress: func(int, int) {}, explained: map[*workload.Workload]bool{},
+		world: w, action: options.Action, before: map[*workload.Workload]standing{}, dead: map[string]bool{},
+		progress: func(int, int) {}, explained: map[*workload.Workload]gravity{}, allow: options.Allow, exempts: true,
+		judges: func(wl *workload.Workload) bool {
+			return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
+		},
+	}
+	if options.Progress != nil {
+		d.progress = options.Progress
 	}
 	for node := range w.Engine().Nodes().All() {
 		if w.Down(node.Name) {
-			d.dead[node.Name] = true
+			d.dead[node.Name], d.deadNames = true, append(d.deadNames, node.Name)
 		}
 	}
 	for _, wl := range w.Workloads("") {
@@ -136,32 +159,15 @@ func newDrill(w *workload.World, action Action) *drill {
 				s.running++
 			}
 		}
-		d.before[wl] = s
+		d.before[wl], d.running = s, d.running+s.running
 	}
 	return d
-}
-
-func (d *drill) shortfalls() []Shortfall {
-	var list []Shortfall
-	for _, wl := range d.world.Workloads("") {
-		// A bare pod that has no node is no replica short, unless it was just applied.
-		if running := d.before[wl].running; running < wl.Replicas && d.judges(wl) && (wl.Scalable() || wl.Manifest != nil && wl.Kind != workload.KindDaemonSet) {
-			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl)})
-		}
-	}
-	return list
-}
-
-func unfit(wl *workload.Workload) bool {
-	pending := func(p *workload.Pod) bool { return p.New && p.Status == workload.Pending }
-	return wl.Manifest != nil && wl.Action != workload.None && !finding.WorkloadIgnored(wl, ignoreName) &&
-		(wl.Refusal() != nil || slices.ContainsFunc(wl.Pods(), pending))
 }
 
 // scenario plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
 func (d *drill) scenario(t target, detailed bool) Scenario {
 	s := d.play(t, detailed, false)
-	missing := slices.ContainsFunc(s.Workloads, func(i Impact) bool { return i.Stranded > 0 })
+	missing := slices.ContainsFunc(s.Workloads, func(i Impact) bool { return i.missing() > 0 })
 	if (missing || len(s.BlockedBy) > 0) && d.world.Pools().Grows() {
 		grown := d.play(t, detailed, true)
 		if slices.ContainsFunc(grown.NewNodes, func(n NewNode) bool { return n.Replaces == "" }) {
@@ -176,26 +182,27 @@ func (d *drill) scenario(t target, detailed bool) Scenario {
 func (d *drill) play(t target, detailed, autoscale bool) Scenario {
 	defer d.world.Checkpoint()()
 	d.world.Autoscale = autoscale
-	trial := newTrial(d, detailed)
+	mark, trial := d.world.Mark(), newTrial(d, detailed)
 	d.action.play(trial, t)
 	s := trial.scenario()
 	s.Name, s.Nodes = d.action.name(t.text), t.nodes
+	s.tight = !d.replaying && (s.preempts || d.world.Tight(mark))
 	return s
 }
 
 // contrast notes how the same scenario went without autoscalers.
 func (s *Scenario) contrast(without *Scenario) {
 	without.sum()
-	s.WithoutAutoscaler = &Baseline{without.Stranded, without.BlockedBy}
+	s.WithoutAutoscaler = &Baseline{without.Stranded, without.Degraded, without.BlockedBy}
 	unaided := map[*workload.Workload]Impact{}
 	for _, impact := range without.Workloads {
 		unaided[impact.workload] = impact
 	}
 	for i := range s.Workloads {
 		impact := &s.Workloads[i]
-		if was := unaided[impact.workload]; was.Stranded > impact.Stranded {
+		if was := unaided[impact.workload]; was.missing() > impact.missing() {
 			impact.AfterScaleUp, impact.After = new(impact.After), was.After
-			impact.NeedsNode += was.Stranded - impact.Stranded
+			impact.NeedsNode += was.missing() - impact.missing()
 			if impact.Cause == nil {
 				impact.Cause = was.Cause
 			}
@@ -214,10 +221,13 @@ func (s *Scenario) sum() {
 		if impact.Outage {
 			s.Outages++
 		}
+		if impact.Down {
+			s.Down++
+		}
 	}
-	s.OK = s.Stranded+s.Outages == 0 && (s.Drain == nil || s.Drain.Finishes)
+	s.OK = len(s.culprits()) == 0
 	if !s.Detailed {
-		s.Workloads = slices.Clone(slices.DeleteFunc(s.Workloads, func(i Impact) bool { return !i.harmed() }))
+		s.Workloads = slices.Clone(slices.DeleteFunc(s.Workloads, func(i Impact) bool { return !i.harmed() && !i.Doubted }))
 	}
 	slices.SortFunc(s.Workloads, compareImpacts)
 }
@@ -226,7 +236,8 @@ func (s *Scenario) sum() {
 // the World as each leaves it. Call it from [Options.Inspect].
 func Aftermath(w *workload.World, options Options, result *Result, see func(scenario string)) {
 	defer func(saved workload.Options) { w.Options = saved }(w.Options)
-	d := newDrill(w, options.Action)
+	options.Progress = nil
+	d := newDrill(w, options)
 	d.judges = func(*workload.Workload) bool { return false }
 	targets := map[string]target{}
 	if result.Sweep {

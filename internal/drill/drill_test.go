@@ -57,7 +57,7 @@ func summary(s drill.Scenario) []string {
 		}
 		var ails []string
 		for word, n := range map[string]int{
-			"stranded": i.Stranded, "waiting": i.Waiting, "needs-node": i.NeedsNode, "unchecked": i.Unchecked, "at-risk": i.AtRisk, "preempted": i.Preempted,
+			"stranded": i.Stranded, "degraded": i.Degraded, "waiting": i.Waiting, "needs-node": i.NeedsNode, "unchecked": i.Unchecked, "at-risk": i.AtRisk, "preempted": i.Preempted,
 		} {
 			if n > 0 {
 				ails = append(ails, fmt.Sprintf(" %s=%d", word, n))
@@ -130,7 +130,7 @@ var losses = []testCase{
 	{"bunched replicas go down together", three, false, []app{{Name: "web", Replicas: 2, Pod: fixture.Prefers("a1")}}, drill.Lose{}, "a1", false, []string{"web 2>0>2 outage"}},
 	{"a bare pod never returns", three, false, []app{{Kind: "Pod", Name: "debug"}}, drill.Lose{}, "a1", false, []string{"debug 1>0>0 stranded=1"}},
 	{"a StatefulSet waits for its node's removal", three + fixture.Nodes("a2"), false, []app{database}, drill.Lose{}, "a1", true, []string{"db 3>2>2 waiting=1"}},
-	{"its volume stays in a lost zone", three + fixture.Nodes("a2"), false, []app{database}, drill.Lose{}, "zone=a", false, []string{"db 3>2>2 stranded=1"}},
+	{"its volume stays in a lost zone", three + fixture.Nodes("a2"), false, []app{database}, drill.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
 	{
 		"a pod that tolerates everything is never evicted", three, false, []app{{Name: "one", Replicas: 1, Pod: "tolerations: [{operator: Exists}]"}},
 		drill.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"},
@@ -156,13 +156,13 @@ var losses = []testCase{
 	},
 	{"a full quota frees what a dead node holds", three + quota, false, []app{{Name: "one", Replicas: 1}}, drill.Lose{}, "a1", true, []string{"one 1>0>1"}},
 	{"DaemonSet and mirror pods never count", three + runningPod("etcd", "a1", "v1", "Node"), false, []app{{Kind: "DaemonSet", Name: "agent"}}, drill.Lose{}, "a1", true, nil},
-	{"an operator's pods are unchecked", three + operated, false, nil, drill.Lose{}, "a1", true, []string{"db 2>0>0 unchecked=2"}},
+	{"an operator's pods go down together", three + operated, false, nil, drill.Lose{}, "a1", false, []string{"db 2>0>0 outage waiting=2"}},
 	{
 		"an ignored workload fails nothing", three, false, []app{{Name: "web", Replicas: 3, Meta: "annotations: {berth.dev/ignore: drill}", Pod: fixture.Apart("web", fixture.Host)}},
 		drill.Lose{}, "a1", true, []string{"web 3>2>2 ignored stranded=1"},
 	},
 	{"an autoscaler cures a lack of nodes", three, true, []app{webApart}, drill.Lose{}, "zone=a", true, []string{"web 3>2>2>3 needs-node=1"}},
-	{"it adds none in a lost zone", three, true, []app{database}, drill.Lose{}, "zone=a", false, []string{"db 3>2>2 stranded=1"}},
+	{"it adds none in a lost zone", three, true, []app{database}, drill.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
 	{"it may in the zone of a lost node", three, true, []app{database}, drill.Lose{Deleted: true}, "a1", true, []string{"db 3>2>2>3 needs-node=1"}},
 	{
 		"placeholders are there to give way", fixture.Nodes("a1", "b1"), true,
@@ -217,8 +217,8 @@ var drains = []testCase{
 		drill.Drain{Surge: 1}, fixture.Host, false, []string{"one 1>0>0 stranded=1"},
 	},
 	{
-		"an operator's replacement is not waited for", three + operated + fixture.Budget("default", "db", "db", "minAvailable: 1"), false, nil,
-		drill.Drain{}, "a1", true, []string{"db 2>1>0 unchecked=2"},
+		"a budget paces an operator's pods too", three + operated + fixture.Budget("default", "db", "db", "minAvailable: 1"), false, nil,
+		drill.Drain{}, "a1", true, []string{"db 2>1>2"},
 	},
 	{
 		"a node that is down never empties", strings.Replace(three, `"True"`, "Unknown", 1) + runningPod("db-x", "a1", "apps/v1", "ReplicaSet"), false, nil,
@@ -249,7 +249,7 @@ var changes = []testCase{
 }
 
 func TestScenarios(t *testing.T) {
-	for _, c := range slices.Concat(losses, drains, changes) {
+	for _, c := range slices.Concat(losses, drains, changes, lostVolumes, operators, deadNodes) {
 		t.Run(c.name, func(t *testing.T) {
 			w := settled(t, c.cluster, c.autoscaled, c.apps...)
 			s := run(t, w, c.action, c.target).Scenarios[0]
@@ -264,11 +264,12 @@ func TestScenarios(t *testing.T) {
 			var want drill.Tally
 			for _, i := range s.Workloads {
 				want.Stranded, want.Waiting, want.AtRisk = want.Stranded+i.Stranded, want.Waiting+i.Waiting, want.AtRisk+i.AtRisk
-				if i.Stranded+i.Waiting+i.AtRisk+i.Unchecked > 0 && (i.Cause == nil || i.Cause.Text == "") {
+				want.Degraded += i.Degraded
+				if i.Stranded+i.Degraded+i.Waiting+i.AtRisk+i.Unchecked > 0 && (i.Cause == nil || i.Cause.Text == "") {
 					t.Errorf("%s has no cause", i.Workload)
 				}
 			}
-			if got := (drill.Tally{Stranded: left[drill.Stranded], Waiting: left[drill.Waiting], AtRisk: left[drill.AtRisk]}); got != want {
+			if got := (drill.Tally{Stranded: left[drill.Stranded], Degraded: left[drill.Degraded], Waiting: left[drill.Waiting], AtRisk: left[drill.AtRisk]}); got != want {
 				t.Errorf("the moves add up to %+v, and the workloads to %+v", got, want)
 			}
 
@@ -374,7 +375,7 @@ func TestSweepRanksAndAgreesWithSingleDrills(t *testing.T) {
 	for _, weakness := range result.Weaknesses {
 		weak = append(weak, fmt.Sprint(weakness.Workload, " ", weakness.Scenarios, " ", weakness.Cause != nil))
 	}
-	if diff := cmp.Diff([]string{"Deployment/web 3 true", "StatefulSet/db 3 true", "Pod/debug 2 true"}, weak); diff != "" {
+	if diff := cmp.Diff([]string{"Deployment/web 3 true", "Pod/debug 2 true"}, weak); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -401,7 +402,7 @@ func TestSurvival(t *testing.T) {
 		app{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high, nodeSelector: {" + fixture.Zone + ": c}"},
 		app{Name: "batch", Replicas: 1, Millicores: 3000, Pod: "nodeSelector: {" + fixture.Zone + ": c}"})
 	casualties := func(scope drill.Scope) (names []string) {
-		for wl := range drill.Survival(w, scope, w.Workloads("")) {
+		for wl := range drill.Survival(w, drill.Demand{Scope: scope}, w.Workloads("")) {
 			names = append(names, wl.Name)
 		}
 		slices.Sort(names)

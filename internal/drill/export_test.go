@@ -4,7 +4,7 @@ import "github.com/berth-scheduler/berth/internal/workload"
 
 // Replays returns the first n replays of a drill, of which Run tells only the sum. The World must be at rest.
 func Replays(w *workload.World, options Options, n int) (scenarios []Scenario, err error) {
-	d := newDrill(w, options.Action)
+	d := newDrill(w, options)
 	d.judges = func(wl *workload.Workload) bool { return wl.Namespace == options.Namespace }
 	t, err := parseTarget(w.Engine(), options.Target)
 	for seed := 1; seed <= n && err == nil; seed++ {

@@ -23,6 +23,7 @@ func (l Lose) name(target string) string {
 
 func (l Lose) play(t *trial, lost target) {
 	w := t.world
+	t.loses = true
 	if w.Autoscale {
 		for _, selector := range lost.selectors {
 			w.Bar(selector) // whatever took these nodes would take new ones like them
@@ -37,6 +38,7 @@ func (l Lose) play(t *trial, lost target) {
 		t.progress(2, 3)
 		return
 	}
+	t.failed = lost.nodes
 	pods := w.Fail(lost.nodes)
 	t.struck(pods)
 	t.progress(1, lossStages)
@@ -60,6 +62,7 @@ func (t *trial) remove(nodes []string) {
 func (t *trial) awaitRemoval(dead []string) {
 	type wait struct {
 		short, arrivals int
+		stalled         []*workload.Pod
 		held            *Cause
 	}
 	t.worstFirst()
@@ -68,6 +71,7 @@ func (t *trial) awaitRemoval(dead []string) {
 		was := wait{short: t.short(a), arrivals: len(a.arrivals)}
 		if was.short > 0 {
 			was.held = t.heldBy(a)
+			was.stalled = slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !t.stalled(p) })
 		}
 		if waits[a] = was; was.held == nil {
 			t.conclude(a)
@@ -88,14 +92,14 @@ func (t *trial) awaitRemoval(dead []string) {
 		was, short := waits[a], t.short(a)
 		if was.short > 0 {
 			a.late = map[*workload.Pod]bool{}
-			for _, p := range a.arrivals[was.arrivals:] {
+			for _, p := range append(was.stalled, a.arrivals[was.arrivals:]...) {
 				a.late[p] = true
 			}
 		}
 		switch {
 		case was.held != nil:
 			a.Waiting, a.Cause = max(0, was.short-short), was.held
-			if t.conclude(a); a.Stranded > 0 && a.Cause != nil {
+			if t.conclude(a); a.missing() > 0 && a.Cause != nil && a.Minimum == nil {
 				a.Cause.Text = "even once the dead nodes are removed, " + a.Cause.Text
 			}
 		case short > was.short: // the pods that had waited preempt it
@@ -108,7 +112,7 @@ func (t *trial) awaitRemoval(dead []string) {
 
 // heldBy says what keeps the workload from so much as asking for a place while dead nodes remain, or returns nil.
 func (t *trial) heldBy(a *account) *Cause {
-	if a.workload.Unchecked != "" || a.workload.Kind == workload.KindPod {
+	if a.workload.Kind == workload.KindPod {
 		return nil
 	}
 	stays := func(p *workload.Pod) bool { return live(p) && t.world.Down(p.Node) }
@@ -119,11 +123,13 @@ func (t *trial) heldBy(a *account) *Cause {
 		}
 		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
 	}
-	switch {
+	switch i := slices.IndexFunc(a.arrivals, t.stalled); {
+	case i >= 0:
+		return t.notStarting(a.arrivals[i])
 	case slices.ContainsFunc(a.arrivals, stays):
 		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
-	case a.workload.Kind == workload.KindStatefulSet && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):
-		return &Cause{Rule: "dead-node", Text: "a StatefulSet replaces a pod only once it is gone, and a dead node cannot confirm that"}
+	case a.workload.KeepsNames() && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):
+		return &Cause{Rule: "dead-node", Text: "its pod is replaced only once it is gone, and a dead node cannot confirm that"}
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/plan"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -13,16 +15,29 @@ type Result struct {
 	Scenarios []Scenario `json:"scenarios"`
 	// Sweep is set if there is a scenario for each node or zone. Only the worst then have every detail.
 	Sweep bool `json:"sweep"`
-	// Weaknesses are the workloads that fail a scenario of a sweep, those that fail most first.
+	// Weaknesses are the workloads that fail a scenario of a sweep, the gravest first, and then those that fail most.
 	Weaknesses []Weakness `json:"weaknesses,omitempty"`
 	// AlreadyShort lists the workloads that lack pods before anything is done. No scenario is blamed for those pods.
 	AlreadyShort []Shortfall `json:"alreadyShort,omitempty"`
-	Assumptions  []string    `json:"assumptions"`
+	// Refused are the manifests that the API server would turn down. The scenarios go without them.
+	Refused     []plan.Refusal `json:"refused,omitempty"`
+	Doubts      finding.Doubts `json:"doubts,omitempty"`
+	Assumptions []string       `json:"assumptions"`
 }
 
-// Finding reports whether any scenario fails, or the manifests did not fit to begin with.
+// Finding reports whether any scenario fails, something was wrong to begin with, or berth cannot vouch for the answer.
 func (r *Result) Finding() bool {
-	return r.Unfit() > 0 || slices.ContainsFunc(r.Scenarios, func(s Scenario) bool { return !s.OK })
+	return r.Unfit()+r.Down()+len(r.Refused) > 0 || r.Doubts.Fail() || slices.ContainsFunc(r.Scenarios, func(s Scenario) bool { return !s.OK })
+}
+
+// Down counts the workloads of AlreadyShort that are [Shortfall.Down].
+func (r *Result) Down() (workloads int) {
+	for _, s := range r.AlreadyShort {
+		if s.Down {
+			workloads++
+		}
+	}
+	return workloads
 }
 
 // Unfit counts the workloads of AlreadyShort that are [Shortfall.Unfit].
@@ -40,11 +55,14 @@ type Scenario struct {
 	Name string `json:"name"` // the words that follow "berth drill" to run it
 	OK   bool   `json:"ok"`
 	// DependsOnLuck is set if OK came out the other way with other tie-breaks and orders.
+	// The scenario is then one that fails, unless the user accepts luck.
 	DependsOnLuck bool `json:"dependsOnLuck,omitzero"`
 	// Tally sums the workloads. Of one that is ignored, only Displaced counts.
 	Tally
 	// Outages counts the workloads that lose all of several replicas at once.
 	Outages int `json:"outages"`
+	// Down counts the workloads that are left with no pod.
+	Down int `json:"down"`
 	// BlockedBy names the budgets at which a drain sticks, as namespace/name.
 	BlockedBy []string `json:"blockedBy"`
 
@@ -60,13 +78,18 @@ type Scenario struct {
 	Detailed  bool     `json:"detailed"`
 
 	assumptions []string
-	seed        uint64 // of the replay that it is, or 0
+	doubts      finding.Doubts
+	blocking    []*workload.Workload // those whose pods a drain sticks at
+	preempts    bool                 // some pod, judged or not, is preempted
+	tight       bool                 // another order may well end differently
+	seed        uint64               // of the replay that it is, or 0
 }
 
 // A Tally counts pods. DaemonSet, mirror and finished pods are never among them.
 type Tally struct {
 	Displaced int `json:"displaced"` // lost their place, victims of preemption included
 	Stranded  int `json:"stranded"`  // still missing once things settle
+	Degraded  int `json:"degraded"`  // missing, as their volumes are lost, from a workload that keeps its [Minimum]
 	Waiting   int `json:"waiting"`   // come back once the dead nodes are removed from the cluster
 	NeedsNode int `json:"needsNode"` // come back only because an autoscaler adds nodes
 	Unchecked int `json:"unchecked"` // it is up to something that berth does not model
@@ -76,20 +99,24 @@ type Tally struct {
 func (t *Tally) add(other Tally) {
 	t.Displaced += other.Displaced
 	t.Stranded += other.Stranded
+	t.Degraded += other.Degraded
 	t.Waiting += other.Waiting
 	t.NeedsNode += other.NeedsNode
 	t.Unchecked += other.Unchecked
 	t.AtRisk += other.AtRisk
 }
 
+func (t Tally) missing() int { return t.Stranded + t.Degraded }
+
 func (t Tally) compare(other Tally) int {
-	return cmp.Or(cmp.Compare(other.Stranded, t.Stranded), cmp.Compare(other.AtRisk, t.AtRisk), cmp.Compare(other.Waiting, t.Waiting),
-		cmp.Compare(other.NeedsNode, t.NeedsNode), cmp.Compare(other.Unchecked, t.Unchecked))
+	return cmp.Or(cmp.Compare(other.Stranded, t.Stranded), cmp.Compare(other.Degraded, t.Degraded), cmp.Compare(other.AtRisk, t.AtRisk),
+		cmp.Compare(other.Waiting, t.Waiting), cmp.Compare(other.NeedsNode, t.NeedsNode), cmp.Compare(other.Unchecked, t.Unchecked))
 }
 
 // A Baseline is how a scenario ends on the nodes that exist.
 type Baseline struct {
 	Stranded  int      `json:"stranded"`
+	Degraded  int      `json:"degraded"`
 	BlockedBy []string `json:"blockedBy"`
 }
 
@@ -114,21 +141,50 @@ type Impact struct {
 	Tally
 	Preempted int  `json:"preempted,omitzero"`
 	Outage    bool `json:"outage"`           // it loses all of several replicas at once
+	Down      bool `json:"down,omitzero"`    // it is stranded, and has no pod left
+	Doubted   bool `json:"doubted,omitzero"` // displaced pods are unchecked, and the user has not accepted that
 	Ignored   bool `json:"ignored,omitzero"` // by its annotation
 	// UntilRemoved is set if its stranded pods would find a place once the dead nodes were removed.
 	UntilRemoved bool `json:"untilRemoved,omitzero"`
 	// Repeats is set if a replacement lands where the same taint will evict it again.
 	Repeats bool `json:"repeats,omitzero"`
-	// Cause says why pods are stranded, waiting, unchecked or at risk.
+	// Minimum is set if some of its volumes are lost. It decides between stranded and degraded.
+	Minimum *Minimum `json:"minimum,omitempty"`
+	// Cause says why pods are stranded, degraded, waiting, unchecked or at risk.
 	Cause *Cause `json:"cause,omitempty"`
 
 	workload *workload.Workload
 }
 
 // Fails reports whether it makes its scenario fail.
-func (i *Impact) Fails() bool { return !i.Ignored && i.harmed() }
+func (i *Impact) Fails() bool { return !i.Ignored && (i.harmed() || i.Doubted) }
 
 func (i *Impact) harmed() bool { return i.Stranded > 0 || i.Outage }
+
+// A gravity ranks harm: whatever the number of pods, a total outage comes first.
+type gravity int
+
+const (
+	unharmed gravity = iota
+	doubted
+	partial
+	allDownAtOnce
+	leftDown
+)
+
+func (i *Impact) gravity() gravity {
+	switch {
+	case !i.Fails():
+		return unharmed
+	case i.Down:
+		return leftDown
+	case i.Outage:
+		return allDownAtOnce
+	case i.Stranded > 0:
+		return partial
+	}
+	return doubted
+}
 
 // A Cause is why a pod has no place.
 type Cause struct {
@@ -159,6 +215,7 @@ type Fate string
 const (
 	Moved     Fate = "moved"
 	Stranded  Fate = "stranded"
+	Degraded  Fate = "degraded"
 	Waiting   Fate = "waiting"
 	NeedsNode Fate = "needs-node"
 	Unchecked Fate = "unchecked"
@@ -175,8 +232,17 @@ type Progress struct {
 	Drained   int     `json:"drained"` // nodes
 	Evictions int     `json:"evictions"`
 	Stuck     []Block `json:"stuck,omitempty"`
+	// Platform is set if an upgrade sticks at a budget, on a platform whose answer to that is known.
+	Platform *Timeout `json:"platform,omitempty"`
 	// Needs lists the flags without which kubectl drain would refuse to start.
 	Needs []string `json:"needs,omitempty"`
+}
+
+// A Timeout is what a platform's own upgrade does about a node that will not drain.
+type Timeout struct {
+	Name         string `json:"name"`
+	AfterSeconds int64  `json:"afterSeconds"`
+	EvictsAnyway bool   `json:"evictsAnyway"` // or else the upgrade stops
 }
 
 // A Block is a pod that a drain cannot get off its node.
@@ -189,7 +255,7 @@ type Block struct {
 	Message   string   `json:"message"`
 }
 
-// A Weakness is a workload that fails in a sweep, as in the first scenario to show it.
+// A Weakness is a workload that fails in a sweep, as in the first scenario to show it at its gravest.
 type Weakness struct {
 	Impact
 	Scenario  string `json:"scenario"`
@@ -205,6 +271,8 @@ type Shortfall struct {
 	// Unfit is set if the manifests create or change it, and its pods are Pending or rejected.
 	// That fails the drill, which would otherwise pass for having nothing to lose.
 	Unfit bool `json:"unfit,omitzero"`
+	// Down is set, in a sweep, if it has no pod on any working node. That fails too: an alert must not clear during an outage.
+	Down bool `json:"down,omitzero"`
 }
 
 // first orders true before false.
@@ -219,7 +287,7 @@ func first(a, b bool) int {
 }
 
 func compareImpacts(a, b Impact) int {
-	order := cmp.Or(first(a.Fails(), b.Fails()), a.compare(b.Tally), first(a.Outage, b.Outage), first(a.During == 0, b.During == 0))
+	order := cmp.Or(cmp.Compare(b.gravity(), a.gravity()), a.compare(b.Tally), first(a.Outage, b.Outage), first(a.During == 0, b.During == 0))
 	if order != 0 {
 		return order
 	}
@@ -227,6 +295,6 @@ func compareImpacts(a, b Impact) int {
 }
 
 func compareScenarios(a, b *Scenario) int {
-	return cmp.Or(first(!a.OK, !b.OK), cmp.Compare(b.Stranded+b.Outages, a.Stranded+a.Outages), a.compare(b.Tally),
+	return cmp.Or(first(!a.OK, !b.OK), cmp.Compare(b.Down, a.Down), cmp.Compare(b.Outages, a.Outages), a.compare(b.Tally),
 		cmp.Compare(b.Displaced, a.Displaced), workload.CompareNames(a.Name, b.Name))
 }

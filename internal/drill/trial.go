@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/why"
@@ -26,6 +27,15 @@ type trial struct {
 	newNodes  []NewNode
 	drain     *Progress
 	diagnoses int
+	blocking  []*workload.Workload
+	preempts  bool
+
+	loses  bool     // nodes are lost, and not only kept from use
+	failed []string // those that the trial takes down
+	down   struct {
+		nodes       engine.NodeSet
+		size, added int // nodes in the cluster at the time, and new ones
+	}
 }
 
 // An account is what a trial does to one workload.
@@ -37,7 +47,9 @@ type account struct {
 	ready      int                    // when last counted
 	dipped     bool                   // During has been taken
 	late       map[*workload.Pod]bool // arrivals that had to wait for dead nodes to be removed
+	freed      int                    // departures from nodes that were down already
 	concluded  bool
+	unknown    bool   // some of its departures are unchecked
 	stays      []Move // its pods that run on, but might not come back
 }
 
@@ -46,6 +58,7 @@ type departure struct {
 	pod     *workload.Pod
 	by      *workload.Pod
 	seconds int64
+	cutOff  bool // from its volumes
 }
 
 func newTrial(d *drill, detailed bool) *trial {
@@ -79,7 +92,7 @@ func (t *trial) struck(pods []*workload.Pod) {
 	for _, p := range pods {
 		t.depart(p)
 		// Once a workload waits for something unmodelled, its count says nothing more.
-		if a := t.account(p); a != nil && (!a.dipped || t.unknown(a.workload, a.created) == "") {
+		if a := t.account(p); a != nil && (!a.dipped || t.unknown(a.created) == "") {
 			a.ready, a.dipped = p.Workload.Ready(), true
 			a.During = min(a.During, a.ready)
 		}
@@ -92,6 +105,7 @@ func (t *trial) settle() {
 	events := t.world.Since(t.mark)
 	t.mark = t.world.Mark()
 	for _, e := range events {
+		t.preempts = t.preempts || e.Kind == workload.Preempted
 		if e.Kind == workload.NodeAdded {
 			t.added(e.Node, "")
 		} else if a := t.account(e.Pod); a != nil {
@@ -163,30 +177,39 @@ func (t *trial) podsOn(nodes []string) (pods []*workload.Pod) {
 
 func live(p *workload.Pod) bool { return !p.Gone && !p.Terminating }
 
-// landed lists the workload's pods that got a working node during the trial, and still have it.
+// landed lists the workload's pods that got a working node during the trial, and serve there.
 func (t *trial) landed(a *account) []*workload.Pod {
-	return slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !live(p) || t.world.Down(p.Node) })
+	return slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !live(p) || !p.Ready || t.world.Down(p.Node) })
 }
 
 // short is how many fewer pods the workload runs now than before, not counting any that it can do without.
 func (t *trial) short(a *account) int {
-	running := t.before[a.workload].running
+	running := t.before[a.workload].running + a.freed
 	return max(0, min(running, a.workload.Replicas)-(running-len(a.departures)+len(t.landed(a))))
 }
 
 // unknown says why berth cannot tell whether a workload's pods come back, given those that it has made, or returns "".
-func (t *trial) unknown(wl *workload.Workload, created []*workload.Pod) string {
-	if wl.Unchecked != "" || len(created) == 0 {
-		return wl.Unchecked
+func (d *drill) unknown(created []*workload.Pod) string {
+	if len(created) == 0 {
+		return ""
 	}
-	switch p := created[len(created)-1]; {
-	case p.Status == workload.Unchecked:
-		return t.world.Message(p)
-	case len(p.Spec.SchedulingGates) > 0:
-		return "its new pods wait at a scheduling gate, for a controller that is not modelled"
+	// Replicas are alike, but an operator's pods may not be.
+	if !created[0].Workload.Operated() {
+		created = created[len(created)-1:]
+	}
+	for _, p := range created {
+		if p.Status == workload.Unchecked {
+			return d.world.Message(p)
+		} else if gated(p) {
+			return atGate
+		}
 	}
 	return ""
 }
+
+const atGate = "its new pods wait at a scheduling gate, for a controller that is not modelled"
+
+func gated(p *workload.Pod) bool { return len(p.Spec.SchedulingGates) > 0 }
 
 // conclude gives the verdict on a workload as the cluster now stands.
 func (t *trial) conclude(a *account) {
@@ -195,20 +218,25 @@ func (t *trial) conclude(a *account) {
 	}
 	a.After = min(a.After, a.workload.Ready()) // it may have been preempted since
 	short := t.short(a)
-	switch doubt := t.unknown(a.workload, a.created); {
+	a.Degraded, a.Minimum = 0, nil
+	switch doubt := t.unknown(a.created); {
 	case short == 0:
 	case doubt != "":
-		a.Unchecked, a.Cause = a.Unchecked+short, &Cause{Rule: "unchecked", Text: doubt}
+		a.unknown, a.Unchecked, a.Cause = true, a.Unchecked+short, &Cause{Rule: "unchecked", Text: doubt}
 	default:
-		a.Stranded, a.Cause = short, t.explain(a.workload, a.created)
+		a.Stranded, a.Cause = short, nil
+		t.degrade(a)
+		a.Down = a.Stranded > 0 && a.workload.Ready() == 0 && a.workload.Service() && !a.placeholder()
+		a.Outage = a.outage()
+		// A sweep asks once for each workload, and again only if it fares worse.
+		if a.Cause == nil && (t.detailed || !t.silent && a.Stranded > 0 && t.explained[a.workload] < a.gravity()) {
+			a.Cause = t.explain(a.workload, a.created)
+		}
 	}
 }
 
-// explain says why a workload lacks a pod, given those that it has made. A sweep asks once for each workload.
+// explain says why a workload lacks a pod, given those that it has made.
 func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
-	if !t.detailed && t.explained[wl] {
-		return nil
-	}
 	if wl.Kind == workload.KindPod {
 		return &Cause{Rule: "bare-pod", Text: "it has no controller, so nothing brings it back"}
 	}
@@ -217,7 +245,9 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 		created = append(wl.Pods(), t.world.Unborn(wl)...)
 	}
 	i := slices.IndexFunc(created, unplaced)
-	if i < 0 {
+	if j := slices.IndexFunc(created, t.stalled); i < 0 && j >= 0 {
+		return t.notStarting(created[j])
+	} else if i < 0 {
 		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
 	message, spent := t.world.Message(created[i]), &t.sweepDiagnoses
@@ -231,6 +261,17 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 	return &Cause{cause.Rule, cause.Field, cause.Text, message}
 }
 
+// stalled reports whether a new pod has a working node, and does not start there.
+func (t *trial) stalled(p *workload.Pod) bool { return stalled(t.world, p) }
+
+func stalled(w *workload.World, p *workload.Pod) bool {
+	return p.New && live(p) && p.Node != "" && !p.Ready && !w.Down(p.Node)
+}
+
+func (t *trial) notStarting(p *workload.Pod) *Cause {
+	return &Cause{Rule: "not-starting", Text: "its replacement is placed on " + p.Node + ", and does not start: " + t.world.Message(p)}
+}
+
 // mostDiagnoses bounds the causes that are worked out, since each looks at every
 // node. The workloads after that get the scheduler's own words.
 const mostDiagnoses = 40
@@ -242,7 +283,7 @@ func (t *trial) worstFirst() {
 		short[a] = t.short(a)
 	}
 	slices.SortFunc(t.accounts, func(a, b *account) int {
-		if order := cmp.Or(cmp.Compare(short[b], short[a]), first(a.During == 0, b.During == 0)); order != 0 {
+		if order := cmp.Or(first(short[a] > 0, short[b] > 0), first(a.During == 0, b.During == 0), cmp.Compare(short[b], short[a])); order != 0 {
 			return order
 		}
 		return a.workload.Compare(b.workload.Ref)
@@ -251,7 +292,7 @@ func (t *trial) worstFirst() {
 
 // scenario writes the trial out, but for the sums.
 func (t *trial) scenario() Scenario {
-	s := Scenario{Detailed: t.detailed, NewNodes: t.newNodes, Drain: t.drain, assumptions: t.world.Assumptions()}
+	s := Scenario{Detailed: t.detailed, NewNodes: t.newNodes, Drain: t.drain, assumptions: t.world.Assumptions(), blocking: t.blocking, preempts: t.preempts}
 	t.worstFirst()
 	s.Workloads = make([]Impact, 0, len(t.accounts))
 	var moves [][]Move
@@ -263,9 +304,12 @@ func (t *trial) scenario() Scenario {
 		if a.Displaced = len(a.departures); a.Displaced+len(a.stays) == 0 {
 			continue
 		}
-		a.Outage = a.During == 0 && a.Before > 0 && wl.Replicas > 1 && wl.Scalable() && !a.placeholder()
-		a.Ignored = finding.WorkloadIgnored(wl, ignoreName)
-		if t.detailed || a.harmed() {
+		a.Outage, a.Ignored = a.outage(), t.exempts && wl.Ignores(ignoreName)
+		if a.unknown && !a.Ignored {
+			doubt := t.allow.Doubt(finding.Unchecked, wl, a.Cause.Text)
+			s.doubts, a.Doubted = append(s.doubts, doubt), !doubt.Allowed
+		}
+		if t.detailed || a.harmed() || a.Doubted {
 			a.Namespace, a.Workload = wl.Namespace, wl.String()
 		}
 		s.Workloads = append(s.Workloads, a.Impact)
@@ -287,6 +331,10 @@ func (t *trial) scenario() Scenario {
 	return s
 }
 
+func (a *account) outage() bool {
+	return a.During == 0 && a.Before > 0 && a.workload.Replicas > 1 && a.workload.Service() && !a.placeholder()
+}
+
 // placeholder reports whether the workload only gave way to others, as pods of negative priority are there to do.
 func (a *account) placeholder() bool {
 	return a.Preempted > 0 && corehelpers.PodPriority(a.departures[0].pod.Pod) < 0
@@ -305,13 +353,13 @@ func (t *trial) moves(a *account) []Move {
 			m.PreemptedBy = d.by.Namespace + "/" + d.by.Workload.String()
 		}
 		var heir *workload.Pod
-		if a.workload.Kind == workload.KindStatefulSet {
+		if a.workload.KeepsNames() {
 			heir = t.world.Pod(a.Namespace, m.Pod)
 		} else if i < len(landed) {
 			heir = landed[i]
 		}
 		switch {
-		case heir != nil && live(heir) && heir.Node != "" && (!a.UntilRemoved || !a.late[heir]):
+		case heir != nil && live(heir) && heir.Ready && (!a.UntilRemoved || !a.late[heir]):
 			if m.To = heir.Node; a.late[heir] {
 				m.Fate = Waiting
 			} else if t.world.Autoscale && heir.Status == workload.NeedsNode {
@@ -319,6 +367,8 @@ func (t *trial) moves(a *account) []Move {
 			}
 		case a.Unchecked > 0:
 			m.Fate = Unchecked
+		case a.Degraded > 0 && d.cutOff:
+			m.Fate = Degraded
 		case a.Stranded > 0:
 			m.Fate = Stranded
 		}

@@ -187,7 +187,7 @@ func (t trial) checkSurvival(selected []*subject) {
 		}
 	}
 	for _, loss := range t.policy.Survives {
-		casualties := drill.Survival(t.world, losses[loss], workloads)
+		casualties := drill.Survival(t.world, drill.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable}, workloads)
 		for _, s := range selected {
 			must := "it must survive the loss of any " + loss
 			switch casualty, hurt := casualties[s.Workload]; {
@@ -196,6 +196,12 @@ func (t trial) checkSurvival(selected []*subject) {
 			case casualty.Unchecked:
 				t.fail(s, must+", and berth cannot tell whether it would: "+casualty.Text, "list it under the policy's `except`")
 			case hurt:
+				if casualty.Minimum != nil {
+					casualty.Text += "; " + casualty.Minimum.String()
+				}
+				if casualty.DependsOnLuck {
+					casualty.Text += "; this depends on luck"
+				}
 				t.fail(s, fmt.Sprintf("%s, but fails `%s`: %s", must, casualty.Scenario, casualty.Text), "for the whole story, run berth drill "+casualty.Scenario)
 			}
 		}

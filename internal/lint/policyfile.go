@@ -10,10 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/berth-scheduler/berth/internal/drill"
 	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -46,6 +48,8 @@ type Policy struct {
 	MinZones    int      `json:"minZones"`
 	HasBudget   bool     `json:"hasBudget"`
 	Survives    []string `json:"survives"`
+	// MinAvailable is how many replicas must remain where others lose their volumes.
+	MinAvailable *intstr.IntOrString `json:"minAvailable"`
 
 	onlyOn, neverOn, reserves clauses
 	file                      *source.Manifest
@@ -150,6 +154,13 @@ func (p *Policy) compile() (errs field.ErrorList) {
 	for i, loss := range p.Survives {
 		if _, ok := losses[loss]; !ok {
 			errs = append(errs, field.NotSupported(p.at.Child("survives").Index(i), loss, []string{"node", "zone"}))
+		}
+	}
+	if at := p.at.Child("minAvailable"); p.MinAvailable != nil {
+		if err := drill.CheckMinimum(*p.MinAvailable); err != nil {
+			errs = append(errs, field.Invalid(at, p.MinAvailable.String(), err.Error()))
+		} else if len(p.Survives) == 0 {
+			errs = append(errs, field.Forbidden(at, "it goes with survives"))
 		}
 	}
 	if len(errs) == 0 && len(p.outcomes()) == 0 {

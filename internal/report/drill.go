@@ -35,15 +35,17 @@ func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 		rows = append(rows, []Span{Plain(s.Namespace + "/" + s.Workload), shortfallStatus(s)})
 	}
 	shortTable(p, Strong(shortBefore+":"), rows)
+	refusals(p, r.Refused)
 	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts)
 
 	p.Line("%s", drillVerdict(r))
-	if r.Unfit() > 0 {
+	if r.Unfit()+r.Down() > 0 {
 		p.next(command("why"))
 		return p.Flush()
 	}
 	if r.Sweep {
-		if r.Finding() {
+		if len(r.Scenarios) > 0 && !worst.OK {
 			p.next(command(strings.Fields("drill " + worst.Name)...))
 		}
 		return p.Flush()
@@ -65,11 +67,17 @@ func drillOutcome(s *drill.Scenario) string {
 	} else if s.Drain != nil && !s.Drain.Finishes {
 		parts = append(parts, "blocked by a node that is down")
 	}
+	if s.Down > 0 {
+		parts = append(parts, words.Count(s.Down, "workload")+" left with no pod")
+	}
 	if s.Outages > 0 {
 		parts = append(parts, words.Count(s.Outages, "workload")+words.Plural(s.Outages, " loses", " lose")+" every replica at once")
 	}
 	if parts = append(parts, drillCounts(s.Tally)...); s.OK {
 		parts = slices.Insert(parts, 0, "nothing stranded")
+	}
+	if s.DependsOnLuck {
+		parts = append(parts, "depending on luck")
 	}
 	return strings.Join(parts, ", ")
 }
@@ -82,6 +90,7 @@ func drillCounts(t drill.Tally) []string {
 		}
 	}
 	add(t.Stranded, "stranded", "stranded")
+	add(t.Degraded, "degraded", "degraded")
 	add(t.AtRisk, "could not come back", "could not come back")
 	add(t.Waiting, "waits for a dead node's removal", "wait for a dead node's removal")
 	add(t.NeedsNode, "needs a new node", "need a new node")
@@ -121,11 +130,13 @@ func impactMark(i drill.Impact) (string, func(string) Span) {
 	switch {
 	case i.Ignored:
 		return "-", Faint
+	case i.Doubted && !i.Outage:
+		return "?", Bad
 	case i.Fails():
 		return "!", Bad
 	case i.Unchecked > 0:
 		return "?", Caution
-	case i.Waiting+i.NeedsNode+i.AtRisk > 0 || i.During == 0 || i.Repeats:
+	case i.Degraded+i.Waiting+i.NeedsNode+i.AtRisk > 0 || i.During == 0 || i.Repeats:
 		return "~", Caution
 	}
 	return "+", Good
@@ -133,7 +144,9 @@ func impactMark(i drill.Impact) (string, func(string) Span) {
 
 func impactOutcome(i drill.Impact, moves []drill.Move) string {
 	var parts []string
-	if i.Outage {
+	if i.Down {
+		parts = append(parts, "no pod left")
+	} else if i.Outage {
 		parts = append(parts, "all down at once")
 	}
 	parts = append(parts, drillCounts(i.Tally)...)
@@ -182,6 +195,9 @@ func impactNotes(i drill.Impact, moves []drill.Move) []string {
 	if i.Cause != nil {
 		notes = append(notes, i.Cause.Text)
 	}
+	if i.Minimum != nil && !i.Down {
+		notes = append(notes, i.Minimum.String())
+	}
 	if i.UntilRemoved {
 		notes = append(notes, "it would find a place if the dead nodes were removed from the cluster")
 	}
@@ -226,10 +242,21 @@ func drillProgress(p *Printer, s *drill.Scenario) {
 	if d.DependsOnTiming {
 		p.Paragraph("", Caution(dependsOnTiming))
 	}
+	if d.Platform != nil {
+		p.Paragraph("", Caution(platformTimeout(d.Platform)))
+	}
 	if len(d.Needs) > 0 {
 		p.Line("%s", Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
 	}
 	p.Blank()
+}
+
+func platformTimeout(t *drill.Timeout) string {
+	wait := t.Name + " waits " + words.Count(int(t.AfterSeconds/60), "minute") + " for each such node"
+	if t.EvictsAnyway {
+		return wait + ", then evicts its pods anyway: the upgrade goes on, and breaks the budget."
+	}
+	return wait + ", then fails the upgrade, unless that is forced."
 }
 
 func drillNewNodes(p *Printer, s *drill.Scenario) {
@@ -245,7 +272,7 @@ func drillNewNodes(p *Printer, s *drill.Scenario) {
 		}
 	}
 	list, _ := spread(byPool, "pool", 60)
-	until := drillOutcome(&drill.Scenario{Tally: drill.Tally{Stranded: without.Stranded}, BlockedBy: without.BlockedBy})
+	until := drillOutcome(&drill.Scenario{Tally: drill.Tally{Stranded: without.Stranded, Degraded: without.Degraded}, BlockedBy: without.BlockedBy})
 	if until == "" {
 		until = "only ignored workloads are short"
 	}
@@ -284,6 +311,9 @@ func drillWeaknesses(p *Printer, weaknesses []drill.Weakness) {
 		if w.Cause != nil {
 			p.Paragraph("  ", Plain(w.Cause.Text))
 		}
+		if w.Minimum != nil && !w.Down {
+			p.Paragraph("  ", Plain(w.Minimum.String()))
+		}
 	}
 	if more := len(weaknesses) - limit; more > 0 {
 		p.Line("%s", leftOut(more, "more"))
@@ -299,6 +329,8 @@ func shortfallStatus(s drill.Shortfall) Span {
 	text := words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node"
 	if s.Unfit {
 		return Bad(text + " once applied")
+	} else if s.Down {
+		return Bad(text + ": it is down")
 	}
 	return Caution(text)
 }
@@ -307,6 +339,12 @@ func drillVerdict(r *drill.Result) Span {
 	switch unfit := r.Unfit(); {
 	case unfit > 0:
 		return Bad("failed: " + words.Count(unfit, "workload") + " of the manifests " + words.Plural(unfit, "does", "do") + " not fit even before the drill")
+	case len(r.Refused) > 0:
+		return Bad("failed: the API server would refuse " + words.Count(len(r.Refused), "object") + " of the manifests")
+	case r.Down() > 0:
+		return Bad("failed: " + words.Count(r.Down(), "workload") + words.Plural(r.Down(), " is", " are") + " down even before the drill")
+	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s drill.Scenario) bool { return !s.OK }):
+		return Bad("failed: no scenario does, but berth cannot vouch for that")
 	case r.Sweep:
 		return sweepVerdict(r.Scenarios)
 	}

@@ -14,6 +14,8 @@ import (
 // DrillHTML writes a drill as a page. The atlas has the cluster before, and a view named for each detailed scenario.
 func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
 	p := page{Command: "drill", Verdict: drillVerdict(r), Assumptions: r.Assumptions}
+	p.addDoubts(r.Doubts)
+	p.add("Refused", refusalCards(r.Refused))
 	if r.Sweep {
 		p.sweep(r)
 	} else {
@@ -82,6 +84,9 @@ func scenarioCard(s *drill.Scenario) card {
 		c.Lines = append(c.Lines, Plain(fmt.Sprintf("%s of %s drained, with %s", words.Number(d.Drained), words.Count(len(s.Nodes), "node"), words.Count(d.Evictions, "eviction"))))
 		if d.DependsOnTiming {
 			c.Lines = append(c.Lines, Caution(dependsOnTiming))
+		}
+		if d.Platform != nil {
+			c.Lines = append(c.Lines, Caution(platformTimeout(d.Platform)))
 		}
 		if len(d.Needs) > 0 {
 			c.Lines = append(c.Lines, Faint("kubectl drain needs "+strings.Join(d.Needs, " ")))
