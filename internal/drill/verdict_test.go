@@ -137,7 +137,8 @@ func TestALargeLossIsTriedInTheHardOrders(t *testing.T) {
 	for i := range n {
 		cluster.WriteString(fixture.Node{Name: fmt.Sprint("a", i), Zone: "a", CPU: 5}.String())
 	}
-	w := settled(t, cluster.String(), false, app{Name: "big", Replicas: n, Millicores: 4000}, app{Name: "small", Replicas: n, Millicores: 1000})
+	w := settled(t, cluster.String()+fixture.Node{Name: "z", Zone: "z", CPU: 5}.String(), false,
+		app{Name: "big", Replicas: n + 1, Millicores: 4000}, app{Name: "small", Replicas: n + 1, Millicores: 1000})
 	for i := range n {
 		for _, node := range []fixture.Node{{Name: fmt.Sprint("b", i), Zone: "b"}, {Name: fmt.Sprint("c", i), Zone: "c", CPU: 1}} {
 			if _, err := w.Put(fixture.Parse(t, node.String())[0]); err != nil {
