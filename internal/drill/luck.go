@@ -22,7 +22,7 @@ func (d *drill) seeds(t target, s *Scenario, alone bool) uint64 {
 	}
 	small := s.Displaced <= smallScenario && len(t.nodes) <= smallScenario
 	switch {
-	case s.Displaced == 0 || !alone && !s.OK:
+	case s.Displaced == 0 || !s.OK && (!alone || !small): // no replay could change the verdict
 		return 0
 	case small && (alone || d.running <= smallCluster):
 	case !s.tight:
