@@ -43,7 +43,7 @@ var binaries = sync.OnceValues(func() (string, error) {
 	if _, err := exec.LookPath("micromamba"); err != nil {
 		return "", ErrNoBinaries
 	}
-	return dir, install(prefix)
+	return dir, install(prefix, "kubernetes-server="+Version, "kubernetes-client="+Version, "etcd")
 })
 
 func checkBinaries(dir string) error {
@@ -56,7 +56,7 @@ func checkBinaries(dir string) error {
 }
 
 // install fills prefix by way of a rename, because the tests of several packages may get here at once.
-func install(prefix string) error {
+func install(prefix string, packages ...string) error {
 	if err := os.MkdirAll(filepath.Dir(prefix), 0o755); err != nil {
 		return err
 	}
@@ -66,16 +66,15 @@ func install(prefix string) error {
 	}
 	defer os.RemoveAll(scratch)
 	staged := filepath.Join(scratch, "env")
-	out, err := exec.Command("micromamba", "create", "--quiet", "--yes", "--prefix", staged,
-		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+Version, "kubernetes-client="+Version, "etcd").CombinedOutput()
+	out, err := exec.Command("micromamba", append([]string{"create", "--quiet", "--yes", "--prefix", staged,
+		"--override-channels", "--channel", "conda-forge"}, packages...)...).CombinedOutput()
 	if err != nil {
-		return fmt.Errorf("installing Kubernetes %s with micromamba: %w\n%s", Version, err, out)
+		return fmt.Errorf("installing %s with micromamba: %w\n%s", strings.Join(packages, " "), err, out)
 	}
-	if err := os.Rename(staged, prefix); err != nil && checkBinaries(filepath.Join(prefix, "bin")) != nil {
+	if err := os.Rename(staged, prefix); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return nil
+	return nil // another test was first
 }
 
 // RequireBinaries returns the folder of the Kubernetes binaries, or skips the test if
