@@ -75,6 +75,9 @@ type Run struct {
 // Start works out from the live objects which tool is at work, and whether it installs or upgrades.
 func (r Request) Start(pairs []Pair) *Run {
 	run := &Run{request: r, tool: r.tool, running: map[string]bool{}}
+	if !slices.ContainsFunc(pairs, func(p Pair) bool { meta := p.Manifest.(metav1.Object); return isHook(meta) || has(meta, argoWave) }) {
+		return run // it makes no difference, and managedFields are slow to read
+	}
 	for _, p := range pairs {
 		meta := p.Manifest.(metav1.Object)
 		if isHook(meta) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,19 +67,37 @@ func (m *Manifest) JSONFor(live runtime.Object) ([]byte, error) {
 	if err != nil || k.template == "" || !exists {
 		return reduced, err
 	}
-	// See equivalentDigest and deliveredAnnotation.
-	path := k.templatePath(digestPath...)
-	equivalent := rawjson.Get([]byte(stored.GetAnnotations()[v1.LastAppliedConfigAnnotation]), path...)
-	if delivered := stored.GetAnnotations()[deliveredAnnotation]; delivered != "" {
-		equivalent = rawjson.Quote(delivered)
+	template, _ := admission.Template(live)
+	if template == nil {
+		return reduced, nil
 	}
-	if delivery.Replaces(m.Object.(metav1.Object), stored) {
-		return reduced, nil // others' additions go
+	path, digest := k.templatePath(digestPath...), rawjson.Quote(template.Annotations[DigestAnnotation])
+	unchanged := [][]byte{digest}
+	if !delivery.Replaces(m.Object.(metav1.Object), stored) { // so others' additions stay: see equivalentDigest and deliveredAnnotation
+		annotations := stored.GetAnnotations()
+		unchanged = append(unchanged, rawjson.Get([]byte(annotations[v1.LastAppliedConfigAnnotation]), path...), rawjson.Quote(annotations[deliveredAnnotation]))
 	}
-	if template, _ := admission.Template(live); template != nil && equivalent != nil && bytes.Equal(equivalent, rawjson.Get(reduced, path...)) {
-		reduced = rawjson.Set(reduced, rawjson.Quote(template.Annotations[DigestAnnotation]), path...)
+	matches := func(own []byte) bool {
+		return own != nil && slices.ContainsFunc(unchanged, func(known []byte) bool { return bytes.Equal(known, own) })
+	}
+	if matches(rawjson.Get(reduced, path...)) || matches(m.storedDigest()) {
+		reduced = rawjson.Set(reduced, digest, path...)
 	}
 	return reduced, nil
+}
+
+// storedDigest is the digest that the manifest's template would have in a cluster, or nil. It differs from that of
+// the text where a snapshot keeps all that is written of some containers, which then leave no place for their defaults.
+func (m *Manifest) storedDigest() []byte {
+	object := m.Object.DeepCopyObject()
+	admission.Default(object)
+	template, _ := admission.Template(object)
+	if template == nil {
+		return nil
+	}
+	text, _ := jsonv1.Marshal(template) // it came from JSON
+	digest, _ := new(reducer).digest(text)
+	return digest
 }
 
 // LineOf returns the line of a field such as
