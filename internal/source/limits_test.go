@@ -76,6 +76,8 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		node + "status:\n  capacity:\n    cpu: ${CPUS}\n":                                                               "${VARIABLE}",
 		node + "  labels: {a: ${B}}\n": "${VARIABLE}",
 		"apiVersion: ENC[AES256_GCM,data:a,type:str]\nkind: ENC[AES256_GCM,data:b,type:str]\nsops: {}\n": "SOPS",
+		"apiVersion: berth.dev/v1\npolicies: []\n":                                                       "kind is missing",
+		"kind: NodePools\npools: []\n":                                                                   "apiVersion is missing",
 		"[{\"kind\": \"Pod\", \"spec\": {\"containers\": []}}]":                                          "bare list",
 	} {
 		for as, err := range refusals(t, text) {

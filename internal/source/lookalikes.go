@@ -93,7 +93,9 @@ func notAnObject(o *object) *Error {
 		return o.fault("", "this is a kustomization", "give its folder to -k, or build it first with kubectl kustomize")
 	case strings.HasPrefix(o.kind, sopsMark):
 		return &Error{Origin: o.locate("")} // for diagnose to word
-	case o.kind != "" && has("metadata"):
+	case strings.HasPrefix(o.apiVersion, ownGroup+"/"): // berth's own kinds need no metadata
+		return o.fault("", "kind is missing", "")
+	case o.kind != "" && (has("metadata") || has("pools") || has("policies")):
 		return o.fault("", "apiVersion is missing", "")
 	case has("metadata") && (has("apiVersion") || has("spec")):
 		fault := o.fault("", "kind is missing", "")
