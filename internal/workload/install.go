@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -128,6 +129,11 @@ func (in *installer) apply(e entry) error {
 		in.Refusals = append(in.Refusals, refusal)
 	} else if err != nil {
 		return err
+	}
+	if wl != nil && wl.Kind == KindDaemonSet || pools.Defines(e.Object) {
+		if err := in.checkDaemons(); err != nil {
+			return fmt.Errorf("%s: %w", e.Origin, err)
+		}
 	}
 	if target, a := autoscalerOf(e.Object); a != nil {
 		in.autoscaled = append(in.autoscaled, target)
