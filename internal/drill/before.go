@@ -70,7 +70,7 @@ func (d *drill) shortfalls(sweep bool, seenDown map[*workload.Workload]bool) []S
 		}
 		// A bare pod that has no node is no replica short, unless it was just applied.
 		if running < wl.Replicas && d.judges(wl) && (wl.Service() || wl.Manifest != nil && wl.Kind != workload.KindDaemonSet) {
-			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(d.world, wl), sweep && running == 0 && d.missed(wl)})
+			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl), sweep && running == 0 && d.missed(wl)})
 		}
 	}
 	slices.SortStableFunc(list, func(a, b Shortfall) int { return first(a.Down || a.Unfit, b.Down || b.Unfit) })
@@ -86,9 +86,9 @@ func (d *drill) missed(wl *workload.Workload) bool {
 	return wl.Service() && !placeholder && !unchecked && !wl.Ignores(ignoreName)
 }
 
-func unfit(w *workload.World, wl *workload.Workload) bool {
+func unfit(wl *workload.Workload) bool {
 	lacking := func(p *workload.Pod) bool {
-		return p.New && p.Status == workload.Pending || stalled(w, p)
+		return p.New && (p.Status == workload.Pending || p.Stalled())
 	}
 	return wl.Manifest != nil && wl.Action != workload.None && !wl.Ignores(ignoreName) &&
 		(wl.Refusal() != nil || slices.ContainsFunc(wl.Pods(), lacking))
@@ -120,7 +120,7 @@ func unluckyManifests(w *workload.World, manifests []*source.Manifest, seeds []u
 			return nil, err
 		}
 		for _, wl := range installation.Workloads {
-			if unfit(w, wl) {
+			if unfit(wl) {
 				doubts = append(doubts, allow.Doubt(finding.Luck, wl, "with some orders or tie-breaks it does not fit even before the drill"))
 			}
 		}

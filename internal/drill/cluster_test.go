@@ -260,9 +260,9 @@ func (is *island) predict(t *testing.T, w *workload.World) {
 		now, later := map[string]fate{}, map[string]fate{}
 		for _, i := range s.Workloads {
 			kind, name, _ := strings.Cut(i.Workload, "/")
-			now[name], later[name] = fate{i.Displaced, i.Stranded + i.Waiting}, fate{left: i.Displaced}
+			now[name], later[name] = fate{i.Displaced, i.Stranded + i.Degraded + i.Waiting}, fate{left: i.Displaced}
 			if kind == workload.KindStatefulSet && !i.UntilRemoved {
-				later[name] = fate{i.Displaced, i.Stranded}
+				later[name] = fate{i.Displaced, i.Stranded + i.Degraded}
 			}
 		}
 		is.spareUntilRemoval(w, options, s, now)

@@ -76,6 +76,9 @@ func (d Drain) play(t *trial, nodes target) {
 			run.start(waiting[0])
 		}
 		if hasty && run.hurry() {
+			if d.Upgrade {
+				t.settle() // pods that waited for their node take it back before the next is drained
+			}
 			continue
 		}
 		evicted := len(run.evict(func() bool { return true })) > 0

@@ -118,6 +118,7 @@ type drill struct {
 	running   int             // pods
 	dead      map[string]bool // the nodes that are down already
 	deadNames []string
+	stalled   map[*workload.Pod]bool // those that wait for a disk already
 	progress  func(done, total int)
 
 	judges  func(*workload.Workload) bool
@@ -138,7 +139,7 @@ type standing struct{ ready, running int }
 
 func newDrill(w *workload.World, options Options) *drill {
 	d := &drill{
-		world: w, action: options.Action, before: map[*workload.Workload]standing{}, dead: map[string]bool{},
+		world: w, action: options.Action, before: map[*workload.Workload]standing{}, dead: map[string]bool{}, stalled: map[*workload.Pod]bool{},
 		progress: func(int, int) {}, explained: map[*workload.Workload]gravity{}, allow: options.Allow, exempts: true,
 		judges: func(wl *workload.Workload) bool {
 			return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
@@ -146,6 +147,9 @@ func newDrill(w *workload.World, options Options) *drill {
 	}
 	if options.Progress != nil {
 		d.progress = options.Progress
+	}
+	for _, p := range w.Stalled() {
+		d.stalled[p] = true
 	}
 	for node := range w.Engine().Nodes().All() {
 		if w.Down(node.Name) {

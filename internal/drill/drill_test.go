@@ -202,6 +202,10 @@ var drains = []testCase{
 	},
 	{"an autoscaler unblocks it", three + oneAtATime, true, []app{webApart}, drill.Drain{}, "a1,b1", true, []string{"web 3>2>2>3 needs-node=1"}},
 	{"in an upgrade the node comes back", three + oneAtATime, false, []app{webApart}, drill.Drain{Upgrade: true}, fixture.Host, true, []string{"web 3>2>3"}},
+	{
+		"and its pod with it, before the next goes", fixture.Nodes("a1", "b1"), false, store(2, ""),
+		drill.Drain{Upgrade: true}, fixture.Host, true, []string{"db 2>1>2"},
+	},
 	{"a budget holds back a parallel upgrade", three + oneAtATime, false, []app{webApart}, drill.Drain{Upgrade: true, Parallel: 3}, fixture.Host, true, []string{"web 3>2>3"}},
 	{"without one it is an outage", three, false, []app{webApart}, drill.Drain{Upgrade: true, Parallel: 3}, fixture.Host, false, []string{"web 3>0>3 outage"}},
 	{
@@ -249,7 +253,7 @@ var changes = []testCase{
 }
 
 func TestScenarios(t *testing.T) {
-	for _, c := range slices.Concat(losses, drains, changes, lostVolumes, operators, deadNodes) {
+	for _, c := range slices.Concat(losses, drains, changes, lostVolumes, operators, deadNodes, disks) {
 		t.Run(c.name, func(t *testing.T) {
 			w := settled(t, c.cluster, c.autoscaled, c.apps...)
 			s := run(t, w, c.action, c.target).Scenarios[0]

@@ -71,7 +71,7 @@ func (t *trial) awaitRemoval(dead []string) {
 		was := wait{short: t.short(a), arrivals: len(a.arrivals)}
 		if was.short > 0 {
 			was.held = t.heldBy(a)
-			was.stalled = slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !t.stalled(p) })
+			was.stalled = slices.DeleteFunc(slices.Clone(a.arrivals), func(p *workload.Pod) bool { return !p.Stalled() })
 		}
 		if waits[a] = was; was.held == nil {
 			t.conclude(a)
@@ -123,9 +123,9 @@ func (t *trial) heldBy(a *account) *Cause {
 		}
 		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
 	}
-	switch i := slices.IndexFunc(a.arrivals, t.stalled); {
+	switch i := slices.IndexFunc(a.arrivals, (*workload.Pod).Stalled); {
 	case i >= 0:
-		return t.notStarting(a.arrivals[i])
+		return notStarting(a.arrivals[i])
 	case slices.ContainsFunc(a.arrivals, stays):
 		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
 	case a.workload.KeepsNames() && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):

@@ -56,7 +56,7 @@ func (d *drill) tryLuck(t target, s Scenario, alone bool) Scenario {
 		if base.OK {
 			for _, wl := range other.culprits() {
 				doubt := d.allow.Doubt(finding.Luck, wl, "`"+s.Name+"` fails for it with some orders, timings or tie-breaks, and not with others")
-				doubt.Allowed = doubt.Allowed && d.exempts
+				doubt.Allowed = doubt.Allowed && (d.exempts || d.allow.Luck)
 				doubts, accepted = append(doubts, doubt), accepted && doubt.Allowed
 			}
 		}

@@ -34,6 +34,8 @@ type Demand struct {
 	Scope Scope
 	// Minimum, if set, stands in for each workload's own. See [Minimum].
 	Minimum *intstr.IntOrString
+	// AllowLuck lets a loss pass that fails only in replays.
+	AllowLuck bool
 }
 
 // Survival loses each node or zone in turn, and returns those of the workloads that fail
@@ -45,7 +47,7 @@ func Survival(w *workload.World, demand Demand, workloads []*workload.Workload) 
 		open[wl] = true
 	}
 	// What is unchecked stays open, in case another loss harms it for certain.
-	d := newDrill(w, Options{Action: Lose{}, Allow: finding.Allow{Unchecked: true}})
+	d := newDrill(w, Options{Action: Lose{}, Allow: finding.Allow{Unchecked: true, Luck: demand.AllowLuck}})
 	d.judges, d.exempts, d.policy = func(wl *workload.Workload) bool { return open[wl] }, false, demand.Minimum
 
 	casualties := map[*workload.Workload]Casualty{}

@@ -48,6 +48,7 @@ type account struct {
 	dipped     bool                   // During has been taken
 	late       map[*workload.Pod]bool // arrivals that had to wait for dead nodes to be removed
 	freed      int                    // departures from nodes that were down already
+	idle       int                    // departures that had never started, and so are not missed
 	concluded  bool
 	unknown    bool   // some of its departures are unchecked
 	stays      []Move // its pods that run on, but might not come back
@@ -83,6 +84,9 @@ func (t *trial) depart(p *workload.Pod) *departure {
 	if a := t.account(p); a != nil && !seen && p.Node != "" && !t.dead[p.Node] {
 		d = &departure{pod: p}
 		t.seen[p], a.departures = d, append(a.departures, d)
+		if t.stalled[p] {
+			a.idle++
+		}
 	}
 	return d
 }
@@ -185,7 +189,7 @@ func (t *trial) landed(a *account) []*workload.Pod {
 // short is how many fewer pods the workload runs now than before, not counting any that it can do without.
 func (t *trial) short(a *account) int {
 	running := t.before[a.workload].running + a.freed
-	return max(0, min(running, a.workload.Replicas)-(running-len(a.departures)+len(t.landed(a))))
+	return max(0, min(running, a.workload.Replicas)-a.idle-(running-len(a.departures)+len(t.landed(a))))
 }
 
 // unknown says why berth cannot tell whether a workload's pods come back, given those that it has made, or returns "".
@@ -245,8 +249,8 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 		created = append(wl.Pods(), t.world.Unborn(wl)...)
 	}
 	i := slices.IndexFunc(created, unplaced)
-	if j := slices.IndexFunc(created, t.stalled); i < 0 && j >= 0 {
-		return t.notStarting(created[j])
+	if j := slices.IndexFunc(created, (*workload.Pod).Stalled); i < 0 && j >= 0 {
+		return notStarting(created[j])
 	} else if i < 0 {
 		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
@@ -261,15 +265,8 @@ func (t *trial) explain(wl *workload.Workload, created []*workload.Pod) *Cause {
 	return &Cause{cause.Rule, cause.Field, cause.Text, message}
 }
 
-// stalled reports whether a new pod has a working node, and does not start there.
-func (t *trial) stalled(p *workload.Pod) bool { return stalled(t.world, p) }
-
-func stalled(w *workload.World, p *workload.Pod) bool {
-	return p.New && live(p) && p.Node != "" && !p.Ready && !w.Down(p.Node)
-}
-
-func (t *trial) notStarting(p *workload.Pod) *Cause {
-	return &Cause{Rule: "not-starting", Text: "its replacement is placed on " + p.Node + ", and does not start: " + t.world.Message(p)}
+func notStarting(p *workload.Pod) *Cause {
+	return &Cause{Rule: "disk-attached", Text: "its replacement cannot start on " + p.Node + ": " + p.Stall().String()}
 }
 
 // mostDiagnoses bounds the causes that are worked out, since each looks at every

@@ -93,6 +93,35 @@ var deadNodes = []testCase{
 	},
 }
 
+const claim = `
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: default, name: data}
+spec: {storageClassName: zonal, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---`
+
+func onDisk(name string, replicas int, rules string) app {
+	return app{Name: name, Replicas: replicas, Pod: "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], " + rules}
+}
+
+var (
+	sameZone = fixture.Nodes("a1", "a2", "a3") + claim
+	evicts   = "tolerations: [{key: broken, operator: Exists}], "
+)
+
+var disks = []testCase{
+	{"a dead node keeps its disk until it is removed", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, drill.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"}},
+	{"a drained node lets it go", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, drill.Drain{}, "a1", true, []string{"one 1>0>1"}},
+	{
+		"a pod that is placed away from its disk is not back", sameZone, false, []app{onDisk("holder", 1, evicts+fixture.Prefers("a1")), onDisk("one", 1, fixture.Prefers("a1"))},
+		evicting, "a1", false, []string{"one 1>0>0 stranded=1"},
+	},
+	{
+		"one that never started is not missed", sameZone, false, []app{onDisk("holder", 1, fixture.Prefers("a1")), onDisk("one", 1, "nodeSelector: {"+fixture.Zone+": a}, "+fixture.Apart("holder", fixture.Host))},
+		drill.Drain{}, "a2", true, []string{"one 0>0>0"},
+	},
+}
+
 // small and big leave a1, and both fit only if big goes first, as it does unless the order is changed.
 func lucky(extraNodes int) (cluster string, apps []app) {
 	cluster = fixture.Node{Name: "a1", Zone: "a", CPU: 8}.String() + fixture.Node{Name: "a2", Zone: "a"}.String() + fixture.Node{Name: "a3", Zone: "a", CPU: 1}.String()
@@ -157,6 +186,10 @@ func TestSurvivalAgreesWithDrill(t *testing.T) {
 	casualties := drill.Survival(w, drill.Demand{Scope: drill.EachNode}, w.Workloads(""))
 	if len(casualties) != 1 || !casualties[w.Workloads("")[0]].DependsOnLuck {
 		t.Errorf("big is stranded by bad luck, but got %+v", casualties)
+	}
+
+	if got := drill.Survival(w, drill.Demand{Scope: drill.EachNode, AllowLuck: true}, w.Workloads("")); len(got) > 0 {
+		t.Errorf("with luck allowed, got %+v", got)
 	}
 
 	w = settled(t, three, false, store(3, "1")...)

@@ -185,7 +185,7 @@ func (r round) run(w *workload.World, options Options, out *collector) error {
 	for _, check := range clusterChecks {
 		check(l)
 	}
-	return l.judge(options.Policies)
+	return l.judge(options.Policies, options.Allow)
 }
 
 func ignored(object metav1.Object, rule string) bool {

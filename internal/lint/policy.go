@@ -43,7 +43,7 @@ func (p *Policy) rule() finding.Rule {
 }
 
 // judge holds the workloads to the policies. No annotation exempts one: that is for the policy's owner to do.
-func (l *linter) judge(policies []*Policy) error {
+func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
 	for _, p := range policies {
 		if !l.nodes && (p.reserves != nil || p.MinZones > 0 || len(p.Survives) > 0) {
 			return &source.Error{Origin: source.Origin{File: p.file.File, Line: p.file.LineOf(p.at.String())},
@@ -73,7 +73,7 @@ func (l *linter) judge(policies []*Policy) error {
 			}
 			l.out.applied.Insert(p)
 		}
-		t.checkSurvival(selected)
+		t.checkSurvival(selected, allow)
 	}
 	return nil
 }
@@ -179,7 +179,7 @@ func (t trial) checkZones(s *subject) {
 	t.fail(s, fmt.Sprintf("it must span at least %s, but its pods would be in %d", words.Count(want, "zone"), zones.Len()), help)
 }
 
-func (t trial) checkSurvival(selected []*subject) {
+func (t trial) checkSurvival(selected []*subject, allow finding.Allow) {
 	var workloads []*workload.Workload
 	for _, s := range selected {
 		if s.drained() {
@@ -187,7 +187,7 @@ func (t trial) checkSurvival(selected []*subject) {
 		}
 	}
 	for _, loss := range t.policy.Survives {
-		casualties := drill.Survival(t.world, drill.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable}, workloads)
+		casualties := drill.Survival(t.world, drill.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable, AllowLuck: allow.Luck}, workloads)
 		for _, s := range selected {
 			must := "it must survive the loss of any " + loss
 			switch casualty, hurt := casualties[s.Workload]; {
