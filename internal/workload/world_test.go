@@ -288,7 +288,7 @@ func TestPodsAloneStandInForTheirOwners(t *testing.T) {
 	w.Delete(w.Engine().Node("n0"))
 	w.Settle()
 	all := w.Workloads("default")
-	for i, want := range []string{"", "", "db-0@n1", "web-0@n1"} {
+	for i, want := range []string{"", "custom-0@n1", "db-0@n1", "web-0@n1"} {
 		expect(t, w, all[i], want)
 	}
 	if all[1].Unchecked == "" || all[3].Kind != KindDeployment {
