@@ -6,11 +6,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // Load returns an engine that knows the scenario's cluster and nothing of its backlog.
 func (s *Scenario) Load() (*engine.Cluster, error) {
-	config, err := engine.NewConfig(s.Config)
+	config, err := profile.NewConfig(s.Config)
 	if err != nil {
 		return nil, err
 	}

@@ -49,11 +49,11 @@ func (b *blocks) take(kind nodeKind, nodes int) nodeID {
 		b.kinds = append(b.kinds, kind)
 	}
 	last := len(free) - 1
-	store(b.free, kind, free[:last], last > 0)
+	store(&b.free, kind, free[:last], last > 0)
 	return free[last]
 }
 
 func (b *blocks) release(id nodeID) {
-	kind := b.kinds[id.word()]
-	b.free[kind] = append(b.free[kind], id)
+	kind := b.kinds[id.Word()]
+	store(&b.free, kind, append(b.free[kind], id), true)
 }

@@ -61,9 +61,6 @@ func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
 		c.last.used = true
 		return &c.last.value, true
 	}
-	if c.byKey == nil {
-		c.byKey = map[K]*cached[K, V]{}
-	}
 	var e *cached[K, V]
 	if len(c.entries) < limit {
 		e = new(cached[K, V])
@@ -76,6 +73,7 @@ func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
 		c.hand = (c.hand + 1) % len(c.entries)
 		delete(c.byKey, e.key)
 	}
-	e.key, c.byKey[key] = key, e
+	e.key = key
+	store(&c.byKey, key, e, true)
 	return &e.value, false
 }

@@ -1,9 +1,13 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+)
 
 // A census counts some pods on each node, so relabelling a node leaves it true.
-// A tally sums it by zone or rack when asked.
+// countByDomain sums it by zone or rack when asked.
 type census struct {
 	bands []band // by ascending count; nodes with no pod are in none
 	sums  []*domainSums
@@ -27,7 +31,7 @@ func (c *census) empty() bool { return len(c.bands) == 0 }
 // nodes counts those that have any of the pods.
 func (c *census) nodes() (n int) {
 	for _, b := range c.bands {
-		n += b.nodes.count
+		n += b.nodes.Count
 	}
 	return n
 }
@@ -36,21 +40,14 @@ func (c *census) nodes() (n int) {
 func (c *census) within(nodes dense) int {
 	n := 0
 	for _, b := range c.bands {
-		n += b.count * nodes.overlap(b.nodes)
+		n += b.count * nodes.Overlap(b.nodes)
 	}
 	return n
 }
 
-// excludeAll removes the nodes that have any of the pods.
-func (d dense) excludeAll(pods *census) {
-	for _, b := range pods.bands {
-		d.exclude(b.nodes)
-	}
-}
-
 func countAt(bands []band, id nodeID) int {
 	for i := range bands {
-		if bands[i].nodes.has(id) {
+		if bands[i].nodes.Has(id) {
 			return bands[i].count
 		}
 	}
@@ -65,9 +62,9 @@ func (c *census) adjust(id nodeID, delta int) {
 	}
 	count := delta
 	for i := range c.bands {
-		if b := &c.bands[i]; b.nodes.remove(id) {
+		if b := &c.bands[i]; b.nodes.Remove(id) {
 			count += b.count
-			if b.nodes.count == 0 {
+			if b.nodes.Count == 0 {
 				c.bands = slices.Delete(c.bands, i, i+1)
 			}
 			break
@@ -83,59 +80,58 @@ func (c *census) adjust(id nodeID, delta int) {
 	if i == len(c.bands) || c.bands[i].count != count {
 		c.bands = slices.Insert(c.bands, i, band{count: count})
 	}
-	c.bands[i].nodes.add(id)
+	c.bands[i].nodes.Add(id)
 }
 
-// A tally is a census summed by the domains of one topology key.
-type tally struct {
+// domainCounts are a census summed by the domains of one topology key.
+type domainCounts struct {
 	key      *labelKey // nil if no node has the key
 	bands    []band    // disjoint; domains with no pod are in none
 	pods     int
 	byDomain map[*domain]int // built by the first at that needs it
 }
 
-// tally sums the pods on the given nodes (nil for all) by domain. The result
+// countByDomain sums the pods on the given nodes (nil for all) by domain. The result
 // lives in scratch space.
-func (c *Cluster) tally(of *census, key *labelKey, within dense) tally {
-	t := tally{key: key}
+func (c *Cluster) countByDomain(of *census, key *labelKey, within dense) domainCounts {
+	t := domainCounts{key: key}
 	if key == nil || of.empty() {
 		return t
 	}
 	if key.perNode() {
-		return c.tallyNodes(of, key, within)
+		return c.countByNode(of, key, within)
 	}
-	s := &c.scratch
-	start := len(s.bands)
+	start := len(c.bands)
 	for _, d := range c.sumByDomain(of, key, within) {
-		s.bands = append(s.bands, band{d.sum, d.nodes})
+		c.bands = append(c.bands, band{d.sum, d.nodes})
 		t.pods += d.sum
 		d.sum = 0
 	}
-	t.bands = s.bands[start:]
+	t.bands = c.bands[start:]
 	return t
 }
 
-// tallyNodes is a tally in which each node that has the key is a domain.
-func (c *Cluster) tallyNodes(of *census, key *labelKey, within dense) tally {
-	t, s := tally{key: key}, &c.scratch
-	start := len(s.bands)
-	if key.nodes.count < c.size {
-		labelled := s.clone(key.has)
+// countByNode is countByDomain for a key in which each node that has the key is a domain.
+func (c *Cluster) countByNode(of *census, key *labelKey, within dense) domainCounts {
+	t, s := domainCounts{key: key}, &c.scratch
+	start := len(c.bands)
+	if key.nodes.Count < c.size {
+		labelled := s.Clone(key.has)
 		if within != nil {
-			labelled.and(within)
+			labelled.And(within)
 		}
 		within = labelled
 	}
 	for _, b := range of.bands {
 		if within != nil {
-			b.nodes = s.mask(b.nodes, within)
+			b.nodes = s.Mask(b.nodes, within)
 		}
-		if b.nodes.count > 0 {
-			s.bands = append(s.bands, b)
-			t.pods += b.count * b.nodes.count
+		if b.nodes.Count > 0 {
+			c.bands = append(c.bands, b)
+			t.pods += b.count * b.nodes.Count
 		}
 	}
-	t.bands = s.bands[start:]
+	t.bands = c.bands[start:]
 	return t
 }
 
@@ -150,8 +146,8 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 	}
 	if of.nodes() <= key.chunks {
 		for _, b := range of.bands {
-			for id := range b.nodes.ids() {
-				if d := key.domainOf[id]; d != nil && (within == nil || within.has(id)) {
+			for id := range b.nodes.IDs() {
+				if d := key.domainOf[id]; d != nil && (within == nil || within.Has(id)) {
 					note(d, b.count)
 				}
 			}
@@ -170,7 +166,7 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 // sumLarge sums a census by domain slot, a word at a time.
 func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
 	// Pods are mostly on the nodes that their siblings may use, and then those make no difference.
-	if within != nil && slices.ContainsFunc(of.bands, func(b band) bool { return !within.contains(b.nodes) }) {
+	if within != nil && slices.ContainsFunc(of.bands, func(b band) bool { return !within.Contains(b.nodes) }) {
 		c.sums = c.sumWords(c.sums, of, key, within)
 		return c.sums
 	}
@@ -187,32 +183,32 @@ func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
 }
 
 func (c *Cluster) sumWords(bySlot []int, of *census, key *labelKey, within dense) []int {
-	bySlot = zeroed(bySlot, len(key.domains))
+	bySlot = nodeset.Zeroed(bySlot, len(key.domains))
 	for _, b := range of.bands {
-		members := c.scratch.expand(b.nodes)
+		members := c.scratch.Expand(b.nodes)
 		if within != nil {
-			members.and(within)
+			members.And(within)
 		}
 		for slot, d := range key.domains {
-			bySlot[slot] += b.count * members.overlap(d.nodes)
+			bySlot[slot] += b.count * members.Overlap(d.nodes)
 		}
-		c.scratch.release(members)
+		c.scratch.Release(members)
 	}
 	return bySlot
 }
 
 // covers reports whether the node has the topology key.
-func (t *tally) covers(id nodeID) bool { return t.key != nil && t.key.has.has(id) }
+func (t *domainCounts) covers(id nodeID) bool { return t.key != nil && t.key.has.Has(id) }
 
 // at is the count in the node's domain.
-func (t *tally) at(id nodeID) int {
+func (t *domainCounts) at(id nodeID) int {
 	if t.key == nil || t.key.perNode() {
 		return countAt(t.bands, id)
 	}
 	if t.byDomain == nil {
 		t.byDomain = make(map[*domain]int, len(t.bands))
 		for _, b := range t.bands {
-			t.byDomain[t.key.domainOf[b.nodes.first()]] = b.count
+			t.byDomain[t.key.domainOf[b.nodes.First()]] = b.count
 		}
 	}
 	return t.byDomain[t.key.domainOf[id]]

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -9,12 +10,14 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Cluster is what the scheduler knows, indexed for deciding.
 type Cluster struct {
-	config *Config
+	config *profile.Config
 
 	named  map[string]*node // includes nodes that pods name but that do not exist
 	nodes  []*node          // by ID
@@ -30,44 +33,41 @@ type Cluster struct {
 	resources resourceTable
 
 	namespaces map[string]*namespace
+	shapes     map[*v1.Pod]*shape // those that Bind was given
 	selectors  selectorIndex
 	holds      holdIndex
 	storage    storage
 	nominated  sparse            // nodes with a pod nominated to them
 	byLowest   map[int32]*sparse // nodes by the lowest priority among their pods
 
-	changes   changeLog
-	rankings  cache[rankingKey, ranking]
-	rehearsed cache[rehearsalKey, rehearsals]
+	changes     changeLog
+	rankings    cache[rankingKey, ranking]
+	preemptions cache[preemptionKey, preemptions]
 
 	journal undo.Log
 
 	warmed  int // keeps the compiler from dropping what warm reads
 	cycle   cycle
-	scratch scratch
+	scratch nodeset.Scratch
 	domains []*domain // scratch for sumByDomain
 	sums    []int     // and for sumLarge
+	bands   []band    // of the current question's counts
 }
 
+// These are the parts of package profile that a caller of New and Decide meets.
+type (
+	Config    = profile.Config
+	PluginSet = profile.PluginSet
+)
+
+// NewConfig defaults and checks a configuration's profiles.
+var NewConfig = profile.NewConfig
+
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.
-func New(config *Config) *Cluster {
-	if config == nil {
-		config = &Config{}
-	}
-	namespaces := map[string]*namespace{}
-	return &Cluster{
-		config:     config,
-		named:      map[string]*node{},
-		blocks:     blocks{free: map[nodeKind][]nodeID{}},
-		labels:     map[string]*labelKey{},
-		images:     map[string]*image{},
-		resources:  newResourceTable(),
-		namespaces: namespaces,
-		selectors:  newSelectorIndex(namespaces),
-		holds:      holdIndex{},
-		storage:    newStorage(),
-		byLowest:   map[int32]*sparse{},
-	}
+func New(config *profile.Config) *Cluster {
+	c := &Cluster{config: cmp.Or(config, &profile.Config{}), named: map[string]*node{}, namespaces: map[string]*namespace{}}
+	c.selectors = selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: c.namespaces}, sweepAt: minSweep}
+	return c
 }
 
 // Apply adds or updates an object. Kinds that scheduling does not read are ignored.
@@ -98,7 +98,7 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 	case *v1.ReplicationController:
 		c.setOwner(o.Namespace, ownerKey{replicationController, o.Name}, selectorOf(o.Spec.Selector), exists)
 	case *policyv1.PodDisruptionBudget:
-		replace(c, o, exists, (*Cluster).setBudget)
+		replace(c, o, exists, (*Cluster).setPDB)
 	case *v1.PersistentVolume:
 		replace(c, o, exists, (*Cluster).setVolume)
 	case *v1.PersistentVolumeClaim:
@@ -118,25 +118,9 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 
 // replace stores or removes an object with set, which returns the one that was there.
 func replace[T any](c *Cluster, object *T, exists bool, set func(*Cluster, *T, bool) *T) {
-	previous := set(c, object, exists)
-	switch {
-	case c.journal.Open() == 0:
-	case previous != nil:
-		c.journal.Add(func() { set(c, previous, true) })
-	default:
-		c.journal.Add(func() { set(c, object, false) })
+	if previous := set(c, object, exists); c.journal.Open() > 0 {
+		c.journal.Add(func() { set(c, cmp.Or(previous, object), previous != nil) })
 	}
-}
-
-// store puts a value in a map or takes it out, and returns the one that was there.
-func store[K comparable, V any](m map[K]V, key K, value V, exists bool) V {
-	previous := m[key]
-	if exists {
-		m[key] = value
-	} else {
-		delete(m, key)
-	}
-	return previous
 }
 
 // Checkpoint starts a what-if. The function that it returns takes back every
@@ -147,7 +131,7 @@ func (c *Cluster) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 // Unmodelled says why the engine cannot answer for a pod, or returns "".
 func (c *Cluster) Unmodelled(pod *v1.Pod) string {
 	switch {
-	case c.config.profile(pod.Spec.SchedulerName) == nil:
+	case c.config.For(pod.Spec.SchedulerName) == nil:
 		return fmt.Sprintf("its scheduler, %q, is not one that berth models", pod.Spec.SchedulerName)
 	case len(pod.Spec.ResourceClaims) > 0:
 		return "resource claims are not modelled"

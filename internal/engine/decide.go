@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A Decision is the outcome of one scheduling cycle.
@@ -21,11 +23,11 @@ type Decision struct {
 
 // A Failure says why no node takes a pod.
 type Failure struct {
-	Nodes     int       // in the cluster
-	Rejection string    // set if the pod was turned down before any node was looked at
-	Counts    []Count   // otherwise, the nodes turned down for each reason
-	Plugins   PluginSet // that turned down the pod or any node
-	Err       error     // set instead of all these if the cycle could not finish
+	Nodes     int               // in the cluster
+	Rejection string            // set if the pod was turned down before any node was looked at
+	Counts    []Count           // otherwise, the nodes turned down for each reason
+	Plugins   profile.PluginSet // that turned down the pod or any node
+	Err       error             // set instead of all these if the cycle could not finish
 
 	// Why preemption found no node: the pod may not preempt, or how each node came out.
 	Ineligible string
@@ -63,15 +65,16 @@ func (c *Cluster) Decide(pod *v1.Pod) Decision {
 	if id == noNode {
 		return cy.fail()
 	}
-	return Decision{Node: c.nodes[id].name}
+	cy.chosen = c.nodes[id]
+	return Decision{Node: cy.chosen.name}
 }
 
 // foregone reports whether there is no need to score, and then returns the winner or noNode.
 func (cy *cycle) foregone(feasible dense) (id nodeID, settled bool) {
-	if id := cy.nominatedID(); id != noNode && feasible.has(id) {
+	if id := cy.nominatedID(); id != noNode && feasible.Has(id) {
 		return id, true
 	}
-	return feasible.sole()
+	return feasible.Sole()
 }
 
 func (cy *cycle) nominatedID() nodeID {
@@ -85,21 +88,21 @@ func (cy *cycle) nominatedID() nodeID {
 func (cy *cycle) fail() Decision {
 	failure := &Failure{Nodes: cy.size, Rejection: cy.rejection.text}
 	if failure.Rejection != "" {
-		failure.Plugins = Plugins(cy.rejection.plugin)
+		failure.Plugins = profile.Plugins(cy.rejection.plugin)
 	}
 	cy.filter(firstCause)
-	curable := cy.scratch.empty()
+	curable := cy.scratch.Empty()
 	for _, s := range cy.steps {
-		failure.Plugins |= Plugins(s.Reason.Plugin())
-		failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.count())
+		failure.Plugins |= profile.Plugins(s.Reason.Plugin())
+		failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.Count())
 		if s.Reason.Curable() {
-			curable.or(s.nodes)
+			curable.Or(s.nodes)
 		}
 	}
 	for _, s := range cy.steps {
 		if s.Reason == Insufficient {
 			cy.keepTooSmall(s.nodes, s.Resource)
-			curable.andNot(s.nodes)
+			curable.AndNot(s.nodes)
 		}
 	}
 	return cy.preempt(failure, curable)

@@ -9,7 +9,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/kubetest"
 )
 
@@ -90,7 +90,7 @@ func TestEngineAcceptsTheProfilesThatKubeSchedulerDoes(t *testing.T) {
 		out, theirs := exec.CommandContext(t.Context(), filepath.Join(c.Bin, "kube-scheduler"),
 			"--config", path, "--secure-port=0", "--write-config-to", os.DevNull).CombinedOutput()
 		verdicts[theirs == nil]++
-		if _, ours := engine.NewConfig(&config); (ours == nil) != (theirs == nil) {
+		if _, ours := profile.NewConfig(&config); (ours == nil) != (theirs == nil) {
 			t.Errorf("%s\nberth: %v\nkube-scheduler: %v\n%s", profiles, ours, theirs, out)
 		}
 	}

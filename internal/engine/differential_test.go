@@ -219,7 +219,7 @@ func (d duel) carryOut(draft, admitted *v1.Pod) {
 		d.commit(change{object: d.started(draft, decision.Node)})
 	case decision.Node != "":
 		for _, victim := range decision.Victims {
-			dying := new(*victim.Pod)
+			dying := new(*d.whole(victim))
 			d.terminate(dying)
 			d.commit(change{dying, d.chance(0.5)})
 		}

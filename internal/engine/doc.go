@@ -4,12 +4,12 @@
 // The caller must:
 //  1. use a Cluster from one goroutine at a time, questions included, since
 //     they share scratch space;
-//  2. report every change through Apply and Delete, with objects that are
+//  2. report every change through Apply, Bind and Delete, with objects that are
 //     defaulted and admitted, and never modify an object afterwards;
 //  3. Reserve a decision before asking for the next, if the next should see it;
 //  4. end each reservation with Release, Delete, or Apply of the bound pod.
 //
 // Nodes are small integers and sets of nodes are bitsets. A filter narrows a
-// set (filter.go), a score splits one into tiers (tiers.go), and the search
-// opens only the tiers and blocks that can win (score.go, ranking.go).
+// set (filters.go), a score splits one into grades (scoresum), and the search
+// opens only the grades and blocks that can win (score.go, ranking.go).
 package engine

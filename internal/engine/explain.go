@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // Feasible returns the nodes that take the pod as the cluster stands.
@@ -12,8 +14,7 @@ func (c *Cluster) Feasible(pod *v1.Pod) NodeSet { return c.export(c.begin(pod).f
 
 // IsFeasible is Feasible for one node.
 func (c *Cluster) IsFeasible(pod *v1.Pod, node string) bool {
-	cy := c.begin(pod)
-	return !cy.filterAmong(nothing, c.only(node)).empty()
+	return !c.begin(pod).filterAmong(nothing, c.only(node)).Empty()
 }
 
 // Ties returns the nodes with the top score. kube-scheduler picks one of them
@@ -23,7 +24,7 @@ func (c *Cluster) Ties(pod *v1.Pod) NodeSet {
 	feasible := cy.filter(nothing)
 	if id, settled := cy.foregone(feasible); settled {
 		if clear(feasible); id != noNode {
-			feasible.add(id)
+			feasible.Add(id)
 		}
 		return c.export(feasible)
 	}
@@ -40,20 +41,23 @@ type Step struct {
 	Nodes NodeSet
 }
 
-// Steps returns the rules in the order in which they ran, each with the nodes
-// that it was the first to turn down. Steps of NodeResourcesFit can overlap, as
-// can those of VolumeBinding. There are none if Rejection has an answer.
-func (c *Cluster) Steps(pod *v1.Pod) []Step { return c.begin(pod).explain(firstCause) }
-
 // Objections returns each rule that turns down a node, with all the nodes that it would turn down alone.
-func (c *Cluster) Objections(pod *v1.Pod) []Step { return c.begin(pod).explain(everyCause) }
+func (c *Cluster) Objections(pod *v1.Pod) []Step {
+	cy := c.begin(pod)
+	cy.objectTo(c.all)
+	steps := make([]Step, len(cy.steps))
+	for i, s := range cy.steps {
+		steps[i] = Step{s.Cause, c.export(s.nodes)}
+	}
+	return steps
+}
 
 // EachObjection is Rejection and, unless that has an answer, Objections, for a caller that asks of
 // many pods. It lends visit each set of nodes, and visit must ask the cluster nothing.
 func (c *Cluster) EachObjection(pod *v1.Pod, visit func(Step)) (rejection string) {
 	cy := c.begin(pod)
 	if cy.rejection.text == "" {
-		cy.filterInOrder(everyCause, c.all)
+		cy.objectTo(c.all)
 		for _, s := range cy.steps {
 			visit(Step{s.Cause, NodeSet{c, s.nodes}})
 		}
@@ -67,29 +71,19 @@ func (c *Cluster) Rejection(pod *v1.Pod) string { return c.begin(pod).rejection.
 // ObjectionsTo returns the rules among Objections that turn down one node.
 func (c *Cluster) ObjectionsTo(pod *v1.Pod, node string) (causes []Cause) {
 	cy := c.begin(pod)
-	cy.filterInOrder(everyCause, c.only(node))
+	cy.objectTo(c.only(node))
 	for _, s := range cy.steps {
 		causes = append(causes, s.Cause)
 	}
 	return causes
 }
 
-// filterInOrder is for explanations. Running pods' terms are met in no fixed
-// order, and the first to remove a node is credited with it.
-func (cy *cycle) filterInOrder(mode recording, among dense) {
-	slices.SortFunc(cy.affinity.repelling, func(a, b termTally) int {
+// objectTo puts each rule to some nodes. Running pods' terms are met in no fixed order, so it sorts them.
+func (cy *cycle) objectTo(among dense) {
+	slices.SortFunc(cy.affinity.repelling, func(a, b termCounts) int {
 		return cmp.Compare(a.cause.TopologyKey, b.cause.TopologyKey)
 	})
-	cy.filterAmong(mode, among)
-}
-
-func (cy *cycle) explain(mode recording) []Step {
-	cy.filterInOrder(mode, cy.all)
-	steps := make([]Step, len(cy.steps))
-	for i, s := range cy.steps {
-		steps[i] = Step{s.Cause, cy.export(s.nodes)}
-	}
-	return steps
+	cy.filterAmong(everyCause, among)
 }
 
 // A Verdict is how one node came out.
@@ -115,27 +109,27 @@ func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
 	}
 	for _, s := range cy.steps {
 		text := s.Text()
-		for id := range s.nodes.ids() {
+		for id := range s.nodes.IDs() {
 			byID[id].Reasons = append(byID[id].Reasons, text)
 		}
 	}
-	if _, atMostOne := feasible.sole(); atMostOne || cy.checkPreferences() != nil {
+	if _, atMostOne := feasible.Sole(); atMostOne || cy.checkPreferences() != nil {
 		return verdicts
 	}
 	cy.score(feasible)
-	award := func(id nodeID, plugin Plugin, score int64) {
-		v, weighted := byID[id], score*cy.profile.weights[plugin]
+	award := func(id nodeID, plugin profile.Plugin, score int64) {
+		v, weighted := byID[id], score*cy.profile.Weights[plugin]
 		v.Scores[plugin.String()] = weighted
 		v.Total += weighted
 	}
 	resources := &cy.scoring.resources
-	for id := range feasible.ids() {
+	for id := range feasible.IDs() {
 		byID[id].Scores = map[string]int64{}
 		if resources.fitWeight > 0 {
-			award(id, NodeResourcesFit, resources.fitScore(id))
+			award(id, profile.NodeResourcesFit, resources.fitScore(id))
 		}
 		if resources.balancedWeight > 0 {
-			award(id, NodeResourcesBalancedAllocation, resources.balancedScore(id))
+			award(id, profile.NodeResourcesBalancedAllocation, resources.balancedScore(id))
 		}
 	}
 	for i, t := range tieredScores {
@@ -143,9 +137,9 @@ func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
 			continue
 		}
 		p := &cy.scoring.partitions[i]
-		for j, g := range p.grades {
-			for id := range p.graded(j).ids() {
-				award(id, t.plugin, g.score)
+		for j, g := range p.Grades {
+			for id := range p.Graded(j).IDs() {
+				award(id, t.plugin, g.Score)
 			}
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 )
 
-// A profile is a scheduler profile as the twin reads it. config renders it for the others.
-type profile struct {
+// A twinProfile is a scheduler profile as the twin reads it. config renders it for the others.
+type twinProfile struct {
 	name                      string
 	off, filterOff, scoreOff  []string // plugins
 	firstFilter               string   // moved ahead of the others, if set
@@ -29,21 +29,21 @@ type profile struct {
 	ignorePreferredOfExisting bool
 }
 
-func defaultProfile(name string) *profile {
+func defaultProfile(name string) *twinProfile {
 	cpuAndMemory := []configv1.ResourceSpec{{Name: "cpu", Weight: 1}, {Name: "memory", Weight: 1}}
-	return &profile{
+	return &twinProfile{
 		name: name, weights: map[string]int32{}, balanced: cpuAndMemory, hardAffinityWeight: 1,
 		strategy: configv1.ScoringStrategy{Type: configv1.LeastAllocated, Resources: cpuAndMemory},
 	}
 }
 
-func (p *profile) runs(plugin string) bool { return !slices.Contains(p.off, plugin) }
+func (p *twinProfile) runs(plugin string) bool { return !slices.Contains(p.off, plugin) }
 
-func (p *profile) filters(plugin string) bool {
+func (p *twinProfile) filters(plugin string) bool {
 	return p.runs(plugin) && !slices.Contains(p.filterOff, plugin)
 }
 
-func (p *profile) weight(plugin string, usual int32) int64 {
+func (p *twinProfile) weight(plugin string, usual int32) int64 {
 	if !p.runs(plugin) || slices.Contains(p.scoreOff, plugin) {
 		return 0
 	}
@@ -54,10 +54,10 @@ func (p *profile) weight(plugin string, usual int32) int64 {
 }
 
 // profiles are a scheduler's profiles. The first is the default one, left unconfigured.
-type profiles []*profile
+type profiles []*twinProfile
 
-func (ps profiles) of(pod *v1.Pod) *profile {
-	return ps[slices.IndexFunc(ps, func(p *profile) bool { return p.name == pod.Spec.SchedulerName })]
+func (ps profiles) of(pod *v1.Pod) *twinProfile {
+	return ps[slices.IndexFunc(ps, func(p *twinProfile) bool { return p.name == pod.Spec.SchedulerName })]
 }
 
 func (ps profiles) config() *configv1.KubeSchedulerConfiguration {
@@ -68,7 +68,7 @@ func (ps profiles) config() *configv1.KubeSchedulerConfiguration {
 	return config
 }
 
-func (p *profile) config() configv1.KubeSchedulerProfile {
+func (p *twinProfile) config() configv1.KubeSchedulerProfile {
 	named := func(names []string) (plugins []configv1.Plugin) {
 		for _, name := range names {
 			plugins = append(plugins, configv1.Plugin{Name: name})
@@ -119,7 +119,7 @@ func generateProfiles(seed uint64, count int) profiles {
 	return ps
 }
 
-func (g *generator) profile(name string) *profile {
+func (g *generator) profile(name string) *twinProfile {
 	p := defaultProfile(name)
 	p.off = some(g, 0.05, "NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit", "VolumeRestrictions",
 		"NodeVolumeLimits", "VolumeZone", "PodTopologySpread", "InterPodAffinity", "NodeResourcesBalancedAllocation", "DefaultPreemption")

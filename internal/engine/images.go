@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // An image is one name that nodes list among the images that they hold.
@@ -27,12 +29,8 @@ func sameImage(a, b v1.ContainerImage) bool {
 func (c *Cluster) addImages(id nodeID, held []v1.ContainerImage) {
 	for _, entry := range held {
 		for _, name := range entry.Names {
-			img := c.images[name]
-			if img == nil {
-				img = new(image)
-				c.images[name] = img
-			}
-			img.nodes.add(id)
+			img := ensure(&c.images, name)
+			img.nodes.Add(id)
 			img.countSize(entry.SizeBytes, +1)
 		}
 	}
@@ -42,7 +40,7 @@ func (c *Cluster) removeImages(id nodeID, held []v1.ContainerImage) {
 	for _, entry := range held {
 		for _, name := range entry.Names {
 			img := c.images[name]
-			img.nodes.remove(id)
+			img.nodes.Remove(id)
 			if img.countSize(entry.SizeBytes, -1); len(img.sizes) == 0 {
 				delete(c.images, name)
 			}
@@ -63,10 +61,10 @@ func (img *image) countSize(bytes int64, sign int) {
 	}
 }
 
-func (cy *cycle) scoreImages(p *partition) bool {
+func (cy *cycle) scoreImages(p *scoresum.Partition) bool {
 	const smallest, largestPerContainer = 23 << 20, 1000 << 20
 	if len(cy.images) == 0 {
-		p.flat(0)
+		p.Flat(0)
 		return true
 	}
 	spec := &cy.pod.Spec
@@ -77,14 +75,14 @@ func (cy *cycle) scoreImages(p *partition) bool {
 				name += ":latest"
 			}
 			if img := cy.images[name]; img != nil {
-				prevalence := float64(img.nodes.count) / float64(cy.size)
-				p.add(img.nodes, float64(int64(float64(img.sizes[0].bytes)*prevalence)))
+				prevalence := float64(img.nodes.Count) / float64(cy.size)
+				p.Add(img.nodes, float64(int64(float64(img.sizes[0].bytes)*prevalence)))
 			}
 		}
 	}
 	largest := largestPerContainer * float64(max(len(spec.InitContainers)+len(spec.Containers), 1))
-	p.normalise(func(raw float64, _ span) int64 {
-		return share(min(max(raw, smallest), largest)-smallest, largest-smallest)
+	p.Normalise(func(raw float64, _ scoresum.Span) int64 {
+		return scoresum.Share(min(max(raw, smallest), largest)-smallest, largest-smallest)
 	})
 	return true
 }

@@ -5,6 +5,7 @@ import (
 	"go/build"
 	"go/parser"
 	"go/token"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,23 +13,29 @@ import (
 
 // The engine has no I/O, clock, logger, randomness or goroutine, so that its answers depend on its input alone.
 func TestEngineTouchesNothingOutsideItself(t *testing.T) {
+	for _, dir := range []string{".", "nodeset", "profile", "scoresum"} {
+		checkImports(t, dir)
+	}
+}
+
+func checkImports(t *testing.T, dir string) {
 	forbidden := []string{
 		"bufio", "context", "crypto/rand", "io", "log", "math/rand", "net", "os", "sync", "syscall", "time",
 		"k8s.io/client-go", "k8s.io/kubernetes", "github.com/berth-scheduler/berth",
 	}
-	engine, err := build.ImportDir(".", 0)
+	engine, err := build.ImportDir(dir, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range engine.Imports {
-		if !strings.HasSuffix(path, "/internal/undo") && slices.ContainsFunc(forbidden, func(root string) bool { return strings.HasPrefix(path+"/", root+"/") }) {
+		if !strings.HasSuffix(path, "/internal/undo") && !strings.Contains(path, "/internal/engine/") && slices.ContainsFunc(forbidden, func(root string) bool { return strings.HasPrefix(path+"/", root+"/") }) {
 			t.Errorf("%s imports %s", engine.ImportPos[path][0], path)
 		}
 	}
 
 	files := token.NewFileSet()
 	for _, name := range engine.GoFiles {
-		file, err := parser.ParseFile(files, name, nil, 0)
+		file, err := parser.ParseFile(files, filepath.Join(dir, name), nil, 0)
 		if err != nil {
 			t.Fatal(err)
 		}

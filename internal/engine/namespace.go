@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -17,7 +16,7 @@ type namespace struct {
 	postings postings
 	owners   map[ownerKey]*metav1.LabelSelector
 	services map[string]*selecting[v1.Service]
-	budgets  map[string]*budget
+	pdbs     map[string]*pdb
 }
 
 // selecting is an object together with its interned selector, which may be nil.
@@ -26,7 +25,7 @@ type selecting[T any] struct {
 	selector *selector
 }
 
-type budget = selecting[policyv1.PodDisruptionBudget]
+type pdb = selecting[policyv1.PodDisruptionBudget]
 
 type ownerKey struct {
 	kind ownerKind
@@ -52,13 +51,7 @@ func (ns *namespace) labels() map[string]string {
 func (c *Cluster) namespaceNamed(name string) *namespace {
 	ns := c.namespaces[name]
 	if ns == nil {
-		ns = &namespace{
-			name:     name,
-			pods:     map[string]*Pod{},
-			owners:   map[ownerKey]*metav1.LabelSelector{},
-			services: map[string]*selecting[v1.Service]{},
-			budgets:  map[string]*budget{},
-		}
+		ns = &namespace{name: name}
 		c.namespaces[name] = ns
 	}
 	return ns
@@ -73,7 +66,7 @@ func (c *Cluster) namespaceOf(pod *v1.Pod) *namespace {
 }
 
 func (c *Cluster) dropIfEmpty(ns *namespace) {
-	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.owners)+len(ns.services)+len(ns.budgets) == 0 {
+	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.owners)+len(ns.services)+len(ns.pdbs) == 0 {
 		delete(c.namespaces, ns.name)
 	}
 }
@@ -87,14 +80,16 @@ func (c *Cluster) setNamespace(object *v1.Namespace, exists bool) *v1.Namespace 
 	// Selectors that choose namespaces by label count its pods afresh.
 	var pods []*Pod
 	if c.selectors.readNamespaces && !maps.Equal(ns.labels(), now.labels()) {
-		pods = slices.Clone(ns.postings.every.pods)
+		for _, s := range ns.postings.every.shapes {
+			pods = append(pods, s.pods...)
+		}
 	}
 	for _, p := range pods {
-		c.unpost(p)
+		c.unindex(p)
 	}
 	ns.object = now.object
 	for _, p := range pods {
-		c.post(p)
+		c.index(p)
 	}
 	c.dropIfEmpty(ns)
 	return previous
@@ -104,7 +99,7 @@ func (c *Cluster) setOwner(namespace string, key ownerKey, selector *metav1.Labe
 	set := func(c *Cluster, selector *metav1.LabelSelector, exists bool) *metav1.LabelSelector {
 		ns := c.namespaceNamed(namespace)
 		defer c.dropIfEmpty(ns)
-		return store(ns.owners, key, selector, exists)
+		return store(&ns.owners, key, selector, exists)
 	}
 	replace(c, selector, exists, set)
 }
@@ -121,7 +116,7 @@ func (c *Cluster) setService(object *v1.Service, exists bool) (previous *v1.Serv
 	}
 	ns := c.namespaceNamed(object.Namespace)
 	defer c.dropIfEmpty(ns)
-	old := store(ns.services, object.Name, service, exists)
+	old := store(&ns.services, object.Name, service, exists)
 	if old == nil {
 		return nil
 	}
@@ -131,22 +126,22 @@ func (c *Cluster) setService(object *v1.Service, exists bool) (previous *v1.Serv
 	return old.object
 }
 
-func (c *Cluster) setBudget(object *policyv1.PodDisruptionBudget, exists bool) *policyv1.PodDisruptionBudget {
-	b := &budget{object: object}
+func (c *Cluster) setPDB(object *policyv1.PodDisruptionBudget, exists bool) *policyv1.PodDisruptionBudget {
+	b := &pdb{object: object}
 	// Unlike the eviction API, preemption takes an empty selector to match nothing.
 	if s := object.Spec.Selector; exists && s != nil && len(s.MatchLabels)+len(s.MatchExpressions) > 0 {
 		b.selector = c.selectorIn(object.Namespace, s)
-		b.selector.budgets = append(b.selector.budgets, b)
+		b.selector.pdbs = append(b.selector.pdbs, b)
 		c.noteCovered(b)
 	}
 	ns := c.namespaceNamed(object.Namespace)
 	defer c.dropIfEmpty(ns)
-	old := store(ns.budgets, object.Name, b, exists)
+	old := store(&ns.pdbs, object.Name, b, exists)
 	if old == nil {
 		return nil
 	}
 	if old.selector != nil {
-		old.selector.budgets = without(old.selector.budgets, old)
+		old.selector.pdbs = without(old.selector.pdbs, old)
 		if old.selector != b.selector {
 			c.noteCovered(old)
 		}
@@ -155,12 +150,12 @@ func (c *Cluster) setBudget(object *policyv1.PodDisruptionBudget, exists bool) *
 }
 
 // noteCovered outdates what preemption has worked out for the nodes of a budget's pods.
-func (c *Cluster) noteCovered(b *budget) {
-	if len(c.rehearsed.entries) == 0 {
+func (c *Cluster) noteCovered(b *pdb) {
+	if len(c.preemptions.entries) == 0 {
 		return
 	}
 	for _, band := range c.count(b.selector).bands {
-		for id := range band.nodes.ids() {
+		for id := range band.nodes.IDs() {
 			c.changes.note(id)
 		}
 	}

@@ -1,11 +1,14 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // A node gathers what names one machine. Its pods can arrive before it and
@@ -19,29 +22,23 @@ type node struct {
 	lowest    int32 // priority among its pods
 }
 
+var unknownNode = node{id: noNode}
+
 const noPriority = math.MaxInt32
 
 // Node returns the named node, or nil.
-func (c *Cluster) Node(name string) *v1.Node {
-	if n := c.named[name]; n != nil {
-		return n.object
-	}
-	return nil
-}
+func (c *Cluster) Node(name string) *v1.Node { return c.find(name).object }
 
-func (c *Cluster) idOf(name string) nodeID {
-	if n := c.named[name]; n != nil {
-		return n.id
-	}
-	return noNode
-}
+func (c *Cluster) idOf(name string) nodeID { return c.find(name).id }
+
+func (c *Cluster) find(name string) *node { return cmp.Or(c.named[name], &unknownNode) }
 
 // only lends the set of the named nodes.
 func (c *Cluster) only(names ...string) dense {
-	set := c.scratch.empty()
+	set := c.scratch.Empty()
 	for _, name := range names {
 		if id := c.idOf(name); id != noNode {
-			set.add(id)
+			set.Add(id)
 		}
 	}
 	return set
@@ -75,7 +72,7 @@ func (c *Cluster) setNode(object *v1.Node, exists bool) *v1.Node {
 			c.index(p)
 		}
 		if len(n.nominated) > 0 {
-			c.nominated.add(n.id)
+			c.nominated.Add(n.id)
 		}
 	case previous != nil:
 		for _, p := range n.pods {
@@ -103,9 +100,9 @@ func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 	}
 	c.taints.update(n.id, old.Spec.Taints, now.Spec.Taints)
 	if now.Spec.Unschedulable {
-		c.cordoned.add(n.id)
+		c.cordoned.Add(n.id)
 	} else {
-		c.cordoned.remove(n.id)
+		c.cordoned.Remove(n.id)
 	}
 	if !slices.EqualFunc(old.Status.Images, now.Status.Images, sameImage) {
 		c.removeImages(n.id, old.Status.Images)
@@ -122,26 +119,26 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 		c.addBlock()
 	}
 	c.nodes[n.id] = n
-	c.all.add(n.id)
+	c.all.Add(n.id)
 	c.size++
 	c.order.insert(n, &c.changes)
-	c.storage.recount.add(n.id)
+	c.storage.recount.Add(n.id)
 }
 
 func (c *Cluster) addBlock() {
 	c.all = append(c.all, 0)
-	c.nodes = extend(c.nodes, len(c.all)*blockSize)
-	c.order.key = extend(c.order.key, len(c.nodes))
+	c.nodes = nodeset.Extend(c.nodes, len(c.all)*blockSize)
+	c.order.key = nodeset.Extend(c.order.key, len(c.nodes))
 	c.resources.grow(len(c.all))
 	c.changes.cover(len(c.nodes))
 }
 
 func (c *Cluster) releaseID(n *node) {
 	c.order.remove(n)
-	c.nominated.remove(n.id)
-	c.storage.recount.add(n.id)
+	c.nominated.Remove(n.id)
+	c.storage.recount.Add(n.id)
 	c.changes.note(n.id)
-	c.all.remove(n.id)
+	c.all.Remove(n.id)
 	c.size--
 	c.nodes[n.id] = nil
 	c.blocks.release(n.id)
@@ -152,16 +149,10 @@ func (c *Cluster) setLowest(n *node, priority int32) {
 	if priority == n.lowest {
 		return
 	}
-	if set := c.byLowest[n.lowest]; set != nil && set.remove(n.id) && set.count == 0 {
+	if set := c.byLowest[n.lowest]; set != nil && set.Remove(n.id) && set.Count == 0 {
 		delete(c.byLowest, n.lowest)
 	}
-	if n.lowest = priority; priority == noPriority {
-		return
+	if n.lowest = priority; priority != noPriority {
+		ensure(&c.byLowest, priority).Add(n.id)
 	}
-	set := c.byLowest[priority]
-	if set == nil {
-		set = new(sparse)
-		c.byLowest[priority] = set
-	}
-	set.add(n.id)
 }

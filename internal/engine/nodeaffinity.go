@@ -8,6 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // keepWithLabel keeps the nodes whose label has one of the values.
@@ -18,17 +21,17 @@ func (c *Cluster) keepWithLabel(set dense, name string, values ...string) {
 		return
 	}
 	if len(values) == 1 && key.byValue[values[0]] != nil {
-		set.restrict(key.byValue[values[0]].nodes)
+		set.Restrict(key.byValue[values[0]].nodes)
 		return
 	}
-	labelled := c.scratch.empty()
+	labelled := c.scratch.Empty()
 	for _, value := range values {
 		if d := key.byValue[value]; d != nil {
-			labelled.include(d.nodes)
+			labelled.Include(d.nodes)
 		}
 	}
-	set.and(labelled)
-	c.scratch.release(labelled)
+	set.And(labelled)
+	c.scratch.Release(labelled)
 }
 
 // keepMatching keeps the nodes that meet one expression.
@@ -45,19 +48,19 @@ func (c *Cluster) keepMatching(set dense, name string, operator v1.NodeSelectorO
 	case v1.NodeSelectorOpNotIn:
 		for _, value := range values {
 			if d := key.byValue[value]; d != nil {
-				set.exclude(d.nodes)
+				set.Exclude(d.nodes)
 			}
 		}
 	case v1.NodeSelectorOpExists:
-		set.restrict(key.nodes)
+		set.Restrict(key.nodes)
 	case v1.NodeSelectorOpDoesNotExist:
-		set.exclude(key.nodes)
+		set.Exclude(key.nodes)
 	case v1.NodeSelectorOpGt, v1.NodeSelectorOpLt:
 		bound, _ := integerBound(values)
-		set.restrict(key.nodes)
+		set.Restrict(key.nodes)
 		for _, d := range key.domains {
 			if !d.numeric || d.number == bound || d.number > bound != (operator == v1.NodeSelectorOpGt) {
-				set.exclude(d.nodes)
+				set.Exclude(d.nodes)
 			}
 		}
 	default:
@@ -112,9 +115,9 @@ const (
 // matchTerm lends the set of nodes that a term selects.
 func (c *Cluster) matchTerm(term *v1.NodeSelectorTerm, use fields) dense {
 	if len(term.MatchExpressions)+len(term.MatchFields) == 0 || !parses(term) {
-		return c.scratch.empty()
+		return c.scratch.Empty()
 	}
-	set := c.scratch.clone(c.all)
+	set := c.scratch.Clone(c.all)
 	for i := range term.MatchExpressions {
 		e := &term.MatchExpressions[i]
 		c.keepMatching(set, e.Key, e.Operator, e.Values)
@@ -133,15 +136,15 @@ func (c *Cluster) keepMatchingName(set dense, field *v1.NodeSelectorRequirement)
 		return
 	}
 	id := c.idOf(field.Values[0])
-	member := id != noNode && set.has(id)
+	member := id != noNode && set.Has(id)
 	if field.Operator == v1.NodeSelectorOpNotIn {
 		if member {
-			set.remove(id)
+			set.Remove(id)
 		}
 		return
 	}
 	if clear(set); member {
-		set.add(id)
+		set.Add(id)
 	}
 }
 
@@ -149,13 +152,13 @@ func (c *Cluster) keepMatchingName(set dense, field *v1.NodeSelectorRequirement)
 func (c *Cluster) matchSelector(selector *v1.NodeSelector, use fields) dense {
 	terms := selector.NodeSelectorTerms
 	if len(terms) == 0 {
-		return c.scratch.empty()
+		return c.scratch.Empty()
 	}
 	set := c.matchTerm(&terms[0], use)
 	for i := 1; i < len(terms); i++ {
 		more := c.matchTerm(&terms[i], use)
-		set.or(more)
-		c.scratch.release(more)
+		set.Or(more)
+		c.scratch.Release(more)
 	}
 	return set
 }
@@ -166,7 +169,7 @@ func (c *Cluster) matchPlacement(nodeSelector map[string]string, required *v1.No
 	case required != nil:
 		set = c.matchSelector(required, withFields)
 	case len(nodeSelector) > 0:
-		set = c.scratch.clone(c.all)
+		set = c.scratch.Clone(c.all)
 	}
 	for name, value := range nodeSelector {
 		c.keepWithLabel(set, name, value)
@@ -183,12 +186,13 @@ func nodeAffinityOf(pod *v1.Pod) *v1.NodeAffinity {
 	return &noNodeAffinity
 }
 
-func (cy *cycle) prepareNodeAffinity() {
+func (cy *cycle) prepareNodeAffinity() bool {
 	required := nodeAffinityOf(cy.pod).RequiredDuringSchedulingIgnoredDuringExecution
 	cy.affine, cy.names = cy.matchPlacement(cy.pod.Spec.NodeSelector, required), cy.names[:0]
-	if required != nil && len(required.NodeSelectorTerms) > 0 && cy.profile.preFilters.Has(NodeAffinity) {
+	if required != nil && len(required.NodeSelectorTerms) > 0 && cy.profile.PreFilters.Has(profile.NodeAffinity) {
 		cy.narrowToNames(required.NodeSelectorTerms)
 	}
+	return cy.affine != nil || cy.profile.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil
 }
 
 // narrowToNames notes the nodes that the terms name, if each names one. The
@@ -211,7 +215,7 @@ func (cy *cycle) narrowToNames(terms []v1.NodeSelectorTerm) {
 		}
 	}
 	if len(names) == 0 {
-		cy.reject(NodeAffinity, "pod affinity terms conflict")
+		cy.reject(profile.NodeAffinity, "pod affinity terms conflict")
 	} else if name := cy.pod.Status.NominatedNodeName; name != "" {
 		names = append(names, name) // it is always tried, and so fails for a reason of its own
 	}
@@ -219,7 +223,7 @@ func (cy *cycle) narrowToNames(terms []v1.NodeSelectorTerm) {
 }
 
 func (cy *cycle) filterNodeAffinity() {
-	if added := cy.profile.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution; added != nil {
+	if added := cy.profile.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution; added != nil {
 		cy.keep(Cause{Reason: AddedAffinityMismatch}, cy.matchSelector(added, withFields))
 	}
 	if cy.affine != nil {
@@ -231,28 +235,28 @@ func (cy *cycle) filterNodeAffinity() {
 func (cy *cycle) checkPreferences() error {
 	preferred := nodeAffinityOf(cy.pod).PreferredDuringSchedulingIgnoredDuringExecution
 	for i := range preferred {
-		if cy.profile.preScores.Has(NodeAffinity) && !parses(&preferred[i].Preference) {
+		if cy.profile.PreScores.Has(profile.NodeAffinity) && !parses(&preferred[i].Preference) {
 			if _, err := nodeaffinity.NewPreferredSchedulingTerms(preferred); err != nil {
-				return fmt.Errorf("running PreScore plugin %q: %w", NodeAffinity, err)
+				return fmt.Errorf("running PreScore plugin %q: %w", profile.NodeAffinity, err)
 			}
 		}
 	}
 	return nil
 }
 
-func (cy *cycle) scoreNodeAffinity(p *partition) bool {
+func (cy *cycle) scoreNodeAffinity(p *scoresum.Partition) bool {
 	own := nodeAffinityOf(cy.pod).PreferredDuringSchedulingIgnoredDuringExecution
-	added := cy.profile.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	added := cy.profile.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	if len(own)+len(added) == 0 {
 		return false
 	}
 	for _, terms := range [...][]v1.PreferredSchedulingTerm{own, added} {
 		for i := range terms {
 			preferred := cy.matchTerm(&terms[i].Preference, withFields)
-			p.add(cy.scratch.pack(preferred), float64(terms[i].Weight))
-			cy.scratch.release(preferred)
+			p.Add(cy.scratch.Pack(preferred), float64(terms[i].Weight))
+			cy.scratch.Release(preferred)
 		}
 	}
-	p.normalise(func(raw float64, all span) int64 { return share(raw, all.most) })
+	p.Normalise(func(raw float64, all scoresum.Span) int64 { return scoresum.Share(raw, all.Most) })
 	return true
 }

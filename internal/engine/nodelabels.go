@@ -1,6 +1,10 @@
 package engine
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+)
 
 // A labelKey indexes the nodes that carry one label.
 type labelKey struct {
@@ -22,33 +26,29 @@ type domain struct {
 	numeric bool
 	nodes   sparse
 	slot    int // in labelKey.domains
-	sum     int // zero, except while a tally is being made
+	sum     int // zero, except while countByDomain runs
 }
 
 // perNode reports whether each domain is one node, as with hostnames.
-func (k *labelKey) perNode() bool { return len(k.domains) == k.nodes.count }
+func (k *labelKey) perNode() bool { return len(k.domains) == k.nodes.Count }
 
 func (c *Cluster) addLabel(id nodeID, name, value string) {
-	key := c.labels[name]
-	if key == nil {
-		key = &labelKey{byValue: map[string]*domain{}}
-		c.labels[name] = key
-	}
+	key := ensure(&c.labels, name)
 	d := key.byValue[value]
 	if d == nil {
 		number, err := strconv.ParseInt(value, 10, 64)
 		d = &domain{value: value, number: number, numeric: err == nil, slot: len(key.domains)}
-		key.byValue[value] = d
+		store(&key.byValue, value, d, true)
 		key.domains = append(key.domains, d)
 	}
-	key.chunks -= len(d.nodes.chunks)
-	d.nodes.add(id)
-	key.chunks += len(d.nodes.chunks)
-	key.nodes.add(id)
+	key.chunks -= len(d.nodes.Chunks)
+	d.nodes.Add(id)
+	key.chunks += len(d.nodes.Chunks)
+	key.nodes.Add(id)
 	key.version++
 	if key.has != nil {
 		c.widenTopology(key)
-		key.has.add(id)
+		key.has.Add(id)
 		key.domainOf[id] = d
 	}
 }
@@ -56,28 +56,28 @@ func (c *Cluster) addLabel(id nodeID, name, value string) {
 func (c *Cluster) removeLabel(id nodeID, name, value string) {
 	key := c.labels[name]
 	d := key.byValue[value]
-	key.chunks -= len(d.nodes.chunks)
-	d.nodes.remove(id)
-	key.chunks += len(d.nodes.chunks)
-	key.nodes.remove(id)
+	key.chunks -= len(d.nodes.Chunks)
+	d.nodes.Remove(id)
+	key.chunks += len(d.nodes.Chunks)
+	key.nodes.Remove(id)
 	key.version++
 	if key.has != nil {
-		key.has.remove(id)
+		key.has.Remove(id)
 		key.domainOf[id] = nil
 	}
-	if d.nodes.count == 0 {
+	if d.nodes.Count == 0 {
 		last := len(key.domains) - 1
 		moved := key.domains[last]
 		key.domains[d.slot], moved.slot = moved, d.slot
 		key.domains = key.domains[:last]
 		delete(key.byValue, value)
 	}
-	if key.nodes.count == 0 {
+	if key.nodes.Count == 0 {
 		delete(c.labels, name)
 	}
 }
 
-// topology returns a label's index ready for tallies, or nil if no node has the label.
+// topology returns a label's index ready for countByDomain, or nil if no node has the label.
 func (c *Cluster) topology(name string) *labelKey {
 	key := c.labels[name]
 	if key == nil || len(key.has) == len(c.all) {
@@ -85,9 +85,9 @@ func (c *Cluster) topology(name string) *labelKey {
 	}
 	first := key.has == nil
 	if c.widenTopology(key); first {
-		key.has.include(key.nodes)
+		key.has.Include(key.nodes)
 		for _, d := range key.domains {
-			for id := range d.nodes.ids() {
+			for id := range d.nodes.IDs() {
 				key.domainOf[id] = d
 			}
 		}
@@ -96,7 +96,7 @@ func (c *Cluster) topology(name string) *labelKey {
 }
 
 func (c *Cluster) widenTopology(key *labelKey) {
-	key.has, key.domainOf = extend(key.has, len(c.all)), extend(key.domainOf, len(c.nodes))
+	key.has, key.domainOf = nodeset.Extend(key.has, len(c.all)), nodeset.Extend(key.domainOf, len(c.nodes))
 }
 
 // keepLabelled removes from the set the nodes that lack a topology key.
@@ -105,7 +105,7 @@ func keepLabelled(set dense, key *labelKey) {
 		clear(set)
 		return
 	}
-	set.and(key.has)
+	set.And(key.has)
 }
 
 // domainsIn counts the domains that have a node in the set (nil for all), stopping at limit.
@@ -117,14 +117,14 @@ func (k *labelKey) domainsIn(set dense, limit int) int {
 		return min(len(k.domains), limit)
 	}
 	if k.perNode() {
-		return min(set.overlap(k.nodes), limit)
+		return min(set.Overlap(k.nodes), limit)
 	}
 	n := 0
 	for _, d := range k.domains {
 		if n == limit {
 			break
 		}
-		if set.meets(d.nodes) {
+		if set.Meets(d.nodes) {
 			n++
 		}
 	}

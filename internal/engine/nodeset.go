@@ -7,7 +7,18 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
+
+// Every rule speaks of these.
+type (
+	nodeID = nodeset.ID
+	dense  = nodeset.Dense
+	sparse = nodeset.Sparse
+)
+
+const noNode, blockSize = nodeset.None, nodeset.BlockSize
 
 // A NodeSet is an immutable set of a cluster's nodes. The zero value is empty.
 // Unless it is only lent, it outlives later questions and changes to pods, but
@@ -27,7 +38,7 @@ func (c *Cluster) Size() int { return c.size }
 
 // NodesNamed returns those of the named nodes that exist.
 func (c *Cluster) NodesNamed(names ...string) NodeSet {
-	c.scratch.reset(len(c.all))
+	c.scratch.Reset(len(c.all))
 	return c.export(c.only(names...))
 }
 
@@ -35,7 +46,7 @@ func (c *Cluster) NodesNamed(names ...string) NodeSet {
 func (s NodeSet) Clone() NodeSet { return s.cluster.export(s.bits) }
 
 // Len counts the nodes.
-func (s NodeSet) Len() int { return s.bits.count() }
+func (s NodeSet) Len() int { return s.bits.Count() }
 
 // Has reports whether the named node is a member.
 func (s NodeSet) Has(name string) bool {
@@ -43,7 +54,7 @@ func (s NodeSet) Has(name string) bool {
 		return false
 	}
 	id := s.cluster.idOf(name)
-	return id != noNode && id.word() < len(s.bits) && s.bits.has(id)
+	return id != noNode && id.Word() < len(s.bits) && s.bits.Has(id)
 }
 
 // All yields the nodes by name.
@@ -70,14 +81,14 @@ func (s NodeSet) byName() []nodeID {
 	ids := make([]nodeID, 0, s.Len())
 	if cap(ids) > 0 && 16*cap(ids) > len(s.cluster.order.byName) { // then sorting is the slower way
 		for i := range s.cluster.order.byName {
-			if r := s.cluster.order.at(i); r.id != noNode && r.id.word() < len(s.bits) && s.bits.has(r.id) {
+			if r := s.cluster.order.at(i); r.id != noNode && r.id.Word() < len(s.bits) && s.bits.Has(r.id) {
 				ids = append(ids, r.id)
 			}
 		}
 		return ids
 	}
-	for id := range s.bits.ids() {
-		if s.cluster.all.has(id) {
+	for id := range s.bits.IDs() {
+		if s.cluster.all.Has(id) {
 			ids = append(ids, id)
 		}
 	}
@@ -103,23 +114,23 @@ func (s NodeSet) AppendKey(key []byte) []byte {
 
 // Meets reports whether the sets share a node.
 func (s NodeSet) Meets(other NodeSet) bool {
-	return s.bits[:min(len(s.bits), len(other.bits))].meetsDense(other.bits)
+	return s.bits[:min(len(s.bits), len(other.bits))].MeetsDense(other.bits)
 }
 
 // Within reports whether all of its nodes are in the other set.
 func (s NodeSet) Within(other NodeSet) bool {
 	shared := min(len(s.bits), len(other.bits))
-	return !s.bits[:shared].exceeds(other.bits) && s.bits[shared:].empty()
+	return !s.bits[:shared].Exceeds(other.bits) && s.bits[shared:].Empty()
 }
 
 // And returns the nodes in both sets.
-func (s NodeSet) And(other NodeSet) NodeSet { return s.combine(other, dense.and) }
+func (s NodeSet) And(other NodeSet) NodeSet { return s.combine(other, dense.And) }
 
 // Or returns the nodes in either set.
-func (s NodeSet) Or(other NodeSet) NodeSet { return s.combine(other, dense.or) }
+func (s NodeSet) Or(other NodeSet) NodeSet { return s.combine(other, dense.Or) }
 
 // AndNot returns the nodes of s that are not in other.
-func (s NodeSet) AndNot(other NodeSet) NodeSet { return s.combine(other, dense.andNot) }
+func (s NodeSet) AndNot(other NodeSet) NodeSet { return s.combine(other, dense.AndNot) }
 
 func (s NodeSet) combine(other NodeSet, operation func(a, b dense)) NodeSet {
 	result := make(dense, max(len(s.bits), len(other.bits)))

@@ -6,61 +6,70 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 )
 
-// A Pod is one that takes room on a node, or is nominated to one.
-type Pod struct {
-	*v1.Pod
-	node      *node
-	namespace *namespace
+// An Identity is all that tells one pod from the replicas with which it shares a shape.
+type Identity struct {
+	Name        string
+	UID         types.UID
+	NodeName    string
+	Started     int64 // Unix seconds, or 0 if it has not started
+	Terminating bool  // when the engine was given it
+}
 
-	// What moving a pod needs is copied here, as the object is large and seldom in the processor's cache.
+// A Pod is one that takes room on a node, or is nominated to one. Its field Pod
+// is its shape: the name, UID, node and times in that may be another's.
+type Pod struct {
+	*Identity
+	*shape
+	node        *node
+	slot        int32 // in shape.pods, or unindexed
 	state       podState
 	terminating bool
-	holds       bool // a host port, a disk or a claim
-	mounts      bool // a volume that may count toward a node's limit
-	priority    int32
-	started     int64 // Unix seconds; a pod that has not started is the youngest
-	request     request
-
-	postings      []membership
-	firstPostings [2]membership // spares most pods an allocation
-	terms         []*heldTerm
-	bindings      *[]ClaimBinding // held for as long as the pod is only reserved
 }
 
-func newPod(pod *v1.Pod, state podState) *Pod {
-	p := &Pod{Pod: pod, state: state, terminating: pod.DeletionTimestamp != nil, priority: corehelpers.PodPriority(pod), started: math.MaxInt64}
+const unindexed = -1
+
+// wholePod makes, in one allocation, the record of a pod that is its own shape.
+func (c *Cluster) wholePod(pod *v1.Pod, state podState, nodeName string) *Pod {
+	all := new(struct {
+		pod      Pod
+		identity Identity
+		shape    shape
+	})
+	all.identity = IdentityOf(pod)
+	all.identity.NodeName = nodeName
+	c.compile(&all.shape, pod, state == assumed && c.cycle.compiled == pod)
+	all.pod = Pod{Identity: &all.identity, shape: &all.shape, state: state, terminating: all.identity.Terminating}
+	return &all.pod
+}
+
+// IdentityOf returns a whole pod's identity.
+func IdentityOf(pod *v1.Pod) Identity {
+	id := Identity{Name: pod.Name, UID: pod.UID, NodeName: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
 	if pod.Status.StartTime != nil {
-		p.started = pod.Status.StartTime.Unix()
+		id.Started = cmp.Or(pod.Status.StartTime.Unix(), -1)
 	}
-	for range holdsOf(pod) {
-		p.holds = true
-		break
-	}
-	for i := range pod.Spec.Volumes {
-		p.mounts = p.mounts || mayAttach(&pod.Spec.Volumes[i])
-	}
-	return p
+	return id
 }
 
-// indexed reports whether the rules see the pod: it takes room, on a node that exists.
-func (p *Pod) indexed() bool { return p.postings != nil }
+// started makes a pod that has not started the youngest.
+func (p *Pod) started() int64 { return cmp.Or(p.Started, math.MaxInt64) }
 
-func (p *Pod) heldBindings() []ClaimBinding { return ptr.Deref(p.bindings, nil) }
+func (p *Pod) assumedBindings() []ClaimBinding { return ptr.Deref(p.bindings, nil) }
 
 type podState uint8
 
 const (
 	bound podState = iota
-	reserved
+	assumed
 	nominated
 )
 
-// Node names the node that the pod is on. Unlike spec.nodeName, it is set for a reserved pod.
-func (p *Pod) Node() string { return p.node.name }
+// Node names the node that the pod is on. Unlike spec.nodeName, it is set for an assumed pod.
+func (p *Pod) Node() string { return p.NodeName }
 
 // Pod returns the named pod if it takes room on a node, or nil.
 func (c *Cluster) Pod(namespace, name string) *Pod {
@@ -71,48 +80,48 @@ func (c *Cluster) Pod(namespace, name string) *Pod {
 }
 
 // PodsOn lists the pods that take room on a node, by namespace and name.
-func (c *Cluster) PodsOn(name string) []*Pod {
-	n := c.named[name]
-	if n == nil {
-		return nil
-	}
-	return slices.SortedFunc(slices.Values(n.pods), compareNames)
-}
+func (c *Cluster) PodsOn(name string) []*Pod { return byName(c.find(name).pods) }
 
 // Nominated lists the pods that are nominated to a node, by namespace and name.
-func (c *Cluster) Nominated(name string) []*Pod {
-	n := c.named[name]
-	if n == nil {
-		return nil
-	}
-	return slices.SortedFunc(slices.Values(n.nominated), compareNames)
-}
+func (c *Cluster) Nominated(name string) []*Pod { return byName(c.find(name).nominated) }
+
+func byName(pods []*Pod) []*Pod { return slices.SortedFunc(slices.Values(pods), compareNames) }
 
 func compareNames(a, b *Pod) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// Reserve makes a pod take room on a node, without copying or changing it. It
+// Bind is Apply for a bound pod that has not finished, given as an identity and a shape: a pod
+// with its namespace, labels, spec and statuses. Pods that are given one pointer share all that
+// the engine keeps of it. The engine keeps both pointers, and hands them back in each Pod.
+func (c *Cluster) Bind(like *v1.Pod, id *Identity) {
+	c.selectors.sweep(c)
+	s := c.shapes[like]
+	if s == nil {
+		s = c.compile(&shape{shared: true}, like, false)
+	}
+	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: s, terminating: id.Terminating})
+}
+
+// DeletePod is Delete for a pod in either form.
+func (c *Cluster) DeletePod(namespace, name string) { c.putPod(namespace, name, nil) }
+
+// Reserve assumes that a pod is on a node, without copying or changing it. It
 // returns the claims that must be bound before the pod is, and keeps other pods
 // from their volumes until the reservation ends.
 func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
-	p := newPod(pod, reserved)
+	p := c.wholePod(pod, assumed, nodeName)
 	if p.mounts {
 		p.bindings = new(c.chooseVolumes(pod, nodeName))
 	}
-	if c.cycle.compiled == pod && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
-		p.request = c.cycle.request
-	} else {
-		p.request, _ = compileRequest(pod, withStatus)
-	}
-	c.putPod(pod, p, nodeName)
-	return p.heldBindings()
+	c.putPod(pod.Namespace, pod.Name, p)
+	return p.assumedBindings()
 }
 
 // Release undoes Reserve. It does nothing once the bound pod, or another of the same name, has been applied.
 func (c *Cluster) Release(pod *v1.Pod) {
-	if p := c.lookup(pod.Namespace, pod.Name); p != nil && p.state == reserved && p.UID == pod.UID {
-		c.putPod(pod, nil, "")
+	if p := c.lookup(pod.Namespace, pod.Name); p != nil && p.state == assumed && p.UID == pod.UID {
+		c.DeletePod(pod.Namespace, pod.Name)
 	}
 }
 
@@ -124,91 +133,84 @@ func (c *Cluster) lookup(namespace, name string) *Pod {
 }
 
 func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
-	if !exists || pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed {
-		c.putPod(pod, nil, "")
-		return
+	var old, p *Pod
+	if exists && pod.Spec.NodeName == "" {
+		old = c.lookup(pod.Namespace, pod.Name)
 	}
-	state, nodeName := bound, pod.Spec.NodeName
-	var bindings *[]ClaimBinding
-	if nodeName == "" {
-		old := c.lookup(pod.Namespace, pod.Name)
-		switch {
-		case old != nil && old.state == reserved && old.UID == pod.UID:
-			state, bindings, nodeName = reserved, old.bindings, old.node.name
-		case pod.Status.NominatedNodeName != "":
-			state, nodeName = nominated, pod.Status.NominatedNodeName
-		default:
-			c.putPod(pod, nil, "")
-			return
-		}
+	switch {
+	case !exists || pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed:
+	case pod.Spec.NodeName != "":
+		p = c.wholePod(pod, bound, pod.Spec.NodeName)
+	case old != nil && old.state == assumed && old.UID == pod.UID:
+		p = c.wholePod(pod, assumed, old.NodeName)
+		p.bindings = old.bindings
+	case pod.Status.NominatedNodeName != "":
+		p = c.wholePod(pod, nominated, pod.Status.NominatedNodeName)
 	}
-	p := newPod(pod, state)
-	p.bindings = bindings
-	p.request, _ = compileRequest(pod, withStatus)
-	c.putPod(pod, p, nodeName)
+	c.putPod(pod.Namespace, pod.Name, p)
 }
 
 // Terminate marks a pod that takes room as on its way out. Applying a copy that has
 // a deletion time does the same, but takes the pod out of every index and puts it back.
-func (c *Cluster) Terminate(pod *v1.Pod) {
-	p := c.Pod(pod.Namespace, pod.Name)
+func (c *Cluster) Terminate(namespace, name string) {
+	p := c.Pod(namespace, name)
 	if p == nil || p.terminating {
 		return
 	}
-	c.setTerminating(p, true)
+	c.setTerminating(p, true, -1)
 	if c.journal.Open() > 0 {
-		c.journal.Add(func() { c.setTerminating(p, false) })
+		c.journal.Add(func() { c.setTerminating(p, false, +1) })
 	}
 }
 
 // setTerminating repairs the only counts that leave terminating pods out.
-func (c *Cluster) setTerminating(p *Pod, terminating bool) {
-	if p.terminating = terminating; !p.indexed() {
+func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
+	if p.terminating = terminating; p.slot == unindexed {
 		return
 	}
-	sign := +1
-	if terminating {
-		sign = -1
-	}
-	for s := range c.near(p) {
+	for s := range c.near(p.shape) {
 		if s.living && s.counted && s.matches(p.namespace, p.Labels) {
 			s.census.adjust(p.node.id, sign)
 		}
 	}
 }
 
-// putPod replaces whatever has the pod's name with p, which may be nil.
-func (c *Cluster) putPod(pod *v1.Pod, p *Pod, nodeName string) {
-	old := c.swapPod(pod, p, nodeName)
-	switch {
-	case c.journal.Open() == 0:
-	case old != nil:
-		c.journal.Add(func() { c.swapPod(pod, old, old.node.name) })
-	case p != nil:
-		c.journal.Add(func() { c.swapPod(pod, nil, "") })
+// putPod replaces whatever has a name with p, which may be nil.
+func (c *Cluster) putPod(namespace, name string, p *Pod) {
+	if old := c.swapPod(namespace, name, p); c.journal.Open() > 0 && old != p {
+		c.journal.Add(func() { c.swapPod(namespace, name, old) })
 	}
 }
 
-func (c *Cluster) swapPod(pod *v1.Pod, p *Pod, nodeName string) (old *Pod) {
-	ns := c.namespaceNamed(pod.Namespace)
-	if old = store(ns.pods, pod.Name, p, p != nil); old != nil {
+func (c *Cluster) swapPod(namespace, name string, p *Pod) (old *Pod) {
+	// Most pods have just been decided, and then their namespace and node are at hand, unless they have gone since.
+	ns := c.cycle.namespace
+	if ns == nil || ns.name != namespace || len(ns.pods) == 0 {
+		ns = c.namespaceNamed(namespace)
+	}
+	if old = store(&ns.pods, name, p, p != nil); old != nil {
 		c.leave(old)
 	}
 	if p == nil {
 		c.dropIfEmpty(ns)
 		return old
 	}
-	p.namespace, p.node = ns, c.nodeNamed(nodeName)
+	if p.namespace, p.node, p.slot = ns, c.cycle.chosen, unindexed; p.node == nil || p.node.object == nil || p.node.name != p.NodeName {
+		p.node = c.nodeNamed(p.NodeName)
+	}
 	c.enter(p)
 	return old
 }
 
 func (c *Cluster) enter(p *Pod) {
+	if p.users++; p.users == 1 && p.shared {
+		store(&c.shapes, p.Pod, p.shape, true)
+	}
 	n := p.node
 	if p.state == nominated {
 		n.nominated = append(n.nominated, p)
 		if n.object != nil {
-			c.nominated.add(n.id)
+			c.nominated.Add(n.id)
 		}
 		return
 	}
@@ -220,10 +222,13 @@ func (c *Cluster) enter(p *Pod) {
 }
 
 func (c *Cluster) leave(p *Pod) {
+	if p.users--; p.users == 0 && p.shared {
+		delete(c.shapes, p.Pod)
+	}
 	n := p.node
 	if p.state == nominated {
 		if n.nominated = without(n.nominated, p); len(n.nominated) == 0 && n.object != nil {
-			c.nominated.remove(n.id)
+			c.nominated.Remove(n.id)
 		}
 	} else {
 		n.pods = without(n.pods, p)
@@ -237,22 +242,30 @@ func (c *Cluster) leave(p *Pod) {
 
 // index makes a pod on an existing node visible to the rules.
 func (c *Cluster) index(p *Pod) {
-	c.holdTerms(p)
-	c.post(p)
+	if len(p.pods) == 0 {
+		c.internTerms(p.shape)
+		c.post(p.shape)
+	}
+	p.slot, p.pods = int32(len(p.pods)), append(p.pods, p)
 	c.account(p, +1)
 	c.setLowest(p.node, min(p.node.lowest, p.priority))
 }
 
 func (c *Cluster) unindex(p *Pod) {
-	c.releaseTerms(p)
-	c.unpost(p)
 	c.account(p, -1)
+	last := len(p.pods) - 1
+	p.pods[last].slot = p.slot
+	p.pods[p.slot], p.pods[last] = p.pods[last], nil
+	if p.slot, p.pods = unindexed, p.pods[:last]; last == 0 {
+		p.terms = nil
+		c.unpost(p.shape)
+	}
 	if p.priority > p.node.lowest {
 		return
 	}
 	least := int32(noPriority)
 	for _, other := range p.node.pods {
-		if other.indexed() {
+		if other.slot != unindexed {
 			if least = min(least, other.priority); least == p.priority {
 				break
 			}
@@ -263,10 +276,16 @@ func (c *Cluster) unindex(p *Pod) {
 
 func (c *Cluster) account(p *Pod, sign int) {
 	id := p.node.id
+	c.recount(p, sign)
+	for _, t := range p.terms {
+		if t.holders.adjust(id, sign); t.holders.empty() {
+			t.selector.terms = without(t.selector.terms, t)
+		}
+	}
 	c.resources.charge(id, &p.request, int64(sign))
 	c.order.setPods(id, int(c.resources.pods.requested[id]))
 	if p.holds {
-		for h := range holdsOf(p.Pod) {
+		for _, h := range c.holds.holdsOf(p.Pod, p.Name) {
 			c.holds.adjust(h, id, sign)
 		}
 	}

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // PodTerms are a pod's affinity and anti-affinity terms.
@@ -60,8 +63,8 @@ const (
 	preference
 )
 
-func (c *Cluster) holdTerms(p *Pod) {
-	if p.Spec.Affinity == nil {
+func (c *Cluster) internTerms(p *shape) {
+	if a := p.Spec.Affinity; a == nil || a.PodAffinity == nil && a.PodAntiAffinity == nil {
 		return
 	}
 	hold := func(term *v1.PodAffinityTerm, kind termKind, weight int32) {
@@ -70,7 +73,6 @@ func (c *Cluster) holdTerms(p *Pod) {
 		if i < 0 {
 			i, s.terms = len(s.terms), append(s.terms, &heldTerm{termEffect: effect, selector: s})
 		}
-		s.terms[i].holders.adjust(p.node.id, +1)
 		p.terms = append(p.terms, s.terms[i])
 	}
 	terms := TermsOf(&p.Spec)
@@ -83,36 +85,25 @@ func (c *Cluster) holdTerms(p *Pod) {
 	terms.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) { hold(term, preference, weight) })
 }
 
-func (c *Cluster) releaseTerms(p *Pod) {
-	for _, t := range p.terms {
-		if t.holders.adjust(p.node.id, -1); t.holders.empty() {
-			t.selector.terms = without(t.selector.terms, t)
-		}
-	}
-	p.terms = nil
-}
-
 // podAffinity is where the pods are that a newcomer's required terms select,
 // and those whose required anti-affinity selects it.
 type podAffinity struct {
 	PodTerms
 	wanted    *selector // a pod counts only if it matches all affinity terms
 	selfMatch bool
-	near      []termTally
-	avoided   []termTally
-	repelling []termTally
+	near      []termCounts
+	avoided   []termCounts
+	repelling []termCounts
 }
 
-type termTally struct {
-	tally
+type termCounts struct {
+	domainCounts
 	cause    Cause
 	selector *selector
 }
 
-func (a *podAffinity) active() bool { return len(a.near)+len(a.avoided)+len(a.repelling) > 0 }
-
-// first reports whether the pod may found its group, given how many pods the affinity terms have counted.
-func (a *podAffinity) first(counted int) bool { return counted == 0 && a.selfMatch }
+// mayGoFirst reports whether the pod may be the first of its kind, given how many pods the affinity terms have counted.
+func (a *podAffinity) mayGoFirst(counted int) bool { return counted == 0 && a.selfMatch }
 
 func (a *podAffinity) counted() (pods int) {
 	for i := range a.near {
@@ -121,11 +112,11 @@ func (a *podAffinity) counted() (pods int) {
 	return pods
 }
 
-func (cy *cycle) preparePodAffinity() {
+func (cy *cycle) preparePodAffinity() bool {
 	a := &cy.affinity
 	a.PodTerms, a.near, a.avoided, a.repelling = TermsOf(&cy.pod.Spec), a.near[:0], a.avoided[:0], a.repelling[:0]
-	tallied := func(reason Reason, index int, key string, s *selector, pods *census) termTally {
-		return termTally{cy.tally(pods, cy.topology(key), nil), Cause{Reason: reason, Index: index, TopologyKey: key}, s}
+	counted := func(reason Reason, index int, key string, s *selector, pods *census) termCounts {
+		return termCounts{cy.countByDomain(pods, cy.topology(key), nil), Cause{Reason: reason, Index: index, TopologyKey: key}, s}
 	}
 	if len(a.Affinity) > 0 {
 		draft := cy.selectors.drafts(len(a.Affinity))
@@ -135,34 +126,35 @@ func (cy *cycle) preparePodAffinity() {
 		a.wanted = cy.intern(draft, false)
 		a.selfMatch = a.wanted.matches(cy.namespace, cy.pod.Labels)
 		for i := range a.Affinity {
-			a.near = append(a.near, tallied(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, a.wanted, cy.count(a.wanted)))
+			a.near = append(a.near, counted(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, a.wanted, cy.count(a.wanted)))
 		}
 	}
 	for i := range a.Anti {
 		s := cy.selectorOfTerm(cy.pod.Namespace, &a.Anti[i])
-		a.avoided = append(a.avoided, tallied(PodAntiAffinity, i, a.Anti[i].TopologyKey, s, cy.count(s)))
+		a.avoided = append(a.avoided, counted(PodAntiAffinity, i, a.Anti[i].TopologyKey, s, cy.count(s)))
 	}
 	for _, s := range cy.watching {
 		for _, held := range s.terms {
 			if held.kind != requiredAnti {
 				continue
 			}
-			if t := tallied(RepelledByRunningPod, 0, held.topologyKey, s, &held.holders); t.pods > 0 {
+			if t := counted(RepelledByRunningPod, 0, held.topologyKey, s, &held.holders); t.pods > 0 {
 				a.repelling = append(a.repelling, t)
 			}
 		}
 	}
+	return len(a.near)+len(a.avoided)+len(a.repelling) > 0
 }
 
 func (cy *cycle) filterPodAffinity() {
 	a := &cy.affinity
 	for i := range a.near {
-		t, passing := &a.near[i], cy.scratch.empty()
-		if a.first(a.counted()) && t.key != nil {
+		t, passing := &a.near[i], cy.scratch.Empty()
+		if a.mayGoFirst(a.counted()) && t.key != nil {
 			copy(passing, t.key.has)
 		}
 		for _, b := range t.bands {
-			passing.include(b.nodes)
+			passing.Include(b.nodes)
 		}
 		cy.keep(t.cause, passing)
 	}
@@ -174,21 +166,76 @@ func (cy *cycle) filterPodAffinity() {
 	}
 }
 
-func (cy *cycle) scorePodAffinity(p *partition) bool {
+var podAffinityHooks = dryRunHooks{
+	reset: func(t *dryRun) {
+		t.wanted, t.repelling, t.avoided = 0, 0, nodeset.Zeroed(t.avoided, len(t.affinity.avoided))
+	},
+	move:  (*dryRun).moveAffinity,
+	check: (*dryRun).checkPodAffinity,
+	dropFragile: func(cy *cycle) { // the pod that leaves may be the one that the newcomer wants to be near
+		if len(cy.affinity.near) > 0 {
+			for _, b := range cy.count(cy.affinity.wanted).bands {
+				cy.alive.Exclude(b.nodes)
+			}
+		}
+	},
+}
+
+func (t *dryRun) moveAffinity(p *Pod, sign int) {
+	a := &t.affinity
+	if len(a.near) > 0 && a.wanted.matches(p.namespace, p.Labels) {
+		t.wanted += sign
+	}
+	for i := range a.avoided {
+		if a.avoided[i].selector.matches(p.namespace, p.Labels) {
+			t.avoided[i] += sign
+		}
+	}
+	anti := TermsOf(&p.Spec).Anti
+	for i := range anti {
+		if _, covered := t.node.object.Labels[anti[i].TopologyKey]; covered && t.TermMatches(p.Namespace, &anti[i], t.pod) {
+			t.repelling += sign
+		}
+	}
+}
+
+func (t *dryRun) checkPodAffinity() {
+	a, id := &t.affinity, t.node.id
+	first := a.mayGoFirst(a.counted() + t.wanted*len(a.near))
+	for i := range a.near {
+		if n := &a.near[i]; !n.covers(id) || n.at(id)+t.wanted <= 0 && !first {
+			t.object(n.cause)
+		}
+	}
+	for i := range a.avoided {
+		if n := &a.avoided[i]; n.covers(id) && n.at(id)+t.avoided[i] > 0 {
+			t.object(n.cause)
+		}
+	}
+	repelling := t.repelling
+	for i := range a.repelling {
+		repelling += a.repelling[i].at(id)
+	}
+	if repelling > 0 {
+		t.object(Cause{Reason: RepelledByRunningPod})
+	}
+}
+
+func (cy *cycle) scorePodAffinity(p *scoresum.Partition) bool {
 	a := &cy.affinity
-	if cy.profile.ignoreOthersPreference && len(a.PreferredAffinity)+len(a.PreferredAnti) == 0 {
+	if cy.profile.IgnoreOthersPreference && len(a.PreferredAffinity)+len(a.PreferredAnti) == 0 {
 		return false
 	}
 	weigh := func(pods *census, key string, weight int32) {
-		t := cy.tally(pods, cy.topology(key), nil)
+		t := cy.countByDomain(pods, cy.topology(key), nil)
 		if len(t.bands) == 0 {
 			return
 		}
-		term := p.newTerm(0)
+		term := p.NewTerm(0)
 		for _, b := range t.bands {
-			term.raise(b.nodes, float64(b.count)*float64(weight))
+			term.Raise(b.nodes, float64(b.count)*float64(weight))
 		}
-		p.foldLast()
+		p.FoldLast()
 	}
 	a.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) {
 		weigh(cy.count(cy.selectorOfTerm(cy.pod.Namespace, term)), term.TopologyKey, weight)
@@ -197,19 +244,19 @@ func (cy *cycle) scorePodAffinity(p *partition) bool {
 		for _, held := range s.terms {
 			if held.kind == preference {
 				weigh(&held.holders, held.topologyKey, held.weight)
-			} else if held.kind == requiredAffinity && cy.profile.hardAffinityWeight > 0 {
-				weigh(&held.holders, held.topologyKey, cy.profile.hardAffinityWeight)
+			} else if held.kind == requiredAffinity && cy.profile.HardAffinityWeight > 0 {
+				weigh(&held.holders, held.topologyKey, cy.profile.HardAffinityWeight)
 			}
 		}
 	}
-	if len(p.terms) == 0 {
+	if len(p.Terms) == 0 {
 		return false
 	}
-	p.normalise(func(raw float64, all span) int64 {
-		if all.most == all.least {
+	p.Normalise(func(raw float64, all scoresum.Span) int64 {
+		if all.Most == all.Least {
 			return 0
 		}
-		return int64(maxScore * ((raw - all.least) / (all.most - all.least)))
+		return int64(scoresum.MaxScore * ((raw - all.Least) / (all.Most - all.Least)))
 	})
 	return true
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// A posting joins one label to the pods that carry it and to the selectors
+// A posting joins one label to the shapes that carry it and to the selectors
 // that need it. So a new selector meets only the pods that could match it, and
 // a new pod only the selectors, however many labels are unique to one pod.
 type posting struct {
 	index     *postings
 	label     label
-	pods      []*Pod
+	shapes    []*shape
 	selectors []*selector
 }
 
@@ -31,7 +31,7 @@ const (
 	facets
 )
 
-// A membership is a pod's place in a posting.
+// A membership is a shape's place in a posting.
 type membership struct {
 	posting *posting
 	slot    int
@@ -58,18 +58,15 @@ const fewKeys = 6
 
 func (k *listedKeys) has(key string) bool { return k.all || slices.Contains(k.few, key) }
 
-func (p *posting) unused() bool { return len(p.pods) == 0 && len(p.selectors) == 0 }
+func (p *posting) unused() bool { return len(p.shapes) == 0 && len(p.selectors) == 0 }
 
 func (ps *postings) empty() bool { return len(ps.byLabel) == 0 && ps.every.unused() }
 
 func (ps *postings) of(l label) *posting {
 	p := ps.byLabel[l]
 	if p == nil {
-		if ps.byLabel == nil {
-			ps.byLabel = map[label]*posting{}
-		}
 		p = &posting{index: ps, label: l}
-		ps.byLabel[l] = p
+		store(&ps.byLabel, l, p, true)
 	}
 	return p
 }
@@ -121,8 +118,8 @@ func (ps *postings) list(f facet, key string) {
 		added = listedKeys{all: true}
 		ps.keys[f] = added
 	}
-	enter := func(pods []*Pod) {
-		for _, p := range pods {
+	enter := func(shapes []*shape) {
+		for _, p := range shapes {
 			added.each(f, p.namespace, p.Labels, func(l label) {
 				if !before.has(l.key) {
 					p.join(ps.of(l))
@@ -130,9 +127,9 @@ func (ps *postings) list(f facet, key string) {
 			})
 		}
 	}
-	enter(ps.every.pods)
+	enter(ps.every.shapes)
 	for _, ns := range ps.namespaces {
-		enter(ns.postings.every.pods)
+		enter(ns.postings.every.shapes)
 	}
 }
 
@@ -194,7 +191,7 @@ func (ps *postings) rare(cl *clause) (best need, found bool) {
 			crowd := 0
 			for l := range n.labels() {
 				if p := ps.byLabel[l]; p != nil {
-					crowd += len(p.pods) + selectorWeight*len(p.selectors)
+					crowd += len(p.shapes) + selectorWeight*len(p.selectors)
 				}
 			}
 			if crowd < least {
@@ -205,48 +202,46 @@ func (ps *postings) rare(cl *clause) (best need, found bool) {
 	return best, best.requirement != nil
 }
 
-func (p *Pod) join(to *posting) {
-	p.postings = append(p.postings, membership{to, len(to.pods)})
-	to.pods = append(to.pods, p)
+func (p *shape) join(to *posting) {
+	p.postings = append(p.postings, membership{to, len(to.shapes)})
+	to.shapes = append(to.shapes, p)
 }
 
-// post enters a pod under its labels and in the counts of the selectors that match it.
-func (c *Cluster) post(p *Pod) {
+// post enters a shape under its labels.
+func (c *Cluster) post(p *shape) {
 	p.postings = p.firstPostings[:0]
 	p.join(&p.namespace.postings.every)
 	for _, ps := range [...]*postings{&p.namespace.postings, &c.selectors.anywhere} {
 		ps.eachLabel(p.namespace, p.Labels, func(l label) { p.join(ps.of(l)) })
 	}
-	c.recount(p, +1)
 }
 
-func (c *Cluster) unpost(p *Pod) {
-	c.recount(p, -1)
+func (c *Cluster) unpost(p *shape) {
 	for _, m := range p.postings {
-		from, last := m.posting, len(m.posting.pods)-1
-		moved := from.pods[last]
+		from, last := m.posting, len(m.posting.shapes)-1
+		moved := from.shapes[last]
 		for i := range moved.postings {
 			if moved.postings[i].posting == from {
 				moved.postings[i].slot = m.slot
 			}
 		}
-		from.pods[m.slot], from.pods[last] = moved, nil
-		from.pods = from.pods[:last]
+		from.shapes[m.slot], from.shapes[last] = moved, nil
+		from.shapes = from.shapes[:last]
 		from.dropIfUnused()
 	}
 	p.postings, p.firstPostings = nil, [2]membership{}
 }
 
 func (c *Cluster) recount(p *Pod, sign int) {
-	for s := range c.near(p) {
+	for s := range c.near(p.shape) {
 		if s.counted && s.counts(p) {
 			s.census.adjust(p.node.id, sign)
 		}
 	}
 }
 
-// near yields the selectors that could match a posted pod.
-func (c *Cluster) near(p *Pod) iter.Seq[*selector] {
+// near yields the selectors that could match a posted shape.
+func (c *Cluster) near(p *shape) iter.Seq[*selector] {
 	return func(yield func(*selector) bool) {
 		for i := 0; i <= len(p.postings); i++ {
 			from := &c.selectors.anywhere.every

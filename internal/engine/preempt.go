@@ -7,10 +7,13 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
-// A rehearsal is what preempting on one node would cost.
-type rehearsal struct {
+// A preemption is what preempting on one node would cost.
+type preemption struct {
 	victims     int // zero if evictions cannot make room
 	violations  int // victims that a disruption budget protects
 	topPriority int32
@@ -19,8 +22,8 @@ type rehearsal struct {
 	objections  []string // if evictions cannot make room: what still stands in the way
 }
 
-// compare puts the cheaper rehearsal first.
-func (r *rehearsal) compare(other *rehearsal) int {
+// compare puts the cheaper preemption first.
+func (r *preemption) compare(other *preemption) int {
 	switch {
 	case r.violations != other.violations:
 		return cmp.Compare(r.violations, other.violations)
@@ -34,10 +37,10 @@ func (r *rehearsal) compare(other *rehearsal) int {
 	return cmp.Compare(other.earliest, r.earliest)
 }
 
-// rehearsals keeps, for one priority and size of request, the outcome on nodes
+// preemptions keeps, for one priority and size of request, the outcome on nodes
 // where only resources are in the way. That depends on nothing but the node.
-type rehearsals struct {
-	outcomes []rehearsal
+type preemptions struct {
+	outcomes []preemption
 	fresh    dense
 	leaders  []leader // by block
 	seen     uint64   // position in the change log
@@ -49,44 +52,44 @@ type leader struct {
 	id    nodeID
 }
 
-type rehearsalKey struct {
+type preemptionKey struct {
 	priority int32
 	demands  string
 }
 
-const maxRehearsals = 16
+const maxKeptPreemptions = 16
 
 // eviction is scratch space for choosing victims.
 type eviction struct {
 	lower, victims []*Pod
 	protected      []bool // by position in lower
-	spent          map[*budget]int32
+	spent          map[*pdb]int32
 }
 
 // preempt completes a failed decision. Curable nodes are those where evictions might help.
 func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
-	if cy.profile.preempts {
+	if cy.profile.Preempts {
 		failure.Ineligible = cy.ineligible(curable)
 	}
-	if !cy.profile.preempts || failure.Ineligible != "" {
-		failure.KeepNomination = cy.profile.preempts
+	if !cy.profile.Preempts || failure.Ineligible != "" {
+		failure.KeepNomination = cy.profile.Preempts
 		return Decision{Failure: failure}
 	}
-	candidates := cy.scratch.empty()
+	candidates := cy.scratch.Empty()
 	for priority, nodes := range cy.byLowest {
 		if priority < cy.priority {
-			candidates.include(*nodes)
+			candidates.Include(*nodes)
 		}
 	}
-	if candidates.intersect(candidates, curable) {
+	if candidates.Intersect(candidates, curable) {
 		if id := cy.cheapest(candidates, failure); id != noNode {
-			cy.rehearse(id, false)
+			cy.selectVictims(id, false)
 			victims := slices.SortedFunc(slices.Values(cy.eviction.victims), moreImportant)
 			return Decision{Node: cy.nodes[id].name, Victims: victims, Failure: failure}
 		}
 	}
-	helpful := curable.count()
-	failure.Preemption = addCount(failure.Preemption, "No preemption victims found for incoming pod", helpful-candidates.count())
+	helpful := curable.Count()
+	failure.Preemption = addCount(failure.Preemption, "No preemption victims found for incoming pod", helpful-candidates.Count())
 	failure.Preemption = addCount(failure.Preemption, "Preemption is not helpful for scheduling", cy.size-helpful)
 	return Decision{Failure: failure}
 }
@@ -95,7 +98,7 @@ func (cy *cycle) ineligible(curable dense) string {
 	if policy := cy.pod.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever {
 		return "not eligible due to preemptionPolicy=Never."
 	}
-	if id := cy.nominatedID(); id != noNode && curable.has(id) {
+	if id := cy.nominatedID(); id != noNode && curable.Has(id) {
 		for _, p := range cy.nodes[id].pods {
 			if p.priority < cy.priority && preempted(p) {
 				return "not eligible due to a terminating pod on the nominated node."
@@ -114,10 +117,10 @@ func preempted(p *Pod) bool {
 // cheapest returns the best of all candidate nodes. If evictions help on none,
 // it returns noNode and notes in the failure what stands in the way.
 func (cy *cycle) cheapest(candidates dense, failure *Failure) nodeID {
-	plain, kept := cy.onlyShortOfResources(candidates), cy.keptRehearsals()
+	plain, kept := cy.onlyShortOfResources(candidates), cy.keptPreemptions()
 	best := candidate{id: noNode}
 	var objections []Count
-	note := func(r *rehearsal) {
+	note := func(r *preemption) {
 		for _, text := range r.objections {
 			objections = addCount(objections, text, 1)
 		}
@@ -127,13 +130,13 @@ func (cy *cycle) cheapest(candidates dense, failure *Failure) nodeID {
 			cy.consider(&best, &kept.outcomes[id], id)
 		}
 	}
-	for id := range cy.scratch.without(candidates, plain).ids() {
-		r := cy.rehearse(id, false)
+	for id := range cy.scratch.Without(candidates, plain).IDs() {
+		r := cy.selectVictims(id, false)
 		cy.consider(&best, &r, id)
 		note(&r)
 	}
 	if best.id == noNode {
-		for id := range plain.ids() {
+		for id := range plain.IDs() {
 			note(&kept.outcomes[id])
 		}
 		failure.Preemption = objections
@@ -142,21 +145,21 @@ func (cy *cycle) cheapest(candidates dense, failure *Failure) nodeID {
 }
 
 type candidate struct {
-	rehearsal
+	preemption
 	id nodeID
 }
 
-func (cy *cycle) consider(best *candidate, r *rehearsal, id nodeID) {
+func (cy *cycle) consider(best *candidate, r *preemption, id nodeID) {
 	if r.victims == 0 {
 		return
 	}
-	if order := r.compare(&best.rehearsal); best.id == noNode || order < 0 || order == 0 && cy.order.key[id] < cy.order.key[best.id] {
+	if order := r.compare(&best.preemption); best.id == noNode || order < 0 || order == 0 && cy.order.key[id] < cy.order.key[best.id] {
 		*best = candidate{*r, id}
 	}
 }
 
 // leaderOf brings the kept outcomes of some nodes of a block up to date, and returns the cheapest.
-func (cy *cycle) leaderOf(kept *rehearsals, w int, word uint64) nodeID {
+func (cy *cycle) leaderOf(kept *preemptions, w int, word uint64) nodeID {
 	if word == 0 {
 		return noNode
 	}
@@ -165,10 +168,10 @@ func (cy *cycle) leaderOf(kept *rehearsals, w int, word uint64) nodeID {
 	}
 	best := candidate{id: noNode}
 	for rest := word; rest != 0; rest &= rest - 1 {
-		id := lowest(w, rest)
-		if !kept.fresh.has(id) {
-			kept.outcomes[id] = cy.rehearse(id, true)
-			kept.fresh.add(id)
+		id := nodeset.Lowest(w, rest)
+		if !kept.fresh.Has(id) {
+			kept.outcomes[id] = cy.selectVictims(id, true)
+			kept.fresh.Add(id)
 		}
 		cy.consider(&best, &kept.outcomes[id], id)
 	}
@@ -179,30 +182,26 @@ func (cy *cycle) leaderOf(kept *rehearsals, w int, word uint64) nodeID {
 // onlyShortOfResources lends the nodes where no rule but resources can turn the pod down, whoever leaves.
 func (cy *cycle) onlyShortOfResources(among dense) dense {
 	cy.start(nothing, among)
-	for _, plugin := range cy.profile.filters {
-		if plugin != NodeResourcesFit {
+	for _, plugin := range cy.active {
+		if plugin != profile.NodeResourcesFit {
 			cy.run(plugin)
 		}
+		if hooks := filters[plugin].dryRun; hooks != nil && hooks.dropFragile != nil {
+			hooks.dropFragile(cy)
+		}
 	}
-	cy.alive.exclude(cy.nominated)
-	// Losing a pod can hurt if the newcomer wants to be near it, or shares its volume on a node near its limit.
-	if len(cy.affinity.near) > 0 {
-		cy.alive.excludeAll(cy.count(cy.affinity.wanted))
-	}
-	for _, d := range cy.limitingDrivers() {
-		cy.alive.andNot(cy.nearLimit(d))
-	}
+	cy.alive.Exclude(cy.nominated)
 	return cy.alive
 }
 
-func (cy *cycle) keptRehearsals() *rehearsals {
+func (cy *cycle) keptPreemptions() *preemptions {
 	var demands []byte
 	for _, d := range cy.demands {
 		demands = binary.AppendVarint(appendString(demands, string(d.name)), d.amount)
 	}
-	kept, found := cy.rehearsed.get(rehearsalKey{cy.priority, string(demands)}, maxRehearsals)
-	kept.outcomes, kept.leaders = extend(kept.outcomes, len(cy.nodes)), extend(kept.leaders, len(cy.all))
-	if kept.fresh = extend(kept.fresh, len(cy.all)); !found || !cy.changes.replay(&kept.seen, kept.fresh.remove) {
+	kept, found := cy.preemptions.get(preemptionKey{cy.priority, string(demands)}, maxKeptPreemptions)
+	kept.outcomes, kept.leaders = nodeset.Extend(kept.outcomes, len(cy.nodes)), nodeset.Extend(kept.leaders, len(cy.all))
+	if kept.fresh = nodeset.Extend(kept.fresh, len(cy.all)); !found || !cy.changes.replay(&kept.seen, kept.fresh.Remove) {
 		clear(kept.fresh)
 		kept.seen = cy.changes.count
 	}
@@ -210,16 +209,18 @@ func (cy *cycle) keptRehearsals() *rehearsals {
 }
 
 func moreImportant(a, b *Pod) int {
-	if order := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.started, b.started)); order != 0 {
-		return order
+	if a.priority != b.priority {
+		return cmp.Compare(b.priority, a.priority)
+	} else if a.Started != b.Started {
+		return cmp.Compare(a.started(), b.started())
 	}
 	return compareNames(a, b)
 }
 
-// rehearse takes all pods of lower priority off a node, then puts back as many
+// selectVictims takes all pods of lower priority off a node, then puts back as many
 // as it can. It leaves the rest in cy.eviction.victims.
-func (cy *cycle) rehearse(id nodeID, onlyResources bool) (r rehearsal) {
-	t, e := &cy.trial, &cy.eviction
+func (cy *cycle) selectVictims(id nodeID, onlyResources bool) (r preemption) {
+	t, e := &cy.dryRun, &cy.eviction
 	t.reset(cy, cy.nodes[id], onlyResources)
 	e.lower, e.victims = e.lower[:0], e.victims[:0]
 	for _, p := range t.node.pods {
@@ -228,7 +229,7 @@ func (cy *cycle) rehearse(id nodeID, onlyResources bool) (r rehearsal) {
 			t.move(p, -1)
 		}
 	}
-	for _, why := range t.verdict() {
+	for _, why := range t.objectionsEitherWay() {
 		r.objections = append(r.objections, why.Text())
 	}
 	if len(r.objections) > 0 {
@@ -241,7 +242,7 @@ func (cy *cycle) rehearse(id nodeID, onlyResources bool) (r rehearsal) {
 			if e.protected[i] != protected {
 				continue
 			}
-			if t.move(p, +1); len(t.verdict()) > 0 {
+			if t.move(p, +1); len(t.objectionsEitherWay()) > 0 {
 				t.move(p, -1)
 				e.victims = append(e.victims, p)
 				r.addVictim(p, protected)
@@ -251,9 +252,9 @@ func (cy *cycle) rehearse(id nodeID, onlyResources bool) (r rehearsal) {
 	return r
 }
 
-func (r *rehearsal) addVictim(p *Pod, protected bool) {
-	if r.victims == 0 || p.priority > r.topPriority || p.priority == r.topPriority && p.started < r.earliest {
-		r.topPriority, r.earliest = p.priority, p.started
+func (r *preemption) addVictim(p *Pod, protected bool) {
+	if r.victims == 0 || p.priority > r.topPriority || p.priority == r.topPriority && p.started() < r.earliest {
+		r.topPriority, r.earliest = p.priority, p.started()
 	}
 	r.victims++
 	r.prioritySum += int64(p.priority) - math.MinInt32 // never negative, so that more victims cost more
@@ -266,24 +267,21 @@ func (r *rehearsal) addVictim(p *Pod, protected bool) {
 // kube-scheduler, the most important pods spend it first, even if they then stay.
 func (cy *cycle) markProtected() {
 	e := &cy.eviction
-	e.protected = zeroed(e.protected, len(e.lower))
+	e.protected = nodeset.Zeroed(e.protected, len(e.lower))
 	clear(e.spent)
 	for i, p := range e.lower {
-		if len(p.namespace.budgets) == 0 || len(p.Labels) == 0 {
+		if len(p.namespace.pdbs) == 0 || len(p.Labels) == 0 {
 			continue
 		}
-		for s := range cy.near(p) {
-			if len(s.budgets) == 0 || !s.matches(p.namespace, p.Labels) {
+		for s := range cy.near(p.shape) {
+			if len(s.pdbs) == 0 || !s.matches(p.namespace, p.Labels) {
 				continue
 			}
-			for _, b := range s.budgets {
+			for _, b := range s.pdbs {
 				if _, counted := b.object.Status.DisruptedPods[p.Name]; counted {
 					continue
 				}
-				if e.spent == nil {
-					e.spent = map[*budget]int32{}
-				}
-				e.spent[b]++
+				store(&e.spent, b, e.spent[b]+1, true)
 				e.protected[i] = e.protected[i] || e.spent[b] > b.object.Status.DisruptionsAllowed
 			}
 		}

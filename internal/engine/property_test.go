@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/fixture"
+
+	"github.com/berth-scheduler/berth/internal/engine"
 )
 
 // forSeeds runs a subtest for each seed. BERTH_SEEDS overrides how many there are.
@@ -168,6 +170,10 @@ func TestQueriesEqualTwin(t *testing.T) {
 
 func keysOf[T metav1.Object](objects []T) (keys []string) {
 	for _, o := range objects {
+		if p, ok := any(o).(*engine.Pod); ok {
+			keys = append(keys, p.Namespace+"/"+p.Name)
+			continue
+		}
 		keys = append(keys, keyOf(o))
 	}
 	return keys

@@ -7,6 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // Eligible returns the nodes that pass the pod's nodeName, nodeSelector, required
@@ -30,20 +32,22 @@ func (c *Cluster) eligible(pod *v1.Pod) dense {
 	cy := c.bareCycle(pod)
 	cy.prepareNodeAffinity()
 	cy.start(nothing, cy.orAll(cy.affine))
-	cy.filterNodeName()
+	if cy.prepareNodeName() {
+		cy.filterNodeName()
+	}
 	cy.keepTolerated(cy.alive)
 	return cy.alive
 }
 
 // Matching returns the nodes that pass a nodeSelector and a required node affinity. Either may be nil.
 func (c *Cluster) Matching(nodeSelector map[string]string, required *v1.NodeSelector) NodeSet {
-	c.scratch.reset(len(c.all))
+	c.scratch.Reset(len(c.all))
 	return c.export(c.orAll(c.matchPlacement(nodeSelector, required)))
 }
 
 // Selected returns the nodes whose labels match a selector, which must not be nil.
 func (c *Cluster) Selected(selector *metav1.LabelSelector) NodeSet {
-	c.scratch.reset(len(c.all))
+	c.scratch.Reset(len(c.all))
 	return c.export(c.matchLabelSelector(selector))
 }
 
@@ -58,7 +62,7 @@ func (c *Cluster) Domains(name string, among NodeSet) []string {
 	}
 	var values []string
 	for _, d := range key.domains {
-		if nodes.meets(d.nodes) {
+		if nodes.Meets(d.nodes) {
 			values = append(values, d.value)
 		}
 	}
@@ -74,19 +78,19 @@ func (c *Cluster) CountDomains(name string, among NodeSet) int {
 // CountLabelled counts the nodes whose label has a value.
 func (c *Cluster) CountLabelled(name, value string) int {
 	if key := c.labels[name]; key != nil && key.byValue[value] != nil {
-		return key.byValue[value].nodes.count
+		return key.byValue[value].nodes.Count
 	}
 	return 0
 }
 
-func (c *Cluster) widen(set NodeSet) dense { return extend(slices.Clip(set.bits), len(c.all)) }
+func (c *Cluster) widen(set NodeSet) dense { return nodeset.Extend(slices.Clip(set.bits), len(c.all)) }
 
 // Taints returns each distinct taint with its nodes, by key, value and effect.
 func (c *Cluster) Taints() []Step {
-	c.scratch.reset(len(c.all))
+	c.scratch.Reset(len(c.all))
 	steps := make([]Step, len(c.taints))
 	for i, t := range c.taints {
-		steps[i] = Step{Cause{Reason: UntoleratedTaint, Taint: &t.taint}, c.export(c.scratch.expand(t.nodes))}
+		steps[i] = Step{Cause{Reason: UntoleratedTaint, Taint: &t.taint}, c.export(c.scratch.Expand(t.nodes))}
 	}
 	return steps
 }
@@ -108,14 +112,14 @@ func (c *Cluster) TermMatches(namespace string, term *v1.PodAffinityTerm, pod *v
 }
 
 // Opponents lists, by namespace and name, the running pods behind one step of
-// the pod's Steps or Objections: those that hold its port, disk or claim, that
+// the pod's Objections: those that hold its port, disk or claim, that
 // its anti-affinity term selects, or whose own anti-affinity selects it.
 func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
 	cy := c.begin(pod)
-	nodes, opposes := c.scratch.empty(), func(*Pod) bool { return false }
+	nodes, opposes := c.scratch.Empty(), func(*Pod) bool { return false }
 	include := func(pods *census) {
 		for _, b := range pods.bands {
-			nodes.include(b.nodes)
+			nodes.Include(b.nodes)
 		}
 	}
 	switch why.Reason {
@@ -127,12 +131,10 @@ func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
 			}
 		}
 		opposes = func(p *Pod) bool {
-			return slices.ContainsFunc(wants, func(want hold) bool { return want.rivalsIn(p) > 0 })
+			return slices.ContainsFunc(wants, func(want hold) bool { return c.holds.rivalsIn(p, want) > 0 })
 		}
 	case PodAntiAffinity:
-		s := cy.affinity.avoided[why.Index].selector
-		include(c.count(s))
-		opposes = s.counts
+		return c.PodsMatching(pod.Namespace, &cy.affinity.Anti[why.Index])
 	case RepelledByRunningPod:
 		repels := func(t *heldTerm) bool {
 			return t.kind == requiredAnti && (why.TopologyKey == "" || t.topologyKey == why.TopologyKey) && slices.Contains(cy.watching, t.selector)
@@ -147,7 +149,7 @@ func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
 		opposes = func(p *Pod) bool { return slices.ContainsFunc(p.terms, repels) }
 	}
 	var pods []*Pod
-	for id := range nodes.ids() {
+	for id := range nodes.IDs() {
 		for _, p := range c.nodes[id].pods {
 			if opposes(p) {
 				pods = append(pods, p)
@@ -174,11 +176,11 @@ func (c *Cluster) SpreadDomains(pod *v1.Pod, index int) []SpreadDomain {
 	}
 	constraint := &cy.spread[i]
 	eligible := cy.eligibleFor(constraint, cy.withEveryKey(constraint.hard()))
-	t := cy.tally(cy.siblings(constraint), constraint.key, eligible)
+	t := cy.countByDomain(cy.siblings(constraint), constraint.key, eligible)
 	var domains []SpreadDomain
 	for _, d := range constraint.key.domains {
-		if nodes := cy.orAll(eligible).overlap(d.nodes); nodes > 0 {
-			domains = append(domains, SpreadDomain{d.value, t.at(d.nodes.first()), nodes})
+		if nodes := cy.orAll(eligible).Overlap(d.nodes); nodes > 0 {
+			domains = append(domains, SpreadDomain{d.value, t.at(d.nodes.First()), nodes})
 		}
 	}
 	slices.SortFunc(domains, func(a, b SpreadDomain) int { return strings.Compare(a.Value, b.Value) })
@@ -193,8 +195,8 @@ func (c *Cluster) Usage(name string) (requested, allocatable Resources) {
 	}
 	requested, allocatable = Resources{}, Resources{}
 	note := func(name v1.ResourceName, col *resourceColumn) {
-		if col.requested[id] != 0 || col.allocatable.amount[id] != 0 {
-			requested[name], allocatable[name] = col.requested[id], col.allocatable.amount[id]
+		if col.requested[id] != 0 || col.allocatable.Of[id] != 0 {
+			requested[name], allocatable[name] = col.requested[id], col.allocatable.Of[id]
 		}
 	}
 	for _, name := range []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage} {
@@ -218,7 +220,7 @@ func (c *Cluster) Rooms(name v1.ResourceName, among NodeSet) []Room {
 	rooms := make([]Room, len(ids))
 	for i, id := range ids {
 		if rooms[i].Node = c.nodes[id].name; col != nil {
-			rooms[i].Allocatable = col.allocatable.amount[id]
+			rooms[i].Allocatable = col.allocatable.Of[id]
 			rooms[i].Free = rooms[i].Allocatable - col.requested[id]
 		}
 	}
@@ -228,7 +230,7 @@ func (c *Cluster) Rooms(name v1.ResourceName, among NodeSet) []Room {
 // Requested sums what the pods on some nodes request of one resource.
 func (c *Cluster) Requested(name v1.ResourceName, among NodeSet) (sum int64) {
 	if col := c.resources.column(name); col != nil {
-		for id := range among.bits.ids() {
+		for id := range among.bits.IDs() {
 			sum += col.requested[id]
 		}
 	}

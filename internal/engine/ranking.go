@@ -3,6 +3,9 @@ package engine
 import (
 	"math"
 	"math/bits"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A ranking keeps the resource scores of one size of request, so that a node is
@@ -29,7 +32,7 @@ func (t top) standing() standing { return standing{int64(t.score), t.tie, t.id} 
 func (s standing) top() top      { return top{int32(s.score), s.id, s.tie} }
 
 type rankingKey struct {
-	profile                              *profile
+	profile                              *profile.Profile
 	cpu, memory, scoredCPU, scoredMemory int64
 	others                               string // amounts of any other resources that the profile scores
 }
@@ -40,13 +43,13 @@ func (c *Cluster) maxRankings() int { return min(max(64, len(c.all)/4), 256) }
 
 func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 	r, found := cy.rankings.get(scorer.key, cy.maxRankings())
-	r.scores, r.fresh = extend(r.scores, len(cy.nodes)), extend(r.fresh, len(cy.all))
+	r.scores, r.fresh = nodeset.Extend(r.scores, len(cy.nodes)), nodeset.Extend(r.fresh, len(cy.all))
 	for len(r.tops) < len(cy.all) {
 		r.tops = append(r.tops, noTop)
 	}
 	outdate := func(id nodeID) {
-		if r.fresh.remove(id); r.tops[id.word()].id == id {
-			r.tops[id.word()].id = noNode
+		if r.fresh.Remove(id); r.tops[id.Word()].id == id {
+			r.tops[id.Word()].id = noNode
 		}
 	}
 	if !found || !cy.changes.replay(&r.seen, outdate) {
@@ -62,7 +65,7 @@ func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 // resourceScore is the weighted sum of a node's two resource scores.
 func (cy *cycle) resourceScore(id nodeID) int64 {
 	r := cy.scoring.ranking
-	if !r.fresh.has(id) {
+	if !r.fresh.Has(id) {
 		cy.refresh(id)
 	}
 	return int64(r.scores[id])
@@ -71,8 +74,8 @@ func (cy *cycle) resourceScore(id nodeID) int64 {
 func (cy *cycle) refresh(id nodeID) standing {
 	r, now := cy.scoring.ranking, standing{cy.scoring.resources.total(id), cy.order.key[id], id}
 	r.scores[id] = int32(now.score)
-	if r.fresh.add(id); now.beats(r.tops[id.word()].standing()) {
-		r.tops[id.word()] = now.top()
+	if r.fresh.Add(id); now.beats(r.tops[id.Word()].standing()) {
+		r.tops[id.Word()] = now.top()
 	}
 	return now
 }
@@ -81,7 +84,7 @@ func (cy *cycle) refresh(id nodeID) standing {
 func (cy *cycle) bestOf(w int, word uint64) standing {
 	best, scores, ties := unranked, cy.scoring.ranking.scores, cy.order.key
 	for ; word != 0; word &= word - 1 {
-		id := lowest(w, word)
+		id := nodeset.Lowest(w, word)
 		if s := (standing{int64(scores[id]), ties[id], id}); s.beats(best) {
 			best = s
 		}
@@ -100,20 +103,20 @@ func (cy *cycle) improve(nodes dense, score int64) {
 		}
 		known := word & fresh[w]
 		if known != word {
-			s.unscored = append(s.unscored, chunk{w, word &^ known})
+			s.unscored = append(s.unscored, nodeset.Chunk{Word: w, Bits: word &^ known})
 		}
 		switch leader := tops[w].standing(); {
 		case known == 0 || !leader.beats(best):
-		case leader.id != noNode && known&leader.id.bit() != 0:
+		case leader.id != noNode && known&leader.id.Bit() != 0:
 			best = leader
 		default:
-			s.doubtful = append(s.doubtful, chunk{w, known})
+			s.doubtful = append(s.doubtful, nodeset.Chunk{Word: w, Bits: known})
 		}
 	}
 	// Blocks that must be searched come second, when fewer can beat the mark.
 	for _, c := range s.doubtful {
-		if tops[c.word].standing().beats(best) {
-			best = cy.challenge(best, c.word, c.bits)
+		if tops[c.Word].standing().beats(best) {
+			best = cy.challenge(best, c.Word, c.Bits)
 		}
 	}
 	s.best = cy.scoreChallengers(s.unscored, best).plus(score)
@@ -126,7 +129,7 @@ func (cy *cycle) challenge(best standing, w int, known uint64) standing {
 		r.tops[w] = cy.bestOf(w, r.fresh[w]).top()
 	}
 	leader := r.tops[w].standing()
-	if known&leader.id.bit() == 0 && leader.beats(best) {
+	if known&leader.id.Bit() == 0 && leader.beats(best) {
 		leader = cy.bestOf(w, known)
 	}
 	if leader.beats(best) {
@@ -142,10 +145,10 @@ const (
 	blockCost   = 3
 )
 
-func (cy *cycle) scoreChallengers(unscored []chunk, best standing) standing {
+func (cy *cycle) scoreChallengers(unscored []nodeset.Chunk, best standing) standing {
 	scorer, r := &cy.scoring.resources, cy.scoring.ranking
 	if !scorer.bounded || r.sifted > scoringCost*cy.size {
-		for id := range (sparse{chunks: unscored}).ids() {
+		for id := range (sparse{Chunks: unscored}).IDs() {
 			if now := cy.refresh(id); now.beats(best) {
 				best = now
 			}
@@ -155,18 +158,18 @@ func (cy *cycle) scoreChallengers(unscored []chunk, best standing) standing {
 	fullest := scorer.fullest(best.score)
 	for _, c := range unscored {
 		r.sifted += blockCost
-		for w, word, sift := c.word, c.bits, true; word != 0; word &= word - 1 {
+		for w, word, sift := c.Word, c.Bits, true; word != 0; word &= word - 1 {
 			if sift {
 				word &= scorer.hopeful(w, fullest)
 				r.sifted += bits.OnesCount64(word)
 				if word == 0 {
 					break
 				}
-				if word = scorer.contenders(w, word, best, block(cy.order.key, w)); word == 0 {
+				if word = scorer.contenders(w, word, best, nodeset.Block(cy.order.key, w)); word == 0 {
 					break
 				}
 			}
-			now := cy.refresh(lowest(w, word))
+			now := cy.refresh(nodeset.Lowest(w, word))
 			if sift = now.score > best.score; now.beats(best) {
 				best, fullest = now, scorer.fullest(now.score)
 			}

@@ -78,6 +78,10 @@ func compileRequest(pod *v1.Pod, use statusUse) (whole, containers request) {
 		total.raise(&peak)
 	}
 
+	if len(pod.Spec.Overhead) == 0 && !resourcehelpers.IsPodLevelRequestsSet(pod) {
+		whole = total.rounded()
+		return whole, whole
+	}
 	var overhead sum
 	overhead.read(pod.Spec.Overhead)
 	if !resourcehelpers.IsPodLevelRequestsSet(pod) {

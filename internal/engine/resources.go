@@ -5,23 +5,25 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // A resourceColumn is one resource on every node.
 type resourceColumn struct {
-	allocatable gauge
+	allocatable nodeset.Amounts
 	requested   []int64
-	free        gauge
+	free        nodeset.Amounts
 	users       int // nodes and pods that name a scalar; at zero its column goes
 }
 
 // A scoredColumn is CPU or memory, which the default scores read.
 type scoredColumn struct {
 	resourceColumn
-	scored     []int64   // requested, with stand-ins for missing requests
-	percent    ladder    // requested as a whole percentage of allocatable
-	share      []float64 // the percentage that one unit is of allocatable
-	leastShare []float64 // by block: the share on its largest node
+	scored     []int64        // requested, with stand-ins for missing requests
+	percent    nodeset.Levels // requested as a whole percentage of allocatable
+	share      []float64      // the percentage that one unit is of allocatable
+	leastShare []float64      // by block: the share on its largest node
 }
 
 type resourceTable struct {
@@ -29,10 +31,6 @@ type resourceTable struct {
 	storage, pods resourceColumn
 	scalars       map[v1.ResourceName]*resourceColumn
 	words         int
-}
-
-func newResourceTable() resourceTable {
-	return resourceTable{scalars: map[v1.ResourceName]*resourceColumn{}}
 }
 
 // column returns nil for a resource that no node has and no placed pod requests.
@@ -54,10 +52,10 @@ func (t *resourceTable) grow(words int) {
 	t.words = words
 	for _, col := range []*scoredColumn{&t.cpu, &t.memory} {
 		col.grow(words)
-		col.scored = extend(col.scored, words*blockSize)
-		col.percent.grow(words)
-		col.share = extend(col.share, words*blockSize)
-		col.leastShare = extend(col.leastShare, words)
+		col.scored = nodeset.Extend(col.scored, words*blockSize)
+		col.percent.Grow(words)
+		col.share = nodeset.Extend(col.share, words*blockSize)
+		col.leastShare = nodeset.Extend(col.leastShare, words)
 	}
 	t.storage.grow(words)
 	t.pods.grow(words)
@@ -67,9 +65,9 @@ func (t *resourceTable) grow(words int) {
 }
 
 func (col *resourceColumn) grow(words int) {
-	col.allocatable.grow(words)
-	col.free.grow(words)
-	col.requested = extend(col.requested, words*blockSize)
+	col.allocatable.Grow(words)
+	col.free.Grow(words)
+	col.requested = nodeset.Extend(col.requested, words*blockSize)
 }
 
 // useScalar adds or removes one user of a scalar's column.
@@ -78,7 +76,7 @@ func (t *resourceTable) useScalar(name v1.ResourceName, sign int) *resourceColum
 	if col == nil {
 		col = new(resourceColumn)
 		col.grow(t.words)
-		t.scalars[name] = col
+		store(&t.scalars, name, col, true)
 	}
 	if col.users += sign; col.users == 0 {
 		delete(t.scalars, name)
@@ -95,7 +93,7 @@ func (t *resourceTable) setAllocatable(id nodeID, old, now v1.ResourceList) {
 	for _, list := range []v1.ResourceList{old, now} {
 		for name := range list {
 			if col := t.column(name); col != nil {
-				col.allocatable.set(id, allocatableAmount(name, now[name]))
+				col.allocatable.Set(id, allocatableAmount(name, now[name]))
 				col.charge(id, 0)
 			}
 		}
@@ -133,26 +131,26 @@ func (t *resourceTable) charge(id nodeID, r *request, sign int64) {
 
 func (col *resourceColumn) charge(id nodeID, amount int64) {
 	col.requested[id] += amount
-	col.free.set(id, col.allocatable.amount[id]-col.requested[id])
+	col.free.Set(id, col.allocatable.Of[id]-col.requested[id])
 }
 
 func (col *scoredColumn) charge(id nodeID, amount, scored int64) {
 	col.resourceColumn.charge(id, amount)
 	col.scored[id] += scored
 	percent := int64(0)
-	if allocatable := col.allocatable.amount[id]; allocatable > 0 {
+	if allocatable := col.allocatable.Of[id]; allocatable > 0 {
 		percent = min(col.requested[id], allocatable) * 100 / allocatable
 	}
-	col.percent.move(id, int(percent))
+	col.percent.Move(id, int(percent))
 }
 
 func (col *scoredColumn) resized(id nodeID) {
 	col.charge(id, 0, 0)
-	if col.share[id] = 0; col.allocatable.amount[id] > 0 {
-		col.share[id] = 100 / float64(col.allocatable.amount[id])
+	if col.share[id] = 0; col.allocatable.Of[id] > 0 {
+		col.share[id] = 100 / float64(col.allocatable.Of[id])
 	}
-	if largest := slices.Max(block(col.allocatable.amount, id.word())[:]); largest > 0 {
-		col.leastShare[id.word()] = 100 / float64(largest)
+	if largest := slices.Max(nodeset.Block(col.allocatable.Of, id.Word())[:]); largest > 0 {
+		col.leastShare[id.Word()] = 100 / float64(largest)
 	}
 }
 
@@ -160,9 +158,9 @@ func (col *scoredColumn) resized(id nodeID) {
 func (col *scoredColumn) lighter(word int, amount int64, percent float64) uint64 {
 	before := percent - float64(amount)*col.leastShare[word]
 	if before < 0 {
-		return ^col.allocatable.ladder.above(0)[word] // scores leave out a resource that a node has none of
+		return ^col.allocatable.Levels.Above(0)[word] // scores leave out a resource that a node has none of
 	}
-	return ^col.percent.above(int(before))[word]
+	return ^col.percent.Above(int(before))[word]
 }
 
 // A demand is one resource that a newcomer needs some of.
@@ -172,7 +170,7 @@ type demand struct {
 	column *resourceColumn // nil if no node has any
 }
 
-func (cy *cycle) prepareResources() {
+func (cy *cycle) prepareResources() bool {
 	t, r := &cy.resources, &cy.request
 	cy.demands = append(cy.demands[:0], demand{v1.ResourcePods, 1, &t.pods})
 	need := func(name v1.ResourceName, amount int64, col *resourceColumn) {
@@ -184,10 +182,11 @@ func (cy *cycle) prepareResources() {
 	need(v1.ResourceMemory, r.memory, &t.memory.resourceColumn)
 	need(v1.ResourceEphemeralStorage, r.storage, &t.storage)
 	for _, s := range r.scalars {
-		if !cy.profile.ignores(s.name) {
+		if !cy.profile.Ignores(s.name) {
 			need(s.name, s.amount, t.scalars[s.name])
 		}
 	}
+	return true
 }
 
 func (d *demand) cause() Cause {
@@ -202,14 +201,14 @@ func (cy *cycle) filterResources() {
 		switch d := &cy.demands[i]; {
 		case d.column == nil:
 			cy.drop(d.cause(), cy.all)
-		case d.column.free.ample(d.amount, cy.size):
+		case d.column.free.Ample(d.amount, cy.size):
 		case cy.mode == nothing:
-			d.column.free.keepEnough(cy.alive, d.amount)
+			d.column.free.KeepEnough(cy.alive, d.amount)
 		default:
-			short := cy.scratch.clone(cy.entering)
-			d.column.free.keepShort(short, d.amount, &cy.scratch)
+			short := cy.scratch.Clone(cy.entering)
+			d.column.free.KeepShort(short, d.amount, &cy.scratch)
 			cy.drop(d.cause(), short)
-			cy.scratch.release(short)
+			cy.scratch.Release(short)
 		}
 	}
 }
@@ -217,6 +216,28 @@ func (cy *cycle) filterResources() {
 // keepTooSmall keeps the nodes that could not hold the resource even if they were empty.
 func (cy *cycle) keepTooSmall(set dense, name v1.ResourceName) {
 	if col := cy.resources.column(name); col != nil {
-		col.allocatable.keepShort(set, cy.request.amount(name), &cy.scratch)
+		col.allocatable.KeepShort(set, cy.request.amount(name), &cy.scratch)
+	}
+}
+
+var resourceHooks = dryRunHooks{reset: (*dryRun).resetResources, move: (*dryRun).moveResources, check: (*dryRun).checkResources}
+
+func (t *dryRun) resetResources() { t.freed = nodeset.Zeroed(t.freed, len(t.demands)) }
+
+func (t *dryRun) moveResources(p *Pod, sign int) {
+	for i := range t.demands {
+		t.freed[i] -= int64(sign) * p.request.amount(t.demands[i].name)
+	}
+}
+
+func (t *dryRun) checkResources() {
+	for i := range t.demands {
+		d, free := &t.demands[i], t.freed[i]
+		if d.column != nil {
+			free += d.column.free.Of[t.node.id]
+		}
+		if d.amount > free {
+			t.object(d.cause())
+		}
 	}
 }

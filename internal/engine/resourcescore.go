@@ -7,6 +7,10 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // A resourceScorer gives one pod's NodeResourcesFit and
@@ -38,10 +42,10 @@ type scoredResource struct {
 
 func (s *resourceScorer) prepare(cy *cycle) {
 	p, t := cy.profile, &cy.resources
-	s.table, s.shape, s.fit, s.balanced = t, p.shape, s.fit[:0], s.balanced[:0]
-	s.fitWeight, s.balancedWeight = p.weights[NodeResourcesFit], p.weights[NodeResourcesBalancedAllocation]
+	s.table, s.shape, s.fit, s.balanced = t, p.Shape, s.fit[:0], s.balanced[:0]
+	s.fitWeight, s.balancedWeight = p.Weights[profile.NodeResourcesFit], p.Weights[profile.NodeResourcesBalancedAllocation]
 	s.key = rankingKey{profile: p, cpu: cy.request.cpu, memory: cy.request.memory, scoredCPU: cy.containers.scoredCPU, scoredMemory: cy.containers.scoredMemory}
-	switch p.strategy {
+	switch p.Strategy {
 	case configv1.MostAllocated:
 		s.strategy = mostAllocated
 	case configv1.RequestedToCapacityRatio:
@@ -60,32 +64,32 @@ func (s *resourceScorer) prepare(cy *cycle) {
 				return list
 			}
 		}
-		return append(list, scoredResource{col.allocatable.amount, col.requested, amount, spec.Weight})
+		return append(list, scoredResource{col.allocatable.Of, col.requested, amount, spec.Weight})
 	}
-	for _, spec := range p.fitResources {
+	for _, spec := range p.FitResources {
 		switch v1.ResourceName(spec.Name) {
 		case v1.ResourceCPU:
-			s.fit = append(s.fit, scoredResource{t.cpu.allocatable.amount, t.cpu.scored, s.key.scoredCPU, spec.Weight})
+			s.fit = append(s.fit, scoredResource{t.cpu.allocatable.Of, t.cpu.scored, s.key.scoredCPU, spec.Weight})
 		case v1.ResourceMemory:
-			s.fit = append(s.fit, scoredResource{t.memory.allocatable.amount, t.memory.scored, s.key.scoredMemory, spec.Weight})
+			s.fit = append(s.fit, scoredResource{t.memory.allocatable.Of, t.memory.scored, s.key.scoredMemory, spec.Weight})
 		default:
 			s.fit = scored(s.fit, spec, &cy.containers)
 		}
 	}
 	requestsAny := false
-	for _, spec := range p.balancedResources {
+	for _, spec := range p.BalancedResources {
 		s.balanced = scored(s.balanced, spec, &cy.request)
 		requestsAny = requestsAny || cy.request.amount(v1.ResourceName(spec.Name)) > 0
 	}
-	if !requestsAny && p.preScores.Has(NodeResourcesBalancedAllocation) {
+	if !requestsAny && p.PreScores.Has(profile.NodeResourcesBalancedAllocation) {
 		s.balancedWeight = 0
 	}
 	s.key.others = string(others)
-	s.bounded = s.strategy == leastAllocated && p.scoresCPUAndMemory && s.fitWeight > 0 && s.balancedWeight > 0 &&
+	s.bounded = s.strategy == leastAllocated && p.ScoresCPUAndMemory && s.fitWeight > 0 && s.balancedWeight > 0 &&
 		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory
 }
 
-func (s *resourceScorer) ceiling() int64 { return maxScore * (s.fitWeight + s.balancedWeight) }
+func (s *resourceScorer) ceiling() int64 { return scoresum.MaxScore * (s.fitWeight + s.balancedWeight) }
 
 // rounding is more than any error in the floating-point bounds below.
 const rounding = 1e-6
@@ -108,9 +112,9 @@ func (s *resourceScorer) fullest(score int64) float64 {
 // contenders keeps those nodes of a block that might beat a standing. It bounds
 // each total from above, seldom loosely, and with no division.
 func (s *resourceScorer) contenders(w int, word uint64, best standing, ties *[blockSize]uint64) uint64 {
-	const full = maxScore + rounding
+	const full = scoresum.MaxScore + rounding
 	cpu, memory := &s.table.cpu, &s.table.memory
-	cpuUsed, cpuShare, memoryUsed, memoryShare := block(cpu.requested, w), block(cpu.share, w), block(memory.requested, w), block(memory.share, w)
+	cpuUsed, cpuShare, memoryUsed, memoryShare := nodeset.Block(cpu.requested, w), nodeset.Block(cpu.share, w), nodeset.Block(memory.requested, w), nodeset.Block(memory.share, w)
 	for rest := word; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest) % blockSize
 		c, m := float64(cpuUsed[i]+s.key.cpu)*cpuShare[i], float64(memoryUsed[i]+s.key.memory)*memoryShare[i]
@@ -148,11 +152,11 @@ func (s *resourceScorer) fitScore(id nodeID) int64 {
 		var score int64
 		switch used := min(r.requested[id]+r.amount, allocatable); s.strategy {
 		case leastAllocated:
-			score = (allocatable - used) * maxScore / allocatable
+			score = (allocatable - used) * scoresum.MaxScore / allocatable
 		case mostAllocated:
-			score = used * maxScore / allocatable
+			score = used * scoresum.MaxScore / allocatable
 		case byShape:
-			if score = s.shapeAt(used * maxScore / allocatable); score == 0 {
+			if score = s.shapeAt(used * scoresum.MaxScore / allocatable); score == 0 {
 				continue // kube-scheduler leaves it out of the mean
 			}
 		}
@@ -168,7 +172,7 @@ func (s *resourceScorer) fitScore(id nodeID) int64 {
 }
 
 func (s *resourceScorer) shapeAt(utilization int64) int64 {
-	const scale = maxScore / 10 // the shape's scores run to 10
+	const scale = scoresum.MaxScore / 10 // the shape's scores run to 10
 	var x0, y0 int64
 	for i, point := range s.shape {
 		x, y := int64(point.Utilization), int64(point.Score)*scale
@@ -202,5 +206,5 @@ func (s *resourceScorer) balancedScore(id nodeID) int64 {
 		}
 		deviation = math.Sqrt(squares / n)
 	}
-	return int64((1 - deviation) * maxScore)
+	return int64((1 - deviation) * scoresum.MaxScore)
 }

@@ -1,39 +1,45 @@
 package engine
 
-import "math"
+import (
+	"math"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
+)
 
 // A tieredScore is a plugin whose score takes few values over a cluster. Its
 // function fills in and normalises the partition, or reports false if the plugin sits this pod out.
 type tieredScore struct {
-	plugin Plugin
-	score  func(*cycle, *partition) bool
+	plugin profile.Plugin
+	score  func(*cycle, *scoresum.Partition) bool
 }
 
 const tieredCount = 5
 
 var tieredScores = [tieredCount]tieredScore{
-	{TaintToleration, (*cycle).scoreTaints},
-	{NodeAffinity, (*cycle).scoreNodeAffinity},
-	{PodTopologySpread, (*cycle).scoreSpread},
-	{InterPodAffinity, (*cycle).scorePodAffinity},
-	{ImageLocality, (*cycle).scoreImages},
+	{profile.TaintToleration, (*cycle).scoreTaints},
+	{profile.NodeAffinity, (*cycle).scoreNodeAffinity},
+	{profile.PodTopologySpread, (*cycle).scoreSpread},
+	{profile.InterPodAffinity, (*cycle).scorePodAffinity},
+	{profile.ImageLocality, (*cycle).scoreImages},
 }
 
 // scores is a cycle's work on its feasible nodes.
 type scores struct {
-	partitions [tieredCount]partition
-	scored     PluginSet
+	partitions [tieredCount]scoresum.Partition
+	scored     profile.PluginSet
 	layers     []layer
 	resources  resourceScorer
 	ranking    *ranking
 	best       standing
 
-	unscored, doubtful []chunk // scratch for improve
+	unscored, doubtful []nodeset.Chunk // scratch for improve
 }
 
 // A layer is a plugin that tells some feasible nodes from others.
 type layer struct {
-	*partition
+	*scoresum.Partition
 	weight int64
 	ahead  int64 // the most that later layers and the resource scores can add
 }
@@ -59,13 +65,13 @@ func (cy *cycle) score(feasible dense) {
 	s := &cy.scoring
 	s.scored, s.layers = 0, s.layers[:0]
 	for i, t := range tieredScores {
-		weight, p := cy.profile.weights[t.plugin], &s.partitions[i]
-		if p.reset(&cy.scratch, feasible); weight == 0 || !t.score(cy, p) {
+		weight, p := cy.profile.Weights[t.plugin], &s.partitions[i]
+		if p.Reset(&cy.scratch, feasible); weight == 0 || !t.score(cy, p) {
 			continue
 		}
-		s.scored |= Plugins(t.plugin)
-		if len(p.grades) > 1 {
-			s.layers = append(s.layers, layer{partition: p, weight: weight})
+		s.scored |= profile.Plugins(t.plugin)
+		if len(p.Grades) > 1 {
+			s.layers = append(s.layers, layer{Partition: p, weight: weight})
 		}
 	}
 	s.resources.prepare(cy)
@@ -73,7 +79,7 @@ func (cy *cycle) score(feasible dense) {
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		l := &s.layers[i]
 		l.ahead = ahead
-		ahead += l.weight * l.grades[0].score
+		ahead += l.weight * l.Grades[0].Score
 	}
 }
 
@@ -81,47 +87,42 @@ func (cy *cycle) score(feasible dense) {
 func (cy *cycle) winner(feasible dense) standing {
 	s := &cy.scoring
 	s.best, s.ranking = unranked, cy.rankingFor(&s.resources)
-	cy.search(feasible, cy.improve)
+	cy.search(0, feasible, 0, cy.improve)
 	return s.best
 }
 
-// search visits, best first, each set of nodes that share a grade in every
-// layer, for as long as one could reach the best score so far.
-func (cy *cycle) search(feasible dense, visit func(nodes dense, score int64)) {
-	cy.descend(0, feasible, 0, visit)
-}
-
-// descend goes on with a search, given nodes that have one score from the layers above.
-func (cy *cycle) descend(depth int, nodes dense, score int64, visit func(nodes dense, score int64)) {
+// search visits, best first, each set of nodes that share a grade in every layer, for as long as one
+// could reach the best score so far. The nodes that it is given have one score from the layers above.
+func (cy *cycle) search(depth int, nodes dense, score int64, visit func(nodes dense, score int64)) {
 	if depth == len(cy.scoring.layers) {
 		visit(nodes, score)
 		return
 	}
-	l, part := &cy.scoring.layers[depth], cy.scratch.dirty()
-	for i := range l.grades {
-		reached := score + l.weight*l.grades[i].score
+	l, part := &cy.scoring.layers[depth], cy.scratch.Dirty()
+	for i := range l.Grades {
+		reached := score + l.weight*l.Grades[i].Score
 		if reached+l.ahead < cy.scoring.best.score {
 			break
 		}
 		if depth == 0 { // every grade lies within the feasible nodes
-			cy.descend(1, l.graded(i), reached, visit)
-		} else if part.intersect(nodes, l.graded(i)) {
-			cy.descend(depth+1, part, reached, visit)
+			cy.search(1, l.Graded(i), reached, visit)
+		} else if part.Intersect(nodes, l.Graded(i)) {
+			cy.search(depth+1, part, reached, visit)
 		}
 	}
-	cy.scratch.release(part)
+	cy.scratch.Release(part)
 }
 
 // tiedWithWinner lends the nodes whose total score is the winner's.
 func (cy *cycle) tiedWithWinner(feasible dense) dense {
-	s, tied := &cy.scoring, cy.scratch.empty()
+	s, tied := &cy.scoring, cy.scratch.Empty()
 	top := cy.winner(feasible).score
-	cy.search(feasible, func(nodes dense, score int64) {
+	cy.search(0, feasible, 0, func(nodes dense, score int64) {
 		fullest := s.resources.fullest(top - score)
 		for w, word := range nodes {
 			for word &= s.resources.hopeful(w, fullest); word != 0; word &= word - 1 {
-				if id := lowest(w, word); score+cy.resourceScore(id) == top {
-					tied.add(id)
+				if id := nodeset.Lowest(w, word); score+cy.resourceScore(id) == top {
+					tied.Add(id)
 				}
 			}
 		}

@@ -3,6 +3,8 @@ package engine
 import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // A selector is a set of pods, interned so that all who mean it share one census.
@@ -18,7 +20,7 @@ type selector struct {
 
 	terms    []*heldTerm
 	services int
-	budgets  []*budget
+	pdbs     []*pdb
 }
 
 // An anchor is a posting that lists the selector.
@@ -40,11 +42,7 @@ type selectorIndex struct {
 // minSweep is how many selectors may gather between two sweeps of a small index.
 const minSweep = 4096
 
-func newSelectorIndex(namespaces map[string]*namespace) selectorIndex {
-	return selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: namespaces}, sweepAt: minSweep}
-}
-
-func (s *selector) pinned() bool { return len(s.terms) > 0 || s.services > 0 || len(s.budgets) > 0 }
+func (s *selector) pinned() bool { return len(s.terms) > 0 || s.services > 0 || len(s.pdbs) > 0 }
 
 func (s *selector) matches(ns *namespace, labels map[string]string) bool {
 	for i := range s.clauses {
@@ -61,7 +59,7 @@ func (s *selector) counts(p *Pod) bool {
 
 // drafts lends n clauses to fill in and intern. They last until the next call.
 func (x *selectorIndex) drafts(n int) []clause {
-	x.draft = extend(x.draft, n)
+	x.draft = nodeset.Extend(x.draft, n)
 	return x.draft[:n]
 }
 
@@ -133,9 +131,14 @@ func (c *Cluster) count(s *selector) *census {
 
 func (c *Cluster) eachCounted(s *selector, visit func(*Pod)) {
 	search := func(among *posting) {
-		for _, p := range among.pods {
-			if s.counts(p) {
-				visit(p)
+		for _, like := range among.shapes {
+			if !s.matches(like.namespace, like.Labels) {
+				continue
+			}
+			for _, p := range like.pods {
+				if !s.living || !p.terminating {
+					visit(p)
+				}
 			}
 		}
 	}

@@ -35,7 +35,7 @@ func TestEngineEqualsTwinOnBenchmarkShapes(t *testing.T) {
 				}
 				decision := p.cluster.Decide(pod)
 				for _, victim := range decision.Victims {
-					p.apply(change{victim.Pod, true})
+					p.apply(change{p.whole(victim), true})
 				}
 				if decision.Node != "" {
 					p.reserve(pod, decision.Node)

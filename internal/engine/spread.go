@@ -6,6 +6,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // A constraint is a topology spread constraint bound to the cluster's indexes.
@@ -17,7 +20,7 @@ type constraint struct {
 
 	// Set for hard constraints only.
 	eligible dense // the nodes that count; nil for all
-	tally    tally
+	counts   domainCounts
 	self     int // 1 if the pod counts itself
 	least    int // the count of the emptiest domain
 }
@@ -31,13 +34,13 @@ func (c *constraint) cause(reason Reason) Cause {
 // exceeds reports whether the pod would overfill a domain that holds count pods.
 func (c *constraint) exceeds(count, least int) bool { return count+c.self-least > int(c.MaxSkew) }
 
-func (cy *cycle) prepareSpread() {
+func (cy *cycle) prepareSpread() (anyHard bool) {
 	cy.spread = cy.spread[:0]
 	own := cy.pod.Spec.TopologySpreadConstraints
 	for i := range own {
 		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &own[i], index: i, selector: cy.spreadSelector(&own[i])})
 	}
-	if defaults := cy.profile.defaultConstraints; len(own) == 0 && len(defaults) > 0 {
+	if defaults := cy.profile.DefaultConstraints; len(own) == 0 && len(defaults) > 0 && len(cy.watching)+len(cy.pod.OwnerReferences) > 0 {
 		if siblings := cy.defaultSelector(); siblings != nil {
 			for i := range defaults {
 				cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &defaults[i], index: -1, selector: siblings})
@@ -53,13 +56,14 @@ func (cy *cycle) prepareSpread() {
 		if !c.hard() {
 			continue
 		}
-		c.eligible = cy.eligibleFor(c, labelled)
-		c.tally = cy.tally(cy.siblings(c), c.key, c.eligible)
+		anyHard, c.eligible = true, cy.eligibleFor(c, labelled)
+		c.counts = cy.countByDomain(cy.siblings(c), c.key, c.eligible)
 		c.least = cy.emptiest(c, nil)
 		if c.selector.matches(cy.namespace, cy.pod.Labels) {
 			c.self = 1
 		}
 	}
+	return anyHard
 }
 
 func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
@@ -113,9 +117,9 @@ func (cy *cycle) siblings(c *constraint) *census {
 // constraints, or returns nil if all nodes do.
 func (cy *cycle) withEveryKey(hard bool) (labelled dense) {
 	for i := range cy.spread {
-		if c := &cy.spread[i]; c.hard() == hard && (c.key == nil || c.key.nodes.count < cy.size) {
+		if c := &cy.spread[i]; c.hard() == hard && (c.key == nil || c.key.nodes.Count < cy.size) {
 			if labelled == nil {
-				labelled = cy.scratch.clone(cy.all)
+				labelled = cy.scratch.Clone(cy.all)
 			}
 			keepLabelled(labelled, c.key)
 		}
@@ -133,9 +137,9 @@ func (cy *cycle) eligibleFor(c *constraint, among dense) dense {
 	if among == nil && !honoursTaints {
 		return cy.affine
 	}
-	eligible := cy.scratch.clone(cy.orAll(among))
+	eligible := cy.scratch.Clone(cy.orAll(among))
 	if honoursAffinity {
-		eligible.and(cy.affine)
+		eligible.And(cy.affine)
 	}
 	if honoursTaints {
 		cy.keepTolerated(eligible)
@@ -153,12 +157,12 @@ func (c *Cluster) orAll(set dense) dense {
 // emptiest is the lowest count among a hard constraint's domains, but for an eligible one that may be left aside.
 func (cy *cycle) emptiest(c *constraint, aside *domain) int {
 	least, known := math.MaxInt32, 0 // domains that have pods, or are aside
-	for _, b := range c.tally.bands {
+	for _, b := range c.counts.bands {
 		domains := 1
 		if c.key.perNode() {
-			domains = b.nodes.count
+			domains = b.nodes.Count
 		}
-		if aside != nil && b.nodes.has(aside.nodes.first()) {
+		if aside != nil && b.nodes.Has(aside.nodes.First()) {
 			domains--
 		}
 		if known += domains; domains > 0 {
@@ -183,10 +187,10 @@ func (cy *cycle) filterSpread() {
 		}
 		if c.key == nil {
 			cy.drop(c.cause(SpreadLabelMissing), cy.all)
-		} else if c.key.nodes.count < cy.size {
+		} else if c.key.nodes.Count < cy.size {
 			cy.keep(c.cause(SpreadLabelMissing), c.key.has)
 		}
-		for _, b := range c.tally.bands {
+		for _, b := range c.counts.bands {
 			if c.exceeds(b.count, c.least) {
 				cy.dropSparse(c.cause(SpreadSkew), b.nodes)
 			}
@@ -194,7 +198,46 @@ func (cy *cycle) filterSpread() {
 	}
 }
 
-func (cy *cycle) scoreSpread(p *partition) bool {
+var spreadHooks = dryRunHooks{
+	reset: func(t *dryRun) { t.siblings = nodeset.Zeroed(t.siblings, len(t.spread)) },
+	move:  (*dryRun).moveSpread,
+	check: (*dryRun).checkSpread,
+}
+
+// moveSpread counts terminating pods, as kube-scheduler does, although prepareSpread left them out.
+func (t *dryRun) moveSpread(p *Pod, sign int) {
+	for i := range t.spread {
+		if c := &t.spread[i]; c.hard() && t.orAll(c.eligible).Has(t.node.id) && c.selector.matches(p.namespace, p.Labels) {
+			t.siblings[i] += sign
+		}
+	}
+}
+
+func (t *dryRun) checkSpread() {
+	id := t.node.id
+	for i := range t.spread {
+		c := &t.spread[i]
+		if !c.hard() {
+			continue
+		}
+		if !c.counts.covers(id) {
+			t.object(c.cause(SpreadLabelMissing))
+			continue
+		}
+		count, least := c.counts.at(id)+t.siblings[i], c.least
+		if t.siblings[i] > 0 {
+			least = t.emptiest(c, c.key.domainOf[id])
+		}
+		if t.siblings[i] != 0 {
+			least = min(least, count)
+		}
+		if c.exceeds(count, least) {
+			t.object(c.cause(SpreadSkew))
+		}
+	}
+}
+
+func (cy *cycle) scoreSpread(p *scoresum.Partition) bool {
 	soft := make([]*constraint, 0, 4)
 	for i := range cy.spread {
 		if !cy.spread[i].hard() {
@@ -210,60 +253,60 @@ func (cy *cycle) scoreSpread(p *partition) bool {
 	}
 	// Only the built-in defaults make do with nodes that lack a key.
 	var labelled dense
-	if cy.spread[0].index >= 0 || !cy.profile.systemDefaults {
+	if cy.spread[0].index >= 0 || !cy.profile.SystemDefaults {
 		labelled = cy.withEveryKey(false)
 	}
-	scored := p.ignoreBeyond(labelled)
+	scored := p.IgnoreBeyond(labelled)
 	for _, c := range soft {
 		if c.key != nil {
 			cy.addCrowding(p, c, scored, labelled)
 		}
 	}
-	p.normalise(func(raw float64, all span) int64 {
-		least, most := math.Round(all.least), math.Round(all.most)
+	p.Normalise(func(raw float64, all scoresum.Span) int64 {
+		least, most := math.Round(all.Least), math.Round(all.Most)
 		if most == 0 {
-			return maxScore
+			return scoresum.MaxScore
 		}
-		return share(most+least-math.Round(raw), most)
+		return scoresum.Share(most+least-math.Round(raw), most)
 	})
 	return true
 }
 
 // addCrowding adds one soft constraint's term to the raw scores.
-func (cy *cycle) addCrowding(p *partition, c *constraint, scored, labelled dense) {
+func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, scored, labelled dense) {
 	var unlabelled sparse
-	if c.key.nodes.count < cy.size {
-		unlabelled = cy.scratch.pack(cy.scratch.without(scored, c.key.has))
+	if c.key.nodes.Count < cy.size {
+		unlabelled = cy.scratch.Pack(cy.scratch.Without(scored, c.key.has))
 	}
 	siblings := cy.siblings(c)
 	var bands []band
 	var size int
 	if c.TopologyKey == v1.LabelHostname { // by node, even if two nodes share one
-		bands, size = cy.tallyNodes(siblings, c.key, nil).bands, scored.count()
+		bands, size = cy.countByNode(siblings, c.key, nil).bands, scored.Count()
 	} else {
 		eligible := cy.eligibleFor(c, labelled)
-		t := cy.tally(siblings, c.key, eligible)
+		t := cy.countByDomain(siblings, c.key, eligible)
 		bands, size = t.bands, c.key.domainsIn(scored, cy.size)
 		// kube-scheduler takes the nodes without the key to have the empty value.
 		blank := c.key.byValue[""]
-		if unlabelled.count > 0 && (blank == nil || !scored.meets(blank.nodes)) {
+		if unlabelled.Count > 0 && (blank == nil || !scored.Meets(blank.nodes)) {
 			size++
 		}
 		if blank != nil {
-			strays := siblings.within(cy.scratch.without(cy.orAll(eligible), c.key.has))
-			bands = []band{{t.at(blank.nodes.first()) + strays, blank.nodes}}
-			others := cy.scratch.clone(cy.all)
-			others.exclude(blank.nodes)
+			strays := siblings.within(cy.scratch.Without(cy.orAll(eligible), c.key.has))
+			bands = []band{{t.at(blank.nodes.First()) + strays, blank.nodes}}
+			others := cy.scratch.Clone(cy.all)
+			others.Exclude(blank.nodes)
 			for _, b := range t.bands {
-				bands = append(bands, band{b.count, cy.scratch.mask(b.nodes, others)})
+				bands = append(bands, band{b.count, cy.scratch.Mask(b.nodes, others)})
 			}
 		}
 	}
 	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)
-	term := p.newTerm(slack)
-	term.raise(unlabelled, 0)
+	term := p.NewTerm(slack)
+	term.Raise(unlabelled, 0)
 	for _, b := range bands {
 		// The conversion rounds the product, which some processors would fuse with the sum.
-		term.raise(b.nodes, float64(float64(b.count)*weight)+slack)
+		term.Raise(b.nodes, float64(float64(b.count)*weight)+slack)
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -27,9 +28,9 @@ type storage struct {
 	attachedTo  multimap[string, *storagev1.VolumeAttachment]   // by node
 	attachingOf multimap[string, *storagev1.VolumeAttachment]   // by volume
 
-	// What reserved pods have chosen and the API server has yet to hear of.
-	heldVolumes multimap[string, *Pod]
-	heldClaims  multimap[claimKey, *Pod]
+	// What assumed pods have chosen and the API server has yet to hear of.
+	assumedVolumes multimap[string, *Pod]
+	assumedClaims  multimap[claimKey, *Pod]
 
 	attachLimits
 }
@@ -39,37 +40,13 @@ type claimKey struct{ namespace, name string }
 
 func keyOf(claim *v1.PersistentVolumeClaim) claimKey { return claimKey{claim.Namespace, claim.Name} }
 
-type multimap[K, V comparable] map[K]map[V]struct{}
+type multimap[K, V comparable] = map[K]map[V]struct{}
 
-func (m multimap[K, V]) set(key K, value V, member bool) {
-	if m[key] == nil {
-		m[key] = map[V]struct{}{}
-	}
-	if store(m[key], value, struct{}{}, member); len(m[key]) == 0 {
-		delete(m, key)
-	}
-}
-
-func newStorage() storage {
-	return storage{
-		claims:       map[claimKey]*v1.PersistentVolumeClaim{},
-		volumes:      map[string]*v1.PersistentVolume{},
-		classes:      map[string]*storagev1.StorageClass{},
-		drivers:      map[string]*storagev1.CSIDriver{},
-		csiNodes:     map[string]*storagev1.CSINode{},
-		capacities:   map[claimKey]*storagev1.CSIStorageCapacity{},
-		attachments:  map[string]*storagev1.VolumeAttachment{},
-		unclaimed:    multimap[string, *v1.PersistentVolume]{},
-		bySize:       map[string][]*v1.PersistentVolume{},
-		promised:     multimap[claimKey, *v1.PersistentVolume]{},
-		claimsOn:     multimap[string, claimKey]{},
-		capacityOf:   multimap[string, *storagev1.CSIStorageCapacity]{},
-		attachedTo:   multimap[string, *storagev1.VolumeAttachment]{},
-		attachingOf:  multimap[string, *storagev1.VolumeAttachment]{},
-		heldVolumes:  multimap[string, *Pod]{},
-		heldClaims:   multimap[claimKey, *Pod]{},
-		attachLimits: attachLimits{byDriver: map[string]*driverRoom{}, migrated: map[string]*sparse{}},
-	}
+// setMember adds a value to those of a key, or takes it away.
+func setMember[K, V comparable](m *multimap[K, V], key K, value V, member bool) {
+	values := (*m)[key]
+	store(&values, value, struct{}{}, member)
+	store(m, key, values, len(values) > 0)
 }
 
 // reindex takes the previous object out of an index and puts the new one in.
@@ -85,9 +62,9 @@ func reindex[T any](previous, object *T, exists bool, index func(object *T, memb
 
 func (c *Cluster) setClaim(claim *v1.PersistentVolumeClaim, exists bool) *v1.PersistentVolumeClaim {
 	c.recountUsers(keyOf(claim))
-	return reindex(store(c.storage.claims, keyOf(claim), claim, exists), claim, exists, func(claim *v1.PersistentVolumeClaim, member bool) {
+	return reindex(store(&c.storage.claims, keyOf(claim), claim, exists), claim, exists, func(claim *v1.PersistentVolumeClaim, member bool) {
 		if name := claim.Spec.VolumeName; name != "" {
-			c.storage.claimsOn.set(name, keyOf(claim), member)
+			setMember(&c.storage.claimsOn, name, keyOf(claim), member)
 		}
 	})
 }
@@ -100,71 +77,71 @@ func (c *Cluster) setVolume(pv *v1.PersistentVolume, exists bool) *v1.Persistent
 	for claim := range s.claimsOn[pv.Name] {
 		c.recountUsers(claim)
 	}
-	return reindex(store(s.volumes, pv.Name, pv, exists), pv, exists, func(pv *v1.PersistentVolume, member bool) {
+	return reindex(store(&s.volumes, pv.Name, pv, exists), pv, exists, func(pv *v1.PersistentVolume, member bool) {
 		if ref := pv.Spec.ClaimRef; ref != nil {
-			s.promised.set(claimKey{ref.Namespace, ref.Name}, pv, member)
+			setMember(&s.promised, claimKey{ref.Namespace, ref.Name}, pv, member)
 			return
 		}
 		class := volume.GetPersistentVolumeClass(pv)
-		s.unclaimed.set(class, pv, member)
+		setMember(&s.unclaimed, class, pv, member)
 		delete(s.bySize, class)
 	})
 }
 
 func (c *Cluster) setClass(class *storagev1.StorageClass, exists bool) *storagev1.StorageClass {
 	c.storage.recountAll = true
-	return store(c.storage.classes, class.Name, class, exists)
+	return store(&c.storage.classes, class.Name, class, exists)
 }
 
 func (c *Cluster) setDriver(driver *storagev1.CSIDriver, exists bool) *storagev1.CSIDriver {
-	return store(c.storage.drivers, driver.Name, driver, exists)
+	return store(&c.storage.drivers, driver.Name, driver, exists)
 }
 
 func (c *Cluster) setCSINode(csiNode *storagev1.CSINode, exists bool) *storagev1.CSINode {
 	c.recountNode(csiNode.Name)
-	return store(c.storage.csiNodes, csiNode.Name, csiNode, exists)
+	return store(&c.storage.csiNodes, csiNode.Name, csiNode, exists)
 }
 
 func (c *Cluster) setCapacity(capacity *storagev1.CSIStorageCapacity, exists bool) *storagev1.CSIStorageCapacity {
 	s := &c.storage
-	previous := store(s.capacities, claimKey{capacity.Namespace, capacity.Name}, capacity, exists)
+	previous := store(&s.capacities, claimKey{capacity.Namespace, capacity.Name}, capacity, exists)
 	return reindex(previous, capacity, exists, func(capacity *storagev1.CSIStorageCapacity, member bool) {
-		s.capacityOf.set(capacity.StorageClassName, capacity, member)
+		setMember(&s.capacityOf, capacity.StorageClassName, capacity, member)
 	})
 }
 
 func (c *Cluster) setAttachment(attachment *storagev1.VolumeAttachment, exists bool) *storagev1.VolumeAttachment {
 	s := &c.storage
-	previous := store(s.attachments, attachment.Name, attachment, exists)
+	previous := store(&s.attachments, attachment.Name, attachment, exists)
 	return reindex(previous, attachment, exists, func(a *storagev1.VolumeAttachment, member bool) {
 		if name := a.Spec.Source.PersistentVolumeName; name != nil {
-			s.attachedTo.set(a.Spec.NodeName, a, member)
-			s.attachingOf.set(*name, a, member)
+			setMember(&s.attachedTo, a.Spec.NodeName, a, member)
+			setMember(&s.attachingOf, *name, a, member)
 			c.recountNode(a.Spec.NodeName)
 		}
 	})
 }
 
-// assume starts (+1) or ends (-1) a reserved pod's hold on the volumes chosen for it.
+// assume starts (+1) or ends (-1) an assumed pod's hold on the volumes chosen for it.
 func (s *storage) assume(p *Pod, sign int) {
-	for _, b := range p.heldBindings() {
-		s.heldClaims.set(keyOf(b.Claim), p, sign > 0)
+	for _, b := range p.assumedBindings() {
+		setMember(&s.assumedClaims, keyOf(b.Claim), p, sign > 0)
 		if b.Volume != nil {
-			s.heldVolumes.set(b.Volume.Name, p, sign > 0)
+			setMember(&s.assumedVolumes, b.Volume.Name, p, sign > 0)
 		}
 	}
 }
 
-// held returns what reservations have chosen for a claim: a volume, and a node to provision one for.
-func (s *storage) held(key claimKey) (volumeName, nodeName string) {
+// assumedFor returns what reservations have chosen for a claim: a volume, and a node to provision one for.
+func (s *storage) assumedFor(key claimKey) (volumeName, nodeName string) {
 	// Should reservations disagree, the first name stands, whatever their order.
 	choose := func(chosen *string, name string) {
 		if *chosen == "" || name < *chosen {
 			*chosen = name
 		}
 	}
-	for p := range s.heldClaims[key] {
-		for _, b := range p.heldBindings() {
+	for p := range s.assumedClaims[key] {
+		for _, b := range p.assumedBindings() {
 			if keyOf(b.Claim) == key && b.Volume != nil {
 				choose(&volumeName, b.Volume.Name)
 			} else if keyOf(b.Claim) == key {
@@ -177,16 +154,10 @@ func (s *storage) held(key claimKey) (volumeName, nodeName string) {
 
 // unclaimedOf lists a class's volumes that name no claim, the smallest first.
 func (s *storage) unclaimedOf(class string) []*v1.PersistentVolume {
-	sorted, known := s.bySize[class]
-	if known || len(s.unclaimed[class]) == 0 {
-		return sorted
+	if s.bySize[class] == nil && len(s.unclaimed[class]) > 0 {
+		store(&s.bySize, class, slices.SortedFunc(maps.Keys(s.unclaimed[class]), smallerVolume), true)
 	}
-	for pv := range s.unclaimed[class] {
-		sorted = append(sorted, pv)
-	}
-	slices.SortFunc(sorted, smallerVolume)
-	s.bySize[class] = sorted
-	return sorted
+	return s.bySize[class]
 }
 
 func smallerVolume(a, b *v1.PersistentVolume) int {

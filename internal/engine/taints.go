@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 )
 
 // A taintIndex lists each distinct taint with its nodes, ordered by key, value and effect.
@@ -37,7 +39,7 @@ func (x taintIndex) search(t *v1.Taint) (int, bool) {
 
 func (x *taintIndex) update(id nodeID, old, now []v1.Taint) {
 	for _, t := range old {
-		if i, found := x.search(&t); found && (*x)[i].nodes.remove(id) && (*x)[i].nodes.count == 0 {
+		if i, found := x.search(&t); found && (*x)[i].nodes.Remove(id) && (*x)[i].nodes.Count == 0 {
 			*x = slices.Delete(*x, i, i+1)
 		}
 	}
@@ -46,7 +48,7 @@ func (x *taintIndex) update(id nodeID, old, now []v1.Taint) {
 		if !found {
 			*x = slices.Insert(*x, i, &tainted{taint: v1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect}})
 		}
-		(*x)[i].nodes.add(id)
+		(*x)[i].nodes.Add(id)
 	}
 }
 
@@ -57,16 +59,18 @@ func (t *tainted) bars(pod *v1.Pod) bool {
 func (cy *cycle) keepTolerated(set dense) {
 	for _, t := range cy.taints {
 		if t.bars(cy.pod) {
-			set.exclude(t.nodes)
+			set.Exclude(t.nodes)
 		}
 	}
 }
 
-func (cy *cycle) filterCordons() {
-	if cy.cordoned.count > 0 && !Tolerates(cy.pod.Spec.Tolerations, &cordon) {
-		cy.dropSparse(Cause{Reason: Cordoned}, cy.cordoned)
-	}
+func (cy *cycle) prepareCordons() bool {
+	return cy.cordoned.Count > 0 && !Tolerates(cy.pod.Spec.Tolerations, &cordon)
 }
+
+func (cy *cycle) filterCordons() { cy.dropSparse(Cause{Reason: Cordoned}, cy.cordoned) }
+
+func (cy *cycle) prepareTaints() bool { return len(cy.taints) > 0 }
 
 func (cy *cycle) filterTaints() {
 	for _, t := range cy.taints {
@@ -76,12 +80,12 @@ func (cy *cycle) filterTaints() {
 	}
 }
 
-func (cy *cycle) scoreTaints(p *partition) bool {
+func (cy *cycle) scoreTaints(p *scoresum.Partition) bool {
 	for _, t := range cy.taints {
 		if t.taint.Effect == v1.TaintEffectPreferNoSchedule && !Tolerates(cy.pod.Spec.Tolerations, &t.taint) {
-			p.add(t.nodes, 1)
+			p.Add(t.nodes, 1)
 		}
 	}
-	p.normalise(func(raw float64, all span) int64 { return maxScore - share(raw, all.most) })
+	p.Normalise(func(raw float64, all scoresum.Span) int64 { return scoresum.MaxScore - scoresum.Share(raw, all.Most) })
 	return true
 }

@@ -33,8 +33,8 @@ func TestTerminatingPodsRepelButDoNotSkew(t *testing.T) {
 
 	check(spread, "b1")
 	undo := c.Checkpoint()
-	c.Terminate(web)
-	c.Terminate(web)
+	c.Terminate(web.Namespace, web.Name)
+	c.Terminate(web.Namespace, web.Name)
 	check(spread, "a1", "b1")
 	check(apart, "b1")
 	c.Delete(web)

@@ -146,7 +146,7 @@ type answer struct {
 // A cycle is the scheduling of one pod.
 type cycle struct {
 	*world
-	profile *profile
+	profile *twinProfile
 	pod     *v1.Pod
 	hosts   []*host
 
@@ -159,7 +159,7 @@ type cycle struct {
 	equals map[string][]string
 }
 
-func (w *world) newCycle(p *profile, pod *v1.Pod) *cycle {
+func (w *world) newCycle(p *twinProfile, pod *v1.Pod) *cycle {
 	c := &cycle{world: w, profile: p, pod: pod, hosts: w.hosts(), wants: requests(pod, requestRules{podLevel: true})}
 	c.countSpread()
 	c.countAffinity()

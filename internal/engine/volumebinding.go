@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A ClaimBinding is a claim that waited for its pod's node to be chosen.
@@ -20,7 +23,7 @@ type ClaimBinding struct {
 // chooseVolumes returns the bindings that a pod needs on one node.
 func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimBinding) {
 	unbound := func(vol v1.Volume) bool {
-		name := claimName(pod, &vol)
+		name := claimName(pod.Name, &vol)
 		claim := c.storage.claims[claimKey{pod.Namespace, name}]
 		return name != "" && claim != nil && claim.Spec.VolumeName == ""
 	}
@@ -28,7 +31,7 @@ func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimB
 		return nil
 	}
 	cy := c.bareCycle(pod)
-	if c.Node(nodeName) == nil || !slices.Contains(cy.profile.filters, VolumeBinding) {
+	if c.Node(nodeName) == nil || cy.profile.FilterRank[profile.VolumeBinding] == 0 {
 		return nil
 	}
 	cy.prepareVolumes()
@@ -40,11 +43,11 @@ func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimB
 // that waits for the pod. It tells fail of the nodes that have none, and chosen,
 // unless nil, of each choice that serves some node.
 func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(ClaimBinding)) {
-	s, left := &cy.storage, cy.scratch.clone(among)
+	s, left := &cy.storage, cy.scratch.Clone(among)
 	require := func(reason Reason, claim *v1.PersistentVolumeClaim, needing, passing dense) {
-		failing := cy.scratch.without(needing, passing)
-		failing.and(left)
-		left.andNot(failing)
+		failing := cy.scratch.Without(needing, passing)
+		failing.And(left)
+		left.AndNot(failing)
 		fail(Cause{Reason: reason, Name: claim.Name}, failing)
 	}
 	type shortfall struct {
@@ -72,7 +75,7 @@ func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(
 	}
 
 	for _, short := range toProvision {
-		if short.nodes.empty() {
+		if short.nodes.Empty() {
 			continue
 		}
 		class := s.classOf(short.claim)
@@ -89,34 +92,34 @@ func (s *storage) selectedNode(claim *v1.PersistentVolumeClaim) (name string, se
 	if name, selected = claim.Annotations[volume.AnnSelectedNode]; selected {
 		return name, true
 	}
-	_, name = s.held(keyOf(claim))
+	_, name = s.assumedFor(keyOf(claim))
 	return name, name != ""
 }
 
 // matchVolumes gives each node the smallest volume that suits the claim and that
 // an earlier claim has not taken there. It lends the nodes that get none.
 func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding)) dense {
-	unmatched := cy.scratch.clone(among)
+	unmatched := cy.scratch.Clone(among)
 	offered, promised := cy.storage.offeredTo(claim)
 	for _, pv := range offered {
-		if unmatched.empty() {
+		if unmatched.Empty() {
 			break
 		}
-		if !promised && len(cy.storage.heldVolumes[pv.Name]) > 0 {
+		if !promised && len(cy.storage.assumedVolumes[pv.Name]) > 0 {
 			continue
 		}
 		served := cy.reach(pv)
 		for _, nodes := range taken[pv] {
-			served.exclude(nodes)
+			served.Exclude(nodes)
 		}
-		if served.intersect(served, unmatched) && (promised || suits(claim, pv) && volume.CheckAccessModes(claim, pv)) {
-			unmatched.andNot(served)
-			taken[pv] = append(taken[pv], cy.scratch.pack(served))
+		if served.Intersect(served, unmatched) && (promised || suits(claim, pv) && volume.CheckAccessModes(claim, pv)) {
+			unmatched.AndNot(served)
+			taken[pv] = append(taken[pv], cy.scratch.Pack(served))
 			if chosen != nil {
 				chosen(ClaimBinding{claim, pv})
 			}
 		}
-		cy.scratch.release(served)
+		cy.scratch.Release(served)
 	}
 	return unmatched
 }
@@ -129,7 +132,7 @@ func (s *storage) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.Pers
 			return []*v1.PersistentVolume{pv}, true
 		}
 	}
-	held, _ := s.held(keyOf(claim))
+	held, _ := s.assumedFor(keyOf(claim))
 	if pv := s.volumes[held]; pv != nil && pv.Spec.ClaimRef == nil {
 		return []*v1.PersistentVolume{pv}, true
 	}
@@ -146,21 +149,21 @@ func suits(claim *v1.PersistentVolumeClaim, pv *v1.PersistentVolume) bool {
 // provisionable lends the nodes for which a class can make a volume.
 func (cy *cycle) provisionable(class *storagev1.StorageClass) dense {
 	if class.Provisioner == "" || class.Provisioner == volume.NotSupportedProvisioner {
-		return cy.scratch.empty()
+		return cy.scratch.Empty()
 	}
 	if len(class.AllowedTopologies) == 0 {
 		return cy.all
 	}
-	allowed := cy.scratch.empty()
+	allowed := cy.scratch.Empty()
 	for _, term := range class.AllowedTopologies {
-		nodes := cy.scratch.clone(cy.all)
+		nodes := cy.scratch.Clone(cy.all)
 		for _, e := range term.MatchLabelExpressions {
 			cy.keepWithLabel(nodes, e.Key, e.Values...)
 		}
 		if len(term.MatchLabelExpressions) > 0 {
-			allowed.or(nodes)
+			allowed.Or(nodes)
 		}
-		cy.scratch.release(nodes)
+		cy.scratch.Release(nodes)
 	}
 	return allowed
 }
@@ -172,16 +175,13 @@ func (cy *cycle) withCapacity(claim *v1.PersistentVolumeClaim, class *storagev1.
 	if !sized || driver == nil || !ptr.Deref(driver.Spec.StorageCapacity, false) {
 		return cy.all
 	}
-	roomy := cy.scratch.empty()
+	roomy := cy.scratch.Empty()
 	for capacity := range cy.storage.capacityOf[class.Name] {
-		limit := capacity.MaximumVolumeSize
-		if limit == nil {
-			limit = capacity.Capacity
-		}
+		limit := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity)
 		if limit != nil && limit.Value() >= size.Value() && capacity.NodeTopology != nil {
 			nodes := cy.matchLabelSelector(capacity.NodeTopology)
-			roomy.or(nodes)
-			cy.scratch.release(nodes)
+			roomy.Or(nodes)
+			cy.scratch.Release(nodes)
 		}
 	}
 	return roomy
@@ -189,7 +189,7 @@ func (cy *cycle) withCapacity(claim *v1.PersistentVolumeClaim, class *storagev1.
 
 // matchLabelSelector lends the nodes that an ordinary label selector selects.
 func (c *Cluster) matchLabelSelector(selector *metav1.LabelSelector) dense {
-	nodes := c.scratch.clone(c.all)
+	nodes := c.scratch.Clone(c.all)
 	for name, value := range selector.MatchLabels {
 		c.keepWithLabel(nodes, name, value)
 	}
@@ -197,4 +197,24 @@ func (c *Cluster) matchLabelSelector(selector *metav1.LabelSelector) dense {
 		c.keepMatching(nodes, e.Key, v1.NodeSelectorOperator(e.Operator), e.Values)
 	}
 	return nodes
+}
+
+func (cy *cycle) filterVolumeBinding() {
+	v := &cy.volumes
+	if len(v.bound) > 0 {
+		// A node is blamed on the first bound claim that fails it.
+		left := cy.scratch.Clone(cy.entering)
+		for _, claim := range v.bound {
+			why, passing := Cause{Reason: VolumeMissing, Name: claim.name}, cy.scratch.Empty()
+			if claim.volume != nil {
+				why.Reason, passing = VolumeAffinityMismatch, cy.reachOnceMigrated(claim.volume)
+			}
+			if cy.drop(why, cy.scratch.Without(left, passing)); cy.mode != everyCause {
+				left.And(passing)
+			}
+		}
+	}
+	if len(v.delayed) > 0 {
+		cy.matchDelayed(cy.entering, cy.drop, nil)
+	}
 }

@@ -9,6 +9,8 @@ import (
 	csitranslation "k8s.io/csi-translation-lib"
 	csiplugins "k8s.io/csi-translation-lib/plugins"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // An attachable is a volume that counts toward a CSI driver's limit on a node.
@@ -36,26 +38,26 @@ type nodeVolumes struct {
 
 type driverRoom struct {
 	limited sparse
-	room    gauge
+	room    nodeset.Amounts
 }
 
 func (s *storage) podMoved(p *Pod) {
 	if len(s.csiNodes) > 0 {
-		s.recount.add(p.node.id)
+		s.recount.Add(p.node.id)
 	}
 }
 
 func (c *Cluster) recountNode(name string) {
 	if id := c.idOf(name); id != noNode {
-		c.storage.recount.add(id)
+		c.storage.recount.Add(id)
 	}
 }
 
 func (c *Cluster) recountUsers(claim claimKey) {
-	for _, users := range c.holds[claimHold(claim.namespace, claim.name)] {
+	for _, users := range c.holds.byKey[claimHold(claim.namespace, claim.name)] {
 		for _, b := range users.census.bands {
-			for id := range b.nodes.ids() {
-				c.storage.recount.add(id)
+			for id := range b.nodes.IDs() {
+				c.storage.recount.Add(id)
 			}
 		}
 	}
@@ -63,22 +65,22 @@ func (c *Cluster) recountUsers(claim claimKey) {
 
 func (c *Cluster) recountVolumes() {
 	s := &c.storage
-	s.byNode = extend(s.byNode, len(c.nodes))
+	s.byNode = nodeset.Extend(s.byNode, len(c.nodes))
 	for _, d := range s.byDriver {
-		if len(d.room.amount) < len(c.nodes) {
-			d.room.grow(len(c.all))
+		if len(d.room.Of) < len(c.nodes) {
+			d.room.Grow(len(c.all))
 		}
 	}
 	if s.recountAll {
 		s.recountAll = false
-		for id := range c.all.ids() {
-			s.recount.add(id)
+		for id := range c.all.IDs() {
+			s.recount.Add(id)
 		}
 	}
-	for id := range s.recount.ids() {
+	for id := range s.recount.IDs() {
 		c.recountVolumesOn(id)
 	}
-	s.recount = sparse{chunks: s.recount.chunks[:0]}
+	s.recount = sparse{Chunks: s.recount.Chunks[:0]}
 }
 
 func (c *Cluster) recountVolumesOn(id nodeID) {
@@ -86,12 +88,12 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 	clear(volumes.mounted)
 	volumes.attached = volumes.attached[:0]
 	for name, d := range s.byDriver {
-		if d.limited.remove(id); d.limited.count == 0 && n == nil {
+		if d.limited.Remove(id); d.limited.Count == 0 && n == nil {
 			delete(s.byDriver, name)
 		}
 	}
 	for _, nodes := range s.migrated {
-		nodes.remove(id)
+		nodes.Remove(id)
 	}
 	if n == nil || s.csiNodes[n.name] == nil {
 		return
@@ -99,16 +101,13 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 	csiNode := s.csiNodes[n.name]
 	for plugin := range strings.SplitSeq(csiNode.Annotations[v1.MigratedPluginsAnnotationKey], ",") {
 		if translator.IsMigratableIntreePluginByName(plugin) {
-			if s.migrated[plugin] == nil {
-				s.migrated[plugin] = new(sparse)
-			}
-			s.migrated[plugin].add(id)
+			ensure(&s.migrated, plugin).Add(id)
 		}
 	}
 	var list []attachable
 	for _, p := range n.pods {
 		if p.mounts {
-			list = s.appendAttachables(list[:0], p.Pod)
+			list = s.appendAttachables(list[:0], p.Pod, p.Name)
 			volumes.mounted = countUses(volumes.mounted, list, +1)
 		}
 	}
@@ -123,14 +122,12 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
 			continue
 		}
-		d := s.byDriver[driver.Name]
-		if d == nil {
-			d = new(driverRoom)
-			d.room.grow(len(c.all))
-			s.byDriver[driver.Name] = d
+		d := ensure(&s.byDriver, driver.Name)
+		if len(d.room.Of) == 0 {
+			d.room.Grow(len(c.all))
 		}
-		d.limited.add(id)
-		d.room.set(id, int64(*driver.Allocatable.Count)-volumes.inUse(driver.Name))
+		d.limited.Add(id)
+		d.room.Set(id, int64(*driver.Allocatable.Count)-volumes.inUse(driver.Name))
 	}
 }
 
@@ -159,9 +156,9 @@ func (v *nodeVolumes) inUse(driver string) (count int64) {
 }
 
 // appendAttachables adds a pod's distinct volumes.
-func (s *storage) appendAttachables(list []attachable, pod *v1.Pod) []attachable {
+func (s *storage) appendAttachables(list []attachable, pod *v1.Pod, name string) []attachable {
 	for i := range pod.Spec.Volumes {
-		if a := s.attachableOf(pod, &pod.Spec.Volumes[i]); a.driver != "" && !slices.Contains(list, a) {
+		if a := s.attachableOf(pod.Namespace, name, &pod.Spec.Volumes[i]); a.driver != "" && !slices.Contains(list, a) {
 			list = append(list, a)
 		}
 	}
@@ -174,19 +171,19 @@ func mayAttach(vol *v1.Volume) bool {
 		vol.AWSElasticBlockStore != nil || vol.GCEPersistentDisk != nil || vol.AzureDisk != nil || vol.Cinder != nil || vol.PortworxVolume != nil
 }
 
-func (s *storage) attachableOf(pod *v1.Pod, vol *v1.Volume) attachable {
+func (s *storage) attachableOf(namespace, podName string, vol *v1.Volume) attachable {
 	if !mayAttach(vol) {
 		return attachable{}
 	}
-	name := claimName(pod, vol)
+	name := claimName(podName, vol)
 	if name == "" {
-		pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, vol, pod.Namespace)
+		pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, vol, namespace)
 		if err != nil {
 			return attachable{}
 		}
 		return attachable{driver: pv.Spec.CSI.Driver, handle: pv.Spec.CSI.VolumeHandle}
 	}
-	key := claimKey{pod.Namespace, name}
+	key := claimKey{namespace, name}
 	claim := s.claims[key]
 	if claim == nil {
 		return attachable{}
@@ -239,9 +236,9 @@ func (c *Cluster) reachOnceMigrated(pv *v1.PersistentVolume) dense {
 	}
 	if translated, plugin := asCSI(pv); c.storage.migrated[plugin] != nil {
 		migrated, reached := *c.storage.migrated[plugin], c.reach(translated)
-		reached.restrict(migrated)
-		nodes.exclude(migrated)
-		nodes.or(reached)
+		reached.Restrict(migrated)
+		nodes.Exclude(migrated)
+		nodes.Or(reached)
 	}
 	return nodes
 }
@@ -249,7 +246,7 @@ func (c *Cluster) reachOnceMigrated(pv *v1.PersistentVolume) dense {
 // overLimit reports whether the pod's volumes of one driver are too many for a
 // node, once the uses by its pods have changed by shift.
 func (cy *cycle) overLimit(id nodeID, driver string, d *driverRoom, shift map[attachable]int) bool {
-	volumes, room, needed := &cy.storage.byNode[id], d.room.amount[id], int64(0)
+	volumes, room, needed := &cy.storage.byNode[id], d.room.Of[id], int64(0)
 	for a, change := range shift {
 		if a.driver == driver && !slices.Contains(volumes.attached, a) {
 			room += int64(min(volumes.mounted[a], 1) - min(volumes.mounted[a]+change, 1))
@@ -278,33 +275,49 @@ func (cy *cycle) limitingDrivers() iter.Seq2[string, *driverRoom] {
 
 // nearLimit lends the live nodes that could not attach all of the pod's volumes anew.
 func (cy *cycle) nearLimit(d *driverRoom) dense {
-	near := cy.scratch.clone(cy.alive)
-	near.restrict(d.limited)
-	d.room.keepShort(near, int64(len(cy.volumes.attach)), &cy.scratch)
+	near := cy.scratch.Clone(cy.alive)
+	near.Restrict(d.limited)
+	d.room.KeepShort(near, int64(len(cy.volumes.attach)), &cy.scratch)
 	return near
+}
+
+func (cy *cycle) prepareVolumeLimits() bool {
+	v := &cy.volumes
+	if v.attach = v.attach[:0]; len(cy.pod.Spec.Volumes) > 0 && len(cy.storage.csiNodes) > 0 {
+		cy.recountVolumes()
+		v.attach = cy.storage.appendAttachables(v.attach, cy.pod, cy.pod.Name)
+	}
+	return len(v.attach) > 0
 }
 
 func (cy *cycle) filterVolumeLimits() {
 	for driver, d := range cy.limitingDrivers() {
 		full := cy.nearLimit(d)
-		for id := range full.ids() {
+		for id := range full.IDs() {
 			if !cy.overLimit(id, driver, d, nil) {
-				full.remove(id)
+				full.Remove(id)
 			}
 		}
 		cy.drop(Cause{Reason: TooManyVolumes, Name: driver}, full)
 	}
 }
 
-func (t *trial) moveVolumes(p *Pod, sign int) {
-	if len(t.volumes.attach) > 0 {
-		t.mounted = countUses(t.mounted, t.storage.appendAttachables(nil, p.Pod), sign)
-	}
+var volumeLimitHooks = dryRunHooks{
+	reset: func(t *dryRun) { clear(t.mounted) },
+	move: func(t *dryRun, p *Pod, sign int) {
+		t.mounted = countUses(t.mounted, t.storage.appendAttachables(nil, p.Pod, p.Name), sign)
+	},
+	check: (*dryRun).checkVolumeLimits,
+	dropFragile: func(cy *cycle) { // the pod that leaves may share a volume with the newcomer
+		for _, d := range cy.limitingDrivers() {
+			cy.alive.AndNot(cy.nearLimit(d))
+		}
+	},
 }
 
-func (t *trial) checkVolumeLimits() {
+func (t *dryRun) checkVolumeLimits() {
 	for driver, d := range t.limitingDrivers() {
-		if d.limited.has(t.node.id) && t.overLimit(t.node.id, driver, d, t.mounted) {
+		if d.limited.Has(t.node.id) && t.overLimit(t.node.id, driver, d, t.mounted) {
 			t.object(Cause{Reason: TooManyVolumes, Name: driver})
 		}
 	}

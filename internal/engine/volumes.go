@@ -1,15 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // podVolumes is a newcomer's claims, sorted by what the scheduler must do about them.
@@ -26,35 +27,34 @@ type boundClaim struct {
 }
 
 // claimName names the claim behind a volume, if there is one.
-func claimName(pod *v1.Pod, vol *v1.Volume) string {
+func claimName(podName string, vol *v1.Volume) string {
 	switch {
 	case vol.PersistentVolumeClaim != nil:
 		return vol.PersistentVolumeClaim.ClaimName
 	case vol.Ephemeral != nil:
-		return ephemeral.VolumeClaimName(pod, vol)
+		return podName + "-" + vol.Name
 	}
 	return ""
 }
 
 // prepareVolumes rejects the pod for the first claim at fault, taking the
 // checks of the three plugins that look at claims in kube-scheduler's order.
-func (cy *cycle) prepareVolumes() {
+func (cy *cycle) prepareVolumes() bool {
 	v, s, pod := &cy.volumes, &cy.storage, cy.pod
-	v.bound, v.delayed, v.zoned, v.attach = v.bound[:0], v.delayed[:0], v.zoned[:0], v.attach[:0]
+	if v.bound, v.delayed, v.zoned = v.bound[:0], v.delayed[:0], v.zoned[:0]; len(pod.Spec.Volumes) == 0 {
+		return false
+	}
 	var missing, unusable, unbound, zoneless string
 	for i := range pod.Spec.Volumes {
 		vol := &pod.Spec.Volumes[i]
-		name := claimName(pod, vol)
+		name := claimName(pod.Name, vol)
 		if name == "" {
 			continue
 		}
 		claim := s.claims[claimKey{pod.Namespace, name}]
 		if why := whyUnusable(pod, vol, name, claim); why != "" {
-			if unusable == "" {
-				unusable = why
-			}
-			if claim == nil && vol.Ephemeral == nil && missing == "" {
-				missing = why
+			if unusable = cmp.Or(unusable, why); claim == nil && vol.Ephemeral == nil {
+				missing = cmp.Or(missing, why)
 			}
 			continue
 		}
@@ -73,17 +73,11 @@ func (cy *cycle) prepareVolumes() {
 			zoneless = fmt.Sprintf("persistentvolume %q not found", claim.Spec.VolumeName)
 		}
 	}
-	if len(pod.Spec.Volumes) == 0 {
-		return
-	}
-	cy.reject(VolumeRestrictions, missing)
-	cy.reject(VolumeBinding, unusable)
-	cy.reject(VolumeBinding, unbound)
-	cy.reject(VolumeZone, zoneless)
-	if len(s.csiNodes) > 0 {
-		cy.recountVolumes()
-		v.attach = s.appendAttachables(v.attach, pod)
-	}
+	cy.reject(profile.VolumeRestrictions, missing)
+	cy.reject(profile.VolumeBinding, unusable)
+	cy.reject(profile.VolumeBinding, unbound)
+	cy.reject(profile.VolumeZone, zoneless)
+	return len(v.bound)+len(v.delayed) > 0
 }
 
 func whyUnusable(pod *v1.Pod, vol *v1.Volume, name string, claim *v1.PersistentVolumeClaim) string {
@@ -118,64 +112,5 @@ func (c *Cluster) reach(pv *v1.PersistentVolume) dense {
 	if a := pv.Spec.NodeAffinity; a != nil && a.Required != nil {
 		return c.matchSelector(a.Required, labelsOnly)
 	}
-	return c.scratch.clone(c.all)
-}
-
-func (cy *cycle) filterVolumeBinding() {
-	v := &cy.volumes
-	if len(v.bound) > 0 {
-		// A node is blamed on the first bound claim that fails it.
-		left := cy.scratch.clone(cy.entering)
-		for _, claim := range v.bound {
-			why, passing := Cause{Reason: VolumeMissing, Name: claim.name}, cy.scratch.empty()
-			if claim.volume != nil {
-				why.Reason, passing = VolumeAffinityMismatch, cy.reachOnceMigrated(claim.volume)
-			}
-			if cy.drop(why, cy.scratch.without(left, passing)); cy.mode != everyCause {
-				left.and(passing)
-			}
-		}
-	}
-	if len(v.delayed) > 0 {
-		cy.matchDelayed(cy.entering, cy.drop, nil)
-	}
-}
-
-// zoneLabels pairs each label that ties a volume to a place with the node label that can stand in for it.
-var zoneLabels = [...]struct{ name, fallback string }{
-	{v1.LabelFailureDomainBetaZone, v1.LabelTopologyZone},
-	{v1.LabelFailureDomainBetaRegion, v1.LabelTopologyRegion},
-	{v1.LabelTopologyZone, v1.LabelTopologyZone},
-	{v1.LabelTopologyRegion, v1.LabelTopologyRegion},
-}
-
-func (cy *cycle) filterVolumeZones() {
-	for _, claim := range cy.volumes.zoned {
-		for _, l := range zoneLabels {
-			value, labelled := claim.volume.Labels[l.name]
-			if !labelled {
-				continue
-			}
-			places := strings.Split(value, "__")
-			if slices.Contains(places, "") {
-				continue // kube-scheduler ignores a value that it cannot parse
-			}
-			passing, standIn := cy.scratch.clone(cy.all), cy.scratch.clone(cy.all)
-			cy.keepWithLabel(passing, l.name, places...)
-			cy.keepWithLabel(standIn, l.fallback, places...)
-			cy.keepMatching(standIn, l.name, v1.NodeSelectorOpDoesNotExist, nil)
-			passing.or(standIn)
-			passing.or(cy.placeless())
-			cy.keep(Cause{Reason: VolumeZoneMismatch, Name: claim.name}, passing)
-		}
-	}
-}
-
-// placeless lends the nodes that have none of the zone labels, and so suit any volume.
-func (cy *cycle) placeless() dense {
-	nodes := cy.scratch.clone(cy.all)
-	for _, l := range zoneLabels {
-		cy.keepMatching(nodes, l.name, v1.NodeSelectorOpDoesNotExist, nil)
-	}
-	return nodes
+	return c.scratch.Clone(c.all)
 }

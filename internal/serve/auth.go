@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,40 +13,42 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apiserver/pkg/authentication/group"
+	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/authorization/path"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 )
 
-// verdictTTL is how long the API server's word on a caller is trusted.
-const verdictTTL = 10 * time.Second
+// reviewTTL is how long the API server's word on a caller is trusted.
+const reviewTTL = 10 * time.Second
 
 // A guard lets the API server say who may read each path. Anonymous callers get the open paths only.
+// It sends the two reviews itself: the library's clients for them bring gRPC and CEL, which every command would start up.
 type guard struct {
-	open          []string
-	clientCAFile  string
-	authenticator kubernetes.Interface
-	authorizer    kubernetes.Interface
-	verdicts      *cache.LRUExpireCache // HTTP statuses, by a hash of the credentials and the request
+	open                    authorizer.Authorizer
+	clientCAFile            string
+	tokenAPI, permissionAPI kubernetes.Interface
+	statuses                *cache.LRUExpireCache // by a hash of the credentials and the request
 }
 
 func newGuard(options HTTPSOptions, own *rest.Config) (g *guard, err error) {
-	g = &guard{open: options.AlwaysAllowPaths, clientCAFile: options.ClientCAFile, verdicts: cache.NewLRUExpireCache(256)}
-	for _, path := range g.open {
-		if strings.Contains(strings.TrimSuffix(path, "*"), "*") {
-			return nil, fmt.Errorf("always-allowed path %q: only a trailing * is allowed", path)
-		}
+	g = &guard{clientCAFile: options.ClientCAFile, statuses: cache.NewLRUExpireCache(256)}
+	if g.open, err = path.NewAuthorizer(options.AlwaysAllowPaths); err != nil {
+		return nil, fmt.Errorf("always-allowed paths: %w", err)
 	}
 	if g.clientCAFile != "" {
 		if _, err := cert.NewPool(g.clientCAFile); err != nil {
 			return nil, err
 		}
 	}
-	if g.authenticator, err = delegate(options.AuthenticationKubeconfig, own); err != nil {
+	if g.tokenAPI, err = delegate(options.AuthenticationKubeconfig, own); err != nil {
 		return nil, err
 	}
-	g.authorizer, err = delegate(options.AuthorizationKubeconfig, own)
+	g.permissionAPI, err = delegate(options.AuthorizationKubeconfig, own)
 	return g, err
 }
 
@@ -77,16 +78,8 @@ func (g *guard) protect(next http.Handler) http.Handler {
 	})
 }
 
-func (g *guard) isOpen(path string) bool {
-	path = strings.TrimPrefix(path, "/")
-	return slices.ContainsFunc(g.open, func(pattern string) bool {
-		stem, wild := strings.CutSuffix(strings.TrimPrefix(pattern, "/"), "*")
-		return path == stem || wild && strings.HasPrefix(path, stem)
-	})
-}
-
 func (g *guard) judge(r *http.Request) (status int, err error) {
-	if g.isOpen(r.URL.Path) {
+	if decision, _, _ := g.open.Authorize(r.Context(), authorizer.AttributesRecord{Path: r.URL.Path}); decision == authorizer.DecisionAllow {
 		return http.StatusOK, nil
 	}
 	var certificate []byte
@@ -94,7 +87,7 @@ func (g *guard) judge(r *http.Request) (status int, err error) {
 		certificate = r.TLS.PeerCertificates[0].Raw
 	}
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %x", r.Method, r.URL.Path, r.Header.Get("Authorization"), certificate))
-	if status, ok := g.verdicts.Get(id); ok {
+	if status, ok := g.statuses.Get(id); ok {
 		return status.(int), nil
 	}
 
@@ -108,45 +101,30 @@ func (g *guard) judge(r *http.Request) (status int, err error) {
 			return 0, err
 		}
 	}
-	g.verdicts.Add(id, status, verdictTTL)
+	g.statuses.Add(id, status, reviewTTL)
 	return status, nil
 }
 
-// identify returns nil for a caller with no valid certificate or token.
-func (g *guard) identify(r *http.Request) (*authenticationv1.UserInfo, error) {
-	var certificateErr error
-	if chain := r.TLS.PeerCertificates; len(chain) > 0 {
-		var user *authenticationv1.UserInfo
-		if user, certificateErr = g.holderOf(r.Context(), chain); user != nil {
-			return user, nil
-		}
+// identify returns nil for a caller with no valid certificate or token, and an error only if it could not tell.
+func (g *guard) identify(r *http.Request) (caller *authenticationv1.UserInfo, err error) {
+	roots := func() (options x509.VerifyOptions, ok bool) {
+		options = x509request.DefaultVerifyOptions()
+		options.Roots, err = g.clientCAs(r.Context())
+		return options, err == nil
+	}
+	if holder, ok, _ := group.NewAuthenticatedGroupAdder(x509request.NewDynamic(roots, x509request.CommonNameUserConversion)).AuthenticateRequest(r); ok {
+		return &authenticationv1.UserInfo{Username: holder.User.GetName(), Groups: holder.User.GetGroups()}, nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "bearer") || token == "" {
-		return nil, certificateErr
+		return nil, err
 	}
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
-	review, err := g.authenticator.AuthenticationV1().TokenReviews().Create(r.Context(), review, metav1.CreateOptions{})
+	review, err = g.tokenAPI.AuthenticationV1().TokenReviews().Create(r.Context(), review, metav1.CreateOptions{})
 	if err != nil || !review.Status.Authenticated {
 		return nil, err
 	}
 	return &review.Status.User, nil
-}
-
-func (g *guard) holderOf(ctx context.Context, chain []*x509.Certificate) (*authenticationv1.UserInfo, error) {
-	roots, err := g.clientCAs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
-	for _, intermediate := range chain[1:] {
-		options.Intermediates.AddCert(intermediate)
-	}
-	subject := chain[0].Subject
-	if _, err := chain[0].Verify(options); err == nil && subject.CommonName != "" {
-		return &authenticationv1.UserInfo{Username: subject.CommonName, Groups: append(slices.Clip(subject.Organization), "system:authenticated")}, nil
-	}
-	return nil, nil
 }
 
 // clientCAs returns the given authorities, or else those that the API server publishes as its own.
@@ -154,7 +132,7 @@ func (g *guard) clientCAs(ctx context.Context) (*x509.CertPool, error) {
 	if g.clientCAFile != "" {
 		return cert.NewPool(g.clientCAFile)
 	}
-	published, err := g.authenticator.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "extension-apiserver-authentication", metav1.GetOptions{})
+	published, err := g.tokenAPI.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "extension-apiserver-authentication", metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +149,7 @@ func (g *guard) authorize(r *http.Request, user *authenticationv1.UserInfo) (sta
 	for name, values := range user.Extra {
 		review.Spec.Extra[name] = authorizationv1.ExtraValue(values)
 	}
-	review, err = g.authorizer.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), review, metav1.CreateOptions{})
+	review, err = g.permissionAPI.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), review, metav1.CreateOptions{})
 	if err != nil || !review.Status.Allowed {
 		return http.StatusForbidden, err
 	}

@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -62,11 +61,7 @@ func (d *daemon) serveHTTPS(ctx context.Context, options HTTPSOptions, profiling
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 
-	host := ""
-	if options.BindAddress != nil {
-		host = options.BindAddress.String()
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(options.Port)))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", (&net.TCPAddr{IP: options.BindAddress, Port: options.Port}).String())
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A cause is why a pod entered a queue: the event label of scheduler_queue_incoming_pods_total.
@@ -53,7 +54,7 @@ type metrics struct {
 	leading                     *prometheus.GaugeVec
 }
 
-func newMetrics(profiles map[string]*profile) *metrics {
+func newMetrics(profiles map[string]*profile.Profile) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
@@ -129,9 +130,8 @@ func (m *metrics) decided(e *entry, failure *engine.Failure, took time.Duration)
 }
 
 func (m *metrics) concluded(e *entry, result string) {
-	profile := e.pod.Spec.SchedulerName
-	m.attempts.WithLabelValues(profile, result).Inc()
-	m.attemptTime.WithLabelValues(profile, result).Observe(time.Since(e.attempted).Seconds())
+	m.attempts.WithLabelValues(e.pod.Spec.SchedulerName, result).Inc()
+	m.attemptTime.WithLabelValues(e.pod.Spec.SchedulerName, result).Observe(time.Since(e.attempted).Seconds())
 	if result != resultScheduled {
 		return
 	}

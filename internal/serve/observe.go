@@ -1,10 +1,7 @@
 package serve
 
 import (
-	"maps"
-
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -143,7 +140,7 @@ func (s *scheduler) observePending(pod *v1.Pod) {
 		s.move(e, ready, causeOwnUpdate)
 	case e.state == binding:
 		s.supersedeBinding(e)
-	case e.state == parked && (!maps.Equal(old.Labels, pod.Labels) || !equality.Semantic.DeepEqual(&old.Spec, &pod.Spec)):
+	case e.state == parked && !engine.Alike(old, pod):
 		s.move(e, ready, causeOwnUpdate)
 	default:
 		s.publish(e)

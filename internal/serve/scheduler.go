@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A scheduler is all that a leader knows and has yet to do.
@@ -31,8 +33,8 @@ type scheduler struct {
 	counts       [states]int
 	ready        readyHeap
 	parked       map[interestKey]*interest
-	blaming      index[engine.Plugin, *interest] // the parked, by each rule that rejected them
-	selecting    index[label, *interest]         // the parked, by the labels that their selectors need
+	blaming      index[profile.Plugin, *interest] // the parked, by each rule that rejected them
+	selecting    index[label, *interest]          // the parked, by the labels that their selectors need
 	provisioning index[awaited, *entry]
 
 	reports fifo[*entry]
@@ -55,7 +57,7 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 		cluster:      engine.New(settings.engine),
 		pending:      map[key]*entry{},
 		parked:       map[interestKey]*interest{},
-		blaming:      index[engine.Plugin, *interest]{},
+		blaming:      index[profile.Plugin, *interest]{},
 		selecting:    index[label, *interest]{},
 		provisioning: index[awaited, *entry]{},
 		podLane:      newLane(settings.qps, settings.burst),
@@ -95,14 +97,7 @@ func (s *scheduler) afterUnless(d time.Duration, f func()) (cancel func()) {
 	}
 }
 
-func (s *scheduler) synced() bool {
-	for _, current := range s.current {
-		if !current {
-			return false
-		}
-	}
-	return true
-}
+func (s *scheduler) synced() bool { return !slices.Contains(s.current[:], false) }
 
 // attempt decides a ready pod, and returns the write that must follow at once, if any.
 func (s *scheduler) attempt(e *entry) *write {

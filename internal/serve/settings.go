@@ -2,7 +2,6 @@ package serve
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +15,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // Options are what an operator can set. A zero value means the default.
@@ -33,7 +32,7 @@ type Options struct {
 
 // SecondScheduler returns the configuration that serves only pods with schedulerName berth.
 func SecondScheduler() *configv1.KubeSchedulerConfiguration {
-	return &configv1.KubeSchedulerConfiguration{Profiles: []configv1.KubeSchedulerProfile{{SchedulerName: new(engine.SchedulerName)}}}
+	return &configv1.KubeSchedulerConfiguration{Profiles: []configv1.KubeSchedulerProfile{{SchedulerName: new(profile.SchedulerName)}}}
 }
 
 // Defaults that the command line shows.
@@ -49,8 +48,8 @@ const (
 
 // settings are Options, defaulted and checked.
 type settings struct {
-	engine                     *engine.Config
-	profiles                   map[string]*profile
+	engine                     *profile.Config
+	profiles                   map[string]*profile.Profile
 	qps                        float32
 	burst                      int
 	initialBackoff, maxBackoff time.Duration
@@ -59,12 +58,10 @@ type settings struct {
 	hostname                   string
 }
 
-type profile struct{ volumeTimeout time.Duration }
-
 func newSettings(options Options) (*settings, error) {
 	config := options.Config
 	s := &settings{
-		profiles:       map[string]*profile{},
+		profiles:       map[string]*profile.Profile{},
 		qps:            cmp.Or(config.ClientConnection.QPS, DefaultQPS),
 		burst:          cmp.Or(int(config.ClientConnection.Burst), DefaultBurst),
 		initialBackoff: time.Duration(ptr.Deref(config.PodInitialBackoffSeconds, 1)) * time.Second,
@@ -73,7 +70,7 @@ func newSettings(options Options) (*settings, error) {
 		election:       config.LeaderElection,
 	}
 	var err error
-	if s.engine, err = engine.NewConfig(config); err != nil {
+	if s.engine, err = profile.NewConfig(config); err != nil {
 		return nil, err
 	}
 	if s.hostname, err = os.Hostname(); err != nil {
@@ -87,9 +84,7 @@ func newSettings(options Options) (*settings, error) {
 	leaseName := ""
 	for _, p := range profiles {
 		name := ptr.Deref(p.SchedulerName, v1.DefaultSchedulerName)
-		if s.profiles[name], err = newProfile(p); err != nil {
-			return nil, fmt.Errorf("profile %s: %w", name, err)
-		}
+		s.profiles[name] = s.engine.For(name)
 		if leaseName == "" || name < leaseName {
 			leaseName = name
 		}
@@ -107,27 +102,6 @@ func newSettings(options Options) (*settings, error) {
 	e.RenewDeadline.Duration = cmp.Or(e.RenewDeadline.Duration, DefaultRenewDeadline)
 	e.RetryPeriod.Duration = cmp.Or(e.RetryPeriod.Duration, DefaultRetryPeriod)
 	return s, s.validate()
-}
-
-func newProfile(config configv1.KubeSchedulerProfile) (*profile, error) {
-	var args configv1.VolumeBindingArgs
-	for _, plugin := range config.PluginConfig {
-		if plugin.Name != "VolumeBinding" {
-			continue
-		}
-		encoded, err := json.Marshal(plugin.Args)
-		if err == nil {
-			err = json.Unmarshal(encoded, &args)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("VolumeBinding: %w", err)
-		}
-	}
-	seconds := ptr.Deref(args.BindTimeoutSeconds, 600)
-	if seconds < 0 {
-		return nil, errors.New("VolumeBinding: bindTimeoutSeconds must not be negative")
-	}
-	return &profile{volumeTimeout: time.Duration(seconds) * time.Second}, nil
 }
 
 func (s *settings) validate() error {

@@ -40,7 +40,8 @@ func (s *scheduler) bindVolumes(e *entry, bindings []engine.ClaimBinding) *write
 		e.claims = append(e.claims, wait)
 	}
 	s.provisioning.add(e, e.awaits)
-	s.expire(e, s.profiles[e.pod.Spec.SchedulerName].volumeTimeout, func() { s.volumesFailed(e, context.DeadlineExceeded) })
+	timeout := time.Duration(s.profiles[e.pod.Spec.SchedulerName].BindTimeoutSeconds) * time.Second
+	s.expire(e, timeout, func() { s.volumesFailed(e, context.DeadlineExceeded) })
 
 	waits, node, moves := e.claims, e.node, e.moves
 	return &write{

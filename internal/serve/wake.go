@@ -1,33 +1,36 @@
 package serve
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // An interest is what some parked pods wait for. Like pods share one, so a
 // change to the cluster is tested against workloads rather than pods.
-//
-// A node can come to take a pod only if the rule that rejected it there
-// relents, so the rules that rejected a pod tell which changes could help it.
 type interest struct {
 	interestKey
-	affinity, antiAffinity, spread []labels.Selector
-	entries                        map[*entry]struct{}
+	counted []counted
+	entries map[*entry]struct{}
+}
+
+type counted struct {
+	engine.CountedSelector
+	labels.Selector
 }
 
 type interestKey struct {
-	rejectedBy engine.PluginSet
+	rejectedBy profile.PluginSet
 	namespace  string
 	selectors  string
 }
@@ -65,40 +68,22 @@ func (s *scheduler) unpark(e *entry) {
 
 func interestOf(pod *v1.Pod, failure *engine.Failure) *interest {
 	in := &interest{interestKey: interestKey{namespace: pod.Namespace}}
-	if failure == nil {
-		return in
+	if failure != nil {
+		in.rejectedBy = failure.Plugins
 	}
-	in.rejectedBy = failure.Plugins
-	var text strings.Builder
-	add := func(list *[]labels.Selector, role string, selector *metav1.LabelSelector) {
-		parsed, err := metav1.LabelSelectorAsSelector(selector)
-		if err != nil || selector == nil {
-			return // it matches no pod
-		}
-		*list = append(*list, parsed)
-		text.WriteString(role + parsed.String() + "\n")
+	own := slices.Collect(engine.CountedSelectors(&pod.Spec))
+	if len(pod.Spec.TopologySpreadConstraints) == 0 {
+		own = append(own, engine.DefaultSpread)
 	}
-	if in.rejectedBy.Has(engine.InterPodAffinity) {
-		terms := engine.TermsOf(&pod.Spec)
-		for _, term := range terms.Affinity {
-			add(&in.affinity, "near ", term.LabelSelector)
+	for _, c := range own {
+		if !in.rejectedBy.Has(c.Plugin) || c.LabelSelector == nil {
+			continue
 		}
-		for _, term := range terms.Anti {
-			add(&in.antiAffinity, "apart ", term.LabelSelector)
+		if parsed, err := metav1.LabelSelectorAsSelector(c.LabelSelector); err == nil {
+			in.counted = append(in.counted, counted{c, parsed})
+			in.selectors += fmt.Sprintln(c.CuredBy, parsed)
 		}
 	}
-	if in.rejectedBy.Has(engine.PodTopologySpread) {
-		for _, constraint := range pod.Spec.TopologySpreadConstraints {
-			if constraint.WhenUnsatisfiable == v1.DoNotSchedule {
-				add(&in.spread, "spread ", constraint.LabelSelector)
-			}
-		}
-		if len(pod.Spec.TopologySpreadConstraints) == 0 {
-			// The profile's default constraints, whose selector comes from Services and the pod's owner.
-			add(&in.spread, "spread ", &metav1.LabelSelector{})
-		}
-	}
-	in.selectors = text.String()
 	return in
 }
 
@@ -110,7 +95,7 @@ var anyLabel label
 // labels returns some labels, of which any pod that the interest selects has one.
 func (in *interest) labels() []label {
 	var needed []label
-	for _, selector := range slices.Concat(in.affinity, in.antiAffinity, in.spread) {
+	for _, selector := range in.counted {
 		requirements, _ := selector.Requirements()
 		i := slices.IndexFunc(requirements, func(r labels.Requirement) bool {
 			return r.Operator() == selection.Equals || r.Operator() == selection.In
@@ -126,18 +111,6 @@ func (in *interest) labels() []label {
 	return needed
 }
 
-func (in *interest) spreadCounts(pod *v1.Pod) bool {
-	return pod.Namespace == in.namespace && selects(in.spread, pod)
-}
-
-func (in *interest) helpedByArrival(pod *v1.Pod) bool {
-	return selects(in.affinity, pod) || in.spreadCounts(pod)
-}
-
-func selects(selectors []labels.Selector, pod *v1.Pod) bool {
-	return slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(pod.Labels)) })
-}
-
 // paced returns how often each waiting pod may do something, if among them they are to do it once in each interval.
 func (s *scheduler) paced(interval time.Duration) time.Duration {
 	return interval * time.Duration(s.counts[parked]+s.counts[resting]+s.counts[ready])
@@ -151,93 +124,69 @@ func (s *scheduler) wake(why cause, in *interest) {
 	}
 }
 
-// wakeBlaming wakes the pods that any of the rules rejected.
-func (s *scheduler) wakeBlaming(why cause, rules ...engine.Plugin) {
-	for _, rule := range rules {
-		for in := range s.blaming[rule] {
-			s.wake(why, in)
+// wakeFor wakes the pods of one namespace, or of all, that were rejected by a rule which an event might cure.
+func (s *scheduler) wakeFor(why cause, event engine.Event, namespace string) {
+	cured := event.Cures()
+	for rule, interests := range s.blaming {
+		if !cured.Has(rule) {
+			continue
+		}
+		for in := range interests {
+			if namespace == metav1.NamespaceAll || namespace == in.namespace {
+				s.wake(why, in)
+			}
 		}
 	}
 }
 
-// wakeSelecting wakes those that are helped, among the interests that may select a pod.
-func (s *scheduler) wakeSelecting(why cause, pod *v1.Pod, helped func(*interest, *v1.Pod) bool) {
+// wakeSelecting wakes the pods that count another, and that are helped by what became of it.
+func (s *scheduler) wakeSelecting(why cause, event engine.Event, namespace string, podLabels labels.Set) {
 	under := func(l label) {
 		for in := range s.selecting[l] {
-			if helped(in, pod) {
+			if slices.ContainsFunc(in.counted, func(c counted) bool {
+				return c.CuredBy&event != 0 && (!c.OwnNamespace || namespace == in.namespace) && c.Matches(podLabels)
+			}) {
 				s.wake(why, in)
 			}
 		}
 	}
 	under(anyLabel)
-	for key, value := range pod.Labels {
+	for key, value := range podLabels {
 		under(label{key, value})
 	}
 }
 
-var volumeRules = []engine.Plugin{engine.VolumeBinding, engine.VolumeZone, engine.VolumeRestrictions, engine.NodeVolumeLimits}
-
 func (s *scheduler) wakeForArrival(pod *v1.Pod) {
-	s.wakeSelecting(causePodAdd, pod, (*interest).helpedByArrival)
+	s.wakeSelecting(causePodAdd, engine.MatchArrived, pod.Namespace, pod.Labels)
 }
 
 // wakeForDeparture follows the end of a pod's stay on a node, or of its reservation or nomination.
 func (s *scheduler) wakeForDeparture(pod *v1.Pod) {
-	s.wakeBlaming(causePodDelete, engine.NodeResourcesFit, engine.NodePorts)
-	if len(pod.Spec.Volumes) > 0 {
-		s.wakeBlaming(causePodDelete, volumeRules...)
-	}
-	s.wakeForLossOfLabels(causePodDelete, pod)
-}
-
-// wakeForLossOfLabels includes affinity: when the last matching pod goes, one that matches itself may start anywhere.
-func (s *scheduler) wakeForLossOfLabels(why cause, pod *v1.Pod) {
-	s.wakeSelecting(why, pod, func(in *interest, pod *v1.Pod) bool { return in.helpedByArrival(pod) || selects(in.antiAffinity, pod) })
-	if len(engine.TermsOf(&pod.Spec).Anti) > 0 {
-		s.wakeBlaming(why, engine.InterPodAffinity)
-	}
+	s.wakeFor(causePodDelete, engine.DepartureEvents(&pod.Spec), metav1.NamespaceAll)
+	s.wakeSelecting(causePodDelete, engine.MatchLeft, pod.Namespace, pod.Labels)
 }
 
 func (s *scheduler) wakeForPodUpdate(old, pod *v1.Pod, shrank bool) {
 	if shrank {
-		s.wakeBlaming(causePodUpdate, engine.NodeResourcesFit)
+		s.wakeFor(causePodUpdate, engine.PodShrank, metav1.NamespaceAll)
 	}
 	if old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil {
-		s.wakeSelecting(causePodUpdate, pod, (*interest).spreadCounts)
+		s.wakeSelecting(causePodUpdate, engine.MatchTerminating, pod.Namespace, pod.Labels)
 	}
 	if !maps.Equal(old.Labels, pod.Labels) {
-		s.wakeForLossOfLabels(causePodUpdate, old)
-		s.wakeSelecting(causePodUpdate, pod, (*interest).helpedByArrival)
+		s.wakeFor(causePodUpdate, engine.DepartureEvents(&old.Spec)&engine.RepellerLeft, metav1.NamespaceAll)
+		s.wakeSelecting(causePodUpdate, engine.MatchLeft, old.Namespace, old.Labels)
+		s.wakeSelecting(causePodUpdate, engine.MatchArrived, pod.Namespace, pod.Labels)
 	}
-}
-
-func (s *scheduler) wakeForNodeUpdate(old, node *v1.Node) {
-	var cured []engine.Plugin
-	if !maps.Equal(old.Labels, node.Labels) {
-		cured = append(cured, engine.NodeAffinity, engine.PodTopologySpread, engine.InterPodAffinity, engine.VolumeBinding, engine.VolumeZone)
-	}
-	if !equality.Semantic.DeepEqual(old.Spec.Taints, node.Spec.Taints) {
-		cured = append(cured, engine.TaintToleration, engine.PodTopologySpread)
-	}
-	if old.Spec.Unschedulable && !node.Spec.Unschedulable {
-		cured = append(cured, engine.NodeUnschedulable)
-	}
-	if !equality.Semantic.DeepEqual(old.Status.Allocatable, node.Status.Allocatable) {
-		cured = append(cured, engine.NodeResourcesFit)
-	}
-	s.wakeBlaming(causeNodeUpdate, cured...)
 }
 
 // wakeForObject follows a change to anything but a pod. Either of old and now may be nil.
 func (s *scheduler) wakeForObject(k kind, old, now object) {
-	changed := now
-	if now == nil {
-		changed = old
-	}
+	changed := cmp.Or(now, old)
 	switch k {
 	case nodes:
 		if old != nil && now != nil {
-			s.wakeForNodeUpdate(old.(*v1.Node), now.(*v1.Node))
+			s.wakeFor(causeNodeUpdate, engine.NodeEvents(old.(*v1.Node), now.(*v1.Node)), metav1.NamespaceAll)
 			return
 		}
 		// Even a node that will not take a pod can change its spread domains, and the rules that it waits on.
@@ -246,23 +195,13 @@ func (s *scheduler) wakeForObject(k kind, old, now object) {
 		}
 	case namespaces:
 		if old == nil || now == nil || !maps.Equal(old.GetLabels(), now.GetLabels()) {
-			s.wakeBlaming(causeSelector, engine.InterPodAffinity)
+			s.wakeFor(causeSelector, engine.NamespaceLabelsChanged, metav1.NamespaceAll)
 		}
 	case services, replicaSets, statefulSets, replicationControllers:
-		for in := range s.selecting[anyLabel] {
-			if in.namespace == changed.GetNamespace() && slices.ContainsFunc(in.spread, labels.Selector.Empty) {
-				s.wake(causeSelector, in)
-			}
-		}
+		s.wakeSelecting(causeSelector, engine.SiblingsChanged, changed.GetNamespace(), nil)
 	case claims:
-		for _, rule := range volumeRules {
-			for in := range s.blaming[rule] {
-				if in.namespace == changed.GetNamespace() {
-					s.wake(causeStorage, in)
-				}
-			}
-		}
+		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, changed.GetNamespace())
 	case volumes, storageClasses, csiNodes, csiDrivers, capacities, attachments:
-		s.wakeBlaming(causeStorage, volumeRules...)
+		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, metav1.NamespaceAll)
 	}
 }

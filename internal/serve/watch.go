@@ -43,7 +43,7 @@ const (
 	replicationControllers
 	replicaSets
 	statefulSets
-	budgets
+	pdbs
 	volumes
 	claims
 	storageClasses
@@ -62,7 +62,7 @@ var resources = [kinds]schema.GroupVersionResource{
 	replicationControllers: v1.SchemeGroupVersion.WithResource("replicationcontrollers"),
 	replicaSets:            appsv1.SchemeGroupVersion.WithResource("replicasets"),
 	statefulSets:           appsv1.SchemeGroupVersion.WithResource("statefulsets"),
-	budgets:                policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"),
+	pdbs:                   policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"),
 	volumes:                v1.SchemeGroupVersion.WithResource("persistentvolumes"),
 	claims:                 v1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
 	storageClasses:         storagev1.SchemeGroupVersion.WithResource("storageclasses"),

@@ -27,7 +27,7 @@ func (d *diagnosis) newAffinityRule(step engine.Step) rule {
 			step.Index, step.TopologyKey = i, terms[i].TopologyKey
 		}
 	}
-	return &affinityRule{d.newTermRule(step, tied, "pod-affinity", together)}
+	return &affinityRule{d.newTermRule(step, tied, together)}
 }
 
 func (r *affinityRule) companions() []*engine.Pod {

@@ -17,7 +17,7 @@ import (
 type antiAffinityRule struct{ termRule }
 
 func (d *diagnosis) newAntiAffinityRule(step engine.Step) rule {
-	return &antiAffinityRule{d.newTermRule(step, crowded, "pod-anti-affinity", apart)}
+	return &antiAffinityRule{d.newTermRule(step, crowded, apart)}
 }
 
 // strangers leaves out the workload's own pods.

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/words"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -117,13 +118,13 @@ func scoresOf(own, rival engine.Verdict) []Score {
 
 func merit(plugin string) string {
 	return cmp.Or(map[string]string{
-		engine.TaintToleration.String():                 "having fewer PreferNoSchedule taints",
-		engine.NodeAffinity.String():                    "the pod's preferred node affinity",
-		engine.PodTopologySpread.String():               "spreading replicas",
-		engine.InterPodAffinity.String():                "preferences about other pods",
-		engine.NodeResourcesFit.String():                "its free CPU and memory",
-		engine.NodeResourcesBalancedAllocation.String(): "its balance of CPU and memory",
-		engine.ImageLocality.String():                   "having the image already",
+		profile.TaintToleration.String():                 "having fewer PreferNoSchedule taints",
+		profile.NodeAffinity.String():                    "the pod's preferred node affinity",
+		profile.PodTopologySpread.String():               "spreading replicas",
+		profile.InterPodAffinity.String():                "preferences about other pods",
+		profile.NodeResourcesFit.String():                "its free CPU and memory",
+		profile.NodeResourcesBalancedAllocation.String(): "its balance of CPU and memory",
+		profile.ImageLocality.String():                   "having the image already",
 	}[plugin], plugin)
 }
 

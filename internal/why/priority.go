@@ -13,6 +13,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
@@ -25,7 +26,7 @@ func (d *diagnosis) priority() int32 { return corehelpers.PodPriority(d.pod.Pod)
 
 // short reports whether the pod lacks room, as opposed to something that evicting strangers should not be asked to cure.
 func (d *diagnosis) short() bool {
-	return slices.ContainsFunc(d.cover, func(r rule) bool { return r.base().Reason.Plugin() == engine.NodeResourcesFit })
+	return slices.ContainsFunc(d.cover, func(r rule) bool { return r.base().Reason.Plugin() == profile.NodeResourcesFit })
 }
 
 // victimsAt returns the pods that it would evict if it could preempt at a priority.

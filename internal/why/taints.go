@@ -20,9 +20,9 @@ func (d *diagnosis) taintRules(step engine.Step) []rule {
 	case step.Reason == engine.Cordoned || step.Taint.Key == v1.TaintNodeUnschedulable:
 		r = &cordonRule{d.object(step, barred, "cordon", "cordon")}
 	case pools.IsTransient(step.Taint):
-		r = &troubleRule{d.object(step, barred, "taint", "taint "+step.Taint.Key)}
+		r = &troubleRule{d.objectFor(step, barred, "taint "+step.Taint.Key)}
 	default:
-		return []rule{&taintRule{d.object(step, barred, "taint", "taint "+step.Taint.ToString())}}
+		return []rule{&taintRule{d.objectFor(step, barred, "taint "+step.Taint.ToString())}}
 	}
 	for _, known := range d.rules {
 		if o := known.base(); o.title == r.base().title {

@@ -56,8 +56,8 @@ type termRule struct {
 	term *v1.PodAffinityTerm
 }
 
-func (d *diagnosis) newTermRule(step engine.Step, st stage, name string, s side) termRule {
-	r := termRule{objection: d.object(step, st, name, ""), side: s, term: at(s.required(&d.pod.Spec), step.Index)}
+func (d *diagnosis) newTermRule(step engine.Step, st stage, s side) termRule {
+	r := termRule{objection: d.objectFor(step, st, ""), side: s, term: at(s.required(&d.pod.Spec), step.Index)}
 	r.title = fmt.Sprintf("%s to %s by %s", s.noun, r.sought(), step.TopologyKey)
 	return r
 }
@@ -116,4 +116,9 @@ func narrow(selector **metav1.LabelSelector, labels map[string]string) {
 
 func labelsText(labels map[string]string) string {
 	return selectorText(&metav1.LabelSelector{MatchLabels: labels})
+}
+
+// objectFor is object under the name that the engine gives the step's reason.
+func (d *diagnosis) objectFor(step engine.Step, s stage, title string) *objection {
+	return d.object(step, s, string(step.Reason.Key()), title)
 }

@@ -28,13 +28,13 @@ type volumeRule struct{ *objection }
 func (d *diagnosis) newVolumeRule(step engine.Step) rule {
 	switch step.Reason {
 	case engine.TooManyVolumes:
-		return &volumeRule{d.object(step, crowded, "volume-limit", "the limit on volumes of "+step.Name)}
+		return &volumeRule{d.objectFor(step, crowded, "the limit on volumes of "+step.Name)}
 	case engine.DiskTaken, engine.ClaimInUse:
-		return &volumeRule{d.object(step, crowded, "volume-in-use", "volume "+step.Name+" in use")}
+		return &volumeRule{d.objectFor(step, crowded, "volume "+step.Name+" in use")}
 	case engine.VolumeAffinityMismatch, engine.VolumeZoneMismatch:
-		return &volumeRule{d.object(step, tied, "volume-location", "the place of the volume of claim "+step.Name)}
+		return &volumeRule{d.objectFor(step, tied, "the place of the volume of claim "+step.Name)}
 	}
-	return &volumeRule{d.object(step, tied, "volume-unbound", "a volume for claim "+step.Name)}
+	return &volumeRule{d.objectFor(step, tied, "a volume for claim "+step.Name)}
 }
 
 func claimNameOf(pod *v1.Pod, vol *v1.Volume) string {

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-
-	"github.com/berth-scheduler/berth/internal/engine"
 )
 
 // startPods lets placed pods become ready.
@@ -53,16 +51,9 @@ func (w *World) kubeletRefusal(pod *v1.Pod) error {
 		return nil
 	}
 	for _, why := range w.engine.ObjectionsTo(pod, node) {
-		switch why.Reason {
-		case engine.UntoleratedTaint:
-			if why.Taint.Effect != v1.TaintEffectNoExecute {
-				continue
-			}
-		case engine.NotNamed, engine.NodeAffinityMismatch, engine.PortTaken, engine.TooManyPods, engine.Insufficient:
-		default:
-			continue
+		if why.KubeletChecks() {
+			return fmt.Errorf("%w, and the kubelet of %s would refuse the pod: %s", ErrKubelet, node, why.Text())
 		}
-		return fmt.Errorf("%w, and the kubelet of %s would refuse the pod: %s", ErrKubelet, node, why.Text())
 	}
 	return nil
 }

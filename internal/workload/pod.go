@@ -132,7 +132,7 @@ func (w *World) terminate(p *Pod) {
 		w.remove(p)
 		return
 	}
-	w.engine.Terminate(p.Pod)
+	w.engine.Terminate(p.Namespace, p.Name)
 	w.change(p, func() { p.Terminating = true })
 	w.agenda.news.moved = append(w.agenda.news.moved, p) // spread constraints stop counting it
 }

@@ -2,14 +2,11 @@ package workload
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // news is what has changed since the parked pods last had a look.
@@ -57,16 +54,17 @@ func (w *World) wake() {
 	}
 }
 
+var countPods, readStorage = engine.MatchMoved.Cures(), engine.StorageChanged.Cures()
+
 // couldHelp errs toward yes: a needless attempt costs only time.
-func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy engine.PluginSet) bool {
+func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy profile.PluginSet) bool {
 	const fewPods = 64 // past this many, asking the engine is quicker than reading their labels
 	terms := engine.TermsOf(&p.Spec)
-	social := refusedBy.Has(engine.InterPodAffinity) || refusedBy.Has(engine.PodTopologySpread) ||
-		terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0
-	defaultSpread := refusedBy.Has(engine.PodTopologySpread) && len(p.Spec.TopologySpreadConstraints) == 0
+	social := refusedBy&countPods != 0 || terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0
+	defaultSpread := refusedBy.Has(engine.DefaultSpread.Plugin) && len(p.Spec.TopologySpreadConstraints) == 0
 	switch {
 	case n.anything,
-		n.storage && (refusedBy.Has(engine.VolumeBinding) || refusedBy.Has(engine.VolumeRestrictions) || refusedBy.Has(engine.VolumeZone)),
+		n.storage && refusedBy&readStorage != 0,
 		social && (n.topology || defaultSpread || len(n.moved) > fewPods),
 		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return minds(p, other) || other.Gone && minds(other, p) }):
 		return true
@@ -78,25 +76,12 @@ func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 
 // minds reports whether a required rule of p might count the other pod.
 func minds(p, other *Pod) bool {
-	mightSelect := func(s *metav1.LabelSelector) bool {
-		if s == nil {
-			return false
+	for s := range engine.CountedSelectors(&p.Spec) {
+		if s.MightMatch(other.Labels) {
+			return true
 		}
-		for key, value := range s.MatchLabels {
-			if other.Labels[key] != value {
-				return false
-			}
-		}
-		return true
 	}
-	inTerm := func(t v1.PodAffinityTerm) bool { return mightSelect(t.LabelSelector) }
-	terms := engine.TermsOf(&p.Spec)
-	return slices.ContainsFunc(terms.Affinity, inTerm) || slices.ContainsFunc(terms.Anti, inTerm) ||
-		slices.ContainsFunc(p.Spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool {
-			return c.WhenUnsatisfiable == v1.DoNotSchedule && mightSelect(c.LabelSelector)
-		})
+	return false
 }
 
-func samePod(a, b *v1.Pod) bool {
-	return maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(&a.Spec, &b.Spec)
-}
+var samePod = engine.Alike

@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"cmp"
+	"math/bits"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
 // A cycle is the state of one question about one pod. It is reused, and its
@@ -12,14 +16,16 @@ import (
 type cycle struct {
 	*Cluster
 	pod        *v1.Pod
-	profile    *profile
+	profile    *profile.Profile
 	namespace  *namespace
 	priority   int32
 	request    request
 	containers request // request without pod-level resources
 	compiled   *v1.Pod // whose request that is
+	chosen     *node   // by the last decision that found one
 
 	// What prepare works out for the filters.
+	active     []profile.Plugin // the filters that have anything to say, in the profile's order
 	rejection  rejection
 	names      []string // the only nodes that the pod may have, if it names any
 	affine     dense    // nodes that pass its nodeSelector and node affinity; nil if it has neither
@@ -35,17 +41,17 @@ type cycle struct {
 	// One run of the filters.
 	mode     recording
 	alive    dense // nodes not yet turned down
-	entering dense // alive as the current plugin found it
+	entering dense // alive itself or, for a joint filter, alive as that found it
 	steps    []step
 
 	scoring  scores
-	trial    trial
+	dryRun   dryRun
 	eviction eviction
 }
 
 // A rejection turns down every node at once, before any filter runs.
 type rejection struct {
-	plugin Plugin
+	plugin profile.Plugin
 	text   string
 }
 
@@ -72,30 +78,32 @@ func (c *Cluster) begin(pod *v1.Pod) *cycle {
 	cy.compiled = pod
 	cy.namespace = c.namespaceOf(pod)
 	cy.watching = c.appendWatching(cy.watching[:0], cy.namespace, pod.Labels)
-	cy.prepareNodeAffinity()
-	cy.prepareResources()
-	cy.prepareVolumes()
-	cy.prepareHolds()
-	cy.prepareSpread()
-	cy.preparePodAffinity()
+	cy.active = cy.active[:0]
+	for rest := allFilters; rest != 0; rest &= rest - 1 {
+		if plugin := profile.Plugin(bits.TrailingZeros32(uint32(rest))); filters[plugin].prepare(cy) && cy.profile.FilterRank[plugin] > 0 {
+			cy.active = append(cy.active, plugin)
+		}
+	}
+	if cy.profile.ReordersFilters {
+		slices.SortFunc(cy.active, func(a, b profile.Plugin) int { return cy.profile.FilterRank[a] - cy.profile.FilterRank[b] })
+	}
 	return cy
 }
 
 // bareCycle starts a question that reads little of the pod.
 func (c *Cluster) bareCycle(pod *v1.Pod) *cycle {
-	c.scratch.reset(len(c.all))
+	c.scratch.Reset(len(c.all))
 	cy := &c.cycle
+	c.bands = c.bands[:0]
 	cy.Cluster, cy.pod, cy.priority = c, pod, corehelpers.PodPriority(pod)
-	if cy.profile = c.config.profile(pod.Spec.SchedulerName); cy.profile == nil {
-		cy.profile = defaultProfile
-	}
+	cy.profile = cmp.Or(c.config.For(pod.Spec.SchedulerName), profile.Default)
 	cy.rejection, cy.knowsFixed, cy.mode = rejection{}, false, nothing
 	return cy
 }
 
 // reject records a PreFilter rejection, of which the first stands.
-func (cy *cycle) reject(plugin Plugin, text string) {
-	if cy.rejection.text == "" && cy.profile.preFilters.Has(plugin) {
+func (cy *cycle) reject(plugin profile.Plugin, text string) {
+	if cy.rejection.text == "" && cy.profile.PreFilters.Has(plugin) {
 		cy.rejection = rejection{plugin, text}
 	}
 }
@@ -110,59 +118,29 @@ func (cy *cycle) filterAmong(mode recording, among dense) dense {
 		return cy.alive
 	}
 	// Node affinity turns down the same nodes, so where it runs only the reason is at stake.
-	if len(cy.names) > 0 && (mode == firstCause || mode == nothing && !slices.Contains(cy.profile.filters, NodeAffinity)) {
+	if len(cy.names) > 0 && (mode == firstCause || mode == nothing && cy.profile.FilterRank[profile.NodeAffinity] == 0) {
 		cy.keep(Cause{Reason: NotNamed}, cy.only(cy.names...))
 	}
-	if cy.nominated.count > 0 {
+	if cy.nominated.Count > 0 {
 		cy.filterWithNominated()
 	}
-	for _, plugin := range cy.profile.filters {
-		if len(cy.pod.Spec.Volumes) > 0 || !volumePlugins.Has(plugin) {
-			cy.run(plugin)
-		}
+	for _, plugin := range cy.active {
+		cy.run(plugin)
 	}
 	return cy.alive
 }
 
-var volumePlugins = Plugins(VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone)
-
 func (cy *cycle) start(mode recording, among dense) {
 	cy.mode, cy.steps = mode, nil
-	cy.alive = cy.scratch.clone(among)
+	cy.alive = cy.scratch.Clone(among)
 	cy.entering = cy.alive
 }
 
-func (cy *cycle) run(plugin Plugin) {
-	if cy.mode == firstCause {
-		cy.entering = cy.alive
-		if plugin == NodeResourcesFit || plugin == VolumeBinding {
-			cy.entering = cy.scratch.clone(cy.alive)
-		}
+func (cy *cycle) run(plugin profile.Plugin) {
+	if cy.entering = cy.alive; cy.mode == firstCause && filters[plugin].joint {
+		cy.entering = cy.scratch.Clone(cy.alive)
 	}
-	switch plugin {
-	case NodeUnschedulable:
-		cy.filterCordons()
-	case NodeName:
-		cy.filterNodeName()
-	case TaintToleration:
-		cy.filterTaints()
-	case NodeAffinity:
-		cy.filterNodeAffinity()
-	case NodePorts, VolumeRestrictions:
-		cy.filterHolds(plugin)
-	case NodeResourcesFit:
-		cy.filterResources()
-	case NodeVolumeLimits:
-		cy.filterVolumeLimits()
-	case VolumeBinding:
-		cy.filterVolumeBinding()
-	case VolumeZone:
-		cy.filterVolumeZones()
-	case PodTopologySpread:
-		cy.filterSpread()
-	case InterPodAffinity:
-		cy.filterPodAffinity()
-	}
+	filters[plugin].filter(cy)
 }
 
 // drop turns nodes down. All rules go through it, so an explanation is the decision's own record.
@@ -171,22 +149,19 @@ func (cy *cycle) drop(why Cause, failing dense) {
 		cy.record(why, failing)
 	}
 	if cy.mode != everyCause {
-		cy.alive.andNot(failing)
+		cy.alive.AndNot(failing)
 	}
 }
 
 func (cy *cycle) record(why Cause, failing dense) {
-	among, nodes := cy.alive, cy.scratch.dirty()
-	if why.Reason.joint() {
-		among = cy.entering
-	}
-	if !nodes.intersect(failing, among) {
-		cy.scratch.release(nodes)
+	nodes := cy.scratch.Dirty()
+	if !nodes.Intersect(failing, cy.entering) {
+		cy.scratch.Release(nodes)
 		return
 	}
 	if i := slices.IndexFunc(cy.steps, func(s step) bool { return s.Taint == why.Taint && s.Cause == why }); i >= 0 {
-		cy.steps[i].nodes.or(nodes)
-		cy.scratch.release(nodes)
+		cy.steps[i].nodes.Or(nodes)
+		cy.scratch.Release(nodes)
 		return
 	}
 	cy.steps = append(cy.steps, step{why, nodes})
@@ -194,11 +169,11 @@ func (cy *cycle) record(why Cause, failing dense) {
 
 func (cy *cycle) dropSparse(why Cause, failing sparse) {
 	if cy.mode == nothing {
-		cy.alive.exclude(failing)
-	} else if cy.entering.meets(failing) {
-		nodes := cy.scratch.expand(failing)
+		cy.alive.Exclude(failing)
+	} else if cy.entering.Meets(failing) {
+		nodes := cy.scratch.Expand(failing)
 		cy.drop(why, nodes)
-		cy.scratch.release(nodes)
+		cy.scratch.Release(nodes)
 	}
 }
 
@@ -211,14 +186,8 @@ func (cy *cycle) dropBands(why Cause, bands []band) {
 // keep turns down all but the passing nodes.
 func (cy *cycle) keep(why Cause, passing dense) {
 	if cy.mode == nothing {
-		cy.alive.and(passing)
+		cy.alive.And(passing)
 	} else {
-		cy.drop(why, cy.scratch.without(cy.all, passing))
-	}
-}
-
-func (cy *cycle) filterNodeName() {
-	if name := cy.pod.Spec.NodeName; name != "" {
-		cy.keep(Cause{Reason: OtherNodeName}, cy.only(name))
+		cy.drop(why, cy.scratch.Without(cy.all, passing))
 	}
 }

@@ -1,4 +1,4 @@
-package engine
+package nodeset
 
 import (
 	"math/bits"
@@ -10,31 +10,31 @@ import (
 // The vector routines differ by processor and treat the last few words apart, so every length is tried.
 func TestDenseOperationsGoWordByWord(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	words := func(n int) dense {
-		d := make(dense, n)
+	words := func(n int) Dense {
+		d := make(Dense, n)
 		for w := range d {
 			d[w] = random.Uint64()
 		}
 		return d
 	}
 	operations := map[string]struct {
-		onSets  func(a, b dense)
+		onSets  func(a, b Dense)
 		onWords func(a, b uint64) uint64
 	}{
-		"and":    {dense.and, func(a, b uint64) uint64 { return a & b }},
-		"or":     {dense.or, func(a, b uint64) uint64 { return a | b }},
-		"andNot": {dense.andNot, func(a, b uint64) uint64 { return a &^ b }},
+		"and":    {Dense.And, func(a, b uint64) uint64 { return a & b }},
+		"or":     {Dense.Or, func(a, b uint64) uint64 { return a | b }},
+		"andNot": {Dense.AndNot, func(a, b uint64) uint64 { return a &^ b }},
 	}
 	for name, op := range operations {
 		for n := range 200 {
 			for _, length := range []int{n, random.IntN(n + 1), n + 3} {
 				got, other := words(n+8), words(length) // the words past n must stay as they are
 				want, members := slices.Clone(got), 0
-				for w, word := range extend(slices.Clip(other), n)[:n] {
+				for w, word := range Extend(slices.Clip(other), n)[:n] {
 					want[w] = op.onWords(want[w], word)
 					members += bits.OnesCount64(want[w])
 				}
-				if op.onSets(got[:n], other); !slices.Equal(got, want) || got[:n].count() != members {
+				if op.onSets(got[:n], other); !slices.Equal(got, want) || got[:n].Count() != members {
 					t.Fatalf("%s of %d words with %d: got %x, want %x", name, n, length, got, want)
 				}
 			}
@@ -45,21 +45,21 @@ func TestDenseOperationsGoWordByWord(t *testing.T) {
 func TestSparseSetActsAlikeWithAndWithoutItsMirror(t *testing.T) {
 	const words = 700
 	random := rand.New(rand.NewPCG(1, 0))
-	var set sparse
-	var s scratch
-	model, mirrored, dropped := make(dense, words), 0, 0
+	var set Sparse
+	var s Scratch
+	model, mirrored, dropped := make(Dense, words), 0, 0
 	for round := range 60 {
-		had, reach := set.mirror != nil, 1+random.IntN(words*blockSize)
+		had, reach := set.mirror != nil, 1+random.IntN(words*BlockSize)
 		for range random.IntN(400) {
-			id := nodeID(random.IntN(reach))
-			set.add(id)
-			model.add(id)
+			id := ID(random.IntN(reach))
+			set.Add(id)
+			model.Add(id)
 		}
 		staying := []float64{1, 0.5, 0.02}[random.IntN(3)]
-		for id := range slices.Clone(model).ids() {
+		for id := range slices.Clone(model).IDs() {
 			if random.Float64() > staying {
-				set.remove(id)
-				model.remove(id)
+				set.Remove(id)
+				model.Remove(id)
 			}
 		}
 		if set.mirror != nil {
@@ -68,18 +68,18 @@ func TestSparseSetActsAlikeWithAndWithoutItsMirror(t *testing.T) {
 			dropped++
 		}
 
-		s.reset(words)
-		start := randomNodes(random, &s)
+		s.Reset(words)
+		start := someNodes(random, &s)
 		for i, op := range []struct {
-			onSparse func(dense, sparse)
-			onDense  func(dense, dense)
+			onSparse func(Dense, Sparse)
+			onDense  func(Dense, Dense)
 		}{
-			{dense.include, dense.or},
-			{dense.exclude, dense.andNot},
-			{dense.restrict, dense.and},
-			{func(d dense, other sparse) { clear(d); s.includeShared(d, start, other) }, dense.and},
+			{Dense.Include, Dense.Or},
+			{Dense.Exclude, Dense.AndNot},
+			{Dense.Restrict, Dense.And},
+			{func(d Dense, other Sparse) { clear(d); s.IncludeShared(d, start, other) }, Dense.And},
 		} {
-			got, want := s.clone(start), s.clone(start)
+			got, want := s.Clone(start), s.Clone(start)
 			op.onSparse(got, set)
 			if op.onDense(want, model); !slices.Equal(got, want) {
 				t.Fatalf("round %d: operation %d differs (mirrored: %t)", round, i, set.mirror != nil)
@@ -89,4 +89,15 @@ func TestSparseSetActsAlikeWithAndWithoutItsMirror(t *testing.T) {
 	if mirrored == 0 || dropped == 0 {
 		t.Errorf("the mirror was there %d times and dropped %d; want both", mirrored, dropped)
 	}
+}
+
+// someNodes has anything from no node to all of them.
+func someNodes(random *rand.Rand, s *Scratch) Dense {
+	set, density := s.Empty(), []float64{0.005, 0.1, 0.5, 0.9, 1}[random.IntN(5)]
+	for id := range ID(s.Words * BlockSize) {
+		if random.Float64() < density {
+			set.Add(id)
+		}
+	}
+	return set
 }

@@ -1,4 +1,4 @@
-package engine
+package profile
 
 // A Plugin is one of kube-scheduler's, whose rule or score the engine reproduces.
 type Plugin uint8
@@ -24,7 +24,7 @@ const (
 	NodeResourcesBalancedAllocation
 	ImageLocality
 	DefaultBinder
-	pluginCount
+	PluginCount
 )
 
 // extensionPoints is a set of the stages that a plugin can take part in.
@@ -48,7 +48,7 @@ const (
 	scoring   = atPreScore | atScore
 )
 
-var plugins = [pluginCount]struct {
+var plugins = [PluginCount]struct {
 	name   string
 	points extensionPoints
 	weight int32
@@ -78,7 +78,7 @@ var plugins = [pluginCount]struct {
 func (p Plugin) String() string { return plugins[p].name }
 
 func pluginNamed(name string) (Plugin, bool) {
-	for p := range pluginCount {
+	for p := range PluginCount {
 		if p.String() == name {
 			return p, true
 		}
@@ -103,7 +103,7 @@ func (s PluginSet) Has(p Plugin) bool { return s&(1<<p) != 0 }
 // List returns the members in their default order.
 func (s PluginSet) List() []Plugin {
 	var list []Plugin
-	for p := range pluginCount {
+	for p := range PluginCount {
 		if s.Has(p) {
 			list = append(list, p)
 		}

@@ -1,4 +1,5 @@
-package engine
+// Package profile reads a KubeSchedulerConfiguration: which plugins run, in what order, and with what arguments.
+package profile
 
 import (
 	"cmp"
@@ -19,23 +20,25 @@ const maxWeight = 1_000_000
 
 // A Config is the scheduling profiles of a KubeSchedulerConfiguration.
 type Config struct {
-	profiles []*profile
+	profiles []*Profile
 }
 
-// A profile is the plugins and arguments that apply to the pods of one scheduler name.
-type profile struct {
+// A Profile is the plugins and arguments that apply to the pods of one scheduler name.
+type Profile struct {
 	name       string
-	preFilters PluginSet
-	filters    []Plugin
-	preScores  PluginSet
-	weights    [pluginCount]int64 // zero for a plugin that does not score
-	preempts   bool
+	PreFilters PluginSet
+	FilterRank [PluginCount]int // from 1; zero for a plugin that does not filter
+	PreScores  PluginSet
+	Weights    [PluginCount]int64 // zero for a plugin that does not score
+	Preempts   bool
 
-	scoresCPUAndMemory bool // both resource scores read just those two, with equal weights
+	ReordersFilters    bool // the ranks do not follow the default order
+	ScoresCPUAndMemory bool // both resource scores read just those two, with equal weights
 	arguments
 }
 
-var defaultProfile = func() *profile {
+// Default is kube-scheduler's own.
+var Default = func() *Profile {
 	p, err := newProfile(&configv1.KubeSchedulerProfile{})
 	if err != nil {
 		panic(err)
@@ -62,7 +65,7 @@ func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
 			return nil, fmt.Errorf("profiles[%d].%w", i, err)
 		case p.name == "" || source.Profiles[i].SchedulerName == nil && len(source.Profiles) > 1:
 			return nil, fmt.Errorf("profiles[%d].schedulerName: a name is required", i)
-		case slices.Contains(config.SchedulerNames(), p.name):
+		case slices.ContainsFunc(config.profiles, func(other *Profile) bool { return other.name == p.name }):
 			return nil, fmt.Errorf("profiles[%d].schedulerName: %q is used twice", i, p.name)
 		}
 		config.profiles = append(config.profiles, p)
@@ -70,16 +73,8 @@ func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
 	return config, nil
 }
 
-// SchedulerNames lists the profiles that the configuration spells out.
-func (c *Config) SchedulerNames() []string {
-	names := make([]string, len(c.profiles))
-	for i, p := range c.profiles {
-		names[i] = p.name
-	}
-	return names
-}
-
-func (c *Config) profile(schedulerName string) *profile {
+// For returns the profile for a pod's schedulerName, or nil.
+func (c *Config) For(schedulerName string) *Profile {
 	name := cmp.Or(schedulerName, v1.DefaultSchedulerName)
 	for _, p := range c.profiles {
 		if p.name == name {
@@ -87,13 +82,13 @@ func (c *Config) profile(schedulerName string) *profile {
 		}
 	}
 	if name == v1.DefaultSchedulerName || name == SchedulerName {
-		return defaultProfile
+		return Default
 	}
 	return nil
 }
 
-func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
-	p := &profile{name: ptr.Deref(source.SchedulerName, v1.DefaultSchedulerName), arguments: defaultArguments()}
+func newProfile(source *configv1.KubeSchedulerProfile) (*Profile, error) {
+	p := &Profile{name: ptr.Deref(source.SchedulerName, v1.DefaultSchedulerName), arguments: defaultArguments()}
 	if err := checkSample(source.PercentageOfNodesToScore); err != nil {
 		return nil, err
 	}
@@ -108,7 +103,7 @@ func newProfile(source *configv1.KubeSchedulerProfile) (*profile, error) {
 			return nil, fmt.Errorf("pluginConfig[%d] (%s): %w", i, entry.Name, err)
 		}
 	}
-	p.scoresCPUAndMemory = slices.Equal(p.fitResources, cpuAndMemory()) && slices.Equal(p.balancedResources, cpuAndMemory())
+	p.ScoresCPUAndMemory = slices.Equal(p.FitResources, cpuAndMemory()) && slices.Equal(p.BalancedResources, cpuAndMemory())
 	return p, nil
 }
 
@@ -127,7 +122,7 @@ type enabled struct {
 	weight int32
 }
 
-func (p *profile) enable(source *configv1.Plugins) error {
+func (p *Profile) enable(source *configv1.Plugins) error {
 	everywhere, err := multiPoint(source.MultiPoint)
 	if err != nil {
 		return fmt.Errorf("multiPoint: %w", err)
@@ -151,18 +146,19 @@ func (p *profile) enable(source *configv1.Plugins) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", point.name, err)
 		}
-		for _, e := range list {
+		for i, e := range list {
 			active[point.at] |= Plugins(e.plugin)
 			switch point.at {
 			case atFilter:
-				p.filters = append(p.filters, e.plugin)
+				p.FilterRank[e.plugin] = i + 1
+				p.ReordersFilters = p.ReordersFilters || i > 0 && list[i-1].plugin > e.plugin
 			case atScore:
-				p.weights[e.plugin] = int64(cmp.Or(e.weight, 1))
+				p.Weights[e.plugin] = int64(cmp.Or(e.weight, 1))
 			}
 		}
 	}
-	p.preFilters, p.preScores = active[atPreFilter], active[atPreScore]
-	p.preempts = active[atPostFilter].Has(DefaultPreemption)
+	p.PreFilters, p.PreScores = active[atPreFilter], active[atPreScore]
+	p.Preempts = active[atPostFilter].Has(DefaultPreemption)
 	return checkStages(active)
 }
 
@@ -220,7 +216,7 @@ func multiPoint(set configv1.PluginSet) ([]enabled, error) {
 		return nil, err
 	}
 	var list []enabled
-	for p := range pluginCount {
+	for p := range PluginCount {
 		if !disables(set, "*") && !disables(set, p.String()) {
 			list = append(list, enabled{p, plugins[p].weight})
 		}

@@ -1,4 +1,4 @@
-package engine
+package profile
 
 import (
 	"cmp"
@@ -16,18 +16,19 @@ import (
 
 // arguments are a profile's pluginConfig.
 type arguments struct {
-	addedAffinity v1.NodeAffinity
+	AddedAffinity v1.NodeAffinity
 
 	ignoredResources, ignoredGroups []string
-	strategy                        configv1.ScoringStrategyType
-	shape                           []configv1.UtilizationShapePoint
-	fitResources, balancedResources []configv1.ResourceSpec
+	Strategy                        configv1.ScoringStrategyType
+	Shape                           []configv1.UtilizationShapePoint
+	FitResources, BalancedResources []configv1.ResourceSpec
 
-	defaultConstraints []v1.TopologySpreadConstraint
-	systemDefaults     bool
+	DefaultConstraints []v1.TopologySpreadConstraint
+	SystemDefaults     bool
 
-	hardAffinityWeight     int32
-	ignoreOthersPreference bool
+	HardAffinityWeight     int32
+	IgnoreOthersPreference bool
+	BindTimeoutSeconds     int64
 }
 
 func cpuAndMemory() []configv1.ResourceSpec {
@@ -36,20 +37,21 @@ func cpuAndMemory() []configv1.ResourceSpec {
 
 func defaultArguments() arguments {
 	return arguments{
-		strategy:          configv1.LeastAllocated,
-		fitResources:      cpuAndMemory(),
-		balancedResources: cpuAndMemory(),
-		defaultConstraints: []v1.TopologySpreadConstraint{
+		Strategy:          configv1.LeastAllocated,
+		FitResources:      cpuAndMemory(),
+		BalancedResources: cpuAndMemory(),
+		DefaultConstraints: []v1.TopologySpreadConstraint{
 			{TopologyKey: v1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: v1.ScheduleAnyway},
 			{TopologyKey: v1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: v1.ScheduleAnyway},
 		},
-		systemDefaults:     true,
-		hardAffinityWeight: 1,
+		SystemDefaults:     true,
+		HardAffinityWeight: 1,
+		BindTimeoutSeconds: 600,
 	}
 }
 
-// ignores reports whether the filter passes over a resource, which only extended ones can be.
-func (a *arguments) ignores(name v1.ResourceName) bool {
+// Ignores reports whether the filter passes over a resource, which only extended ones can be.
+func (a *arguments) Ignores(name v1.ResourceName) bool {
 	group, _, grouped := strings.Cut(string(name), "/")
 	return grouped && !strings.HasSuffix(group, "kubernetes.io") &&
 		(slices.Contains(a.ignoredResources, string(name)) || slices.Contains(a.ignoredGroups, group))
@@ -70,7 +72,7 @@ func (a *arguments) read(entry configv1.PluginConfig) error {
 	case DefaultPreemption:
 		return decodeArgs(entry, checkPreemption)
 	case VolumeBinding:
-		return decodeArgs(entry, checkVolumeBinding)
+		return decodeArgs(entry, a.readVolumeBinding)
 	}
 	return nil
 }
@@ -84,9 +86,8 @@ func checkPreemption(args *configv1.DefaultPreemptionArgs) error {
 	return nil
 }
 
-// checkVolumeBinding only checks: the timeout is for whoever binds.
-func checkVolumeBinding(args *configv1.VolumeBindingArgs) error {
-	if ptr.Deref(args.BindTimeoutSeconds, 0) < 0 {
+func (a *arguments) readVolumeBinding(args *configv1.VolumeBindingArgs) error {
+	if a.BindTimeoutSeconds = ptr.Deref(args.BindTimeoutSeconds, a.BindTimeoutSeconds); a.BindTimeoutSeconds < 0 {
 		return errors.New("bindTimeoutSeconds must not be negative")
 	}
 	return nil
@@ -107,13 +108,13 @@ func decodeArgs[Args any](entry configv1.PluginConfig, read func(*Args) error) e
 }
 
 func (a *arguments) readNodeAffinity(args *configv1.NodeAffinityArgs) error {
-	a.addedAffinity = ptr.Deref(args.AddedAffinity, v1.NodeAffinity{})
-	if required := a.addedAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+	a.AddedAffinity = ptr.Deref(args.AddedAffinity, v1.NodeAffinity{})
+	if required := a.AddedAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
 		if _, err := nodeaffinity.NewNodeSelector(required); err != nil {
 			return fmt.Errorf("addedAffinity: %w", err)
 		}
 	}
-	if _, err := nodeaffinity.NewPreferredSchedulingTerms(a.addedAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
+	if _, err := nodeaffinity.NewPreferredSchedulingTerms(a.AddedAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err != nil {
 		return fmt.Errorf("addedAffinity: %w", err)
 	}
 	return nil
@@ -130,17 +131,17 @@ func (a *arguments) readFit(args *configv1.NodeResourcesFitArgs) (err error) {
 	if strategy == nil {
 		return nil
 	}
-	switch a.strategy = strategy.Type; a.strategy {
+	switch a.Strategy = strategy.Type; a.Strategy {
 	case configv1.LeastAllocated, configv1.MostAllocated:
 	case configv1.RequestedToCapacityRatio:
-		a.shape = ptr.Deref(strategy.RequestedToCapacityRatio, configv1.RequestedToCapacityRatioParam{}).Shape
-		if err := checkShape(a.shape); err != nil {
+		a.Shape = ptr.Deref(strategy.RequestedToCapacityRatio, configv1.RequestedToCapacityRatioParam{}).Shape
+		if err := checkShape(a.Shape); err != nil {
 			return err
 		}
 	default:
 		return fmt.Errorf("scoringStrategy.type %q is not LeastAllocated, MostAllocated or RequestedToCapacityRatio", strategy.Type)
 	}
-	a.fitResources, err = weighted(strategy.Resources, 100)
+	a.FitResources, err = weighted(strategy.Resources, 100)
 	return err
 }
 
@@ -164,7 +165,7 @@ func (a *arguments) readBalanced(args *configv1.NodeResourcesBalancedAllocationA
 			return fmt.Errorf("resources: %q is listed twice", r.Name)
 		}
 	}
-	a.balancedResources, err = weighted(args.Resources, 1)
+	a.BalancedResources, err = weighted(args.Resources, 1)
 	return err
 }
 
@@ -208,14 +209,14 @@ func (a *arguments) readSpread(args *configv1.PodTopologySpreadArgs) error {
 			return fmt.Errorf("defaultConstraints[%d] must have no labelSelector: it is derived for each pod", i)
 		}
 	}
-	a.defaultConstraints, a.systemDefaults = args.DefaultConstraints, false
+	a.DefaultConstraints, a.SystemDefaults = args.DefaultConstraints, false
 	return nil
 }
 
 func (a *arguments) readPodAffinity(args *configv1.InterPodAffinityArgs) error {
-	a.hardAffinityWeight = ptr.Deref(args.HardPodAffinityWeight, 1)
-	a.ignoreOthersPreference = args.IgnorePreferredTermsOfExistingPods
-	if a.hardAffinityWeight < 0 || a.hardAffinityWeight > 100 {
+	a.HardAffinityWeight = ptr.Deref(args.HardPodAffinityWeight, 1)
+	a.IgnoreOthersPreference = args.IgnorePreferredTermsOfExistingPods
+	if a.HardAffinityWeight < 0 || a.HardAffinityWeight > 100 {
 		return errors.New("hardPodAffinityWeight must be from 0 to 100")
 	}
 	return nil

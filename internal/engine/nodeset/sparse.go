@@ -1,0 +1,170 @@
+package nodeset
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// A Sparse set lists only the blocks that it has members in. The indexes store
+// these, so that a set of twenty nodes stays small in a cluster of any size.
+type Sparse struct {
+	Chunks []Chunk // by ascending word
+	Count  int
+	mirror *Dense // the same nodes, kept only while they are in so many blocks that a pass over all is quicker
+}
+
+// Set operations take about as long for one chunk as for this many words.
+const wordsPerChunk = 6
+
+// mirrorWord repairs the mirror after a change to one word, and makes or drops it as the set thickens or thins.
+func (s *Sparse) mirrorWord(w int, word uint64) {
+	const fewChunks = 48
+	chunks := len(s.Chunks)
+	if chunks < fewChunks/2 {
+		s.mirror = nil
+		return
+	}
+	switch words := s.Chunks[chunks-1].Word + 1; {
+	case s.mirror == nil && (chunks < fewChunks || words > wordsPerChunk*chunks):
+	case s.mirror == nil:
+		mirror := make(Dense, words)
+		mirror.Include(*s)
+		s.mirror = &mirror
+	case words > 2*wordsPerChunk*chunks:
+		s.mirror = nil
+	default:
+		*s.mirror = Extend(*s.mirror, w+1)
+		(*s.mirror)[w] = word
+	}
+}
+
+type Chunk struct {
+	Word int
+	Bits uint64
+}
+
+func (s *Sparse) search(w int) (int, bool) {
+	low, high := 0, len(s.Chunks)
+	for low < high {
+		if mid := (low + high) / 2; s.Chunks[mid].Word < w {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	return low, low < len(s.Chunks) && s.Chunks[low].Word == w
+}
+
+func (s *Sparse) Has(id ID) bool {
+	i, found := s.search(id.Word())
+	return found && s.Chunks[i].Bits&id.Bit() != 0
+}
+
+func (s *Sparse) Add(id ID) {
+	i, found := s.search(id.Word())
+	if !found {
+		s.Chunks = slices.Insert(s.Chunks, i, Chunk{Word: id.Word()})
+	}
+	if s.Chunks[i].Bits&id.Bit() == 0 {
+		s.Chunks[i].Bits |= id.Bit()
+		s.Count++
+		s.mirrorWord(id.Word(), s.Chunks[i].Bits)
+	}
+}
+
+// Remove reports whether the node was a member.
+func (s *Sparse) Remove(id ID) bool {
+	i, found := s.search(id.Word())
+	if !found || s.Chunks[i].Bits&id.Bit() == 0 {
+		return false
+	}
+	s.Count--
+	word := s.Chunks[i].Bits &^ id.Bit()
+	if s.Chunks[i].Bits = word; word == 0 {
+		s.Chunks = slices.Delete(s.Chunks, i, i+1)
+	}
+	s.mirrorWord(id.Word(), word)
+	return true
+}
+
+func (s Sparse) Equals(other Sparse) bool {
+	return s.Count == other.Count && slices.Equal(s.Chunks, other.Chunks)
+}
+
+// First must not be asked of an empty set.
+func (s Sparse) First() ID { return Lowest(s.Chunks[0].Word, s.Chunks[0].Bits) }
+
+func (s Sparse) IDs() iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		for _, c := range s.Chunks {
+			for word := c.Bits; word != 0; word &= word - 1 {
+				if !yield(Lowest(c.Word, word)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (d Dense) Include(s Sparse) {
+	if s.mirror != nil {
+		d.Or(*s.mirror)
+		return
+	}
+	for _, c := range s.Chunks {
+		d[c.Word] |= c.Bits
+	}
+}
+
+func (d Dense) Exclude(s Sparse) {
+	if s.mirror != nil {
+		d.AndNot(*s.mirror)
+		return
+	}
+	for _, c := range s.Chunks {
+		d[c.Word] &^= c.Bits
+	}
+}
+
+func (d Dense) Restrict(s Sparse) {
+	if s.mirror != nil {
+		d.And(*s.mirror)
+		return
+	}
+	next := 0
+	for _, c := range s.Chunks {
+		if next < c.Word {
+			clear(d[next:c.Word])
+		}
+		d[c.Word] &= c.Bits
+		next = c.Word + 1
+	}
+	clear(d[next:])
+}
+
+func (d Dense) Meets(s Sparse) bool {
+	for _, c := range s.Chunks {
+		if d[c.Word]&c.Bits != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (d Dense) Contains(s Sparse) bool {
+	for _, c := range s.Chunks {
+		if c.Bits&^d[c.Word] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (d Dense) Overlap(s Sparse) int {
+	n := 0
+	for _, c := range s.Chunks {
+		n += bits.OnesCount64(d[c.Word] & c.Bits)
+	}
+	return n
+}
