@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
@@ -47,22 +46,8 @@ type description struct {
 	Taints []string          `json:"taints"`
 }
 
-// Validate returns the faults of a pool file or NodePool, with the paths of
-// their fields, and nothing for any other object.
-func Validate(obj runtime.Object) (errs field.ErrorList) {
-	definition, ok := obj.(*unstructured.Unstructured)
-	switch {
-	case !ok || !Defines(obj):
-	case definition.GetKind() == fileKind.Kind:
-		_, errs = readFile(definition)
-	default:
-		_, errs = readNodePool(definition)
-	}
-	return errs
-}
-
 // decode fills in target, and returns the fields that it has no place for.
-func decode[T file | nodePool](definition *unstructured.Unstructured, target *T, root *field.Path) (unknown []error, errs field.ErrorList) {
+func decode[T any](definition *unstructured.Unstructured, target *T, root *field.Path) (unknown []error, errs field.ErrorList) {
 	data, err := json.Marshal(definition.Object)
 	if err == nil {
 		unknown, err = strictjson.UnmarshalStrict(data, target)
@@ -216,8 +201,10 @@ func (s *Set) describe(descriptions []description, nodes []*v1.Node) error {
 		switch {
 		case i > 0 && descriptions[i-1].Name == d.Name:
 			return fmt.Errorf("NodePools: pool %q is described twice", d.Name)
-		case d.Size == nil && len(pool.Nodes) == 0:
+		case d.Size == nil && len(pool.Nodes) == 0 && pool.launcher == nil:
 			return fmt.Errorf("NodePools: pool %q needs a size, since the cluster has no node of that pool to copy", d.Name)
+		case d.Size == nil && len(pool.Nodes) == 0 && d.Count > 0:
+			return fmt.Errorf("NodePools: pool %q needs a size for its count, since it has no node to copy", d.Name)
 		case len(s.Described)+d.Count > maxDescribedNodes:
 			return fmt.Errorf("NodePools: more than %d nodes in all", maxDescribedNodes)
 		}
@@ -231,8 +218,10 @@ func (s *Set) describe(descriptions []description, nodes []*v1.Node) error {
 		}
 		slices.SortFunc(pool.Nodes, compareNames)
 		if d.Max != nil {
-			pool.Scaler, pool.Max = "", *d.Max
-			if pool.Max > 0 {
+			pool.Max, pool.stated, pool.unbounded = *d.Max, true, false
+			if pool.Max == 0 {
+				pool.Scaler = ""
+			} else if pool.launcher == nil {
 				pool.Scaler = Described
 			}
 		}

@@ -1,20 +1,18 @@
 package pools
 
 import (
-	"iter"
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/pools/machine"
 )
 
 // nodePool is what berth reads of a Karpenter NodePool, v1 or v1beta1.
@@ -27,8 +25,13 @@ type nodePool struct {
 				Labels map[string]string `json:"labels"`
 			} `json:"metadata"`
 			Spec struct {
-				Requirements []v1.NodeSelectorRequirement `json:"requirements"`
-				Taints       []v1.Taint                   `json:"taints"`
+				Requirements []struct {
+					v1.NodeSelectorRequirement `json:",inline"`
+					MinValues                  int `json:"minValues"`
+				} `json:"requirements"`
+				Taints       []v1.Taint       `json:"taints"`
+				NodeClassRef classRef         `json:"nodeClassRef"`
+				Kubelet      *kubeletSettings `json:"kubelet"` // where v1beta1 has them
 			} `json:"spec"`
 		} `json:"template"`
 		Limits   v1.ResourceList `json:"limits"`
@@ -43,20 +46,17 @@ type nodePool struct {
 		} `json:"conditions"`
 	} `json:"status"`
 
-	rules     rules // its requirements and labels
-	mentioned sets.Set[v1.ResourceName]
-	limits    limits
-	seen      *seen
+	requirements requirements // and its labels
+	minValues    map[string]int
 }
 
-// seen is what a cluster shows of its cloud.
-type seen struct {
-	zones, regions []string
-	machines       map[string]*v1.Node // by instance type
+type classRef struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 }
 
 func readNodePool(definition *unstructured.Unstructured) (*nodePool, field.ErrorList) {
-	np := &nodePool{rules: rules{}}
+	np := &nodePool{requirements: requirements{}, minValues: map[string]int{}}
 	if _, errs := decode(definition, np, field.NewPath("spec")); len(errs) > 0 {
 		return nil, errs
 	}
@@ -64,212 +64,77 @@ func readNodePool(definition *unstructured.Unstructured) (*nodePool, field.Error
 	errs := metavalidation.ValidateLabels(template.Metadata.Labels, path.Child("metadata", "labels"))
 	errs = append(errs, validateTaints(template.Spec.Taints, path.Child("spec", "taints"))...)
 	for i, requirement := range template.Spec.Requirements {
-		if err := np.rules.add(requirement); err != nil {
+		if err := np.requirements.add(requirement.NodeSelectorRequirement); err != nil {
 			errs = append(errs, field.Invalid(path.Child("spec", "requirements").Index(i), field.OmitValueType{}, err.Error()))
 		}
+		if key := canonical(requirement.Key); requirement.MinValues > np.minValues[key] {
+			np.minValues[key] = requirement.MinValues
+		}
 	}
-	np.rules.addLabels(template.Metadata.Labels)
-	np.rules.addLabels(map[string]string{karpenterPool: np.Metadata.Name})
+	np.requirements.addLabels(template.Metadata.Labels)
+	np.requirements.addLabels(map[string]string{karpenterPool: np.Metadata.Name})
 	return np, errs
-}
-
-func (s *Set) adopt(nodePools []*nodePool, nodes []*v1.Node) {
-	if len(nodePools) == 0 {
-		return
-	}
-	zones, regions := sets.New[string](), sets.New[string]()
-	cloud := &seen{machines: map[string]*v1.Node{}}
-	for _, node := range nodes {
-		zones.Insert(node.Labels[v1.LabelTopologyZone])
-		regions.Insert(node.Labels[v1.LabelTopologyRegion])
-		if name := node.Labels[v1.LabelInstanceTypeStable]; name != "" && (cloud.machines[name] == nil || troubled(cloud.machines[name])) {
-			cloud.machines[name] = node
-		}
-	}
-	for _, np := range nodePools {
-		zones.Insert(np.rules.listed(v1.LabelTopologyZone)...)
-		pool := s.pool(np.Metadata.Name)
-		np.seen, np.mentioned, np.limits = cloud, np.resourcesMentioned(pool.Nodes), newLimits(np, pool.Nodes)
-		pool.karpenter, pool.Scaler = np, ""
-		if np.launches() {
-			pool.Scaler = Karpenter
-		}
-	}
-	cloud.zones, cloud.regions = sets.List(zones.Delete("")), sets.List(regions.Delete(""))
 }
 
 func (np *nodePool) launches() bool {
 	for _, condition := range np.Status.Conditions {
-		if condition.Type == "Ready" && condition.Status == metav1.ConditionFalse {
+		if condition.Type == "Ready" && condition.Status != metav1.ConditionTrue {
 			return false
 		}
 	}
 	return np.Spec.Replicas == nil && np.Metadata.DeletionTimestamp == nil
 }
 
-// resourcesMentioned returns those that the pool shows any sign of offering.
-func (np *nodePool) resourcesMentioned(members []*v1.Node) sets.Set[v1.ResourceName] {
-	names := sets.KeySet(np.Spec.Limits)
-	for _, taint := range np.Spec.Template.Spec.Taints {
-		names.Insert(v1.ResourceName(taint.Key))
-	}
-	for _, node := range members {
-		for name, quantity := range node.Status.Allocatable {
-			if quantity.Sign() > 0 {
-				names.Insert(name)
-			}
+// provider goes by the node class or, for a draft that has none, by the labels that the pool names.
+func (np *nodePool) provider(azure bool) *provider {
+	kind := np.Spec.Template.Spec.NodeClassRef.Kind
+	for _, p := range karpenterProviders {
+		named := func(key string) bool { return strings.HasPrefix(key, p.class.Group+"/") }
+		if kind == p.class.Kind || kind == "" && slices.ContainsFunc(np.requirements.keys(), named) {
+			return p
 		}
 	}
-	return names
-}
-
-func capacity(node *v1.Node, name v1.ResourceName) int64 {
-	if name == resourceNodes {
-		return 1
+	switch {
+	case kind != "":
+		return otherProvider
+	case azure || slices.ContainsFunc(np.requirements.of(v1.LabelInstanceTypeStable).values, func(name string) bool { return machine.Named(name).Cloud == machine.Azure }):
+		return azureProvider
 	}
-	return max(amount(node.Status.Capacity, name), amount(node.Status.Allocatable, name))
+	return awsProvider
 }
 
-// amount reads a list in the units of [engine.Resources].
-func amount(list v1.ResourceList, name v1.ResourceName) int64 {
-	quantity := list[name]
-	if name == v1.ResourceCPU {
-		return quantity.MilliValue()
+// adopt gives each NodePool's pool its launcher.
+func (s *Set) adopt(nodePools []*nodePool, classes map[classRef]*nodeClass) {
+	fleets := map[classRef]*fleet{}
+	for _, np := range nodePools {
+		s.seen.addZones(np.requirements.of(v1.LabelTopologyZone))
 	}
-	return quantity.Value()
-}
+	for _, np := range nodePools {
+		template, p := &np.Spec.Template.Spec, np.provider(s.azure)
+		class := *cmp.Or(classes[template.NodeClassRef], &nodeClass{})
+		ref := classRef{cmp.Or(template.NodeClassRef.Kind, p.class.Kind), template.NodeClassRef.Name}
+		if template.Kubelet != nil {
+			class.Spec.Kubelet, ref.Name = *template.Kubelet, "of pool "+np.Metadata.Name
+		}
+		kubelet, complete := class.kubelet(p)
+		if fleets[ref] == nil {
+			fleets[ref] = newFleet(p, kubelet, s.Machines)
+		}
+		pool := s.pool(np.Metadata.Name)
+		fleets[ref].learn(pool.Nodes, s.seen.claims[pool.Name])
 
-// shapes yields the nodes that Karpenter might launch for a pod.
-func (np *nodePool) shapes(pod *v1.Pod, varied []string, turn int) iter.Seq[*v1.Node] {
-	return func(yield func(*v1.Node) bool) {
-		requests := engine.Requests(pod)
-		for _, wanted := range alternatives(&pod.Spec) {
-			joint := np.rules.and(wanted)
-			placings := np.placings(joint, varied, turn)
-			if len(placings) == 0 {
-				continue
-			}
-			for _, m := range np.machines(joint) {
-				capacity, allocatable := np.equip(m, requests)
-				if allocatable == nil {
-					continue
-				}
-				own, ok := m.labels(joint)
-				if !ok {
-					continue
-				}
-				for _, placing := range placings {
-					if !yield(newShape(withAliases(labels.Merge(own, placing)), np.Spec.Template.Spec.Taints, capacity, allocatable)) {
-						return
-					}
-				}
-			}
+		l := &launcher{
+			fleet: fleets[ref], requirements: np.requirements, minValues: np.minValues, taints: template.Taints,
+			weight: np.Spec.Weight, limits: newLimits(np.Spec.Limits, np.Status.Resources, pool.Nodes),
+		}
+		l.requirements.narrow(v1.LabelOSStable, oneOf(cmp.Or(when(class.windows(), "windows"), when(classes[template.NodeClassRef] == nil && !l.requirements.of(v1.LabelOSStable).has("linux"), "windows"), "linux")))
+		if l.requirements[v1.LabelOSStable].has("windows") {
+			l.requirements.narrow(v1.LabelArchStable, oneOf("amd64"))
+		}
+		l.prepare(s.seen, s.seen.zonesOf(&class), spot, onDemand)
+		pool.launcher, pool.Scaler = l, Scaler(when(np.launches(), string(Karpenter)))
+		if !complete {
+			pool.doubt = fmt.Sprintf("the node class of NodePool %s has kubelet settings that are expressions, so the size of its new nodes is unknown", pool.Name)
 		}
 	}
-}
-
-// equip returns a machine's resources, or nil if it is plainly too small. Disks
-// and devices other than NVIDIA's are set outside the NodePool: a disk is taken
-// to suffice, and a device to be there if the pool mentions it.
-func (np *nodePool) equip(m machine, requests engine.Resources) (capacity, allocatable v1.ResourceList) {
-	capacity, allocatable = m.resources()
-	for name, request := range requests {
-		switch {
-		case request <= amount(allocatable, name):
-		case m.model == nil && name == v1.ResourceEphemeralStorage,
-			m.model == nil && name != nvidiaGPU && strings.Contains(string(name), "/") && np.mentioned.Has(name):
-			allocatable[name] = *resource.NewQuantity(request, resource.DecimalSI)
-			capacity[name] = allocatable[name]
-		default:
-			return nil, nil
-		}
-	}
-	return capacity, allocatable
-}
-
-var universalLabels = []string{v1.LabelTopologyZone, v1.LabelTopologyRegion, v1.LabelOSStable, v1.LabelArchStable, capacityType}
-
-// maxPlacings bounds the product of a pod's topology keys.
-const maxPlacings = 256
-
-// placings returns the choices for the labels that do not depend on the
-// machine. Zones and the varied keys are tried with every value, since
-// volumes and other pods decide between those; any value does for the rest.
-func (np *nodePool) placings(joint rules, varied []string, turn int) []labels.Set {
-	keys := sets.KeySet(joint).Insert(universalLabels...)
-	placings := []labels.Set{{}}
-	for _, key := range sets.List(keys) {
-		if key == v1.LabelHostname || traitOf(key) != "" {
-			continue
-		}
-		offered := np.offered(key, joint)
-		values := joint.allowed(key, offered)
-		if len(values) == 0 {
-			// A label that the pool's nodes always have cannot be left off to suit a pod.
-			if !joint.allowAbsent(key) || len(offered) > 0 && slices.Contains(universalLabels, key) {
-				return nil
-			}
-			continue
-		}
-		if key != v1.LabelTopologyZone && !slices.Contains(varied, key) {
-			values = values[:1]
-		}
-		var product []labels.Set
-		for _, value := range rotated(values, turn) {
-			for _, placing := range placings {
-				product = append(product, labels.Merge(placing, labels.Set{key: value}))
-			}
-		}
-		placings = product[:min(len(product), maxPlacings)]
-	}
-	return placings
-}
-
-// offered lists the values that the pool's nodes can have for a label. A label
-// that neither the pool nor the cloud defines is never set, whatever a pod asks.
-func (np *nodePool) offered(key string, joint rules) []string {
-	if listed := np.rules.listed(key); len(listed) > 0 {
-		return listed
-	}
-	switch key {
-	case v1.LabelOSStable:
-		return []string{"linux"}
-	case v1.LabelArchStable:
-		return []string{"amd64", "arm64"}
-	case capacityType:
-		return []string{"on-demand", "spot"}
-	case v1.LabelTopologyZone:
-		return firstFilled(np.seen.zones, joint.listed(key))
-	case v1.LabelTopologyRegion:
-		return firstFilled(np.seen.regions, joint.listed(key))
-	}
-	if _, defined := np.rules[key]; defined || isCloudLabel(key) {
-		return joint.guesses(key)
-	}
-	return nil
-}
-
-func firstFilled(list, fallback []string) []string {
-	if len(list) > 0 {
-		return list
-	}
-	return fallback
-}
-
-func isCloudLabel(key string) bool {
-	domain, _, _ := strings.Cut(key, "/")
-	return key == "eks.amazonaws.com/compute-type" || key == "karpenter.sh/initialized" || key == "karpenter.sh/registered" ||
-		slices.Contains([]string{"karpenter.k8s.aws", "topology.k8s.aws", "karpenter.azure.com"}, domain)
-}
-
-func topologyKeys(spec *v1.PodSpec) []string {
-	var keys []string
-	for _, constraint := range spec.TopologySpreadConstraints {
-		keys = append(keys, canonical(constraint.TopologyKey))
-	}
-	terms := engine.TermsOf(spec)
-	for _, term := range slices.Concat(terms.Affinity, terms.Anti) {
-		keys = append(keys, canonical(term.TopologyKey))
-	}
-	return keys
 }

@@ -17,6 +17,11 @@ const (
 	controlPlane  = "node-role.kubernetes.io/control-plane"
 	oldMaster     = "node-role.kubernetes.io/master"
 	gpuPresent    = "nvidia.com/gpu.present"
+	gkePool       = "cloud.google.com/gke-nodepool"
+
+	// Karpenter's nodes end up with these, but it launches none for a pod that asks for them.
+	karpenterInitialized = "karpenter.sh/initialized"
+	karpenterRegistered  = "karpenter.sh/registered"
 )
 
 const nvidiaGPU v1.ResourceName = "nvidia.com/gpu"
@@ -27,7 +32,7 @@ var poolLabels = []string{
 	karpenterPool,
 	"eks.amazonaws.com/nodegroup",
 	"alpha.eksctl.io/nodegroup-name",
-	"cloud.google.com/gke-nodepool",
+	gkePool,
 	"kubernetes.azure.com/agentpool",
 	"agentpool",
 	"kops.k8s.io/instancegroup",
@@ -68,6 +73,9 @@ func IsControlPlane(node *v1.Node) bool {
 	_, old := node.Labels[oldMaster]
 	return current || old
 }
+
+// IsFargate reports whether the node is one that AWS made for a single pod.
+func IsFargate(node *v1.Node) bool { return node.Labels[computeType] == "fargate" }
 
 // IsControlPlaneKey reports whether a label or taint key marks the control plane.
 func IsControlPlaneKey(key string) bool { return key == controlPlane || key == oldMaster }

@@ -2,7 +2,7 @@ package pools
 
 import (
 	"maps"
-	"sync"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -12,24 +12,23 @@ import (
 // resourceNodes limits a NodePool's number of nodes.
 const resourceNodes v1.ResourceName = "nodes"
 
-// limits are what a NodePool may still launch. An existing node counts with its
-// capacity. A node that berth added counts with what its pods request, since
-// Karpenter would pack a batch of pods more tightly than one at a time does.
+// limits are what a NodePool may launch in all. Every node counts with its capacity.
 type limits struct {
+	stated  engine.Resources
 	unused  engine.Resources // by the members
 	members []*v1.Node       // as loaded
 	marked  []string         // the members that have Label, and so look like added nodes
 }
 
-func newLimits(np *nodePool, members []*v1.Node) limits {
-	l := limits{unused: engine.Resources{}, members: members}
-	for name := range np.Spec.Limits {
+func newLimits(stated, used v1.ResourceList, members []*v1.Node) limits {
+	l := limits{stated: amounts(stated), unused: engine.Resources{}, members: members}
+	for name, most := range l.stated {
 		var loaded int64
 		for _, node := range members {
 			loaded += capacity(node, name)
 		}
 		// The status also counts machines that have not joined yet.
-		l.unused[name] = amount(np.Spec.Limits, name) - max(loaded, amount(np.Status.Resources, name))
+		l.unused[name] = most - max(loaded, amount(used, name))
 	}
 	for _, node := range members {
 		if node.Labels[Label] != "" {
@@ -39,29 +38,58 @@ func newLimits(np *nodePool, members []*v1.Node) limits {
 	return l
 }
 
-// withinLimits returns a test of whether the pool may gain a node, as the cluster stands.
-func (p *Pool) withinLimits(c *engine.Cluster) func(*v1.Node) bool {
-	if p.karpenter == nil || len(p.karpenter.limits.unused) == 0 {
-		return func(*v1.Node) bool { return true }
+// Limits returns the most capacity that the pool's nodes may have in all, and under "nodes" their number.
+// What is missing has no limit, or one that [Pool.Gap] says is unknown.
+func (p *Pool) Limits() engine.Resources {
+	all := engine.Resources{}
+	if p.launcher != nil {
+		maps.Copy(all, p.launcher.limits.stated)
 	}
-	l := &p.karpenter.limits
-	added := p.madeUp(c).AndNot(c.NodesNamed(l.marked...))
-	left := maps.Clone(l.unused)
-	for name := range left {
-		if name == resourceNodes {
-			left[name] -= int64(added.Len())
-		} else {
-			left[name] -= c.Requested(name, added)
+	if most, limited := all[resourceNodes]; p.Max > 0 && (!limited || int64(p.Max) < most) {
+		all[resourceNodes] = int64(p.Max)
+	}
+	return all
+}
+
+// left returns what a pool with a launcher may still gain, as the cluster stands.
+func (p *Pool) left(c *engine.Cluster) engine.Resources {
+	l, left := &p.launcher.limits, engine.Resources{}
+	if maps.Copy(left, l.unused); len(left) > 0 {
+		added := p.madeUp(c).AndNot(c.NodesNamed(l.marked...))
+		for _, name := range c.Domains(v1.LabelInstanceTypeStable, added) {
+			count := int64(added.And(c.Matching(map[string]string{v1.LabelInstanceTypeStable: name}, nil)).Len())
+			if i := slices.IndexFunc(p.launcher.own(), func(m *model) bool { return m.Name == name }); i >= 0 {
+				for resource := range left {
+					left[resource] -= count * p.launcher.own()[i].counts(resource)
+				}
+			}
+		}
+		// Members are looked up one by one only if some are missing.
+		if len(l.marked) > 0 || !p.whole(c) {
+			left = l.refund(c, left)
 		}
 	}
-	// Members are looked up one by one only at the limit, and only if some are missing.
-	refunded := sync.OnceValue(func() engine.Resources {
-		if len(l.marked) == 0 && p.whole(c) {
-			return left
+	if p.Max > 0 {
+		room := int64(p.Max - p.Members(c).Len())
+		if rest, limited := left[resourceNodes]; !limited || room < rest {
+			left[resourceNodes] = room
 		}
-		return l.refund(c, left)
-	})
-	return func(node *v1.Node) bool { return within(node, left) || within(node, refunded()) }
+	}
+	return left
+}
+
+// counts is what a node of the model takes of a limit.
+func (m *model) counts(name v1.ResourceName) int64 {
+	if name == resourceNodes {
+		return 1
+	}
+	return m.whole[name]
+}
+
+// zoneFull reports whether the group that a new node would belong to is at its maximum.
+func (p *Pool) zoneFull(c *engine.Cluster, node *v1.Node) bool {
+	zone := node.Labels[v1.LabelTopologyZone]
+	return p.zoneMax != nil && p.Members(c).And(c.Matching(map[string]string{v1.LabelTopologyZone: zone}, nil)).Len() >= p.zoneMax[zone]
 }
 
 // refund returns what is left together with the capacity of the members that have gone.

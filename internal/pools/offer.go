@@ -1,9 +1,9 @@
 package pools
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,62 +23,70 @@ func IsNew(node *v1.Node) bool { return node.Annotations[newNodeAnnotation] != "
 // another node. A nil Daemons means that there are none.
 type Daemons func(*v1.Node) []*v1.Pod
 
-// Offer returns the node that an autoscaler would add for a pod, and its pool,
+// Offer returns a node that an autoscaler would add for one pod, and its pool,
 // or nil and nil. It leaves the cluster as it was.
 func (s *Set) Offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons) (*Pool, *v1.Node) {
-	order := s.plainFirst
-	for name := range engine.Requests(pod) {
-		if IsGPUResource(name) {
-			order = s.gpuFirst
-		}
+	return offer(c, pod, daemons, s.Suiting(&pod.Spec))
+}
+
+// OfferCopy is Offer without the pools that [Set.Batch] answers for.
+func (s *Set) OfferCopy(c *engine.Cluster, pod *v1.Pod, daemons Daemons) (*Pool, *v1.Node) {
+	if len(s.copying) == 0 {
+		return nil, nil
 	}
-	for _, i := range order {
-		pool := s.Pools[i]
-		if node := pool.nodeFor(c, pod, daemons); node != nil {
-			return pool, node
+	return offer(c, pod, daemons, keep(s.Suiting(&pod.Spec), func(p *Pool) bool { return p.launcher == nil }))
+}
+
+// offer turns last to the pools that are in doubt, and before that to those with GPUs that the pod has no use for.
+func offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons, pools []*Pool) (*Pool, *v1.Node) {
+	gpu := slices.ContainsFunc(slices.Collect(maps.Keys(engine.Requests(pod))), IsGPUResource)
+	for _, doubtful := range [...]bool{false, true} {
+		for _, suited := range [...]bool{true, false} {
+			for _, p := range pools {
+				if !p.Grows() || doubtful != (p.unbounded || p.doubt != "") || suited != (p.launcher != nil || gpu == slices.ContainsFunc(p.shapes, HasGPU)) {
+					continue
+				}
+				if node := p.nodeFor(c, pod, daemons); node != nil {
+					return p, node
+				}
+			}
 		}
 	}
 	return nil, nil
 }
 
-func (p *Pool) weight() int32 {
-	if p.karpenter == nil {
-		return 0
-	}
-	return p.karpenter.Spec.Weight
-}
-
-// rank returns the places of the pools that grow, in the order in which to ask them for a pod with or without GPUs.
-func rank(pools []*Pool, gpu bool) []int {
-	var suited, others []int
-	for i, p := range pools {
-		switch {
-		case !p.Grows():
-		case gpu == (slices.ContainsFunc(p.shapes, HasGPU) || p.karpenter != nil && p.karpenter.mentioned.Has(nvidiaGPU)):
-			suited = append(suited, i)
-		default:
-			others = append(others, i)
-		}
-	}
-	order := append(suited, others...)
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(pools[b].weight(), pools[a].weight()) })
-	return order
-}
-
-// nodeFor returns a new node, within the pool's maximum or limits, that takes
-// the pod beside its DaemonSet pods, or nil. It does not ask whether anything
-// would add that node. It leaves the cluster as it was.
+// nodeFor returns a new node, within the pool's maximum or limits, that takes the pod beside its DaemonSet pods, or nil.
 func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
-	if p.atMaximum(c) {
+	if p.ignores(pod) || p.atMaximum(c) {
 		return nil
 	}
-	allowed := p.withinLimits(c)
+	var left engine.Resources
+	if p.launcher != nil {
+		if (&stage{tolerations: pod.Spec.Tolerations, lenient: true}).untolerated(p.launcher.taints) != nil {
+			return nil
+		}
+		left = p.left(c)
+	}
 	for node := range p.Candidates(c, pod) {
-		if allowed(node) && Takes(c, node, pod, daemons) {
+		if within(node, left) && !p.zoneFull(c, node) && p.Takes(c, node, pod, daemons) {
 			return node
 		}
 	}
 	return nil
+}
+
+// Takes is the function of that name for one of the pool's new nodes, with its attach limits.
+func (p *Pool) Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
+	defer c.Checkpoint()()
+	p.enter(c, node)
+	return Takes(c, node, pod, daemons)
+}
+
+func (p *Pool) enter(c *engine.Cluster, node *v1.Node) {
+	c.Apply(node)
+	if drivers := p.CSINode(node); drivers != nil {
+		c.Apply(drivers)
+	}
 }
 
 // Takes reports whether a node, if it joined the cluster and ran its DaemonSet
@@ -90,50 +98,112 @@ func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool 
 		return false
 	}
 	if daemons != nil {
-		for i, model := range daemons(node) {
-			daemon := new(*model)
-			daemon.Name = fmt.Sprintf("daemon %d of %s", i, node.Name) // the spaces keep it from any real pod's
-			c.Reserve(daemon, node.Name)
-		}
+		reserveDaemons(c, node, daemons(node))
 	}
 	return c.IsFeasible(pod, node.Name)
+}
+
+func reserveDaemons(c *engine.Cluster, node *v1.Node, models []*v1.Pod) {
+	for i, model := range models {
+		daemon := new(*model)
+		daemon.Name = fmt.Sprintf("daemon %d of %s", i, node.Name) // the spaces keep it from any real pod's
+		c.Reserve(daemon, node.Name)
+	}
 }
 
 // Candidates yields the nodes that the pool could gain next, whatever its
 // maximum or limits, under one name that the cluster does not have. Karpenter
 // chooses labels and size for a pod, so its candidates are those that might
-// suit this one, smallest first; other pools have one for each zone.
+// suit this one, cheapest first; other pools have one for each zone.
 func (p *Pool) Candidates(c *engine.Cluster, pod *v1.Pod) iter.Seq[*v1.Node] {
 	// Zones take turns, so that a growing pool stays balanced.
 	turn := c.CountLabelled(Label, p.Name)
-	var name string
-	for number := turn + 1; name == "" || c.Node(name) != nil; number++ {
-		name = fmt.Sprintf("%s-new-%d", nodePrefix(p.Name), number)
-	}
+	name, _ := p.freeName(c, turn)
 	shapes := slices.Values(rotated(p.shapes, turn))
-	if p.karpenter != nil {
-		shapes = p.karpenter.shapes(pod, slices.Concat(topologyKeys(&pod.Spec), p.barredKeys()), turn)
+	if p.launcher != nil {
+		shapes = p.shapesFor(pod, turn)
 	}
 	return func(yield func(*v1.Node) bool) {
 		for shape := range shapes {
-			node := p.instantiate(shape, name)
-			node.Annotations = map[string]string{newNodeAnnotation: "true"}
-			barred := slices.ContainsFunc(p.barred, func(selector labels.Selector) bool { return selector.Matches(labels.Set(node.Labels)) })
-			if !barred && !yield(node) {
+			if node := p.newNode(shape, name); !p.bars(node.Labels) && !yield(node) {
 				return
 			}
 		}
 	}
 }
 
-func (p *Pool) barredKeys() (keys []string) {
-	for _, selector := range p.barred {
-		requirements, _ := selector.Requirements()
-		for _, requirement := range requirements {
-			keys = append(keys, canonical(requirement.Key()))
+// shapesFor yields the nodes that a launcher might choose for a pod. It passes over
+// a model that has no more of anything that the pod needs than a cheaper one.
+func (p *Pool) shapesFor(pod *v1.Pod, turn int) iter.Seq[*v1.Node] {
+	return func(yield func(*v1.Node) bool) {
+		l, need := p.launcher, engine.Requests(pod)
+		need[v1.ResourcePods] = 1
+		for _, wanted := range alternatives(&pod.Spec) {
+			joint, o := l.join(l.requirements, wanted, pod.Spec.Tolerations)
+			if o != nil {
+				continue
+			}
+			models, places := p.unbarred(topologyKeys(&pod.Spec))
+			models, _ = l.narrowModels(models, wanted)
+			models = keep(models, func(m *model) bool { return m.holds(need) })
+			if l.tooFewValues(models) != "" {
+				continue
+			}
+			places = rotated(keep(places, func(place labels.Set) bool { return l.unmetAt(place, wanted) == "" }), turn)
+			most := make([]engine.Resources, len(places))
+			for _, m := range models {
+				for i, place := range places {
+					if !l.agrees(m, place) || !raises(&most[i], m.room, need) {
+						continue
+					}
+					if !yield(l.shape(m, place, joint)) {
+						return
+					}
+				}
+			}
 		}
 	}
+}
+
+// raises reports whether some room exceeds the most so far in a resource that is needed, and notes it.
+func raises(most *engine.Resources, room, need engine.Resources) (raised bool) {
+	if *most == nil {
+		*most = engine.Resources{}
+	}
+	for name := range need {
+		if room[name] > (*most)[name] {
+			(*most)[name], raised = room[name], true
+		}
+	}
+	return raised
+}
+
+func topologyKeys(spec *v1.PodSpec) []string {
+	var keys []string
+	for _, constraint := range spec.TopologySpreadConstraints {
+		keys = append(keys, canonical(constraint.TopologyKey))
+	}
+	terms := engine.TermsOf(spec)
+	for _, term := range slices.Concat(terms.Affinity, terms.Anti) {
+		keys = append(keys, canonical(term.TopologyKey))
+	}
 	return keys
+}
+
+// freeName returns the first name after a number that the cluster does not have, and its own number.
+func (p *Pool) freeName(c *engine.Cluster, number int) (string, int) {
+	for {
+		number++
+		if name := fmt.Sprintf("%s-new-%d", nodePrefix(p.Name), number); c.Node(name) == nil {
+			return name, number
+		}
+	}
+}
+
+func (p *Pool) newNode(shape *v1.Node, name string) *v1.Node {
+	node := p.instantiate(shape, name)
+	node.Annotations = map[string]string{newNodeAnnotation: "true"}
+	return node
 }
 
 func rotated[T any](list []T, by int) []T {

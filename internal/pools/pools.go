@@ -1,7 +1,9 @@
-// Package pools groups a cluster's nodes, and says what node each group could
-// gain: from a pool file, a Karpenter NodePool, or the nodes that
-// cluster-autoscaler would copy. It only proposes nodes. Whether one takes a
-// pod is always the engine's answer.
+// Package pools groups a cluster's nodes, and says what nodes each group could gain.
+//
+// Some pools copy a node: one that a pool file describes, or that cluster-autoscaler
+// takes as its template (offer.go). Others have a launcher, which chooses machines to
+// suit the pods, as Karpenter and GKE's auto-provisioning do (batch.go). The package
+// only proposes nodes. Whether one takes a pod is always the engine's answer.
 package pools
 
 import (
@@ -9,17 +11,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/pools/machine"
 )
 
 // A Scaler is what adds nodes to a pool.
@@ -30,6 +28,8 @@ const (
 	Described         Scaler = "pool file"
 	Karpenter         Scaler = "Karpenter"
 	ClusterAutoscaler Scaler = "cluster-autoscaler"
+	AutoProvisioning  Scaler = "node auto-provisioning"
+	Autopilot         Scaler = "Autopilot"
 )
 
 // A Pool is a group of like nodes, which may be empty.
@@ -39,8 +39,14 @@ type Pool struct {
 	Max    int        // the most nodes that it may have; 0 if that is not known
 	Nodes  []*v1.Node // as loaded, by name
 
-	shapes    []*v1.Node // what a new node looks like, one for each zone
-	karpenter *nodePool  // instead of shapes
+	shapes    []*v1.Node     // what a new node looks like, one for each zone
+	launcher  *launcher      // instead of shapes
+	zoneMax   map[string]int // where each zone is a group of its own
+	stated    bool           // a pool file gives its maximum
+	unbounded bool           // it has a limit that the cluster does not show
+	doubt     string         // anything else that may keep it from growing as berth expects
+	seen      *seen
+	catalog   *machine.Catalog
 	barred    []labels.Selector
 	unmarked  []string // those of Nodes that lack Label, and so must be found by name
 	namedBy   string   // the provider's label for those, if any
@@ -54,96 +60,30 @@ type Set struct {
 	// The caller adds them to the cluster.
 	Described []*v1.Node
 
-	byName               map[string]*Pool
-	plainFirst, gpuFirst []int // see rank
-	azure                bool
+	Facts
+
+	byName map[string]*Pool
+	index  *index
+	// These are the pools that grow, with and without a launcher.
+	launching, copying []*Pool
+	unseen             []Group // at zero, and not described
+	seen               *seen
+	azure              bool
 }
 
-var (
-	fileKind     = schema.GroupKind{Group: "berth.dev", Kind: "NodePools"}
-	nodePoolKind = schema.GroupKind{Group: "karpenter.sh", Kind: "NodePool"}
-)
-
-// Defines reports whether obj is a pool file or a Karpenter NodePool.
-func Defines(obj runtime.Object) bool {
-	kind := obj.GetObjectKind().GroupVersionKind().GroupKind()
-	return kind == fileKind || kind == nodePoolKind
-}
-
-// Load finds the pools among a cluster's objects, whose nodes must be
-// defaulted. autoscaled says that cluster-autoscaler is known to run; it is
-// also looked for among the Deployments and pods.
-func Load(objects []runtime.Object, autoscaled bool) (*Set, error) {
-	s := &Set{byName: map[string]*Pool{}}
-	var nodes []*v1.Node
-	var definitions []*unstructured.Unstructured
-	for _, obj := range objects {
-		switch o := obj.(type) {
-		case *v1.Node:
-			nodes = append(nodes, o)
-		case *v1.Pod:
-			autoscaled = autoscaled || o.Spec.NodeName != "" && runsAutoscaler(&o.Spec)
-		case *appsv1.Deployment:
-			autoscaled = autoscaled || (o.Spec.Replicas == nil || *o.Spec.Replicas > 0) && runsAutoscaler(&o.Spec.Template.Spec)
-		case *unstructured.Unstructured:
-			if Defines(o) {
-				definitions = append(definitions, o)
-			}
-		}
-	}
-	slices.SortFunc(nodes, compareNames)
-	for _, node := range nodes {
-		pool := s.pool(NameOf(node))
-		pool.Nodes = append(pool.Nodes, node)
-		if node.Labels[Label] == "" {
-			pool.unmarked, pool.namedBy = append(pool.unmarked, node.Name), poolLabelOf(node)
-		}
-		s.azure = s.azure || node.Labels["kubernetes.azure.com/agentpool"] != ""
-	}
-	for _, pool := range s.byName {
-		pool.shapes = shapesOf(pool.Nodes)
-		if autoscaled && scalable(pool) {
-			pool.Scaler = ClusterAutoscaler
-		}
-	}
-	if err := s.define(definitions, nodes); err != nil {
-		return nil, err
-	}
-	s.Pools = slices.SortedFunc(maps.Values(s.byName), func(a, b *Pool) int { return cmp.Compare(a.Name, b.Name) })
-	s.plainFirst, s.gpuFirst = rank(s.Pools, false), rank(s.Pools, true)
-	return s, nil
-}
-
-func (s *Set) define(definitions []*unstructured.Unstructured, nodes []*v1.Node) error {
-	var descriptions []description
-	var nodePools []*nodePool
-	for _, definition := range definitions {
-		if definition.GetKind() == fileKind.Kind {
-			more, errs := readFile(definition)
-			if len(errs) > 0 {
-				return fmt.Errorf("NodePools: %w", errs.ToAggregate())
-			}
-			descriptions = append(descriptions, more...)
-			continue
-		}
-		np, errs := readNodePool(definition)
-		if len(errs) > 0 {
-			return fmt.Errorf("NodePool %q: %w", definition.GetName(), errs.ToAggregate())
-		}
-		nodePools = append(nodePools, np)
-	}
-	if err := s.describe(descriptions, nodes); err != nil {
-		return err
-	}
-	s.adopt(nodePools, slices.Concat(nodes, s.Described))
-	return nil
+// Facts are what is known of a cluster's growth besides its objects.
+type Facts struct {
+	// Autoscaled says that cluster-autoscaler runs. Load also looks for it among the Deployments and pods.
+	Autoscaled bool
+	Groups     []Group // from its status; none if they are unknown
+	Machines   *machine.Catalog
 }
 
 func compareNames(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) }
 
 func (s *Set) pool(name string) *Pool {
 	if s.byName[name] == nil {
-		s.byName[name] = &Pool{Name: name}
+		s.byName[name] = &Pool{Name: name, seen: s.seen, catalog: s.Machines}
 	}
 	return s.byName[name]
 }
@@ -161,11 +101,12 @@ func (s *Set) Without(barred labels.Selector) *Set {
 		pool.barred = append(slices.Clip(pool.barred), barred)
 		narrowed.Pools, narrowed.byName[pool.Name] = append(narrowed.Pools, pool), pool
 	}
+	narrowed.listGrowing()
 	return narrowed
 }
 
 // Grows reports whether any pool has a scaler.
-func (s *Set) Grows() bool { return len(s.plainFirst) > 0 }
+func (s *Set) Grows() bool { return len(s.launching)+len(s.copying) > 0 }
 
 // Grows reports whether something adds nodes to the pool when pods need them.
 func (p *Pool) Grows() bool { return p.Scaler != "" }
@@ -199,25 +140,22 @@ func (p *Pool) Assumption() string {
 	case Karpenter:
 		return fmt.Sprintf("Karpenter is assumed to get the machines that NodePool %s allows; their sizes are estimates", p.Name)
 	case ClusterAutoscaler:
-		return fmt.Sprintf("cluster-autoscaler is assumed to manage pool %s, with no maximum; a pool file can state one", p.Name)
+		return fmt.Sprintf("cluster-autoscaler is assumed to get nodes for pool %s in the zones where pods need them", p.Name)
+	case AutoProvisioning:
+		return "GKE is assumed to get the machines that auto-provisioning chooses; their sizes are estimates"
+	case Autopilot:
+		return "Autopilot is assumed to accept requests as they are, and to get machines for them; their sizes are estimates"
 	}
 	return ""
 }
 
-func runsAutoscaler(spec *v1.PodSpec) bool {
-	for i := range spec.Containers {
-		image := spec.Containers[i].Image
-		if strings.HasPrefix(image[strings.LastIndexByte(image, '/')+1:], "cluster-autoscaler") {
-			return true
-		}
+// Gap says what would have to be known before a new node of this pool could be promised, or "".
+func (p *Pool) Gap() string {
+	if !p.unbounded {
+		return p.doubt
 	}
-	return false
-}
-
-// scalable leaves out the nodes that cluster-autoscaler cannot be managing.
-func scalable(p *Pool) bool {
-	node := p.Nodes[0]
-	return p.Name != ungrouped && !IsControlPlane(node) && node.Labels[karpenterPool] == "" && node.Labels[Label] == ""
+	return fmt.Sprintf("how far pool %s may grow is unknown; state it in a pool file (apiVersion: %s/v1, kind: %s) with `pools:` and `- {name: %[1]s, max: N}`",
+		p.Name, fileKind.Group, fileKind.Kind)
 }
 
 // shapesOf copies one node of each zone, as cluster-autoscaler does, without
@@ -264,6 +202,7 @@ func (p *Pool) instantiate(shape *v1.Node, name string) *v1.Node {
 	node.Labels = make(map[string]string, len(shape.Labels)+2)
 	maps.Copy(node.Labels, shape.Labels)
 	node.Labels[v1.LabelHostname], node.Labels[Label] = name, p.Name
+	p.seen.addDriverLabels(node)
 	return node
 }
 
