@@ -29,6 +29,7 @@ type inputs struct {
 	recursive     bool
 	kustomization string
 	snapshots     []string
+	machinesFile  string
 	configFile    string
 	allNamespaces bool
 	chunkSize     int
@@ -55,6 +56,7 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 		return err
 	})
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
+	flags.StringVar(&in.machinesFile, "machines", "", "machine types and prices, as a CSV `FILE`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
 	in.addAllowFlag()
@@ -128,6 +130,9 @@ func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 	}
 	snapshot, err := in.snapshot()
 	if err != nil {
+		return nil, nil, err
+	}
+	if snapshot.Machines, err = in.machines(); err != nil {
 		return nil, nil, err
 	}
 	w, err := workload.Load(snapshot, config)

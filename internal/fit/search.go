@@ -96,7 +96,7 @@ func (q *question) rehearse(from []*pools.Pool, nodes []*v1.Node) (*rehearsal, e
 
 // join gives a node's DaemonSet pods their room before any other pod is made.
 func (r *rehearsal) join(node *v1.Node) {
-	_, _ = r.world.Put(node) // only a claim or a pool can be refused
+	r.world.AddNode(node)
 	r.world.Settle()
 }
 
@@ -172,12 +172,16 @@ func (r *rehearsal) supply(mark workload.Mark, ours []*workload.Workload, lostZo
 func (r *rehearsal) nodeFor(p *workload.Pod, lostZone string, perZone map[string]int) *v1.Node {
 	c := r.world.Engine()
 	zone := func(node *v1.Node) string { return node.Labels[v1.LabelTopologyZone] }
+	suiting := r.world.Pools().Suiting(&p.Spec)
 	for _, pool := range r.from {
+		if !slices.Contains(suiting, pool) {
+			continue
+		}
 		candidates := slices.SortedStableFunc(pool.Candidates(c, p.Pod), func(a, b *v1.Node) int {
 			return cmp.Compare(perZone[zone(a)], perZone[zone(b)])
 		})
 		for _, node := range candidates {
-			if (lostZone == "" || zone(node) != lostZone) && pools.Takes(c, node, p.Pod, r.world.Daemons) {
+			if (lostZone == "" || zone(node) != lostZone) && pool.Takes(c, node, p.Pod, r.world.Daemons) {
 				return node
 			}
 		}

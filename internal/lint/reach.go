@@ -73,7 +73,7 @@ func (l *linter) reachBy(s *subject, ways []clauses, within clauses) *reach {
 	spec.Tolerations = slices.Concat(spec.Tolerations, l.passing)
 	probe := &v1.Pod{Spec: spec}
 	r := &reach{matching: l.engine.Matching(nil, required), usable: l.engine.Eligible(probe), domains: map[string]int{}, gaps: map[string]engine.NodeSet{}, closed: map[string]closure{}}
-	for _, pool := range l.world.Pools().Pools {
+	for _, pool := range l.world.Pools().Suiting(&spec) {
 		if pool.Grows() || len(pool.Nodes) == 0 {
 			l.addOffers(r, pool, probe, required)
 		}

@@ -14,6 +14,7 @@ import (
 type Launch struct {
 	Pool *Pool
 	Node *v1.Node
+	For  *v1.Pod // the first pod that it is meant for
 	// Guessed are the labels that its pods ask for and whose values berth does not know for its type.
 	Guessed []string
 }
@@ -45,6 +46,9 @@ func (s *Set) Batch(c *engine.Cluster, groups [][]*v1.Pod, daemonSets []*v1.Pod)
 	}
 	return launches
 }
+
+// Launches reports whether there is any pool that [Set.Batch] answers for.
+func (s *Set) Launches() bool { return len(s.launching) > 0 }
 
 type batch struct {
 	set        *Set

@@ -17,6 +17,7 @@ type claim struct {
 	yard    *yard
 	name    string // of its stand-in
 	order   int
+	founder *v1.Pod
 	settled requirements
 	sites   siteSet
 	models  []*model         // cheapest first; some may have become too small
@@ -152,7 +153,7 @@ func (cl *claim) launch() Launch {
 	var name string
 	name, y.number = y.pool.freeName(y.batch.engine, y.number)
 	guessed := slices.DeleteFunc(slices.Sorted(slices.Values(cl.guessed)), m.labels.Has)
-	return Launch{y.pool, y.pool.newNode(y.shape(m, place, cl.settled), name), guessed}
+	return Launch{y.pool, y.pool.newNode(y.shape(m, place, cl.settled), name), cl.founder, guessed}
 }
 
 // agrees reports whether a model has the values that a place gives to labels of types.

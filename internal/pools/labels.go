@@ -74,8 +74,11 @@ func IsControlPlane(node *v1.Node) bool {
 	return current || old
 }
 
+// FargateLabels are those that every Fargate node has.
+var FargateLabels = map[string]string{computeType: "fargate"}
+
 // IsFargate reports whether the node is one that AWS made for a single pod.
-func IsFargate(node *v1.Node) bool { return node.Labels[computeType] == "fargate" }
+func IsFargate(node *v1.Node) bool { return node.Labels[computeType] == FargateLabels[computeType] }
 
 // IsControlPlaneKey reports whether a label or taint key marks the control plane.
 func IsControlPlaneKey(key string) bool { return key == controlPlane || key == oldMaster }

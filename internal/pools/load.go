@@ -30,6 +30,11 @@ func Defines(obj runtime.Object) bool {
 		slices.ContainsFunc(karpenterProviders, func(p *provider) bool { return p.class == kind })
 }
 
+// IsFile reports whether obj is a pool file.
+func IsFile(obj runtime.Object) bool {
+	return obj.GetObjectKind().GroupVersionKind().GroupKind() == fileKind
+}
+
 // Reads reports whether [Load] learns anything from an object that is neither a node nor a workload.
 func Reads(obj runtime.Object) bool {
 	_, drivers := obj.(*storagev1.CSINode)

@@ -47,7 +47,7 @@ func load(t testing.TB, autoscaled bool, documents ...string) (*pools.Set, *engi
 		admission.Default(obj)
 		c.Apply(obj)
 	}
-	set, err := pools.Load(objects, autoscaled)
+	set, err := pools.Load(objects, pools.Facts{Autoscaled: autoscaled})
 	kubetest.Must(t, err)
 	for _, node := range set.Described {
 		c.Apply(node)
@@ -119,7 +119,7 @@ func TestBadDefinitions(t *testing.T) {
 		nodePool("a", "", "requirements: [{key: a, operator: In}]"):          "requirements[0]",
 		nodePool("a", "", "requirements: [{key: a, operator: Approximate}]"): "unknown operator",
 	} {
-		if _, err := pools.Load(fixture.Parse(t, document), false); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := pools.Load(fixture.Parse(t, document), pools.Facts{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %q", document, err, want)
 		}
 	}

@@ -246,7 +246,7 @@ func (y *yard) open(st *stage, pod *v1.Pod, sites siteSet) bool {
 	for name := range y.left {
 		y.left[name] -= slices.MaxFunc(cl.models, func(a, b *model) int { return cmp.Compare(a.counts(name), b.counts(name)) }).counts(name)
 	}
-	cl.name, cl.order = y.batch.standInName(), len(y.batch.claims)
+	cl.name, cl.order, cl.founder = y.batch.standInName(), len(y.batch.claims), pod
 	y.claims, y.batch.claims = append(y.claims, cl), append(y.batch.claims, cl)
 	cl.seat(st, pod, 0)
 	return true

@@ -66,7 +66,7 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 		}
 		e, fault = decodeOwn(o)
 	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
-		e.info = &snapshotInfo{ClusterAutoscaler: true}
+		e.info = readAutoscalerStatus(o.json)
 	case isMistyped(o.typeMeta):
 		if _, fault = servedAs(o); fault == nil {
 			return dst, nil
@@ -162,6 +162,13 @@ func decodeOwn(o *object) (entry, *Error) {
 }
 
 const autoscalerStatus = "cluster-autoscaler-status"
+
+// readAutoscalerStatus keeps only the groups' names and sizes: the rest may quote a cloud's errors.
+func readAutoscalerStatus(configMap []byte) *snapshotInfo {
+	var status string
+	_ = json.Unmarshal(rawjson.Get(configMap, "data", "status"), &status) // without one, the groups are unknown
+	return &snapshotInfo{ClusterAutoscaler: true, NodeGroups: pools.ReadStatus(status)}
+}
 
 func isAutoscalerStatus(configMap []byte) bool {
 	return string(rawjson.Text(rawjson.Get(configMap, "metadata", "name"))) == autoscalerStatus

@@ -96,6 +96,7 @@ func newObject[T any, P interface {
 
 const (
 	volumesUnchecked = "where pods with volumes can go is unchecked"
+	nodeClassUnknown = "the zones and kubelet settings of Karpenter's new nodes are unknown"
 	limitsUnchecked  = "limits on attached volumes are unchecked"
 	updatesUnchecked = "changes to existing ones are planned as if they were new, and their pods' owners are unknown"
 )
@@ -123,6 +124,20 @@ var kinds = []*kind{
 	{typeMeta: typeMeta{"karpenter.sh/v1", "NodePool"}, resource: "nodepools", new: newObject[unstructured.Unstructured], addOn: true,
 		fields:  `spec{template{metadata{labels} spec} limits weight replicas disruption} status{resources nodes conditions{type status}}`,
 		without: "nodes that Karpenter would add are unknown"},
+	{typeMeta: typeMeta{"karpenter.sh/v1", "NodeClaim"}, resource: "nodeclaims", new: newObject[unstructured.Unstructured], addOn: true,
+		fields: `status{capacity allocatable}`, without: "the sizes of Karpenter's nodes are berth's own estimates"},
+	{typeMeta: typeMeta{"karpenter.k8s.aws/v1", "EC2NodeClass"}, resource: "ec2nodeclasses", new: newObject[unstructured.Unstructured], addOn: true,
+		fields: `spec{kubelet{maxPods podsPerCore kubeReserved systemReserved evictionHard} amiFamily amiSelectorTerms{alias}
+			instanceStorePolicy blockDeviceMappings{deviceName rootVolume ebs{volumeSize}}} status{subnets{zone zoneID}}`,
+		without: nodeClassUnknown},
+	{typeMeta: typeMeta{"eks.amazonaws.com/v1", "NodeClass"}, resource: "nodeclasses", new: newObject[unstructured.Unstructured], addOn: true,
+		fields: `spec{ephemeralStorage{size}} status{subnets{zone zoneID}}`, without: nodeClassUnknown},
+	{typeMeta: typeMeta{"karpenter.azure.com/v1beta1", "AKSNodeClass"}, resource: "aksnodeclasses", new: newObject[unstructured.Unstructured], addOn: true,
+		fields: `spec{maxPods osDiskSizeGB}`, without: nodeClassUnknown},
+	{typeMeta: typeMeta{"cloud.google.com/v1", "ComputeClass"}, resource: "computeclasses", new: newObject[unstructured.Unstructured], addOn: true,
+		fields: `spec{priorities{machineFamily machineType minCores minMemoryGb spot nodepools gpu{type count}}
+			nodePoolAutoCreation{enabled} autopilot{enabled} whenUnsatisfiable}`,
+		without: "nodes that GKE would create for a compute class are unknown"},
 	{typeMeta: typeMeta{"storage.k8s.io/v1", "StorageClass"}, resource: "storageclasses", new: newObject[storagev1.StorageClass],
 		fields: `provisioner volumeBindingMode allowedTopologies reclaimPolicy`, without: volumesUnchecked},
 	{typeMeta: typeMeta{"storage.k8s.io/v1", "CSIDriver"}, resource: "csidrivers", new: newObject[storagev1.CSIDriver],

@@ -166,16 +166,17 @@ func (l *lister) report(k *kind, latest count) {
 	l.Progress(done, total)
 }
 
-// autoscaler looks for cluster-autoscaler's status record, and reads only its metadata.
+// autoscaler reads cluster-autoscaler's status record, if there is one.
 func (l *lister) autoscaler(ctx context.Context) (*snapshotInfo, error) {
-	err := l.client.Get().AbsPath("/api/v1/namespaces/kube-system/configmaps", autoscalerStatus).
-		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json").Do(ctx).Error()
-	info := &snapshotInfo{ClusterAutoscaler: err == nil}
+	configMap, err := l.client.Get().AbsPath("/api/v1/namespaces/kube-system/configmaps", autoscalerStatus).Do(ctx).Raw()
+	info := &snapshotInfo{}
 	switch {
+	case err == nil:
+		info = readAutoscalerStatus(configMap)
 	case apierrors.IsForbidden(err):
 		const resource = "configmaps/" + autoscalerStatus
 		info.Unlisted = []apiobject.Gap{{Resource: resource, Text: "no permission to get " + resource + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}}
-	case err != nil && !apierrors.IsNotFound(err):
+	case !apierrors.IsNotFound(err):
 		return info, fmt.Errorf("cannot look for cluster-autoscaler: %w", err)
 	}
 	return info, nil

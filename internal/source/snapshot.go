@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	apiobject "github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/pools/machine"
 )
 
 // A Snapshot is a cluster as it stands.
@@ -24,6 +26,10 @@ type Snapshot struct {
 	// ClusterAutoscaler is set if the cluster holds that program's status record,
 	// which shows it running even where the provider hides its pods.
 	ClusterAutoscaler bool
+	// NodeGroups are those in that record. Older snapshots lack them.
+	NodeGroups []pools.Group
+	// Machines are the types of a file that was given beside the cluster. They are not saved.
+	Machines *machine.Catalog
 }
 
 // ReadSnapshot reads a cluster from files. Of two objects with one name, the later counts.
@@ -56,6 +62,7 @@ type snapshotInfo struct {
 	} `json:"metadata"`
 	ServerVersion     string          `json:"serverVersion,omitempty"`
 	ClusterAutoscaler bool            `json:"clusterAutoscaler,omitempty"`
+	NodeGroups        []pools.Group   `json:"nodeGroups,omitempty"`
 	Unlisted          []apiobject.Gap `json:"unlisted,omitempty"`
 	// Gaps are Unlisted as the first snapshots have it. They are read and never written.
 	Gaps []string `json:"gaps,omitempty"`
@@ -91,6 +98,9 @@ func assemble(entries []entry) *Snapshot {
 		}
 		s.Version = cmp.Or(e.info.ServerVersion, s.Version)
 		s.ClusterAutoscaler = s.ClusterAutoscaler || e.info.ClusterAutoscaler
+		if e.info.NodeGroups != nil {
+			s.NodeGroups = e.info.NodeGroups
+		}
 		s.Gaps = append(s.Gaps, e.info.gaps()...)
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(compareEntries(&entries[a], &entries[b]), int(a-b)) })

@@ -39,7 +39,7 @@ func (s *Snapshot) WriteJSON(w io.Writer) error {
 }
 
 func (s *Snapshot) write(w io.Writer, e encoding) error {
-	info := snapshotInfo{APIVersion: infoType.apiVersion, Kind: infoType.kind, ServerVersion: s.Version, ClusterAutoscaler: s.ClusterAutoscaler, Unlisted: s.Gaps}
+	info := snapshotInfo{APIVersion: infoType.apiVersion, Kind: infoType.kind, ServerVersion: s.Version, ClusterAutoscaler: s.ClusterAutoscaler, NodeGroups: s.NodeGroups, Unlisted: s.Gaps}
 	info.Metadata.Name = "cluster"
 	text, err := json.Marshal(info)
 	if err == nil {

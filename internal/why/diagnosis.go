@@ -208,8 +208,8 @@ func (d *diagnosis) explanation() Explanation {
 			}
 		}
 	}
-	if d.pod.Status == workload.Pending && d.world.Pools().Grows() && d.workload.Kind != workload.KindDaemonSet {
-		e.Notes = append(e.Notes, "no autoscaler will help: no pool that can grow would get a node that takes it")
+	if d.pod.Status == workload.Pending && d.workload.Kind != workload.KindDaemonSet {
+		e.Notes = append(e.Notes, d.poolNotes()...)
 	}
 	for i := range e.Causes {
 		d.locate(&e.Causes[i])

@@ -24,7 +24,7 @@ import (
 func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
 	w.store(w.keyOf(object), object)
 	if pools.Defines(object) {
-		return nil, w.reloadPools()
+		return nil, w.poolsChanged(object)
 	}
 	if w.effectOf(object) != kinds.Pods {
 		return nil, nil

@@ -5,17 +5,22 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	apiobject "github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
 // Pools returns the cluster's node pools.
-func (w *World) Pools() *pools.Set { return w.pools }
+func (w *World) Pools() *pools.Set {
+	if w.poolsStale {
+		_ = w.reloadPools() // only a pool file can be refused here, and none waits
+	}
+	return w.pools
+}
 
 // PoolOf names the pool that a node would be added to, or returns "" for a node that exists today.
 func (w *World) PoolOf(name string) string {
@@ -38,6 +43,17 @@ func (w *World) Daemons(node *v1.Node) []*v1.Pod {
 	return pods
 }
 
+// DaemonSetPods returns a pod of each DaemonSet, meant for no node in particular.
+func (w *World) DaemonSetPods() []*v1.Pod {
+	var pods []*v1.Pod
+	for _, wl := range w.daemonSetsInOrder() {
+		if pod, err := w.NextPod(wl); err == nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 // loadPools returns a snapshot's objects, and the nodes that its pool files call for.
 func (w *World) loadPools(snapshot *source.Snapshot) ([]runtime.Object, error) {
 	for _, object := range snapshot.Objects {
@@ -46,21 +62,35 @@ func (w *World) loadPools(snapshot *source.Snapshot) ([]runtime.Object, error) {
 		}
 	}
 	var err error
-	if w.pools, err = pools.Load(snapshot.Objects, snapshot.ClusterAutoscaler); err != nil {
+	facts := pools.Facts{Autoscaled: snapshot.ClusterAutoscaler, Groups: snapshot.NodeGroups, Machines: snapshot.Machines}
+	if w.pools, err = pools.Load(snapshot.Objects, facts); err != nil {
 		return nil, err
 	}
 	objects := slices.Clip(snapshot.Objects)
 	for _, node := range w.pools.Described {
 		objects = append(objects, node)
+		if drivers := w.pools.Named(pools.NameOf(node)).CSINode(node); drivers != nil {
+			objects = append(objects, drivers)
+		}
 	}
 	return objects, nil
+}
+
+// poolsChanged puts off reading a definition until the pools are needed, since
+// many may come together. A pool file cannot wait: it may call for nodes.
+func (w *World) poolsChanged(definition runtime.Object) error {
+	if pools.IsFile(definition) {
+		return w.reloadPools()
+	}
+	set(w, &w.poolsStale, true)
+	return nil
 }
 
 // reloadPools follows a change to the definitions among the stored objects.
 func (w *World) reloadPools() error {
 	var refs []Ref
 	for ref, object := range w.objects {
-		if custom, ok := object.(*unstructured.Unstructured); ok && pools.Defines(custom) {
+		if pools.Reads(object) {
 			refs = append(refs, ref)
 		}
 	}
@@ -74,22 +104,31 @@ func (w *World) reloadPools() error {
 			objects = append(objects, node)
 		}
 	}
-	autoscaled := slices.ContainsFunc(w.pools.Pools, func(p *pools.Pool) bool { return p.Scaler == pools.ClusterAutoscaler })
-	loaded, err := pools.Load(objects, autoscaled)
+	loaded, err := pools.Load(objects, w.pools.Facts)
 	if err != nil {
 		return err
 	}
 	set(w, &w.pools, loaded)
+	set(w, &w.poolsStale, false)
 	for _, node := range loaded.Described {
-		w.putNode(node)
+		w.AddNode(node)
 	}
 	return nil
 }
 
-// grow adds nodes for the parked pods, most important first, and reports whether it added any.
-// Like an autoscaler, it fills the nodes that are coming before it asks for another.
+// AddNode adds one of a pool's nodes, with the CSI drivers of its like.
+func (w *World) AddNode(node *v1.Node) {
+	pool := w.Pools().Named(pools.NameOf(node))
+	w.putNode(node)
+	if drivers := pool.CSINode(node); drivers != nil {
+		w.store(RefOf(drivers), drivers)
+	}
+}
+
+// grow adds nodes for the parked pods, and reports whether it added any.
+// It notes as unhelped the groups for which it would add them without end.
 func (w *World) grow(unhelped map[*group]bool) bool {
-	if !w.pools.Grows() {
+	if len(w.parked) == 0 || !w.Pools().Grows() {
 		return false
 	}
 	var waiting []*Pod
@@ -105,6 +144,49 @@ func (w *World) grow(unhelped map[*group]bool) bool {
 			waiting = append(waiting, p)
 		}
 	}
+	return w.launch(waiting, unhelped) || w.copyNodes(waiting, unhelped)
+}
+
+// launch adds one batch of Karpenter's nodes, and lets the scheduler use them as it likes.
+func (w *World) launch(waiting []*Pod, unhelped map[*group]bool) bool {
+	if !w.pools.Launches() || len(waiting) == 0 {
+		return false
+	}
+	groups := make([][]*v1.Pod, len(waiting))
+	for i, head := range waiting {
+		for _, p := range head.group.pods {
+			if !p.Gone && p.Node == "" {
+				groups[i] = append(groups[i], p.Pod)
+			}
+		}
+	}
+	launches := w.pools.Batch(w.engine, groups, w.DaemonSetPods())
+	if len(launches) == 0 {
+		return false
+	}
+	founders := make([]*Pod, len(launches))
+	for i, l := range launches {
+		founders[i] = w.Pod(l.For.Namespace, l.For.Name)
+		w.Need(founders[i].Workload, "ec2nodeclasses", "nodeclasses", "aksnodeclasses")
+		for _, key := range l.Guessed {
+			w.RestOn(founders[i].Workload, apiobject.Gap{Resource: "machines", Text: "a pod asks for the label " + key + ", whose values berth does not know; give it a column in --machines"})
+		}
+		w.join(l.Pool, l.Node, founders[i])
+	}
+	for w.wake(); len(w.agenda.queue) > 0; {
+		w.scheduleNext()
+	}
+	for i, l := range launches {
+		if p := founders[i]; p.Node == "" && !slices.ContainsFunc(w.PodsOn(l.Node.Name), func(on *Pod) bool { return !on.BelongsToNode() }) {
+			unhelped[p.group] = true
+		}
+	}
+	return true
+}
+
+// copyNodes adds nodes one at a time, for the most important pods first.
+// Like cluster-autoscaler, it fills the nodes that are coming before it asks for another.
+func (w *World) copyNodes(waiting []*Pod, unhelped map[*group]bool) bool {
 	slices.SortStableFunc(waiting, func(a, b *Pod) int {
 		return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
 	})
@@ -114,13 +196,13 @@ func (w *World) grow(unhelped map[*group]bool) bool {
 			if grew && w.attempt(p) {
 				continue
 			}
-			pool, node := w.pools.Offer(w.engine, p.Pod, w.Daemons)
+			pool, node := w.pools.OfferCopy(w.engine, p.Pod, w.Daemons)
 			if node == nil {
 				break
 			}
 			grew = true
-			if w.join(pool, node); p.Node == "" && !w.attempt(p) {
-				unhelped[p.group] = true // or nodes would be added without end
+			if w.join(pool, node, p); p.Node == "" && !w.attempt(p) {
+				unhelped[p.group] = true
 				break
 			}
 		}
@@ -128,12 +210,15 @@ func (w *World) grow(unhelped map[*group]bool) bool {
 	return grew
 }
 
-// join adds a node and gives its DaemonSet pods their room.
-func (w *World) join(pool *pools.Pool, node *v1.Node) {
+// join adds a node for a pod, and gives its DaemonSet pods their room.
+func (w *World) join(pool *pools.Pool, node *v1.Node, p *Pod) {
+	if text := pool.Gap(); text != "" {
+		w.RestOn(p.Workload, apiobject.Gap{Resource: "pools/" + pool.Name, Text: text})
+	}
 	if text := pool.Assumption(); text != "" {
 		w.Assume(text)
 	}
-	w.putNode(node)
+	w.AddNode(node)
 	w.log(Event{Kind: NodeAdded, Node: node.Name})
 	for _, wl := range w.daemonSetsInOrder() {
 		w.sync(wl, task{nodes: []string{node.Name}})
@@ -141,6 +226,24 @@ func (w *World) join(pool *pools.Pool, node *v1.Node) {
 	for len(w.agenda.queue) > 0 {
 		w.scheduleNext()
 	}
+}
+
+// noteFargate finds the workloads that run on Fargate today.
+func (w *World) noteFargate() {
+	w.onFargate = map[*Workload]bool{}
+	for node := range w.engine.Matching(pools.FargateLabels, nil).All() {
+		for _, p := range w.PodsOn(node.Name) {
+			w.onFargate[p.Workload] = !p.BelongsToNode()
+		}
+	}
+}
+
+// fargateDoubt says why a pod cannot be checked if its workload runs on Fargate, or returns "".
+func (w *World) fargateDoubt(p *Pod) string {
+	if !w.onFargate[p.Workload] {
+		return ""
+	}
+	return "its workload runs on Fargate, whose profiles the cluster does not show"
 }
 
 func (w *World) daemonSetsInOrder() []*Workload {

@@ -180,4 +180,4 @@ func (w *World) Twin(name string) string {
 }
 
 // Bar keeps autoscalers, until undone, from adding nodes whose labels match.
-func (w *World) Bar(selector labels.Selector) { set(w, &w.pools, w.pools.Without(selector)) }
+func (w *World) Bar(selector labels.Selector) { set(w, &w.pools, w.Pools().Without(selector)) }

@@ -51,6 +51,7 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 	}
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
 	l.load(objects)
+	w.noteFargate()
 	if err := w.checkDaemons(); err != nil {
 		return nil, err
 	}

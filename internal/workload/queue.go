@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"container/heap"
 	"slices"
 	"time"
@@ -57,7 +58,7 @@ func (a turn) Before(b turn) bool {
 
 // enqueue hands a pod without a node to the scheduler.
 func (w *World) enqueue(p *Pod) {
-	if why := w.Unmodelled(p.Pod); why != "" {
+	if why := cmp.Or(w.Unmodelled(p.Pod), w.fargateDoubt(p)); why != "" {
 		p.Status, p.message = Unchecked, why
 		return
 	}

@@ -39,6 +39,8 @@ type World struct {
 	parked      []*group
 	storage     storage
 	pools       *pools.Set
+	poolsStale  bool // a definition has changed since they were loaded
+	onFargate   map[*Workload]bool
 	assumptions map[string]bool
 	gaps        gaps
 	owners      map[schema.GroupKind]bool // the custom kinds that own pods or workloads
