@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/workload"
 )
@@ -30,6 +31,8 @@ type Options struct {
 
 // A question is what one Run asks.
 type question struct {
+	// suitAll are the pools that might take every pod that has needed a node. No other can do alone.
+	suitAll []*pools.Pool
 	Options
 	world     *workload.World
 	manifests []*source.Manifest

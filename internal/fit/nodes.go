@@ -18,6 +18,7 @@ func (q *question) nodes() (*Nodes, error) {
 		return nil, err
 	}
 	answer := &Nodes{SurviveZone: q.SurviveZone}
+	q.suitAll = slices.Clone(candidates)
 	together, err := q.search(candidates)
 	if err != nil {
 		return nil, err
@@ -32,6 +33,7 @@ func (q *question) nodes() (*Nodes, error) {
 		answer.Options = []Option{together}
 		return answer, nil
 	}
+	candidates, q.suitAll = q.suitAll, nil
 	for i, pool := range candidates {
 		q.Progress(i, len(candidates))
 		alone, err := q.search([]*pools.Pool{pool})

@@ -181,7 +181,8 @@ func (r *rehearsal) nodeFor(p *workload.Pod, lostZone string, perZone map[string
 			return cmp.Compare(perZone[zone(a)], perZone[zone(b)])
 		})
 		for _, node := range candidates {
-			if (lostZone == "" || zone(node) != lostZone) && pool.Takes(c, node, p.Pod, r.world.Daemons) {
+			if (lostZone == "" || zone(node) != lostZone) && r.world.Pools().Takes(c, node, p.Pod, r.world.Daemons) {
+				r.suitAll = slices.DeleteFunc(r.suitAll, func(other *pools.Pool) bool { return !slices.Contains(suiting, other) })
 				return node
 			}
 		}

@@ -57,15 +57,15 @@ func (l *launcher) prepare(cluster *seen, zones []labels.Set, capacityTypes ...s
 		for _, name := range slices.Concat(l.requirements.of(v1.LabelInstanceTypeStable).examples(), slices.Sorted(maps.Keys(l.evidence))) {
 			if !slices.ContainsFunc(list, func(m *model) bool { return m.Name == name }) {
 				if m := l.modelOf(name, cluster.byType[name]); m != nil {
-					list = append(list, m)
+					at, _ := slices.BinarySearchFunc(list, m, func(a, b *model) int { return machine.Compare(a.Type, b.Type) })
+					list = slices.Insert(list, at, m)
 				}
 			}
 		}
 		list, _ = l.narrowModels(list, l.requirements)
-		list = slices.SortedStableFunc(slices.Values(list), func(a, b *model) int { return machine.Compare(a.Type, b.Type) })
 		if l.rank != nil {
-			list = slices.DeleteFunc(list, func(m *model) bool { return l.rank(m.Type) < 0 })
-			slices.SortStableFunc(list, func(a, b *model) int { return cmp.Compare(l.rank(a.Type), l.rank(b.Type)) })
+			list = keep(list, func(m *model) bool { return l.rank(m.Type) >= 0 })
+			list = slices.SortedStableFunc(slices.Values(list), func(a, b *model) int { return cmp.Compare(l.rank(a.Type), l.rank(b.Type)) })
 		}
 		return list
 	})

@@ -37,7 +37,7 @@ const (
 	TooSmall                             // the pod has a Need of Resource, and no node has more than Most beside its DaemonSet pods
 	TooFewValues                         // minValues has a Need of more values of Key than the pod leaves
 	NoMachines                           // no known type meets the pool's own requirements; Values are the types that it names
-	Refused                              // a rule of the scheduler, Cause, turns down even an empty node
+	Refused                              // a rule of the scheduler, Cause, turns down even an empty node; Most is its attach limit
 	InVain                               // as Refused, but Karpenter does not see it, and would launch nodes without end
 	Barred                               // the nodes that would do are of a kind that has been lost
 	Expendable                           // the pod's priority is below cluster-autoscaler's cut-off, Need
@@ -86,7 +86,7 @@ func (p *Pool) obstacle(c *engine.Cluster, pod *v1.Pod, daemonSets []*v1.Pod) *O
 	for node := range p.Candidates(c, pod) {
 		full := p.atMaximum(c) || p.zoneFull(c, node)
 		undo := c.Checkpoint()
-		p.enter(c, node)
+		p.seen.enter(c, node)
 		reserveDaemons(c, node, keep(daemonSets, func(daemon *v1.Pod) bool { return c.IsEligible(daemon, node.Name) }))
 		causes := c.ObjectionsTo(pod, node.Name)
 		switch {
@@ -96,7 +96,7 @@ func (p *Pool) obstacle(c *engine.Cluster, pod *v1.Pod, daemonSets []*v1.Pod) *O
 		case len(causes) == 0:
 			closest, fewest = &Obstacle{Kind: AtLimit, Resource: resourceNodes, Most: int64(p.Max)}, 0
 		case fewest < 0 || len(causes) < fewest:
-			closest, fewest = obstacleOf(c, pod, node, causes[0]), len(causes)
+			closest, fewest = p.obstacleOf(c, pod, node, causes[0]), len(causes)
 		}
 		undo()
 	}
@@ -107,7 +107,7 @@ func (p *Pool) ignores(pod *v1.Pod) bool {
 	return p.Scaler == ClusterAutoscaler && corehelpers.PodPriority(pod) < expendableBelow
 }
 
-func obstacleOf(c *engine.Cluster, pod *v1.Pod, node *v1.Node, cause engine.Cause) *Obstacle {
+func (p *Pool) obstacleOf(c *engine.Cluster, pod *v1.Pod, node *v1.Node, cause engine.Cause) *Obstacle {
 	switch cause.Reason {
 	case engine.UntoleratedTaint:
 		return &Obstacle{Kind: Tainted, Taint: cause.Taint}
@@ -125,5 +125,17 @@ func obstacleOf(c *engine.Cluster, pod *v1.Pod, node *v1.Node, cause engine.Caus
 			}
 		}
 	}
-	return &Obstacle{Kind: Refused, Cause: cause}
+	return p.refusal(node, cause)
+}
+
+func (p *Pool) refusal(node *v1.Node, cause engine.Cause) *Obstacle {
+	o := &Obstacle{Kind: Refused, Cause: cause}
+	if cause.Reason == engine.TooManyVolumes {
+		for _, driver := range p.seen.csiNode(node).Spec.Drivers {
+			if driver.Name == cause.Name && driver.Allocatable != nil && driver.Allocatable.Count != nil {
+				o.Most = int64(*driver.Allocatable.Count)
+			}
+		}
+	}
+	return o
 }

@@ -68,32 +68,22 @@ func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node
 		left = p.left(c)
 	}
 	for node := range p.Candidates(c, pod) {
-		if within(node, left) && !p.zoneFull(c, node) && p.Takes(c, node, pod, daemons) {
+		if within(node, left) && !p.zoneFull(c, node) && p.seen.takes(c, node, pod, daemons) {
 			return node
 		}
 	}
 	return nil
 }
 
-// Takes is the function of that name for one of the pool's new nodes, with its attach limits.
-func (p *Pool) Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
-	defer c.Checkpoint()()
-	p.enter(c, node)
-	return Takes(c, node, pod, daemons)
+// Takes reports whether a node, if it joined the cluster with the attach limits
+// of its like and ran its DaemonSet pods, would take the pod.
+func (s *Set) Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
+	return s.seen.takes(c, node, pod, daemons)
 }
 
-func (p *Pool) enter(c *engine.Cluster, node *v1.Node) {
-	c.Apply(node)
-	if drivers := p.CSINode(node); drivers != nil {
-		c.Apply(drivers)
-	}
-}
-
-// Takes reports whether a node, if it joined the cluster and ran its DaemonSet
-// pods, would take the pod.
-func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
+func (s *seen) takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
 	defer c.Checkpoint()()
-	c.Apply(node)
+	s.enter(c, node)
 	if !c.IsEligible(pod, node.Name) {
 		return false
 	}
@@ -101,6 +91,13 @@ func Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool 
 		reserveDaemons(c, node, daemons(node))
 	}
 	return c.IsFeasible(pod, node.Name)
+}
+
+func (s *seen) enter(c *engine.Cluster, node *v1.Node) {
+	c.Apply(node)
+	if drivers := s.csiNode(node); drivers != nil {
+		c.Apply(drivers)
+	}
 }
 
 func reserveDaemons(c *engine.Cluster, node *v1.Node, models []*v1.Pod) {

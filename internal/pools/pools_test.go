@@ -177,10 +177,10 @@ func TestKarpenter(t *testing.T) {
 	}
 	for spec, want := range map[string]string{
 		small:                                  "general",
-		small + tolerant:                       "general",
+		small + tolerant:                       "gpu",
 		asking("cpu: 30, memory: 200Gi"):       "general",
 		asking("cpu: 32"):                      "",
-		asking("ephemeral-storage: 500Gi"):     "general",
+		asking("ephemeral-storage: 500Gi"):     "",
 		asking("example.com/fpga: 1"):          "",
 		asking("nvidia.com/gpu: 1"):            "",
 		asking("nvidia.com/gpu: 4") + tolerant: "gpu",
@@ -200,7 +200,7 @@ func TestKarpenter(t *testing.T) {
 		small + "nodeSelector: {node.kubernetes.io/instance-type: m4.2xlarge}":     "",
 		small + "nodeSelector: {node.kubernetes.io/instance-type: i4i.2xlarge}":    "",
 		small + "nodeSelector: {karpenter.k8s.aws/instance-gpu-name: a10g}":        "",
-		small + tolerant + "nodeSelector: {nvidia.com/gpu.present: 'true'}":        "gpu",
+		small + tolerant + "nodeSelector: {nvidia.com/gpu.present: 'true'}":        "",
 		small + tolerant + "nodeSelector: {karpenter.k8s.aws/instance-family: g5}": "gpu",
 
 		required("{key: disk, operator: Exists}", "{key: team, operator: NotIn, values: ['0']}"): "general",

@@ -125,9 +125,11 @@ func (s *seen) addDriverLabels(node *v1.Node) {
 	}
 }
 
-// CSINode returns the drivers and attach limits that a new node of the pool would report:
+// CSINode returns the drivers and attach limits that a new node would report:
 // those of the existing node that is most like it. It is nil if no node has any.
-func (p *Pool) CSINode(node *v1.Node) *storagev1.CSINode {
+func (s *Set) CSINode(node *v1.Node) *storagev1.CSINode { return s.seen.csiNode(node) }
+
+func (s *seen) csiNode(node *v1.Node) *storagev1.CSINode {
 	for _, key := range driverKeys(node) {
 		if model := p.seen.drivers[key]; model != nil {
 			return &storagev1.CSINode{

@@ -25,7 +25,7 @@ type Shape struct {
 	Capacity, Allocatable v1.ResourceList
 }
 
-// Node returns a ready node of this shape. For its attach limits, see [Pool.CSINode].
+// Node returns a ready node of this shape. For its attach limits, see [Set.CSINode].
 func (s Shape) Node(name string) *v1.Node {
 	return s.Pool.newNode(newShape(s.Labels, s.Taints, s.Capacity, s.Allocatable), name)
 }

@@ -64,7 +64,7 @@ func (b *batch) yard(p *Pool) *yard {
 	y.countOverhead()
 	for _, place := range places {
 		node := y.standIn(b.standInName(), y.shape(&model{}, place, y.requirements).Labels)
-		p.enter(b.engine, node)
+		p.seen.enter(b.engine, node)
 		var listening []*v1.Pod
 		for _, d := range b.daemonSets {
 			if hasHostPorts(d.pod) && b.engine.IsEligible(d.pod, node.Name) {
@@ -164,11 +164,10 @@ func (y *yard) sitesFor(st *stage, pod *v1.Pod, fresh bool) (siteSet, *Obstacle)
 	sites = sites.keep(func(i int) bool {
 		for _, cause := range y.batch.engine.ObjectionsTo(pod, y.sites[i].node.Name) {
 			if scope := scopeOf(cause); scope == domainScope || scope == hostScope && fresh {
-				obstacle = &Obstacle{Kind: Refused, Cause: cause}
+				obstacle = y.pool.refusal(y.sites[i].node, cause)
 				return false
 			} else if scope == unseenScope {
-				obstacle = &Obstacle{Kind: Refused, Cause: cause}
-				if y.pool.Scaler == Karpenter {
+				if obstacle = y.pool.refusal(y.sites[i].node, cause); y.pool.Scaler == Karpenter {
 					obstacle.Kind = InVain
 				}
 				return false

@@ -231,7 +231,7 @@ func (t *trial) grow() (remedy, bool) {
 		}
 	}
 	for p := t.nextInNeed(); p != nil; p = t.nextInNeed() {
-		takes := func(b blueprint) bool { return pools.Takes(cluster, b.node(freeName()), p.Pod, w.Daemons) }
+		takes := func(b blueprint) bool { return w.Pools().Takes(cluster, b.node(freeName()), p.Pod, w.Daemons) }
 		if p.Status != workload.Pending || isDaemon(p) || len(added) >= mostNodes || t.spent() {
 			return remedy{}, false
 		}
@@ -251,7 +251,7 @@ func (t *trial) grow() (remedy, bool) {
 		for range batch {
 			node := blueprints[i].node(freeName())
 			added = append(added, addition{node, blueprints[i].String()})
-			_, _ = w.Put(node) // cannot fail for a node
+			w.AddNode(node)
 		}
 		w.Settle()
 		if !slices.ContainsFunc(w.Since(mark), func(e workload.Event) bool { return e.Kind == workload.Scheduled && !isDaemon(e.Pod) }) {

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/pools"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -76,11 +77,18 @@ func obstacleText(o *pools.Obstacle) string {
 		}
 		return "berth knows no machine type and zone that meet the pool's requirements; --machines adds types"
 	case pools.InVain:
-		return fmt.Sprintf("even an empty node would refuse it (%s); Karpenter does not check that, and would keep launching nodes in vain", o.Cause.Text())
+		return refusalText(o) + "; Karpenter does not check that, and would keep launching nodes in vain"
 	case pools.Barred:
 		return "the nodes that it could add are of the kind that was lost"
 	case pools.Expendable:
 		return fmt.Sprintf("cluster-autoscaler adds no node for a pod of priority below %d", o.Need)
 	}
-	return fmt.Sprintf("even an empty node would refuse it (%s)", o.Cause.Text())
+	return refusalText(o)
+}
+
+func refusalText(o *pools.Obstacle) string {
+	if o.Cause.Reason == engine.TooManyVolumes {
+		return fmt.Sprintf("even an empty node attaches only %d volumes of %s", o.Most, o.Cause.Name)
+	}
+	return fmt.Sprintf("even an empty node would refuse the pod (%s)", o.Cause.Text())
 }

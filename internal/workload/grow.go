@@ -69,7 +69,7 @@ func (w *World) loadPools(snapshot *source.Snapshot) ([]runtime.Object, error) {
 	objects := slices.Clip(snapshot.Objects)
 	for _, node := range w.pools.Described {
 		objects = append(objects, node)
-		if drivers := w.pools.Named(pools.NameOf(node)).CSINode(node); drivers != nil {
+		if drivers := w.pools.CSINode(node); drivers != nil {
 			objects = append(objects, drivers)
 		}
 	}
@@ -116,11 +116,10 @@ func (w *World) reloadPools() error {
 	return nil
 }
 
-// AddNode adds one of a pool's nodes, with the CSI drivers of its like.
+// AddNode adds a new node, with the CSI drivers of its like.
 func (w *World) AddNode(node *v1.Node) {
-	pool := w.Pools().Named(pools.NameOf(node))
 	w.putNode(node)
-	if drivers := pool.CSINode(node); drivers != nil {
+	if drivers := w.Pools().CSINode(node); drivers != nil {
 		w.store(RefOf(drivers), drivers)
 	}
 }
