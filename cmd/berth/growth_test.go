@@ -51,7 +51,7 @@ func planGrowth(t *testing.T, folder, flags string) (pending map[string]int, nod
 		NewNodes  map[string]int
 		Workloads []struct {
 			Workload string
-			Pods     struct{ Pending int }
+			Pending  int
 		}
 	}
 	if err := json.Unmarshal([]byte(stdout), &plan); err != nil {
@@ -60,7 +60,7 @@ func planGrowth(t *testing.T, folder, flags string) (pending map[string]int, nod
 	pending = map[string]int{}
 	for _, wl := range plan.Workloads {
 		if name, ok := strings.CutPrefix(wl.Workload, "Deployment/"); ok {
-			pending[name] = wl.Pods.Pending
+			pending[name] = wl.Pending
 		}
 	}
 	for _, count := range plan.NewNodes {

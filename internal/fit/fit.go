@@ -31,11 +31,11 @@ type Options struct {
 
 // A question is what one Run asks.
 type question struct {
-	// suitAll are the pools that might take every pod that has needed a node. No other can do alone.
-	suitAll []*pools.Pool
 	Options
 	world     *workload.World
 	manifests []*source.Manifest
+	// suitAll are the pools that might take every pod that has needed a node. No other can do alone.
+	suitAll []*pools.Pool
 }
 
 // Run applies the manifests, if any, and measures. It leaves the World as it was.
@@ -47,7 +47,7 @@ func Run(w *workload.World, manifests []*source.Manifest, options Options) (*Res
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	q := &question{options, w, manifests}
+	q := &question{Options: options, world: w, manifests: manifests}
 	result, seeds, err := q.replicas()
 	if err == nil {
 		err = q.tryLuck(result, seeds)

@@ -43,11 +43,11 @@ func launched(launches []pools.Launch) string {
 func TestBatch(t *testing.T) {
 	pool, one := nodePool("p", "", m5InThreeZones), asking("cpu: 1")
 	class := func(body string) string {
-		return "\n---\n{apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: c}, " + body + "}"
+		return "\n---\napiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nmetadata: {name: c}\n" + body
 	}
 	autopilot := node("gk3-a", "a", "cloud.google.com/gke-nodepool: one", "")
-	computeClass := node("n", "a", "", "") + "\n---\n{apiVersion: cloud.google.com/v1, kind: ComputeClass, metadata: {name: big}, " +
-		"spec: {nodePoolAutoCreation: {enabled: true}, priorities: [{machineFamily: n2, minCores: 8}]}}"
+	computeClass := node("n1", "a", "", "") + "\n---\napiVersion: cloud.google.com/v1\nkind: ComputeClass\nmetadata: {name: big}\n" +
+		"spec: {nodePoolAutoCreation: {enabled: true}, priorities: [{machineFamily: n2, minCores: 8}]}"
 	for _, c := range []struct {
 		about, cluster string
 		pods           int
@@ -61,7 +61,7 @@ func TestBatch(t *testing.T) {
 		{"subnets bound the zones", pool + class("status: {subnets: [{zone: b, zoneID: z2}]}"), 1, one + "nodeSelector: {topology.k8s.aws/zone-id: z2}", "m5.large@b"},
 		{"the class limits pods", pool + class("spec: {kubelet: {maxPods: 2}}"), 3, asking("cpu: 1m"), "m5.large@a m5.large@b"},
 		{"the class sizes the disk", pool + class("spec: {blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}]}"), 1, asking("ephemeral-storage: 50Gi"), "m5.large@a"},
-		{"a node outranks the rules", pool + "\n---\n" + node("n", "a", "karpenter.sh/nodepool: p, node.kubernetes.io/instance-type: m5.large", ""), 1, asking("cpu: 3"), "m5.large@a"},
+		{"a node outranks the rules", pool + "\n---\n" + node("n1", "a", "karpenter.sh/nodepool: p, node.kubernetes.io/instance-type: m5.large", ""), 1, asking("cpu: 3"), "m5.large@a"},
 		{"Autopilot makes a label that is tolerated", autopilot, 1, one + "nodeSelector: {team: x}, tolerations: [{key: team, operator: Exists}]", "e2-highcpu-2@a"},
 		{"and no other", autopilot, 1, one + "nodeSelector: {team: x}", ""},
 		{"a compute class has its priorities", computeClass, 1, one + "nodeSelector: {cloud.google.com/compute-class: big}", "n2-highcpu-8@a"},

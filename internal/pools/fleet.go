@@ -2,7 +2,6 @@ package pools
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 
@@ -104,26 +103,19 @@ func (f *fleet) meets(m *model, key string, wanted match) bool {
 	return wanted.allows(m.labels, key) || f.traits[key] == nil && !m.labels.Has(key)
 }
 
-// holds reports whether the model has room for the sum of some needs.
-func (m *model) holds(needs ...engine.Resources) bool { return m.lacks(needs...) == "" }
-
-// lacks returns some resource of which the model has too little, or "".
-func (m *model) lacks(needs ...engine.Resources) v1.ResourceName {
-	for name := range needs[0] {
-		var sum int64
-		for _, need := range needs {
-			sum += need[name]
-		}
-		if sum > m.room[name] {
-			return name
+// holds reports whether the model has room for a need, with more of the same resources.
+func (m *model) holds(need, more engine.Resources) bool {
+	for name, amount := range need {
+		if amount+more[name] > m.room[name] {
+			return false
 		}
 	}
-	return ""
+	return true
 }
 
 func amounts(list v1.ResourceList) engine.Resources {
 	numbers := make(engine.Resources, len(list))
-	for name := range maps.Keys(list) {
+	for name := range list {
 		numbers[name] = amount(list, name)
 	}
 	return numbers

@@ -138,7 +138,7 @@ func (p *Pool) addGroup(g Group, zone string) {
 	if g.Stalled {
 		p.doubt = fmt.Sprintf("cluster-autoscaler is passing over pool %s for now, as it is unhealthy or failed to grow", p.Name)
 	}
-	if zone == "" {
+	if zone == "" || len(p.shapes) == 0 {
 		return
 	}
 	if p.zoneMax == nil {

@@ -127,9 +127,11 @@ func (s *Set) adopt(nodePools []*nodePool, classes map[classRef]*nodeClass) {
 			fleet: fleets[ref], requirements: np.requirements, minValues: np.minValues, taints: template.Taints,
 			weight: np.Spec.Weight, limits: newLimits(np.Spec.Limits, np.Status.Resources, pool.Nodes),
 		}
-		l.requirements.narrow(v1.LabelOSStable, oneOf(cmp.Or(when(class.windows(), "windows"), when(classes[template.NodeClassRef] == nil && !l.requirements.of(v1.LabelOSStable).has("linux"), "windows"), "linux")))
-		if l.requirements[v1.LabelOSStable].has("windows") {
-			l.requirements.narrow(v1.LabelArchStable, oneOf("amd64"))
+		// Without its node class, a pool that rules out Linux is taken at its word.
+		if class.windows() || classes[template.NodeClassRef] == nil && p == awsProvider && !l.requirements.of(v1.LabelOSStable).has("linux") {
+			l.requirements.addLabels(map[string]string{v1.LabelOSStable: "windows", v1.LabelArchStable: "amd64"})
+		} else {
+			l.requirements.narrow(v1.LabelOSStable, oneOf("linux"))
 		}
 		l.prepare(s.seen, s.seen.zonesOf(&class), spot, onDemand)
 		pool.launcher, pool.Scaler = l, Scaler(when(np.launches(), string(Karpenter)))

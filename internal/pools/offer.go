@@ -142,7 +142,7 @@ func (p *Pool) shapesFor(pod *v1.Pod, turn int) iter.Seq[*v1.Node] {
 			}
 			models, places := p.unbarred(topologyKeys(&pod.Spec))
 			models, _ = l.narrowModels(models, wanted)
-			models = keep(models, func(m *model) bool { return m.holds(need) })
+			models = keep(models, func(m *model) bool { return m.holds(need, nil) })
 			if l.tooFewValues(models) != "" {
 				continue
 			}

@@ -131,7 +131,7 @@ func (s *Set) CSINode(node *v1.Node) *storagev1.CSINode { return s.seen.csiNode(
 
 func (s *seen) csiNode(node *v1.Node) *storagev1.CSINode {
 	for _, key := range driverKeys(node) {
-		if model := p.seen.drivers[key]; model != nil {
+		if model := s.drivers[key]; model != nil {
 			return &storagev1.CSINode{
 				TypeMeta:   metav1.TypeMeta{APIVersion: "storage.k8s.io/v1", Kind: "CSINode"},
 				ObjectMeta: metav1.ObjectMeta{Name: node.Name, Annotations: model.Annotations},
