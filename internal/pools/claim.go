@@ -135,11 +135,12 @@ func (cl *claim) seat(st *stage, pod *v1.Pod, before siteSet) {
 // launch settles what is still open. The cluster must be as it was before the batch.
 func (cl *claim) launch() Launch {
 	y := cl.yard
-	models := keep(cl.models, cl.fits)
-	if ordinary := keep(models, func(m *model) bool { return !m.Metal() && !m.Accelerated() }); len(ordinary) > 0 && len(y.minValues) == 0 {
-		models = ordinary
+	// Metal and accelerators come last, whatever their price.
+	cheapest := slices.IndexFunc(cl.models, func(m *model) bool { return (len(y.minValues) > 0 || !m.Metal() && !m.Accelerated()) && cl.fits(m) })
+	if cheapest < 0 {
+		cheapest = slices.IndexFunc(cl.models, cl.fits)
 	}
-	m := models[0]
+	m := cl.models[cheapest]
 	sites := cl.sites.keep(func(i int) bool { return y.agrees(m, y.sites[i].labels) })
 	// Zones take turns, so that a growing pool stays balanced.
 	zone := func(i int) string { return y.sites[i].labels[v1.LabelTopologyZone] }

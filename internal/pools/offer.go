@@ -147,13 +147,16 @@ func (p *Pool) shapesFor(pod *v1.Pod, turn int) iter.Seq[*v1.Node] {
 				continue
 			}
 			places = rotated(keep(places, func(place labels.Set) bool { return l.unmetAt(place, wanted) == "" }), turn)
-			most := make([]engine.Resources, len(places))
-			for _, m := range models {
-				for i, place := range places {
-					if !l.agrees(m, place) || !raises(&most[i], m.room, need) {
-						continue
-					}
-					if !yield(l.shape(m, place, joint)) {
+			steps := ladder(models, need)
+			if len(places) > 0 && slices.ContainsFunc(slices.Collect(maps.Keys(places[0])), l.typeKey) {
+				steps = nil // a place allows only some models
+				for _, place := range places {
+					steps = append(steps, ladder(keep(models, func(m *model) bool { return l.agrees(m, place) && !slices.Contains(steps, m) }), need)...)
+				}
+			}
+			for _, m := range steps {
+				for _, place := range places {
+					if l.agrees(m, place) && !yield(l.shape(m, place, joint)) {
 						return
 					}
 				}
@@ -162,17 +165,23 @@ func (p *Pool) shapesFor(pod *v1.Pod, turn int) iter.Seq[*v1.Node] {
 	}
 }
 
-// raises reports whether some room exceeds the most so far in a resource that is needed, and notes it.
-func raises(most *engine.Resources, room, need engine.Resources) (raised bool) {
-	if *most == nil {
-		*most = engine.Resources{}
-	}
-	for name := range need {
-		if room[name] > (*most)[name] {
-			(*most)[name], raised = room[name], true
+// ladder returns the models that have more of something needed than any before them.
+// Room for pods is seldom what is short, so it must be four times as much.
+func ladder(models []*model, need engine.Resources) (steps []*model) {
+	names := slices.Collect(maps.Keys(need))
+	most := make([]int64, len(names))
+	for _, m := range models {
+		raised := false
+		for i, name := range names {
+			if room := m.room[name]; room > most[i] && (name != v1.ResourcePods || room >= 4*most[i]) {
+				most[i], raised = room, true
+			}
+		}
+		if raised {
+			steps = append(steps, m)
 		}
 	}
-	return raised
+	return steps
 }
 
 func topologyKeys(spec *v1.PodSpec) []string {

@@ -23,6 +23,7 @@ type yard struct {
 	overhead map[*model]engine.Resources // of DaemonSets, for the models that have more than common
 	common   engine.Resources
 	left     engine.Resources // under its limits
+	largest  engine.Resources // of any model, in what is limited
 	claims   []*claim
 	perZone  map[string]int // claims
 	number   int            // in the name of its last node
@@ -62,6 +63,12 @@ func (b *batch) yard(p *Pool) *yard {
 		return y
 	}
 	y.countOverhead()
+	y.largest = engine.Resources{}
+	for name := range y.left {
+		for _, m := range y.models {
+			y.largest[name] = max(y.largest[name], m.counts(name))
+		}
+	}
 	for _, place := range places {
 		node := y.standIn(b.standInName(), y.shape(&model{}, place, y.requirements).Labels)
 		p.seen.enter(b.engine, node)
@@ -222,7 +229,11 @@ func (y *yard) draft(st *stage, sites siteSet) (*claim, *Obstacle) {
 		return nil, o
 	}
 	for _, name := range slices.Sorted(maps.Keys(y.left)) {
-		cl.models = keep(cl.models, func(m *model) bool { return m.counts(name) <= y.left[name] && cl.fits(m) })
+		rest := y.left[name]
+		if rest >= y.largest[name] {
+			continue
+		}
+		cl.models = keep(cl.models, func(m *model) bool { return m.counts(name) <= rest && cl.fits(m) })
 		if len(cl.models) == 0 || y.tooFewValues(cl.models) != "" {
 			return nil, &Obstacle{Kind: AtLimit, Resource: name, Most: y.pool.Limits()[name]}
 		}
@@ -243,7 +254,15 @@ func (y *yard) open(st *stage, pod *v1.Pod, sites siteSet) bool {
 	}
 	// Karpenter counts on the largest type that the claim could become, until the next batch.
 	for name := range y.left {
-		y.left[name] -= slices.MaxFunc(cl.models, func(a, b *model) int { return cmp.Compare(a.counts(name), b.counts(name)) }).counts(name)
+		var most int64
+		for _, m := range slices.Backward(cl.models) {
+			if has := m.counts(name); has > most && cl.fits(m) {
+				if most = has; most == y.largest[name] {
+					break
+				}
+			}
+		}
+		y.left[name] -= most
 	}
 	cl.name, cl.order, cl.founder = y.batch.standInName(), len(y.batch.claims), pod
 	y.claims, y.batch.claims = append(y.claims, cl), append(y.batch.claims, cl)

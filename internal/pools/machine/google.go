@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	googleName       = regexp.MustCompile(`^([a-z]\d[a-z]?)-(micro|small|medium|(?:standard|high|mega|ultra|custom)[a-z]*-[a-z0-9-]+)$`)
+	googleName       = regexp.MustCompile(`^([a-z]{1,2}\d[a-z]{0,2})-(micro|small|medium|(?:standard|high|mega|ultra|custom)[a-z]*-[a-z0-9-]+)$`)
 	googleCustomName = regexp.MustCompile(`^(?:([a-z]\d[a-z]?)-)?custom-(\d{1,3})-(\d{3,8})(?:-ext)?$`)
 )
 
