@@ -1,8 +1,8 @@
 package fit
 
 import (
-	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -177,14 +177,24 @@ func (r *rehearsal) nodeFor(p *workload.Pod, lostZone string, perZone map[string
 		if !slices.Contains(suiting, pool) {
 			continue
 		}
-		candidates := slices.SortedStableFunc(pool.Candidates(c, p.Pod), func(a, b *v1.Node) int {
-			return cmp.Compare(perZone[zone(a)], perZone[zone(b)])
-		})
-		for _, node := range candidates {
-			if (lostZone == "" || zone(node) != lostZone) && r.world.Pools().Takes(c, node, p.Pod, r.world.Daemons) {
-				r.suitAll = slices.DeleteFunc(r.suitAll, func(other *pools.Pool) bool { return !slices.Contains(suiting, other) })
-				return node
+		var best *v1.Node
+		seen, fewest := map[string]bool{}, math.MaxInt
+		for node := range pool.Candidates(c, p.Pod) {
+			in := zone(node)
+			if lostZone != "" && in == lostZone {
+				continue
 			}
+			if best != nil && seen[in] && perZone[zone(best)] == fewest {
+				break // the zones have come round again, for a dearer machine
+			}
+			seen[in], fewest = true, min(fewest, perZone[in])
+			if (best == nil || perZone[in] < perZone[zone(best)]) && r.world.Pools().Takes(c, node, p.Pod, r.world.Daemons) {
+				best = node
+			}
+		}
+		if best != nil {
+			r.suitAll = slices.DeleteFunc(r.suitAll, func(other *pools.Pool) bool { return !slices.Contains(suiting, other) })
+			return best
 		}
 	}
 	return nil

@@ -58,7 +58,8 @@ type batch struct {
 	daemonSets []daemonSet
 	yards      map[*Pool]*yard
 	claims     []*claim
-	shown      bool // every pool's sites are in the engine
+	claiming   []*yard // those that have claims
+	shown      bool    // every pool's sites are in the engine
 	standIns   int
 }
 
@@ -127,12 +128,10 @@ func (b *batch) place(st *stage, pod *v1.Pod) bool {
 		sites siteSet
 	}
 	var choices []choice
-	for _, pool := range b.set.index.suiting(st.wanted) {
-		if pool = b.set.byName[pool.Name]; pool.launcher != nil && pool.Grows() && st.untolerated(pool.launcher.taints) == nil {
-			y := b.yard(pool)
-			if sites, o := y.sitesFor(st, pod, false); o == nil {
-				choices = append(choices, choice{y, sites})
-			}
+	pools := b.set.index.suiting(st.wanted)
+	for _, y := range b.busy(pools) {
+		if sites, o := y.sitesFor(st, pod, false); o == nil {
+			choices = append(choices, choice{y, sites})
 		}
 	}
 	for {
@@ -152,12 +151,23 @@ func (b *batch) place(st *stage, pod *v1.Pod) bool {
 			return true
 		}
 	}
-	for _, option := range choices {
-		if option.yard.open(st, pod, option.sites) {
-			return true
+	return slices.ContainsFunc(pools, func(pool *Pool) bool {
+		pool = b.set.byName[pool.Name] // which Without may have replaced
+		return pool.launcher != nil && pool.Grows() && st.untolerated(pool.launcher.taints) == nil && b.yard(pool).open(st, pod)
+	})
+}
+
+// busy returns the yards with claims that may be among some pools. It looks through the shorter list.
+func (b *batch) busy(pools []*Pool) (yards []*yard) {
+	if len(b.claiming) <= len(pools) {
+		return b.claiming
+	}
+	for _, pool := range pools {
+		if y := b.yards[b.set.byName[pool.Name]]; y != nil && len(y.claims) > 0 {
+			yards = append(yards, y)
 		}
 	}
-	return false
+	return yards
 }
 
 // showDomains makes every value that any pool could offer count as a domain.

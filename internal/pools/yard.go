@@ -242,11 +242,10 @@ func (y *yard) draft(st *stage, sites siteSet) (*claim, *Obstacle) {
 }
 
 // open starts a claim for a pod, if the pool can.
-func (y *yard) open(st *stage, pod *v1.Pod, sites siteSet) bool {
-	if st.social || hasHostPorts(pod) {
-		if sites, _ = y.sitesFor(st, pod, true); sites == 0 {
-			return false
-		}
+func (y *yard) open(st *stage, pod *v1.Pod) bool {
+	sites, o := y.sitesFor(st, pod, true)
+	if o != nil {
+		return false
 	}
 	cl, _ := y.draft(st, y.pin(st, pod, sites))
 	if cl == nil {
@@ -265,6 +264,9 @@ func (y *yard) open(st *stage, pod *v1.Pod, sites siteSet) bool {
 		y.left[name] -= most
 	}
 	cl.name, cl.order, cl.founder = y.batch.standInName(), len(y.batch.claims), pod
+	if len(y.claims) == 0 {
+		y.batch.claiming = append(y.batch.claiming, y)
+	}
 	y.claims, y.batch.claims = append(y.claims, cl), append(y.batch.claims, cl)
 	cl.seat(st, pod, 0)
 	return true
