@@ -41,12 +41,6 @@ func ReadSnapshot(ctx context.Context, files Files) (*Snapshot, error) {
 	if len(entries) == 0 {
 		return nil, errors.New("no nodes, pods or other objects of a cluster in " + files.names())
 	}
-	holds := func(k *kind) bool {
-		return slices.ContainsFunc(entries, func(e entry) bool { return e.object != nil && e.rank == k.rank })
-	}
-	if files.Warn != nil && holds(kindOf(typeMeta{"v1", "Node"})) && !holds(podKind) {
-		files.Warn("the cluster in " + files.names() + " has no pods, so every node is taken to be empty")
-	}
 	return assemble(entries), nil
 }
 

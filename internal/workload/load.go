@@ -55,6 +55,9 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 	if err := w.checkDaemons(); err != nil {
 		return nil, err
 	}
+	if !slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) && slices.ContainsFunc(snapshot.Objects, is[*v1.Node]) {
+		w.Assume("the cluster has no pods, so every node is taken to be empty")
+	}
 	for _, gap := range snapshot.Gaps {
 		w.Assume(gap.Text)
 	}
@@ -62,6 +65,11 @@ func Load(snapshot *source.Snapshot, config *configv1.KubeSchedulerConfiguration
 		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, referenceRelease))
 	}
 	return w, nil
+}
+
+func is[T runtime.Object](object runtime.Object) bool {
+	_, ok := object.(T)
+	return ok
 }
 
 const referenceRelease = "1.34"
