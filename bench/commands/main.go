@@ -26,8 +26,8 @@ import (
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
 	"github.com/berth-scheduler/berth/bench/process"
-	"github.com/berth-scheduler/berth/internal/kubetest"
 	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
 // TestKarpenterRuns holds plan to what the real Karpenter did. Its own runs differ by a node, as it picks zones at random.

@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-scheduler/berth/internal/admission"
-	"github.com/berth-scheduler/berth/internal/fixture"
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 const oneContainer = "containers: [{name: main, image: a}], "

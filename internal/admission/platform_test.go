@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/admission"
-	"github.com/berth-scheduler/berth/internal/fixture"
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 const annotatedCluster = `

@@ -8,7 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/delivery"
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 const (

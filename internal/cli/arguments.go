@@ -4,19 +4,19 @@ import (
 	"os"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/why"
-	"github.com/berth-scheduler/berth/internal/workload"
+	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // targets reads arguments in either of kubectl's forms: KIND/NAME... or KIND NAME...
-func (in *inputs) targets(args []string) ([]workload.Ref, error) {
+func (in *inputs) targets(args []string) ([]sim.Ref, error) {
 	kind := ""
 	if len(args) > 1 && !strings.Contains(args[0], "/") {
 		if _, err := why.ParseTarget(args[0]+"/"+args[1], ""); err == nil {
 			kind, args = args[0]+"/", args[1:]
 		}
 	}
-	refs := make([]workload.Ref, len(args))
+	refs := make([]sim.Ref, len(args))
 	for i, arg := range args {
 		var err error
 		if refs[i], err = why.ParseTarget(kind+arg, in.namespace()); err != nil {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/audit"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -42,7 +42,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			"text":  func(to io.Writer) error { return report.Audit(to, result) },
 			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "audit.md", audit.Rules, result.Findings) },
 			"html": func(to io.Writer) error {
-				maps := &atlas.Atlas{Namespace: in.shownNamespace()}
+				maps := &nodemap.Map{Namespace: in.shownNamespace()}
 				w.Settle() // as for the answer
 				if err := maps.SurveyWith(w, manifests); err != nil {
 					return err

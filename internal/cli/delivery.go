@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/delivery"
-	"github.com/berth-scheduler/berth/internal/source"
-	"github.com/berth-scheduler/berth/internal/workload"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // deliveryFlags say how the manifests would be applied.
@@ -50,7 +50,7 @@ func (in *inputs) deliveryRequest() (request delivery.Request, err error) {
 }
 
 // prepareDelivery tells a World how the manifests would be applied.
-func (in *inputs) prepareDelivery(w *workload.World, request delivery.Request, manifests []*source.Manifest) error {
+func (in *inputs) prepareDelivery(w *sim.World, request delivery.Request, manifests []*object.Manifest) error {
 	if in.noCluster {
 		request.Release = "" // there is nothing to look it up in
 	}

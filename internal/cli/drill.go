@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -116,10 +116,10 @@ func drillCommand(use, short, long string, parse func(args []string) (drill.Acti
 		}
 		update, stop := startProgress(cmd, "drilling")
 		options := drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Allow: in.allow, Progress: update}
-		maps := &atlas.Atlas{Namespace: options.Namespace}
+		maps := &nodemap.Map{Namespace: options.Namespace}
 		if out.String() == "html" {
 			options.Inspect = func(r *drill.Result) {
-				maps.Survey(atlas.Now, w)
+				maps.Survey(nodemap.Now, w)
 				drill.Aftermath(w, options, r, func(scenario string) { maps.Survey(scenario, w) })
 			}
 		}

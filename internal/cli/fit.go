@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/fit"
+	"github.com/berth-scheduler/berth/internal/question/fit"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 

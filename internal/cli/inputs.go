@@ -16,8 +16,9 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // inputs are the flags that every question shares, and the way to what they name.
@@ -114,7 +115,7 @@ func (in *inputs) hasManifests() bool { return len(in.files) > 0 || in.kustomiza
 func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 
 // world reads the manifests, then the configuration and the cluster. It applies nothing.
-func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
+func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
 	defer loadingEnded()
 	request, err := in.deliveryRequest()
 	if err != nil {
@@ -132,10 +133,11 @@ func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if snapshot.Machines, err = in.machines(); err != nil {
+	settings := sim.Settings{Scheduler: config}
+	if settings.Machines, err = in.machines(); err != nil {
 		return nil, nil, err
 	}
-	w, err := workload.Load(snapshot, config)
+	w, err := sim.Load(snapshot, settings)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -146,7 +148,7 @@ func (in *inputs) world() (*workload.World, []*source.Manifest, error) {
 }
 
 // warnOfEmptyNamespace keeps a misspelled -n from passing for a clean bill of health.
-func (in *inputs) warnOfEmptyNamespace(w *workload.World) {
+func (in *inputs) warnOfEmptyNamespace(w *sim.World) {
 	shown := in.shownNamespace()
 	if shown == "" || len(w.Workloads(shown)) > 0 {
 		return
@@ -163,7 +165,7 @@ func (in *inputs) warnOfEmptyNamespace(w *workload.World) {
 }
 
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
-func (in *inputs) manifests() ([]*source.Manifest, error) {
+func (in *inputs) manifests() ([]*object.Manifest, error) {
 	postponeCollection()
 	if in.kustomization != "" {
 		return source.Kustomize(in.kustomization, in.namespace())
@@ -174,7 +176,7 @@ func (in *inputs) manifests() ([]*source.Manifest, error) {
 }
 
 // snapshot reads the cluster from --snapshot, or else from the kubeconfig context, and warns of its gaps.
-func (in *inputs) snapshot() (*source.Snapshot, error) {
+func (in *inputs) snapshot() (*object.Snapshot, error) {
 	snapshot, err := in.readCluster()
 	if err != nil {
 		return nil, err
@@ -185,9 +187,9 @@ func (in *inputs) snapshot() (*source.Snapshot, error) {
 	return snapshot, nil
 }
 
-func (in *inputs) readCluster() (*source.Snapshot, error) {
+func (in *inputs) readCluster() (*object.Snapshot, error) {
 	if in.noCluster {
-		return &source.Snapshot{}, nil
+		return &object.Snapshot{}, nil
 	}
 	postponeCollection()
 	update, stop := startProgress(in.cmd, "reading the cluster")

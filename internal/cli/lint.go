@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/lint"
+	"github.com/berth-scheduler/berth/internal/question/lint"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/berth-scheduler/berth/internal/pools/machine"
+	"github.com/berth-scheduler/berth/internal/autoscale/machine"
 )
 
 // machines reads the file that --machines names. Without one it returns nil, which stands for the built-in rules.

@@ -9,8 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/source"
 )
@@ -53,15 +54,15 @@ tried; or an answer that needed something that berth could not list.`,
 			return err
 		}
 		if server != nil {
-			w.DryRun = func(pod *v1.Pod, m *source.Manifest) (*v1.Pod, error) { return server.Pod(cmd.Context(), pod, m) }
+			w.DryRun = func(pod *v1.Pod, m *object.Manifest) (*v1.Pod, error) { return server.Pod(cmd.Context(), pod, m) }
 		}
 		options.Namespace, options.Allow = in.shownNamespace(), in.allow
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}
-		maps := &atlas.Atlas{Namespace: options.Namespace}
+		maps := &nodemap.Map{Namespace: options.Namespace}
 		if out.String() == "html" {
-			maps.Survey(atlas.Now, w)
+			maps.Survey(nodemap.Now, w)
 			options.Inspect = func(*plan.Result) { maps.Survey("applying", w) }
 		}
 		result, err := plan.Make(w, manifests, options)

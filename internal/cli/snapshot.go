@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/source"
 )
 
 func newSnapshotCommand() *cobra.Command {
@@ -46,10 +48,11 @@ ends in .gz is compressed.`,
 			return err
 		}
 		name, zipped := strings.CutSuffix(path, ".gz")
-		write := snapshot.WriteYAML
+		encode := source.WriteYAML
 		if format.String() == "json" || !cmd.Flag("output").Changed && filepath.Ext(name) == ".json" {
-			write = snapshot.WriteJSON
+			encode = source.WriteJSON
 		}
+		write := func(w io.Writer) error { return encode(w, snapshot) }
 		if zipped {
 			write = gzipped(write)
 		}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/why"
 )
 
 func newWhyCommand() *cobra.Command {
@@ -55,7 +55,7 @@ tried; or an answer that needed something that berth could not list.`,
 		return deliver(out, result, result.Finding(), renderers{
 			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
 			"html": func(to io.Writer) error {
-				maps := &atlas.Atlas{Namespace: options.Namespace}
+				maps := &nodemap.Map{Namespace: options.Namespace}
 				w.Autoscale = true // as for the answer
 				if err := maps.SurveyWith(w, manifests); err != nil {
 					return err

@@ -54,15 +54,6 @@ type Cluster struct {
 	bands   []band    // of the current question's counts
 }
 
-// These are the parts of package profile that a caller of New and Decide meets.
-type (
-	Config    = profile.Config
-	PluginSet = profile.PluginSet
-)
-
-// NewConfig defaults and checks a configuration's profiles.
-var NewConfig = profile.NewConfig
-
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.
 func New(config *profile.Config) *Cluster {
 	c := &Cluster{config: cmp.Or(config, &profile.Config{}), named: map[string]*node{}, namespaces: map[string]*namespace{}}

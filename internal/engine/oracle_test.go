@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 // An oracle is the real kube-scheduler behind a proxy that lets it read the cluster but only notes what it

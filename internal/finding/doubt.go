@@ -3,7 +3,7 @@ package finding
 import (
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/workload"
+	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // A DoubtKind is one of the ways in which berth can fall short of vouching for an answer.
@@ -12,9 +12,9 @@ type DoubtKind string
 
 // Each fails a command unless the user accepts it.
 const (
-	Unchecked DoubtKind = "unchecked"         // a workload that berth could not model
-	Luck      DoubtKind = "luck"              // another order or tie-break ends badly
-	Gaps      DoubtKind = workload.IgnoreGaps // the answer rests on something unread
+	Unchecked DoubtKind = "unchecked"    // a workload that berth could not model
+	Luck      DoubtKind = "luck"         // another order or tie-break ends badly
+	Gaps      DoubtKind = sim.IgnoreGaps // the answer rests on something unread
 )
 
 // A Doubt keeps an answer with no bad news in it from being a pass.
@@ -39,17 +39,17 @@ func (doubts Doubts) Fail() bool {
 type Allow struct{ Unchecked, Luck, Gaps bool }
 
 // Accepts reports whether a doubt about a workload, which may be nil, is allowed or annotated away.
-func (a Allow) Accepts(kind DoubtKind, wl *workload.Workload) bool {
+func (a Allow) Accepts(kind DoubtKind, wl *sim.Workload) bool {
 	return kind == Unchecked && a.Unchecked || kind == Luck && a.Luck || kind == Gaps && a.Gaps || wl != nil && wl.Ignores(string(kind))
 }
 
 // Doubt returns a doubt about a workload.
-func (a Allow) Doubt(kind DoubtKind, wl *workload.Workload, text string) Doubt {
+func (a Allow) Doubt(kind DoubtKind, wl *sim.Workload, text string) Doubt {
 	return Doubt{Kind: kind, Namespace: wl.Namespace, Workload: wl.String(), Text: text, Allowed: a.Accepts(kind, wl)}
 }
 
 // GapsOf returns a doubt for each gap that the World's answer so far rests on.
-func (a Allow) GapsOf(w *workload.World) (doubts Doubts) {
+func (a Allow) GapsOf(w *sim.World) (doubts Doubts) {
 	for _, gap := range w.Gaps() {
 		doubts = append(doubts, Doubt{Kind: Gaps, Resource: gap.Resource, Text: gap.Text, Allowed: a.Gaps})
 	}
@@ -57,11 +57,11 @@ func (a Allow) GapsOf(w *workload.World) (doubts Doubts) {
 }
 
 // UncheckedIn returns a doubt for each applied workload whose pods berth cannot tell or cannot place.
-func (a Allow) UncheckedIn(w *workload.World, installation *workload.Installation) (doubts Doubts) {
+func (a Allow) UncheckedIn(w *sim.World, installation *sim.Installation) (doubts Doubts) {
 	for _, wl := range installation.Workloads {
 		text := wl.Opaque()
 		for p := range wl.EachPod() {
-			if text == "" && p.Status == workload.Unchecked {
+			if text == "" && p.Status == sim.Unchecked {
 				text = w.Message(p)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A Severity says how sure a finding is to hurt.
@@ -50,7 +50,7 @@ type Finding struct {
 }
 
 // At returns the finding with its field set, and its place in a manifest, which may be nil.
-func (f Finding) At(m *source.Manifest, field string) Finding {
+func (f Finding) At(m *object.Manifest, field string) Finding {
 	f.Field = field
 	if m != nil {
 		f.File, f.Line, f.Template = m.File, m.LineOf(field), m.Template

@@ -1,14 +1,14 @@
 package finding
 
-import "github.com/berth-scheduler/berth/internal/workload"
+import "github.com/berth-scheduler/berth/internal/sim"
 
-// IgnoreAnnotation is [workload.IgnoreAnnotation].
-const IgnoreAnnotation = workload.IgnoreAnnotation
+// IgnoreAnnotation is [sim.IgnoreAnnotation].
+const IgnoreAnnotation = sim.IgnoreAnnotation
 
-// Ignored is [workload.Ignored].
+// Ignored is [sim.Ignored].
 func Ignored(annotations map[string]string, names ...string) bool {
-	return workload.Ignored(annotations, names...)
+	return sim.Ignored(annotations, names...)
 }
 
-// WorkloadIgnored is [workload.Workload.Ignores].
-func WorkloadIgnored(wl *workload.Workload, names ...string) bool { return wl.Ignores(names...) }
+// WorkloadIgnored is [sim.Workload.Ignores].
+func WorkloadIgnored(wl *sim.Workload, names ...string) bool { return wl.Ignores(names...) }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -59,7 +59,7 @@ func (p *page) addDoubts(doubts finding.Doubts, shown ...finding.DoubtKind) {
 		}
 		c := card{Title: cmp.Or(d.Resource, "the cluster"), Status: Bad(string(d.Kind)), Lines: spans(Plain, d.Text)}
 		if d.Workload != "" {
-			c.Title = atlas.Key(d.Namespace, d.Workload)
+			c.Title = nodemap.Key(d.Namespace, d.Workload)
 			c.Workload = c.Title
 		}
 		if d.Allowed {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -108,7 +108,7 @@ func drillWorkloads(p *Printer, s *drill.Scenario) {
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("BEFORE").Right(), Faint("DURING").Right(), Faint("AFTER").Right(), Faint("OUTCOME")}}
 	var notes [][]Span
 	for _, i := range shown {
-		name, after := atlas.Key(i.Namespace, i.Workload), words.Number(i.After)
+		name, after := nodemap.Key(i.Namespace, i.Workload), words.Number(i.After)
 		if i.AfterScaleUp != nil {
 			after += ", then " + words.Number(*i.AfterScaleUp)
 		}
@@ -381,11 +381,11 @@ func scenarioMark(s *drill.Scenario) (string, func(string) Span) {
 	return "+", Good
 }
 
-// movesByWorkload groups a scenario's moves under [atlas.Key].
+// movesByWorkload groups a scenario's moves under [nodemap.Key].
 func movesByWorkload(s *drill.Scenario) map[string][]drill.Move {
 	moves := map[string][]drill.Move{}
 	for _, m := range s.Moves {
-		key := atlas.Key(m.Namespace, m.Workload)
+		key := nodemap.Key(m.Namespace, m.Workload)
 		moves[key] = append(moves[key], m)
 	}
 	return moves

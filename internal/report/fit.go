@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/fit"
+	"github.com/berth-scheduler/berth/internal/question/fit"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
+	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -27,7 +27,7 @@ var (
 	pageScript string
 )
 
-// A page is an answer laid out beside the map. The answer is plain HTML; a script draws the map from the atlas.
+// A page is an answer laid out beside the map. The answer is plain HTML; a script draws the map from the map.
 type page struct {
 	Command     string
 	Verdict     Span
@@ -89,14 +89,14 @@ func worstFirst(cards []card) []card {
 	return slices.Concat(byTone["bad"], byTone["caution"], byTone["good"], byTone["strong"], byTone["plain"], byTone["faint"])
 }
 
-func (p *page) write(w io.Writer, a *atlas.Atlas) error {
+func (p *page) write(w io.Writer, a *nodemap.Map) error {
 	// With <, > and & escaped, no name can end the script element that holds the data.
 	data, err := json.Marshal(a, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
 	// The script gets numbers, since a name does not always survive an attribute unchanged.
-	placeIn := func(names *atlas.Names) func(string) int {
+	placeIn := func(names *nodemap.Names) func(string) int {
 		return func(name string) int {
 			if place, ok := names.Find(name); ok {
 				return place
@@ -111,7 +111,7 @@ func (p *page) write(w io.Writer, a *atlas.Atlas) error {
 		"workload": placeIn(&a.Workloads),
 		"node":     placeIn(&a.Nodes),
 		"view": func(name string) int {
-			return slices.IndexFunc(a.Views, func(v atlas.View) bool { return name != "" && v.Name == name })
+			return slices.IndexFunc(a.Views, func(v nodemap.View) bool { return name != "" && v.Name == name })
 		},
 	}).Parse(pageTemplate)
 	if err != nil {

@@ -5,20 +5,20 @@ import (
 	"io"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/audit"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // AuditHTML writes an audit as a page.
-func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
+func AuditHTML(w io.Writer, r *audit.Result, a *nodemap.Map) error {
 	p := page{Command: "audit", Verdict: auditVerdict(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 
 	var findings, moves []card
 	for _, f := range r.Findings {
 		c := card{
-			Title: strings.TrimPrefix(f.Namespace+"/"+f.Object, "/"), Workload: atlas.Key(f.Namespace, f.Object),
+			Title: strings.TrimPrefix(f.Namespace+"/"+f.Object, "/"), Workload: nodemap.Key(f.Namespace, f.Object),
 			Status: severe(f.Severity, string(f.Severity)+": "+f.Rule), Lines: spans(Plain, f.Text),
 		}
 		if f.Help != "" {
@@ -29,7 +29,7 @@ func AuditHTML(w io.Writer, r *audit.Result, a *atlas.Atlas) error {
 	}
 	for i, m := range r.Moves {
 		c := card{
-			Title: fmt.Sprintf("%d. %s/%s", i+1, m.Namespace, m.Pod), Workload: atlas.Key(m.Namespace, m.Workload), Node: m.From,
+			Title: fmt.Sprintf("%d. %s/%s", i+1, m.Namespace, m.Pod), Workload: nodemap.Key(m.Namespace, m.Workload), Node: m.From,
 			Status: Good("cures " + strings.Join(m.Cures, ", ")), Lines: spans(Plain, "from "+m.From+" to "+m.To),
 		}
 		if m.Outage {

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/drill"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
-// DrillHTML writes a drill as a page. The atlas has the cluster before, and a view named for each detailed scenario.
-func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
+// DrillHTML writes a drill as a page. The map has the cluster before, and a view named for each detailed scenario.
+func DrillHTML(w io.Writer, r *drill.Result, a *nodemap.Map) error {
 	p := page{Command: "drill", Verdict: drillVerdict(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
@@ -23,7 +23,7 @@ func DrillHTML(w io.Writer, r *drill.Result, a *atlas.Atlas) error {
 	}
 	var short []card
 	for _, s := range r.AlreadyShort {
-		key := atlas.Key(s.Namespace, s.Workload)
+		key := nodemap.Key(s.Namespace, s.Workload)
 		short = append(short, card{Title: key, Workload: key, Status: shortfallStatus(s)})
 	}
 	p.add(shortBefore, short)
@@ -42,7 +42,7 @@ func (p *page) scenario(s *drill.Scenario) {
 				at += ", " + budgetsNamed(b.Budgets, 5)
 			}
 			blocks = append(blocks, card{
-				Title: b.Namespace + "/" + b.Pod, Workload: atlas.Key(b.Namespace, b.Workload), Node: b.Node, Status: Bad(at), Lines: spans(Plain, b.Message),
+				Title: b.Namespace + "/" + b.Pod, Workload: nodemap.Key(b.Namespace, b.Workload), Node: b.Node, Status: Bad(at), Lines: spans(Plain, b.Message),
 			})
 		}
 	}
@@ -50,7 +50,7 @@ func (p *page) scenario(s *drill.Scenario) {
 
 	moves := movesByWorkload(s)
 	for _, i := range s.Workloads {
-		cards = append(cards, impactCard(i, moves[atlas.Key(i.Namespace, i.Workload)]))
+		cards = append(cards, impactCard(i, moves[nodemap.Key(i.Namespace, i.Workload)]))
 	}
 	p.add("Workloads", cards)
 }
@@ -100,7 +100,7 @@ func scenarioCard(s *drill.Scenario) card {
 }
 
 func impactCard(i drill.Impact, moves []drill.Move) card {
-	key := atlas.Key(i.Namespace, i.Workload)
+	key := nodemap.Key(i.Namespace, i.Workload)
 	ready := fmt.Sprintf("ready: %s before, %s during, %s after", words.Number(i.Before), words.Number(i.During), words.Number(i.After))
 	if i.AfterScaleUp != nil {
 		ready += ", " + words.Number(*i.AfterScaleUp) + " with new nodes"

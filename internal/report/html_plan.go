@@ -7,24 +7,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
-// PlanHTML writes a plan as a page. The atlas has the cluster before, and then after.
-func PlanHTML(w io.Writer, r *plan.Result, a *atlas.Atlas) error {
+// PlanHTML writes a plan as a page. The map has the cluster before, and then after.
+func PlanHTML(w io.Writer, r *plan.Result, a *nodemap.Map) error {
 	p := page{Command: "plan", Verdict: planVerdict(r), Assumptions: r.Assumptions}
 	pods := map[string][]plan.Pod{}
 	for _, pod := range r.Pods {
-		key := atlas.Key(pod.Namespace, pod.Workload)
+		key := nodemap.Key(pod.Namespace, pod.Workload)
 		pods[key] = append(pods[key], pod)
 	}
 	var cards []card
 	for _, wl := range r.Workloads {
-		key := atlas.Key(wl.Namespace, wl.Workload)
+		key := nodemap.Key(wl.Namespace, wl.Workload)
 		_, style := planMark(wl)
 		c := card{Title: key, Workload: key, Status: style(planChange(wl) + ": " + cmp.Or(tally(wl.Tally), "no new pods"))}
 		if zones, _ := spread(wl.Zones, "zone", 120); zones != "" {
@@ -40,10 +40,10 @@ func PlanHTML(w io.Writer, r *plan.Result, a *atlas.Atlas) error {
 	var others []card
 	for _, b := range batches(r.Others) {
 		style := Caution
-		if b.Status == workload.Placed {
+		if b.Status == sim.Placed {
 			style = Good
 		}
-		others = append(others, card{Title: b.subject(), Workload: atlas.Key(b.Namespace, b.Workload), Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
+		others = append(others, card{Title: b.subject(), Workload: nodemap.Key(b.Namespace, b.Workload), Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
 	}
 	p.add("Other pods: Pending already, or replacing victims", worstFirst(others))
 	return p.write(w, a)
@@ -57,7 +57,7 @@ func planVerdict(r *plan.Result) Span {
 func podLines(pods []plan.Pod) []Span {
 	const limit = 5
 	var lines []Span
-	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == workload.Placed })
+	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == sim.Placed })
 	for _, b := range unplaced[:min(limit, len(unplaced))] {
 		heading := fmt.Sprintf("%s: %s", b.Status, words.List(b.names, 3))
 		if b.Pool != "" {

@@ -10,18 +10,18 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/audit"
-	"github.com/berth-scheduler/berth/internal/drill"
-	"github.com/berth-scheduler/berth/internal/fixture"
-	"github.com/berth-scheduler/berth/internal/plan"
-	"github.com/berth-scheduler/berth/internal/why"
-	"github.com/berth-scheduler/berth/internal/workload"
-	wt "github.com/berth-scheduler/berth/internal/workload/workloadtest"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/audit"
+	"github.com/berth-scheduler/berth/internal/question/drill"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/internal/sim"
+	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
 // fourNodes has room for web on n1 and n2. n3 is too small, and n4 is tainted.
-func fourNodes(t testing.TB) *workload.World {
+func fourNodes(t testing.TB) *sim.World {
 	return wt.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String(), fixture.Node{Name: "n3", Zone: "b", CPU: 1}.String(),
 		fixture.Node{Name: "n4", Zone: "c", Spec: "taints: [{key: gpu, effect: NoSchedule}]"}.String())
 }
@@ -30,9 +30,9 @@ func web(replicas int) string {
 	return fixture.App{Kind: "Deployment", Name: "web", Replicas: replicas, Millicores: 2000, Pod: fixture.Apart("web", fixture.Host)}.String()
 }
 
-func planPage(t testing.TB, w *workload.World, manifests ...string) func(io.Writer) error {
-	a := &atlas.Atlas{}
-	a.Survey(atlas.Now, w)
+func planPage(t testing.TB, w *sim.World, manifests ...string) func(io.Writer) error {
+	a := &nodemap.Map{}
+	a.Survey(nodemap.Now, w)
 	r, err := plan.Make(w, wt.Manifests(t, manifests...), plan.Options{Inspect: func(*plan.Result) { a.Survey("applying", w) }})
 	if err != nil {
 		t.Fatal(err)
@@ -40,11 +40,11 @@ func planPage(t testing.TB, w *workload.World, manifests ...string) func(io.Writ
 	return func(out io.Writer) error { return PlanHTML(out, r, a) }
 }
 
-func drillPage(t testing.TB, w *workload.World, action drill.Action, target ...string) func(io.Writer) error {
-	a := &atlas.Atlas{}
+func drillPage(t testing.TB, w *sim.World, action drill.Action, target ...string) func(io.Writer) error {
+	a := &nodemap.Map{}
 	options := drill.Options{Action: action, Target: target}
 	options.Inspect = func(r *drill.Result) {
-		a.Survey(atlas.Now, w)
+		a.Survey(nodemap.Now, w)
 		drill.Aftermath(w, options, r, func(scenario string) { a.Survey(scenario, w) })
 	}
 	r, err := drill.Run(w, nil, options)
@@ -56,7 +56,7 @@ func drillPage(t testing.TB, w *workload.World, action drill.Action, target ...s
 
 func TestPageInChromium(t *testing.T) {
 	browser := startBrowser(t)
-	running := func(t *testing.T) *workload.World {
+	running := func(t *testing.T) *sim.World {
 		w := fourNodes(t)
 		wt.Install(t, w, web(2))
 		return w
@@ -75,7 +75,7 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("why shows the fix", func(t *testing.T) {
-		w, manifests, a := fourNodes(t), wt.Manifests(t, web(3)), &atlas.Atlas{}
+		w, manifests, a := fourNodes(t), wt.Manifests(t, web(3)), &nodemap.Map{}
 		r, err := why.Explain(w, manifests, why.Options{})
 		if err != nil || a.SurveyWith(w, manifests) != nil {
 			t.Fatal("no answer:", err)
@@ -86,14 +86,14 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("audit leads from a finding to its workload", func(t *testing.T) {
-		w, a := fourNodes(t), &atlas.Atlas{}
+		w, a := fourNodes(t), &nodemap.Map{}
 		wt.Install(t, w, fixture.App{Kind: "Deployment", Name: "web", Replicas: 1, Pod: "nodeSelector: {topology.kubernetes.io/zone: a}"}.String())
 		w.EditNode("n1", func(n *v1.Node) { n.Labels = map[string]string{v1.LabelTopologyZone: "d"} })
 		r, err := audit.Run(w, nil, audit.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		a.Survey(atlas.Now, w)
+		a.Survey(nodemap.Now, w)
 		p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r, a) })
 		p.shows(".card", "rule-drift")
 		p.shows(".tile.holds", "n1", "fails node selector topology.kubernetes.io/zone=a")

@@ -5,15 +5,15 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/atlas"
-	"github.com/berth-scheduler/berth/internal/plan"
-	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
-func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
+func WhyHTML(w io.Writer, r *why.Result, a *nodemap.Map, kubectl string) error {
 	p := page{Command: "why", Verdict: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
 		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
@@ -34,7 +34,7 @@ func WhyHTML(w io.Writer, r *why.Result, a *atlas.Atlas, kubectl string) error {
 }
 
 func troubleCard(g why.Group, kubectl string, first bool) card {
-	c := card{Title: whySubject(g), Workload: atlas.Key(g.Namespace, g.Workload), Status: Caution(whyState(g))}
+	c := card{Title: whySubject(g), Workload: nodemap.Key(g.Namespace, g.Workload), Status: Caution(whyState(g))}
 	for _, cause := range g.Causes {
 		c.Lines = append(c.Lines, Plain(cause.Text+located(cause).text))
 	}
@@ -57,7 +57,7 @@ func troubleCard(g why.Group, kubectl string, first bool) card {
 		}
 		c.Folds = append(c.Folds, f)
 	}
-	if g.Status == workload.Pending && g.Message != "" {
+	if g.Status == sim.Pending && g.Message != "" {
 		c.Folds = append(c.Folds, fold{Title: "In kube-scheduler's words", Lines: spans(Plain, g.Message)})
 	}
 	return c
@@ -100,7 +100,7 @@ func fixFold(fix why.Fix, kubectl string) fold {
 func placementCard(g why.Group) card {
 	at := g.Placement
 	c := card{
-		Title: g.Namespace + "/" + g.Pods[0], Workload: atlas.Key(g.Namespace, g.Workload), Node: at.Node,
+		Title: g.Namespace + "/" + g.Pods[0], Workload: nodemap.Key(g.Namespace, g.Workload), Node: at.Node,
 		Status: Good("placed on " + at.Node), Lines: []Span{Plain(at.Text)},
 	}
 	for _, cause := range at.Unmet {

@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/lint"
+	"github.com/berth-scheduler/berth/internal/question/lint"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 

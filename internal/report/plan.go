@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // Plan writes a plan as text: each workload and where it lands, then what does
@@ -96,13 +96,13 @@ func planMark(wl plan.Workload) (string, func(string) Span) {
 		return "!", Bad
 	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, plan.Seen.Fails):
 		return "?", Caution
-	case wl.Action == workload.Prune:
+	case wl.Action == sim.Prune:
 		return "-", Caution
-	case wl.Action == workload.None:
+	case wl.Action == sim.None:
 		return "=", Faint
 	}
 	mark, style := "~", Good
-	if wl.Action == workload.Create {
+	if wl.Action == sim.Create {
 		mark = "+"
 	}
 	if wl.Held+wl.NeedsNode > 0 || wl.DependsOnLuck || wl.Skewed {
@@ -115,15 +115,15 @@ func planChange(wl plan.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Refused:
 		return "refused"
-	case wl.Action == workload.Prune:
+	case wl.Action == sim.Prune:
 		return "delete, with " + words.Count(wl.Before, "pod")
 	case wl.Hook:
 		return "hook, finishes"
-	case wl.Action == workload.None:
+	case wl.Action == sim.None:
 		return "unchanged"
-	case wl.Action == workload.Scale:
+	case wl.Action == sim.Scale:
 		return "scale " + resize
-	case wl.Action == workload.Rollout && wl.Before != wl.Replicas:
+	case wl.Action == sim.Rollout && wl.Before != wl.Replicas:
 		return "rollout, " + resize
 	}
 	return string(wl.Action)
@@ -149,7 +149,7 @@ func tally(t plan.Tally) string {
 func spread(counts map[string]int, noun string, width int) (text string, whole bool) {
 	if len(counts) <= width {
 		var parts []string
-		for _, name := range slices.SortedFunc(maps.Keys(counts), workload.CompareNames) {
+		for _, name := range slices.SortedFunc(maps.Keys(counts), sim.CompareNames) {
 			parts = append(parts, name+":"+words.Number(counts[name]))
 		}
 		if text = strings.Join(parts, " "); len(text) <= width || len(counts) == 1 {
@@ -168,7 +168,7 @@ func spread(counts map[string]int, noun string, width int) (text string, whole b
 // crowded lists the places with the most pods, as many as fit in width.
 func crowded(counts map[string]int, width int) string {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
-		return cmp.Or(cmp.Compare(counts[b], counts[a]), workload.CompareNames(a, b))
+		return cmp.Or(cmp.Compare(counts[b], counts[a]), sim.CompareNames(a, b))
 	})
 	var parts []string
 	for i, name := range names {
@@ -199,7 +199,7 @@ func planNotes(wl plan.Workload) []Span {
 	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
-	} else if wl.Replicas == 0 && wl.Action != workload.Prune && !wl.Refused && strings.HasPrefix(wl.Workload, workload.KindDaemonSet+"/") {
+	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && strings.HasPrefix(wl.Workload, sim.KindDaemonSet+"/") {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
 	for _, s := range wl.Skews {
@@ -216,7 +216,7 @@ func planNotes(wl plan.Workload) []Span {
 
 func rolloutNotes(wl plan.Workload) []Span {
 	r := wl.Rollout
-	if r.Strategy == workload.NoRollout {
+	if r.Strategy == sim.NoRollout {
 		return []Span{Caution("running pods keep the old template: the workload is paused, or updates on delete")}
 	}
 	var steps []string
@@ -227,7 +227,7 @@ func rolloutNotes(wl plan.Workload) []Span {
 		steps = slices.Replace(steps, 5, len(steps)-3, "...")
 	}
 	limits := "Recreate"
-	if r.Strategy == workload.RollingUpdate {
+	if r.Strategy == sim.RollingUpdate {
 		limits = fmt.Sprintf("surge %s, unavailable %s", words.Number(r.MaxSurge), words.Number(r.MaxUnavailable))
 	}
 	last := r.Steps[len(r.Steps)-1]

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/plan"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // A batch is the pods of one workload that share a fate.
@@ -19,14 +19,14 @@ type batch struct {
 
 func batches(pods []plan.Pod) []batch {
 	type key struct {
-		status                             workload.Status
+		status                             sim.Status
 		namespace, workload, pool, message string
 	}
 	var list []batch
 	index := map[key]int{}
 	for _, pod := range pods {
 		k := key{pod.Status, pod.Namespace, pod.Workload, pod.Pool, pod.Message}
-		if pod.Status == workload.NeedsNode {
+		if pod.Status == sim.NeedsNode {
 			k.message = "" // it differs by the nodes added before
 		}
 		if _, ok := index[k]; !ok {
@@ -39,7 +39,7 @@ func batches(pods []plan.Pod) []batch {
 }
 
 func (b batch) subject() string {
-	if strings.HasPrefix(b.Workload, workload.KindPod+"/") {
+	if strings.HasPrefix(b.Workload, sim.KindPod+"/") {
 		return b.Namespace + "/" + b.Name
 	}
 	return words.Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
@@ -48,14 +48,14 @@ func (b batch) subject() string {
 func planUnplaced(p *Printer, all []batch, pools []string) {
 	const limit = 40
 	for _, section := range []struct {
-		status workload.Status
+		status sim.Status
 		title  Span
 	}{
-		{workload.Pending, Bad("Pending:")},
-		{workload.Rejected, Bad("Rejected:")},
-		{workload.Unchecked, Caution("Unchecked:")},
-		{workload.Held, Caution("Held:")},
-		{workload.NeedsNode, Caution("Needs a node:")},
+		{sim.Pending, Bad("Pending:")},
+		{sim.Rejected, Bad("Rejected:")},
+		{sim.Unchecked, Caution("Unchecked:")},
+		{sim.Held, Caution("Held:")},
+		{sim.NeedsNode, Caution("Needs a node:")},
 	} {
 		shown, hidden := 0, 0
 		for _, b := range all {
@@ -79,10 +79,10 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 			if reasons != "" {
 				p.Line("  %s", reasons)
 			}
-			if found && b.Status == workload.Pending {
+			if found && b.Status == sim.Pending {
 				p.Line("  %s", Faint("preemption: "+preemption))
 			}
-			if len(pools) > 0 && b.Status == workload.Pending {
+			if len(pools) > 0 && b.Status == sim.Pending {
 				p.Line("  %s", Faint("no new node would help: "+words.Plural(len(pools), "pool ", "pools ")+words.Series(pools, "and", 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
 			}
 			p.Blank()
@@ -110,7 +110,7 @@ func planOthers(p *Printer, pods []plan.Pod) {
 		switch {
 		case b.Pool != "":
 			detail = "from pool " + b.Pool
-		case b.Status == workload.Placed && len(b.names) == 1:
+		case b.Status == sim.Placed && len(b.names) == 1:
 			detail = "on " + b.Node
 		}
 		rows = append(rows, []Span{Plain(b.subject()), Plain(string(b.Status)), Faint(detail)})

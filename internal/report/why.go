@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/plan"
-	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
-	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // inFull is how many workloads are explained in full. More get an overview.
@@ -70,15 +70,15 @@ func whySubject(g why.Group) string { return g.Namespace + "/" + g.Workload }
 // whyState says what has become of a group's pods: "2 of 3 pods are Pending".
 func whyState(g why.Group) string {
 	n := len(g.Pods)
-	state := words.Plural(n, "is ", "are ") + map[workload.Status]string{
-		workload.Pending: "Pending", workload.Rejected: "rejected", workload.Held: "held back",
-		workload.Unchecked: "unchecked", workload.NeedsNode: "waiting for a new node",
+	state := words.Plural(n, "is ", "are ") + map[sim.Status]string{
+		sim.Pending: "Pending", sim.Rejected: "rejected", sim.Held: "held back",
+		sim.Unchecked: "unchecked", sim.NeedsNode: "waiting for a new node",
 		why.Stalled: "unable to start", why.NotCreated: "missing",
 	}[g.Status]
 	switch {
 	case g.Replicas == 0:
 		return "it has no pods, because no node suits it"
-	case strings.HasPrefix(g.Workload, workload.KindPod+"/"):
+	case strings.HasPrefix(g.Workload, sim.KindPod+"/"):
 		return "it " + state
 	case n == 1 && g.Replicas == 1:
 		return fmt.Sprintf("its pod %s %s", g.Pods[0], state)
@@ -159,7 +159,7 @@ func whyFunnel(p *Printer, g why.Group) {
 		}
 	}
 	// A pod that names its node never reaches the scheduler.
-	if g.Status == workload.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c why.Cause) bool { return c.Rule == "node-name" }) {
+	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c why.Cause) bool { return c.Rule == "node-name" }) {
 		p.Paragraph("  ", Faint("kube-scheduler: "+g.Message))
 	}
 	p.Blank()

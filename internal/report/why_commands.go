@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/berth-scheduler/berth/internal/why"
+	"github.com/berth-scheduler/berth/internal/question/why"
 )
 
 // FixCommands returns the shell commands that carry out a fix, each starting with kubectl.

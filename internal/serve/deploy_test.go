@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-scheduler/berth/internal/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
 // exerciseEveryPermission makes berth send each kind of request that it has.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/berth-scheduler/berth/internal/fixture"
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 var must = kubetest.Must

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	cliflag "k8s.io/component-base/cli/flag"
 
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 func TestServingCertificateIsChosenByNameAndFollowsItsFiles(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 func generate(t testing.TB, o dump.Options) []byte {
@@ -16,7 +17,7 @@ func generate(t testing.TB, o dump.Options) []byte {
 	return text.Bytes()
 }
 
-func snapshotOf[Text string | []byte](t testing.TB, text Text) *Snapshot {
+func snapshotOf[Text string | []byte](t testing.TB, text Text) *object.Snapshot {
 	t.Helper()
 	s, err := ReadSnapshot(t.Context(), Files{Paths: []string{"-"}, Stdin: bytes.NewReader([]byte(text))})
 	if err != nil {
@@ -25,10 +26,10 @@ func snapshotOf[Text string | []byte](t testing.TB, text Text) *Snapshot {
 	return s
 }
 
-func written(t testing.TB, write func(io.Writer) error) []byte {
+func written(t testing.TB, s *object.Snapshot, write func(io.Writer, *object.Snapshot) error) []byte {
 	t.Helper()
 	var text bytes.Buffer
-	if err := write(&text); err != nil {
+	if err := write(&text, s); err != nil {
 		t.Fatal(err)
 	}
 	return text.Bytes()
@@ -46,8 +47,8 @@ func BenchmarkReadSnapshot(b *testing.B) {
 		{"lean.yaml", generate(b, dump.Options{Nodes: nodes, Pods: pods, YAML: true})},
 		{"full.json", full},
 		{"full.yaml", generate(b, dump.Options{Nodes: nodes, Pods: pods, Full: true, YAML: true})},
-		{"saved.json", written(b, saved.WriteJSON)},
-		{"saved.yaml", written(b, saved.WriteYAML)},
+		{"saved.json", written(b, saved, WriteJSON)},
+		{"saved.yaml", written(b, saved, WriteYAML)},
 	} {
 		b.Run(input.name, func(b *testing.B) {
 			b.SetBytes(int64(len(input.text)))
@@ -63,7 +64,7 @@ func BenchmarkReadSnapshot(b *testing.B) {
 func BenchmarkWriteSnapshot(b *testing.B) {
 	s := snapshotOf(b, generate(b, dump.Options{Nodes: 500, Pods: 15000, Full: true}))
 	for b.Loop() {
-		if err := s.WriteYAML(io.Discard); err != nil {
+		if err := WriteYAML(io.Discard, s); err != nil {
 			b.Fatal(err)
 		}
 	}

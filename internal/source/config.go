@@ -26,7 +26,7 @@ type configDecoder struct{}
 
 func (configDecoder) accepts(text []byte) bool { return jsontext.Value(text).IsValid() }
 
-func (configDecoder) decode(dst []*configv1.KubeSchedulerConfiguration, o *object) ([]*configv1.KubeSchedulerConfiguration, []*Error) {
+func (configDecoder) decode(dst []*configv1.KubeSchedulerConfiguration, o *item) ([]*configv1.KubeSchedulerConfiguration, []*Error) {
 	if want := (typeMeta{configv1.SchemeGroupVersion.String(), "KubeSchedulerConfiguration"}); o.typeMeta != want {
 		return dst, []*Error{o.fault("apiVersion", fmt.Sprintf("its kind is %s, of %s", o.kind, o.apiVersion), fmt.Sprintf("--config takes a %s %s", want.apiVersion, want.kind))}
 	}

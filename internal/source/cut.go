@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -17,14 +18,14 @@ import (
 // it, and holds only the piece at hand. Offsets count from the start of that piece.
 type cutter struct {
 	in     io.Reader
-	err    error  // from in; io.EOF at its end
-	buffer []byte // backs data
-	data   []byte // read but not yet cut
-	at     Origin // of data[0]
+	err    error         // from in; io.EOF at its end
+	buffer []byte        // backs data
+	data   []byte        // read but not yet cut
+	at     object.Origin // of data[0]
 	budget *budget
 
 	// emit receives each piece, valid until it returns, and says whether to go on.
-	emit  func(text []byte, at Origin, isJSON bool, from *list) bool
+	emit  func(text []byte, at object.Origin, isJSON bool, from *list) bool
 	first *list
 }
 

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -54,7 +54,7 @@ func parseTime(text []byte, target *metav1.Time) error {
 // Checking JSON first would take as long as reading it, and dumps come from programs.
 func (*snapshotDecoder) accepts([]byte) bool { return true }
 
-func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
+func (d *snapshotDecoder) decode(dst []entry, o *item) ([]entry, []*Error) {
 	var e entry
 	var fault *Error
 	switch k := kindOf(o.typeMeta); {
@@ -80,7 +80,7 @@ func (d *snapshotDecoder) decode(dst []entry, o *object) ([]entry, []*Error) {
 	return append(dst, e), nil
 }
 
-func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
+func (d *snapshotDecoder) decodeKind(k *kind, o *item) (entry, *Error) {
 	var object runtime.Object
 	var err error
 	if k == podKind {
@@ -110,13 +110,13 @@ func (d *snapshotDecoder) decodeKind(k *kind, o *object) (entry, *Error) {
 }
 
 // retry takes the slow way with an object that would not decode: to read loose JSON, or else to say what is wrong.
-func (d *snapshotDecoder) retry(k *kind, o *object) (entry, *Error) {
+func (d *snapshotDecoder) retry(k *kind, o *item) (entry, *Error) {
 	if o.piece.isJSON && o.path == "" && !jsontext.Value(o.json).IsValid(lenient) {
 		tidy, _, fault := o.piece.toJSON(nil)
 		if fault != nil {
 			return entry{}, fault
 		}
-		return d.decodeKind(k, &object{typeMeta: o.typeMeta, json: tidy, piece: o.piece})
+		return d.decodeKind(k, &item{typeMeta: o.typeMeta, json: tidy, piece: o.piece})
 	}
 	if err := d.budget.admit(o.json, ordinaryValues); err != nil {
 		return entry{}, o.fault("", err.Error(), "")
@@ -136,16 +136,16 @@ func unmarshal(text []byte, object runtime.Object, options json.Options) error {
 }
 
 // decodeOwn reads berth's own kinds: node pools and SnapshotInfo.
-func decodeOwn(o *object) (entry, *Error) {
+func decodeOwn(o *item) (entry, *Error) {
 	if o.kind != infoType.kind {
 		custom := &unstructured.Unstructured{}
 		if err := unmarshal(o.json, custom, nil); err != nil {
 			return entry{}, explain(o, custom, err)
 		}
-		if !pools.Defines(custom) {
+		if !autoscale.Defines(custom) {
 			return entry{}, o.fault("kind", "berth has no kind "+o.apiVersion+" "+o.kind, "node pools are "+infoType.apiVersion+" NodePools")
 		}
-		if errs := pools.Validate(custom); len(errs) > 0 {
+		if errs := autoscale.Validate(custom); len(errs) > 0 {
 			return entry{}, o.fault(errs[0].Field, errs[0].Error(), "")
 		}
 		// They need no name, so only a copy is the same object.
@@ -167,7 +167,7 @@ const autoscalerStatus = "cluster-autoscaler-status"
 func readAutoscalerStatus(configMap []byte) *snapshotInfo {
 	var status string
 	_ = json.Unmarshal(rawjson.Get(configMap, "data", "status"), &status) // without one, the groups are unknown
-	return &snapshotInfo{ClusterAutoscaler: true, NodeGroups: pools.ReadStatus(status)}
+	return &snapshotInfo{ClusterAutoscaler: true, NodeGroups: readNodeGroups(status)}
 }
 
 func isAutoscalerStatus(configMap []byte) bool {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A DryRun asks the API server what it would make of new pods, webhooks
@@ -45,7 +46,7 @@ func (d *DryRun) Err() error { return d.err }
 // It returns neither if the server cannot say: there is no manifest, so the
 // whole template is unknown; the pod needs an object that the same manifests
 // may be about to create; or a quota is full that a rollout may yet free.
-func (d *DryRun) Pod(ctx context.Context, pod *v1.Pod, from *Manifest) (*v1.Pod, error) {
+func (d *DryRun) Pod(ctx context.Context, pod *v1.Pod, from *object.Manifest) (*v1.Pod, error) {
 	if d.err != nil || from == nil {
 		return nil, nil
 	}
@@ -82,7 +83,7 @@ func (d *DryRun) Pod(ctx context.Context, pod *v1.Pod, from *Manifest) (*v1.Pod,
 // wholePod gives a pod back what a merge onto a reduced workload dropped, since
 // webhooks act on annotations and the like. It also returns the names of the
 // volumes that stand in for a StatefulSet's claims.
-func wholePod(pod *v1.Pod, from *Manifest) (whole *v1.Pod, standIns []string) {
+func wholePod(pod *v1.Pod, from *object.Manifest) (whole *v1.Pod, standIns []string) {
 	whole = pod.DeepCopy()
 	if template, _ := admission.Template(from.Object); template != nil {
 		rules := whole.Spec

@@ -14,11 +14,12 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // An Error is a fault in the user's input. It never quotes a value that could be a secret.
 type Error struct {
-	Origin
+	object.Origin
 	Cause string
 	Help  string // may be empty
 
@@ -40,7 +41,7 @@ func (e *Error) Error() string {
 }
 
 // explain words the failure to decode o into target.
-func explain(o *object, target any, err error) *Error {
+func explain(o *item, target any, err error) *Error {
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	switch {
 	case !ok && jsontext.Value(o.json).IsValid(lenient):

@@ -10,11 +10,13 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // Kustomize builds a kustomization as kubectl apply -k does. Its manifests are
 // generated, so they point at the kustomization file and have no lines.
-func Kustomize(dir, namespace string) ([]*Manifest, error) {
+func Kustomize(dir, namespace string) ([]*object.Manifest, error) {
 	disk := filesys.MakeFsOnDisk()
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
 	if err != nil {
@@ -24,7 +26,7 @@ func Kustomize(dir, namespace string) ([]*Manifest, error) {
 	if err != nil {
 		return nil, kustomizeFault(dir, err)
 	}
-	origin := Origin{File: WithoutSecrets(dir)}
+	origin := object.Origin{File: WithoutSecrets(dir)}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if path := filepath.Join(dir, name); disk.Exists(path) {
 			origin.File = path
@@ -36,7 +38,7 @@ func Kustomize(dir, namespace string) ([]*Manifest, error) {
 		return nil, kustomizeFault(dir, err)
 	}
 	for _, m := range r.values {
-		m.Origin, m.given.piece = origin, nil
+		m.Origin, m.Text.(*document).given.piece = origin, nil
 	}
 	for _, fault := range r.faults {
 		fault.Origin = origin
@@ -49,7 +51,7 @@ var quotesContent = regexp.MustCompile(`literal sources?|env source files: \[.*?
 
 // kustomizeFault keeps of an error what says where to look, and drops what may be secret.
 func kustomizeFault(dir string, err error) error {
-	fault := &Error{Origin: Origin{File: WithoutSecrets(dir)}, Cause: err.Error()}
+	fault := &Error{Origin: object.Origin{File: WithoutSecrets(dir)}, Cause: err.Error()}
 	if at := quotesContent.FindStringIndex(fault.Cause); at != nil {
 		fault.Cause = strings.TrimSpace(fault.Cause[:at[1]]) + " " + elided
 		fault.Help = "the rest may quote a secret; kubectl kustomize shows it"

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
-	apiobject "github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -32,7 +32,7 @@ const parallelLists = 6
 
 // ReadLive reads a running cluster, with GET requests only. It fails if it cannot
 // list nodes or pods. Any other kind that it may not list becomes a gap.
-func ReadLive(ctx context.Context, live Live) (*Snapshot, error) {
+func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	config := rest.CopyConfig(live.Config)
 	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion() // for the server's errors
 	config.AcceptContentTypes = "application/json"
@@ -108,7 +108,7 @@ func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 	default:
 		return nil, fmt.Errorf("cannot list %s: %w", resource, err)
 	}
-	return []entry{{info: &snapshotInfo{Unlisted: []apiobject.Gap{{Resource: resource, Text: gap}}}}}, nil
+	return []entry{{info: &snapshotInfo{Unlisted: []object.Gap{{Resource: resource, Text: gap}}}}}, nil
 }
 
 func (k *kind) apiPath() string {
@@ -175,7 +175,7 @@ func (l *lister) autoscaler(ctx context.Context) (*snapshotInfo, error) {
 		info = readAutoscalerStatus(configMap)
 	case apierrors.IsForbidden(err):
 		const resource = "configmaps/" + autoscalerStatus
-		info.Unlisted = []apiobject.Gap{{Resource: resource, Text: "no permission to get " + resource + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}}
+		info.Unlisted = []object.Gap{{Resource: resource, Text: "no permission to get " + resource + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}}
 	case !apierrors.IsNotFound(err):
 		return info, fmt.Errorf("cannot look for cluster-autoscaler: %w", err)
 	}

@@ -19,10 +19,11 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/delivery"
-	"github.com/berth-scheduler/berth/internal/kubetest"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
-func requireSame(t *testing.T, name string, want, got *Snapshot) {
+func requireSame(t *testing.T, name string, want, got *object.Snapshot) {
 	t.Helper()
 	if !equality.Semantic.DeepEqual(want, got) {
 		t.Errorf("%s differs:\n%s", name, cmp.Diff(want, got))
@@ -43,7 +44,7 @@ func (r rig) kubectl(t *testing.T, args ...string) string {
 	return out
 }
 
-func (r rig) read(t *testing.T, live Live) *Snapshot {
+func (r rig) read(t *testing.T, live Live) *object.Snapshot {
 	t.Helper()
 	if live.Config == nil {
 		live.Config = r.Config
@@ -92,7 +93,7 @@ func (r rig) testSourcesAgree(t *testing.T) {
 		t.Errorf("progress ended at %d of %d, for %d objects", done, total, len(whole.Objects))
 	}
 
-	saved := written(t, whole.WriteYAML)
+	saved := written(t, whole, WriteYAML)
 	requireSame(t, "saved", whole, snapshotOf(t, saved))
 	if i := bytes.Index(saved, []byte("hunter2")); i >= 0 {
 		t.Errorf("a secret was saved: %s", saved[max(0, i-200):i+7])
@@ -151,7 +152,7 @@ func (r rig) testPermissions(t *testing.T) {
 	r.kubectl(t, "create", "clusterrole", "minimal", "--verb", "list", "--resource", "nodes,pods")
 	r.grant(t, "minimal", "minimal")
 	partial := r.read(t, Live{Config: r.as("minimal")})
-	gaps := fmt.Sprint(snapshotOf(t, written(t, partial.WriteJSON)).Gaps)
+	gaps := fmt.Sprint(snapshotOf(t, written(t, partial, WriteJSON)).Gaps)
 	if !strings.Contains(gaps, "no permission to list poddisruptionbudgets.policy across the cluster: drains") || strings.Contains(gaps, "karpenter") {
 		t.Errorf("the gaps are:\n%s", gaps)
 	}
@@ -168,7 +169,7 @@ func (r rig) testChangedTemplates(t *testing.T) {
 	text, path := string(original), t.TempDir()+"/workloads.yaml"
 	workloads := func() map[string]runtime.Object {
 		found := map[string]runtime.Object{}
-		for _, object := range snapshotOf(t, written(t, r.read(t, Live{}).WriteYAML)).Objects {
+		for _, object := range snapshotOf(t, written(t, r.read(t, Live{}), WriteYAML)).Objects {
 			if template, _ := admission.Template(object); template != nil {
 				admission.Default(object)
 				found[object.(metav1.Object).GetName()] = object

@@ -85,7 +85,7 @@ func isKustomizationFile(path string) bool {
 }
 
 // notAnObject says what a document is instead.
-func notAnObject(o *object) *Error {
+func notAnObject(o *item) *Error {
 	has := func(name string) bool { return rawjson.Get(o.json, name) != nil }
 	switch {
 	case strings.HasPrefix(o.apiVersion, kustomizeGroup), isKustomizationFile(o.piece.File) && !has("metadata"):

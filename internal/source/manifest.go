@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -19,45 +20,21 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/delivery"
-	"github.com/berth-scheduler/berth/internal/pools"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-// An Origin is a place in the user's input.
-type Origin struct {
-	File     string
-	Line     int    // 0 if unknown
-	Template string // the chart file named by Helm's "# Source:" comment
+// A document is a manifest and its [object.Text].
+type document struct {
+	object.Manifest
+	given item // with no piece if the text is generated, and so has no lines to point at
 }
 
-func (o Origin) String() string {
-	if o.Line == 0 {
-		return o.File
-	}
-	return fmt.Sprintf("%s:%d", o.File, o.Line)
-}
+func (m *document) JSON() []byte { return m.given.json }
 
-// A Manifest is one object that the user means to apply.
-type Manifest struct {
-	// Object has its kind and namespace filled in but is not defaulted. It is
-	// *unstructured.Unstructured for custom kinds and when Unserved is set.
-	Object runtime.Object
-	Origin
-	// Unserved explains an API version that Kubernetes no longer serves.
-	Unserved string
-
-	given object // with no piece if the text is generated, and so has no lines to point at
-}
-
-// JSON returns the object as the user gave it.
-func (m *Manifest) JSON() []byte { return m.given.json }
-
-// JSONFor returns the object reduced as a snapshot's objects are, ready to be
-// merged onto live, the snapshot's object of the same name, which may be nil.
-// The merge changes live's pod template if and only if the whole manifest would
-// change the whole template.
-func (m *Manifest) JSONFor(live runtime.Object) ([]byte, error) {
+func (m *document) JSONFor(live runtime.Object) ([]byte, error) {
 	k := kindOf(m.given.typeMeta)
 	if k == nil {
 		return m.JSON(), nil
@@ -88,10 +65,10 @@ func (m *Manifest) JSONFor(live runtime.Object) ([]byte, error) {
 
 // storedDigest is the digest that the manifest's template would have in a cluster, or nil. It differs from that of
 // the text where a snapshot keeps all that is written of some containers, which then leave no place for their defaults.
-func (m *Manifest) storedDigest() []byte {
-	object := m.Object.DeepCopyObject()
-	admission.Default(object)
-	template, _ := admission.Template(object)
+func (m *document) storedDigest() []byte {
+	defaulted := m.Object.DeepCopyObject()
+	admission.Default(defaulted)
+	template, _ := admission.Template(defaulted)
 	if template == nil {
 		return nil
 	}
@@ -100,23 +77,29 @@ func (m *Manifest) storedDigest() []byte {
 	return digest
 }
 
-// LineOf returns the line of a field such as
-// "spec.template.spec.tolerations[0].key" or "metadata.labels[app.kubernetes.io/name]",
-// or else of its nearest ancestor that the file spells out.
-func (m *Manifest) LineOf(fieldPath string) int {
+func (m *document) LineOf(fieldPath string) int {
 	if m.given.piece == nil {
 		return m.Line
 	}
 	return m.given.locate(fieldPath).Line
 }
 
-// Refusal returns the API server's objections to the object as one error that
-// gives the file and line of each. It is nil if there are none.
-func (m *Manifest) Refusal(objections field.ErrorList) error {
+func (m *document) Refusal(objections field.ErrorList) error {
 	return joinFaults(m.faults(objections))
 }
 
-func (m *Manifest) faults(objections field.ErrorList) []*Error {
+func (m *document) Rewritten(text []byte) (*object.Manifest, error) {
+	edited := *m
+	edited.Text, edited.given.json = &edited, text
+	edited.Object = reflect.New(reflect.TypeOf(m.Object).Elem()).Interface().(runtime.Object)
+	if err := unmarshal(text, edited.Object, strict); err != nil {
+		return nil, fmt.Errorf("%s: %w", m.Origin, err)
+	}
+	edited.Object.(metav1.Object).SetNamespace(m.Object.(metav1.Object).GetNamespace())
+	return &edited.Manifest, nil
+}
+
+func (m *document) faults(objections field.ErrorList) []*Error {
 	var faults []*Error
 	for _, objection := range objections[:min(len(objections), maxFaults)] {
 		at := m.Origin
@@ -128,7 +111,7 @@ func (m *Manifest) faults(objections field.ErrorList) []*Error {
 
 // ReadManifests reads what would be applied, in the order given, and refuses
 // what kubectl apply would be refused.
-func ReadManifests(ctx context.Context, files Files) ([]*Manifest, error) {
+func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error) {
 	manifests, err := readFiles(ctx, files, newManifestPipeline(files.namespace()))
 	if err == nil && len(manifests) == 0 && len(files.Paths) > 0 {
 		err = errors.New("no objects in " + files.names())
@@ -138,8 +121,8 @@ func ReadManifests(ctx context.Context, files Files) ([]*Manifest, error) {
 
 type manifestDecoder struct{ namespace string }
 
-func newManifestPipeline(namespace string) *pipeline[*Manifest] {
-	return newPipeline(func() decoder[*Manifest] { return manifestDecoder{namespace} }, true)
+func newManifestPipeline(namespace string) *pipeline[*object.Manifest] {
+	return newPipeline(func() decoder[*object.Manifest] { return manifestDecoder{namespace} }, true)
 }
 
 // The API server takes base64 with line breaks.
@@ -147,12 +130,13 @@ var strict = json.JoinOptions(json.RejectUnknownMembers(true), jsonv1.ParseBytes
 
 func (manifestDecoder) accepts(text []byte) bool { return jsontext.Value(text).IsValid() }
 
-func (d manifestDecoder) decode(dst []*Manifest, o *object) ([]*Manifest, []*Error) {
+func (d manifestDecoder) decode(dst []*object.Manifest, o *item) ([]*object.Manifest, []*Error) {
 	unserved, fault := servedAs(o)
 	if fault != nil {
 		return dst, []*Error{fault}
 	}
-	m := &Manifest{Origin: o.locate(""), Unserved: unserved, given: *o}
+	m := &document{object.Manifest{Origin: o.locate(""), Unserved: unserved}, *o}
+	m.Text = m
 	// kubectl sends 3.0 as 3.
 	text, err := jsontext.AppendFormat(nil, o.json, jsontext.CanonicalizeRawFloats(true))
 	m.given.json = text
@@ -180,5 +164,5 @@ func (d manifestDecoder) decode(dst []*Manifest, o *object) ([]*Manifest, []*Err
 
 	defaulted := m.Object.DeepCopyObject()
 	admission.Default(defaulted)
-	return append(dst, m), m.faults(append(admission.Validate(defaulted), pools.Validate(defaulted)...))
+	return append(dst, &m.Manifest), m.faults(append(admission.Validate(defaulted), autoscale.Validate(defaulted)...))
 }

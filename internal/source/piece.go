@@ -13,16 +13,17 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 	"github.com/berth-scheduler/berth/internal/source/yamljson"
 )
 
 // A piece is a stretch of input that can be decoded by itself: a document, or one item of a list.
 type piece struct {
-	Origin // of the first byte
-	text   []byte
-	isJSON bool
-	list   *list // the list that it was cut from, if any
+	object.Origin // of the first byte
+	text          []byte
+	isJSON        bool
+	list          *list // the list that it was cut from, if any
 
 	parse sync.Once
 	tree  yaml.Node // parsed only if someone asks for a line
@@ -105,14 +106,14 @@ func (p *piece) syntaxFault(bad *yamljson.Error) *Error {
 }
 
 // lineWithin returns the origin of the piece's nth line.
-func (p *piece) lineWithin(n int) Origin {
+func (p *piece) lineWithin(n int) object.Origin {
 	at := p.Origin
 	at.Line += n - 1
 	return at
 }
 
 // start returns the origin of the piece's first line that is not blank or a comment.
-func (p *piece) start() Origin {
+func (p *piece) start() object.Origin {
 	at := p.Origin
 	for line := range bytes.Lines(p.text) {
 		if !isBlank(line) {
@@ -124,7 +125,7 @@ func (p *piece) start() Origin {
 }
 
 // locate returns the origin of a field, or of its nearest ancestor that the text spells out.
-func (p *piece) locate(path string) Origin {
+func (p *piece) locate(path string) object.Origin {
 	at := p.start()
 	if path == "" || len(p.text) > maxLocated {
 		return at
@@ -171,24 +172,24 @@ func descend(node *yaml.Node, path string) (label, child *yaml.Node, rest string
 	return label, child, rest
 }
 
-// An object is the JSON of one Kubernetes object, and where that came from.
-type object struct {
+// An item is the JSON of one Kubernetes object, and where that came from.
+type item struct {
 	typeMeta
 	json  []byte
 	piece *piece
 	path  string // within the piece, if that is a whole list: "items[3]"
 }
 
-func (o *object) locate(path string) Origin {
+func (o *item) locate(path string) object.Origin {
 	return o.piece.locate(strings.Trim(o.path+"."+path, "."))
 }
 
-func (o *object) fault(path, cause, help string) *Error {
+func (o *item) fault(path, cause, help string) *Error {
 	return &Error{Origin: o.locate(path), Cause: o.subject() + cause, Help: help}
 }
 
 // subject starts a message about the object.
-func (o *object) subject() string {
+func (o *item) subject() string {
 	if name := rawjson.Text(rawjson.Get(o.json, "metadata", "name")); len(name) > 0 && o.kind != "" {
 		return fmt.Sprintf("%s/%s: ", o.kind, name)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -29,7 +30,7 @@ type decoder[T any] interface {
 	// accepts reports whether JSON may be decoded as it is. If not, it is read as YAML.
 	accepts(json []byte) bool
 	// decode appends to dst what o stands for, if anything.
-	decode(dst []T, o *object) ([]T, []*Error)
+	decode(dst []T, o *item) ([]T, []*Error)
 }
 
 // A pipeline decodes the pieces of its streams in parallel, and keeps their order.
@@ -52,7 +53,7 @@ type worker[T any] struct {
 	decoder[T]
 	*input
 	json   []byte
-	object object
+	object item
 }
 
 // newPipeline returns one for files that people write.
@@ -101,7 +102,7 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 				faults.Add(maxFaults)
 			}
 			if huge {
-				w.json, w.object = nil, object{}
+				w.json, w.object = nil, item{}
 			} else if r.waiting == nil && !p.retains {
 				b.text, b.pieces = b.text[:0], b.pieces[:0]
 				p.spare.Put(b)
@@ -117,8 +118,8 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 		start(current, results[len(results)-1], false)
 	}
 
-	c := cutter{in: charged{in, p.budget.text}, at: Origin{File: name, Line: 1}, budget: p.budget}
-	c.emit = func(text []byte, at Origin, isJSON bool, from *list) bool {
+	c := cutter{in: charged{in, p.budget.text}, at: object.Origin{File: name, Line: 1}, budget: p.budget}
+	c.emit = func(text []byte, at object.Origin, isJSON bool, from *list) bool {
 		offset := len(current.text)
 		current.text = append(current.text, text...)
 		current.pieces = append(current.pieces, piece{Origin: at, text: current.text[offset:], isJSON: isJSON, list: from})
@@ -199,7 +200,7 @@ func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 			}
 			t = typeOf(p.list.envelope).ofItems()
 		}
-		w.visit(&r, object{typeMeta: t, json: text, piece: p})
+		w.visit(&r, item{typeMeta: t, json: text, piece: p})
 		p.diagnose(r.faults[sound:])
 	}
 	return r
@@ -208,7 +209,7 @@ func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 func isEmpty(json []byte) bool { return string(json) == "null" || string(json) == "{}" }
 
 // visit decodes an object, or each item if it is a list that was not cut.
-func (w *worker[T]) visit(r *result[T], o object) {
+func (w *worker[T]) visit(r *result[T], o item) {
 	switch {
 	case isEmpty(o.json):
 	case o.kind == "" || o.apiVersion == "" || strings.HasPrefix(o.apiVersion, kustomizeGroup) || strings.HasPrefix(o.kind, sopsMark):
@@ -221,7 +222,7 @@ func (w *worker[T]) visit(r *result[T], o object) {
 		}
 		r.over = w.budget.documents.spend(len(items))
 		for i := 0; i < len(items) && len(r.faults) < maxFaults && r.over == nil; i++ {
-			item := object{typeMeta: typeOf(items[i]), json: items[i], piece: o.piece, path: fmt.Sprintf("%s.items[%d]", o.path, i)}
+			item := item{typeMeta: typeOf(items[i]), json: items[i], piece: o.piece, path: fmt.Sprintf("%s.items[%d]", o.path, i)}
 			if item.kind == "" {
 				item.typeMeta = o.ofItems()
 			}

@@ -19,12 +19,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
 func stdin(text string) Files { return Files{Paths: []string{"-"}, Stdin: strings.NewReader(text)} }
 
-func manifestsOf(t testing.TB, text string) []*Manifest {
+func manifestsOf(t testing.TB, text string) []*object.Manifest {
 	t.Helper()
 	manifests, err := ReadManifests(t.Context(), stdin(text))
 	if err != nil {
@@ -123,7 +124,7 @@ spec:
 
 func TestLines(t *testing.T) {
 	m := manifestsOf(t, deployment)[0]
-	if want := (Origin{"<stdin>", 3, "shop/templates/web.yaml"}); m.Origin != want {
+	if want := (object.Origin{"<stdin>", 3, "shop/templates/web.yaml"}); m.Origin != want {
 		t.Errorf("origin is %+v, want %+v", m.Origin, want)
 	}
 	indented := "  " + strings.ReplaceAll(strings.SplitN(deployment, "\n", 3)[2], "\n", "\n  ")
@@ -248,12 +249,12 @@ func TestDumpsAndSavedSnapshotsAgree(t *testing.T) {
 	if count := 50 + 20 + 200 + 2*10; len(want.Objects) != count {
 		t.Fatalf("read %d objects, want %d", len(want.Objects), count)
 	}
-	saved := written(t, want.WriteYAML)
+	saved := written(t, want, WriteYAML)
 	options.YAML = true
-	for name, text := range map[string][]byte{"YAML dump": generate(t, options), "saved YAML": saved, "saved JSON": written(t, want.WriteJSON)} {
+	for name, text := range map[string][]byte{"YAML dump": generate(t, options), "saved YAML": saved, "saved JSON": written(t, want, WriteJSON)} {
 		got := snapshotOf(t, text)
 		requireSame(t, name, want, got)
-		if !bytes.Equal(written(t, got.WriteYAML), saved) {
+		if !bytes.Equal(written(t, got, WriteYAML), saved) {
 			t.Errorf("%s is saved as different bytes", name)
 		}
 	}
@@ -281,7 +282,7 @@ func FuzzRead(f *testing.F) {
 			_, _ = m.JSONFor(m.Object)
 		}
 		if s, err := ReadSnapshot(t.Context(), stdin(text)); err == nil {
-			if again := snapshotOf(t, written(t, s.WriteJSON)); len(again.Objects) > len(s.Objects) {
+			if again := snapshotOf(t, written(t, s, WriteJSON)); len(again.Objects) > len(s.Objects) {
 				t.Errorf("%d objects were saved as %d", len(s.Objects), len(again.Objects))
 			}
 		}

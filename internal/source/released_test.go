@@ -23,7 +23,7 @@ func TestSnapshotsOfTheFirstReleaseOpenWhole(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := snapshotOf(t, text)
-		old, now := items(text), items(written(t, s.WriteJSON))
+		old, now := items(text), items(written(t, s, WriteJSON))
 		if len(now) != len(old) || len(s.Gaps) != gaps {
 			t.Fatalf("%s: got %d objects and %d gaps, want %d and %d", name, len(now), len(s.Gaps), len(old), gaps)
 		}

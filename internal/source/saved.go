@@ -4,6 +4,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // IsSavedSnapshot reports whether berth wrote the file: its snapshots are lists that start with a SnapshotInfo.
@@ -19,7 +21,7 @@ func IsSavedSnapshot(path string) bool {
 	}
 	saved := false
 	c := cutter{in: in, budget: newBudget(maxClusterText)}
-	c.emit = func(text []byte, _ Origin, _ bool, from *list) bool {
+	c.emit = func(text []byte, _ object.Origin, _ bool, from *list) bool {
 		first, _, fault := (&piece{text: text}).toJSON(nil)
 		saved = from != nil && fault == nil && typeOf(first) == infoType
 		return false

@@ -18,7 +18,7 @@ const referenceMinor = 34
 
 // servedAs checks an object's type against the built-in ones. It explains a version that
 // has been retired, and faults one that never was. Custom types are taken on trust.
-func servedAs(o *object) (unserved string, fault *Error) {
+func servedAs(o *item) (unserved string, fault *Error) {
 	if name := o.apiVersion + " " + o.kind; !isASCII(name) {
 		return "", o.fault("kind", fmt.Sprintf("%+q is not a type: those are plain ASCII", name), "")
 	}

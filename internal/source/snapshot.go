@@ -9,31 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
-	apiobject "github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/pools"
-	"github.com/berth-scheduler/berth/internal/pools/machine"
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
-// A Snapshot is a cluster as it stands.
-type Snapshot struct {
-	// Objects are sorted by kind, namespace and name, with pods after all that they
-	// depend on, and are not defaulted. Custom kinds are *unstructured.Unstructured.
-	Objects []runtime.Object
-	// Gaps name each kind that could not be listed and what that leaves unchecked.
-	Gaps []apiobject.Gap
-	// Version is the API server's release, such as "v1.34.3", if known.
-	Version string
-	// ClusterAutoscaler is set if the cluster holds that program's status record,
-	// which shows it running even where the provider hides its pods.
-	ClusterAutoscaler bool
-	// NodeGroups are those in that record. Older snapshots lack them.
-	NodeGroups []pools.Group
-	// Machines are the types of a file that was given beside the cluster. They are not saved.
-	Machines *machine.Catalog
-}
-
 // ReadSnapshot reads a cluster from files. Of two objects with one name, the later counts.
-func ReadSnapshot(ctx context.Context, files Files) (*Snapshot, error) {
+func ReadSnapshot(ctx context.Context, files Files) (*object.Snapshot, error) {
 	entries, err := readFiles(ctx, files, newSnapshotPipeline(files.namespace()))
 	if err != nil {
 		return nil, err
@@ -54,10 +34,10 @@ type snapshotInfo struct {
 	Metadata   struct {
 		Name string `json:"name"`
 	} `json:"metadata"`
-	ServerVersion     string          `json:"serverVersion,omitempty"`
-	ClusterAutoscaler bool            `json:"clusterAutoscaler,omitempty"`
-	NodeGroups        []pools.Group   `json:"nodeGroups,omitempty"`
-	Unlisted          []apiobject.Gap `json:"unlisted,omitempty"`
+	ServerVersion     string             `json:"serverVersion,omitempty"`
+	ClusterAutoscaler bool               `json:"clusterAutoscaler,omitempty"`
+	NodeGroups        []object.NodeGroup `json:"nodeGroups,omitempty"`
+	Unlisted          []object.Gap       `json:"unlisted,omitempty"`
 	// Gaps are Unlisted as the first snapshots have it. They are read and never written.
 	Gaps []string `json:"gaps,omitempty"`
 }
@@ -82,8 +62,8 @@ func compareEntries(a, b *entry) int {
 	return strings.Compare(a.name, b.name)
 }
 
-func assemble(entries []entry) *Snapshot {
-	s := &Snapshot{Objects: make([]runtime.Object, 0, len(entries))}
+func assemble(entries []entry) *object.Snapshot {
+	s := &object.Snapshot{Objects: make([]runtime.Object, 0, len(entries))}
 	order := make([]int32, 0, len(entries))
 	for i, e := range entries {
 		if e.info == nil {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 	"github.com/berth-scheduler/berth/internal/source/yamljson"
 )
@@ -21,16 +22,16 @@ type encoding struct {
 }
 
 // WriteYAML writes the snapshot so that ReadSnapshot gives it back. The same snapshot gives the same bytes.
-func (s *Snapshot) WriteYAML(w io.Writer) error {
+func WriteYAML(w io.Writer, s *object.Snapshot) error {
 	// The kind comes last, as in kubectl's output, so that a file cut short is noticed.
-	return s.write(w, encoding{"apiVersion: v1\nitems:\n", "kind: List\n", func(dst, item []byte, _ bool) ([]byte, error) {
+	return write(w, s, encoding{"apiVersion: v1\nitems:\n", "kind: List\n", func(dst, item []byte, _ bool) ([]byte, error) {
 		return yamljson.AppendItem(dst, item)
 	}})
 }
 
 // WriteJSON is like WriteYAML, and gives each object one line.
-func (s *Snapshot) WriteJSON(w io.Writer) error {
-	return s.write(w, encoding{`{"apiVersion":"v1","kind":"List","items":[`, "\n]}\n", func(dst, item []byte, first bool) ([]byte, error) {
+func WriteJSON(w io.Writer, s *object.Snapshot) error {
+	return write(w, s, encoding{`{"apiVersion":"v1","kind":"List","items":[`, "\n]}\n", func(dst, item []byte, first bool) ([]byte, error) {
 		if !first {
 			dst = append(dst, ',')
 		}
@@ -38,7 +39,7 @@ func (s *Snapshot) WriteJSON(w io.Writer) error {
 	}})
 }
 
-func (s *Snapshot) write(w io.Writer, e encoding) error {
+func write(w io.Writer, s *object.Snapshot, e encoding) error {
 	info := snapshotInfo{APIVersion: infoType.apiVersion, Kind: infoType.kind, ServerVersion: s.Version, ClusterAutoscaler: s.ClusterAutoscaler, NodeGroups: s.NodeGroups, Unlisted: s.Gaps}
 	info.Metadata.Name = "cluster"
 	text, err := json.Marshal(info)

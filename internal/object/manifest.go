@@ -1,0 +1,52 @@
+package object
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// An Origin is a place in the user's input.
+type Origin struct {
+	File     string
+	Line     int    // 0 if unknown
+	Template string // the chart file named by Helm's "# Source:" comment
+}
+
+func (o Origin) String() string {
+	if o.Line == 0 {
+		return o.File
+	}
+	return fmt.Sprintf("%s:%d", o.File, o.Line)
+}
+
+// A Manifest is one object that the user means to apply.
+type Manifest struct {
+	// Object has its kind and namespace filled in but is not defaulted. It is
+	// *unstructured.Unstructured for custom kinds and when Unserved is set.
+	Object runtime.Object
+	Origin
+	// Unserved explains an API version that Kubernetes no longer serves.
+	Unserved string
+	Text
+}
+
+// Text is a manifest as the user wrote it.
+type Text interface {
+	// JSON returns it whole.
+	JSON() []byte
+	// JSONFor returns it reduced as a snapshot's objects are, ready to be merged onto live,
+	// the snapshot's object of the same name, which may be nil. The merge changes live's
+	// pod template if and only if the whole manifest would change the whole template.
+	JSONFor(live runtime.Object) ([]byte, error)
+	// LineOf returns the line of a field such as "spec.template.spec.tolerations[0].key" or
+	// "metadata.labels[app.kubernetes.io/name]", or else of its nearest ancestor that the file spells out.
+	LineOf(fieldPath string) int
+	// Refusal returns the API server's objections to the object as one error that
+	// gives the file and line of each. It is nil if there are none.
+	Refusal(objections field.ErrorList) error
+	// Rewritten returns the manifest that the user would have after editing this one
+	// into text. It is not validated, and its lines are still those of the original.
+	Rewritten(text []byte) (*Manifest, error)
+}

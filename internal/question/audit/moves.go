@@ -1,0 +1,111 @@
+package audit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// A Move is an eviction after which the pod's replacement lands somewhere better.
+type Move struct {
+	Namespace string   `json:"namespace"`
+	Pod       string   `json:"pod"`
+	Workload  string   `json:"workload"`
+	From      string   `json:"from"`
+	To        string   `json:"to"`    // or another node as good, since Kubernetes breaks ties at random
+	Cures     []string `json:"cures"` // names of findings
+	// Outage is set if the workload has no other ready pod meanwhile.
+	Outage bool `json:"outage,omitempty"`
+}
+
+const (
+	// maxMoves is more than anyone carries out before the cluster has changed under them.
+	maxMoves = 100
+	// maxMisses ends the search in one workload, whose other pods would mostly fare the same.
+	maxMisses = 5
+	// maxInspected bounds the pods looked at again, over all trials.
+	maxInspected = 100_000
+	// replays are the other tie-breaks and timings under which a move must still help.
+	replays = 6
+)
+
+// moves tries evicting each flawed pod, and makes the evictions that help.
+func (a *auditor) moves(flawed []*inspection) (moves []Move) {
+	effort := 0
+	for _, first := range flawed {
+		now, misses := a.inspect(first.workload), 0
+		flawedNow := now.suspects()
+		for _, p := range slices.SortedFunc(maps.Keys(flawedNow), sim.ComparePods) {
+			if len(moves) == maxMoves || effort > maxInspected {
+				a.notes = append(a.notes, fmt.Sprintf("the search for moves stopped after %s; audit again once they are made", words.Count(len(moves), "move")))
+				return moves
+			}
+			if misses == maxMisses || !movable(p) || p.New || !flawedNow.Has(p) {
+				continue
+			}
+			move := Move{Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String(), From: p.Node, Outage: p.Ready && p.Workload.Ready() == 1}
+			trials, helps := a.alwaysHelps(p, now)
+			if effort += trials * len(now.running); !helps {
+				misses++
+				continue
+			}
+			move.To = a.evict(p).Node
+			after := a.inspect(now.workload)
+			move.Cures, now, flawedNow = after.improvesOn(now), after, after.suspects()
+			moves = append(moves, move)
+		}
+	}
+	return moves
+}
+
+// suspects returns the pods that have a flaw.
+func (in *inspection) suspects() sets.Set[*sim.Pod] {
+	pods := sets.New[*sim.Pod]()
+	for _, f := range in.flaws {
+		pods.Insert(f.pods...)
+	}
+	return pods
+}
+
+func (a *auditor) alwaysHelps(p *sim.Pod, before *inspection) (trials int, helps bool) {
+	helps = true
+	for ; helps && trials <= replays; trials++ {
+		undo := a.world.Checkpoint()
+		if trials > 0 {
+			a.world.Shuffle(uint64(trials))
+		}
+		helps = a.evict(p) != nil && len(a.inspect(before.workload).improvesOn(before)) > 0
+		undo()
+	}
+	return trials, helps
+}
+
+// movable reports whether evicting a pod loses no more than a restart does.
+func movable(p *sim.Pod) bool {
+	return p.Workload.Scalable() && p.Workload.Unchecked == "" && !p.Outdated() &&
+		p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" && p.Annotations["karpenter.sh/do-not-disrupt"] != "true"
+}
+
+// evict evicts a pod within its budget and lets things settle. It returns the
+// replacement, or nil unless that has a node and no other pod was disturbed.
+func (a *auditor) evict(p *sim.Pod) (replacement *sim.Pod) {
+	mark := a.world.Mark()
+	if a.world.Evict(p) != nil {
+		return nil
+	}
+	a.world.Settle()
+	for _, event := range a.world.Since(mark) {
+		switch {
+		case event.Kind == sim.Preempted:
+			return nil
+		case event.Kind == sim.Created && event.Pod.Workload == p.Workload && event.Pod.Status == sim.Placed:
+			replacement = event.Pod
+		}
+	}
+	return replacement
+}

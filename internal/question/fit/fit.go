@@ -1,0 +1,97 @@
+// Package fit answers: how many replicas fit, and how many nodes must I add?
+//
+// It finds out by trying, in what-ifs on a [sim.World], so quotas, volumes,
+// DaemonSets and every placement rule have their say.
+package fit
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// Options say what to find out.
+type Options struct {
+	// Targets are the workloads to report on. Without any, those of the manifests.
+	Targets []sim.Ref
+	// Nodes asks which nodes to add. Pools, if any, are the only ones to consider.
+	Nodes bool
+	Pools []string
+	// SurviveZone asks for room to lose any one zone as well.
+	SurviveZone bool
+	// Allow says which doubts pass.
+	Allow finding.Allow
+	// Progress, if set, hears how much of the work is done.
+	Progress func(done, total int)
+}
+
+// A question is what one Run asks.
+type question struct {
+	Options
+	world     *sim.World
+	manifests []*object.Manifest
+	// suitAll are the pools that might take every pod that has needed a node. No other can do alone.
+	suitAll []*autoscale.Pool
+}
+
+// Run applies the manifests, if any, and measures. It leaves the World as it was.
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	defer w.Checkpoint()()
+	w.Autoscale = false
+	w.Settle()
+	if options.Progress == nil {
+		options.Progress = func(int, int) {}
+	}
+	q := &question{Options: options, world: w, manifests: manifests}
+	result, seeds, err := q.replicas()
+	if err == nil {
+		err = q.tryLuck(result, seeds)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if options.Nodes {
+		if result.Nodes, err = q.nodes(); err != nil {
+			return nil, err
+		}
+	}
+	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
+	slices.Sort(result.Assumptions)
+	result.Assumptions = slices.Compact(result.Assumptions)
+	return result, nil
+}
+
+// install applies the manifests, and returns the workloads in question.
+func (q *question) install() ([]*sim.Workload, error) {
+	installation, err := q.world.Install(q.manifests)
+	if err != nil {
+		return nil, err
+	}
+	// Without one of its workloads, "all of them fit" would be untrue.
+	if i := slices.IndexFunc(installation.Refusals, (*sim.Refusal).HasPods); i >= 0 {
+		return nil, installation.Refusals[i]
+	}
+	q.world.LeaveOut(installation.Refusals)
+	if len(q.Targets) == 0 {
+		if len(installation.Workloads) == 0 {
+			return nil, errors.New("the manifests hold no workload")
+		}
+		return installation.Workloads, nil
+	}
+	var workloads []*sim.Workload
+	for _, ref := range q.Targets {
+		wl := q.world.Workload(ref)
+		if wl == nil {
+			return nil, q.world.NotFound(ref)
+		}
+		if !slices.Contains(workloads, wl) {
+			workloads = append(workloads, wl)
+		}
+	}
+	return workloads, nil
+}

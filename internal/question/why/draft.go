@@ -1,0 +1,304 @@
+package why
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// A library finds objects as the user gave them: in a manifest, or else in the cluster.
+// It is asked only between trials.
+type library struct {
+	world     *sim.World
+	manifests []*object.Manifest
+	position  map[sim.Ref]int
+}
+
+func newLibrary(w *sim.World, manifests []*object.Manifest) *library {
+	l := &library{world: w, manifests: manifests, position: map[sim.Ref]int{}}
+	for i, m := range manifests {
+		if m.Unserved == "" {
+			l.position[sim.RefOf(m.Object)] = i
+		}
+	}
+	return l
+}
+
+// A document is an object that a patch can be written against.
+type document struct {
+	ref      sim.Ref
+	object   runtime.Object
+	manifest *object.Manifest // nil if it is the cluster's
+	live     runtime.Object   // nil if the cluster lacks it
+}
+
+// document returns nil if the object is unknown.
+func (l *library) document(ref sim.Ref) *document {
+	doc := &document{ref: ref, live: l.world.Object(ref)}
+	if wl := l.world.Workload(ref); wl != nil && wl.Unchecked == "" {
+		if doc.live = wl.Object; doc.live == nil {
+			doc.live = reconstruct(wl)
+		}
+	}
+	doc.object = doc.live
+	if i, ok := l.position[ref]; ok {
+		doc.manifest, doc.object = l.manifests[i], l.manifests[i].Object
+	}
+	if doc.object == nil {
+		return nil
+	}
+	return doc
+}
+
+// reconstruct makes up the object of a workload that a snapshot shows only by its pods, where those tell enough.
+func reconstruct(wl *sim.Workload) runtime.Object {
+	if wl.Kind != sim.KindDeployment && wl.Kind != sim.KindDaemonSet {
+		return nil
+	}
+	meta, template := metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name}, wl.Template().DeepCopy()
+	template.Labels = stableLabels(template.Labels)
+	tidy(&template.Spec)
+	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(template.Labels)}
+	if wl.Kind == sim.KindDaemonSet {
+		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: *template}}
+	}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(wl.Replicas)), Selector: selector, Template: *template}}
+}
+
+// stableLabels leaves out those that a controller adds to one pod or revision.
+func stableLabels(labels map[string]string) map[string]string {
+	stable := maps.Clone(labels)
+	for _, key := range []string{
+		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+		"pod-template-generation", batchv1.ControllerUidLabel, "controller-uid",
+	} {
+		delete(stable, key)
+	}
+	return stable
+}
+
+// A patch is the change to one document, and what comes of applying it.
+type patch struct {
+	*document
+	difference
+	recreate  bool
+	patched   runtime.Object
+	rewritten *object.Manifest // if the document is a manifest
+}
+
+func (p *patch) touchesTemplate() bool {
+	return slices.ContainsFunc(p.operations, func(o Operation) bool { return strings.Contains(o.Path, "/template/") })
+}
+
+// A draft is a fix that has yet to be tried.
+type draft struct {
+	library *library
+	patches []*patch
+	creates []runtime.Object
+}
+
+// draft writes remedies as patches. It fails if one of them changes nothing, makes an object invalid or risks data.
+func (l *library) draft(remedies []remedy) (*draft, bool) {
+	d := &draft{library: l}
+	edited := map[sim.Ref]runtime.Object{}
+	var documents []*document
+	for _, m := range remedies {
+		d.creates = append(d.creates, m.creates...)
+		effective := len(m.edits) == 0
+		for _, e := range m.edits {
+			if edited[e.ref] == nil {
+				doc := l.document(e.ref)
+				if doc == nil {
+					continue
+				}
+				documents, edited[e.ref] = append(documents, doc), doc.object
+			}
+			object := edited[e.ref].DeepCopyObject()
+			e.apply(object)
+			effective = effective || !reflect.DeepEqual(object, edited[e.ref])
+			edited[e.ref] = object
+		}
+		if !effective {
+			return nil, false
+		}
+	}
+	for _, doc := range documents {
+		p, err := doc.patchTo(edited[doc.ref])
+		if err != nil {
+			return nil, false
+		}
+		if wl := l.world.Workload(doc.ref); p.recreate && wl != nil && wl.Kind == sim.KindStatefulSet && wl.Ready() > 0 {
+			return nil, false // deleting it would stop every member at once, and may delete their volumes
+		}
+		if len(p.operations) > 0 {
+			d.patches = append(d.patches, p)
+		}
+	}
+	return d, true
+}
+
+// patchTo returns the patch that gives an edited object. What goes on trial is the outcome of applying that patch.
+func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
+	p := &patch{document: doc}
+	was, will := defaulted(doc.object), defaulted(edited)
+	if faults := admission.Validate(will); len(faults) > len(admission.Validate(was)) {
+		return nil, faults[0]
+	}
+	p.recreate = len(admission.ValidateUpdate(will, was)) > 0
+	if job, ok := edited.(*batchv1.Job); ok && p.recreate && !*orBlank(job.Spec.ManualSelector) {
+		// The server ties these to the UID, and refuses them in a new Job.
+		job.Spec.Selector, job.Spec.Template.Labels = nil, stableLabels(job.Spec.Template.Labels)
+	}
+
+	before, err := json.Marshal(doc.object)
+	if err != nil {
+		return nil, err
+	}
+	after, err := json.Marshal(edited)
+	if err != nil {
+		return nil, err
+	}
+	given := before
+	if doc.manifest != nil {
+		given = doc.manifest.JSON()
+	}
+	p.difference = differenceOf(given, before, after, doc.manifest == nil)
+	if doc.ref.Kind == sim.KindPod {
+		p.recreate = slices.ContainsFunc(p.operations, func(o Operation) bool {
+			return !strings.HasPrefix(o.Path, "/spec/schedulingGates") && !strings.HasPrefix(o.Path, "/metadata/labels")
+		})
+	}
+
+	text, err := applyPatch(given, p.operations)
+	if err != nil {
+		return nil, err
+	}
+	if doc.manifest != nil {
+		p.rewritten, err = doc.manifest.Rewritten(text)
+		return p, err
+	}
+	p.patched = reflect.New(reflect.TypeOf(doc.object).Elem()).Interface().(runtime.Object)
+	return p, json.Unmarshal(text, p.patched)
+}
+
+func defaulted(object runtime.Object) runtime.Object {
+	object = object.DeepCopyObject()
+	admission.Default(object)
+	return object
+}
+
+func applyPatch(text []byte, operations []Operation) ([]byte, error) {
+	var steps jsonpatch.Patch
+	for _, o := range operations {
+		step := jsonpatch.Operation{"op": quoted(o.Op), "path": quoted(o.Path)}
+		if o.Value != nil {
+			step["value"] = new(json.RawMessage(o.Value))
+		}
+		steps = append(steps, step)
+	}
+	return steps.Apply(text)
+}
+
+func quoted(s string) *json.RawMessage {
+	text, _ := json.Marshal(s) // a string always can be
+	return new(json.RawMessage(text))
+}
+
+// enact makes the draft's changes, applies the manifests and settles.
+func (d *draft) enact(w *sim.World) error {
+	manifests, changed := slices.Clone(d.library.manifests), slices.Clone(d.creates)
+	for _, p := range d.patches {
+		if p.live != nil && (p.recreate || p.ref.Kind == sim.KindPod) {
+			w.Delete(p.live)
+		}
+		if p.rewritten != nil {
+			manifests[d.library.position[p.ref]] = p.rewritten
+		} else {
+			changed = append(changed, p.patched)
+		}
+	}
+	for _, object := range changed {
+		if _, err := w.Put(object); err != nil {
+			return err
+		}
+	}
+	_, err := w.Install(manifests)
+	return err
+}
+
+func (d *draft) changes() []Change {
+	changes := make([]Change, 0, len(d.creates)+len(d.patches)) // never nil, which JSON leaves out
+	for _, object := range d.creates {
+		text, _ := json.Marshal(object) // one of Kubernetes' own types
+		changes = append(changes, Change{Create: withoutBlanks(text)})
+	}
+	for _, p := range d.patches {
+		c := Change{Kind: p.ref.Kind, Namespace: p.ref.Namespace, Name: p.ref.Name, Patch: p.operations, Recreate: p.recreate, Owner: p.owner()}
+		if strings.HasPrefix(p.operations[0].Path, "/status/") {
+			c.Subresource = "status"
+		}
+		for _, h := range p.hunks {
+			if p.manifest != nil {
+				c.File, h.Line = p.manifest.File, p.manifest.LineOf(h.at)
+			}
+			c.Diff = append(c.Diff, h.render())
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+// owner says where to make a change that would not last if it were made to the cluster's object.
+func (doc *document) owner() string {
+	if _, ok := doc.object.(*v1.Node); ok {
+		return ""
+	}
+	var template, release, application, controller string
+	if doc.manifest != nil {
+		template = doc.manifest.Template
+	}
+	for _, object := range []runtime.Object{doc.object, doc.live} {
+		meta, ok := object.(metav1.Object)
+		if !ok {
+			continue
+		}
+		annotations, labels := meta.GetAnnotations(), meta.GetLabels()
+		if name := annotations["meta.helm.sh/release-name"]; name != "" {
+			release = name
+		} else if labels["app.kubernetes.io/managed-by"] == "Helm" && release == "" {
+			release = labels["app.kubernetes.io/instance"]
+		}
+		if id, _, _ := strings.Cut(annotations["argocd.argoproj.io/tracking-id"], ":"); id != "" {
+			application = id
+		} else if name := labels["argocd.argoproj.io/instance"]; name != "" {
+			application = name
+		}
+		if owner := metav1.GetControllerOfNoCopy(meta); owner != nil {
+			controller = owner.Kind + " " + owner.Name
+		}
+	}
+	var places []string
+	for _, place := range [][2]string{
+		{"the chart's template %s or its values", template}, {"Helm release %s", release},
+		{"the source of Argo CD application %s", application}, {"its owner, %s", controller},
+	} {
+		if place[1] != "" {
+			places = append(places, fmt.Sprintf(place[0], place[1]))
+		}
+	}
+	return strings.Join(places, ", in ")
+}

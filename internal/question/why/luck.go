@@ -1,0 +1,50 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// inQuestion reports whether the question is about the workload that a plan names so.
+func (q *question) inQuestion(namespace, name string) bool {
+	if q.Target == nil {
+		return true
+	}
+	target := *q.Target
+	if p := q.world.Pod(target.Namespace, target.Name); p != nil && target.Kind == sim.KindPod {
+		target = p.Workload.Ref
+	}
+	return name == target.String() && (namespace == target.Namespace || q.Namespace == "")
+}
+
+// followBadLuck takes over a plan's doubts about luck. If one is not accepted, it
+// has the World play the run that goes wrong, since that is the one to explain.
+func (q *question) followBadLuck(planned *plan.Result) {
+	for _, d := range planned.Doubts {
+		if d.Kind == finding.Luck && q.inQuestion(d.Namespace, d.Workload) {
+			q.result.Doubts = append(q.result.Doubts, d)
+		}
+	}
+	i := slices.IndexFunc(q.result.Doubts, func(d finding.Doubt) bool { return !d.Allowed })
+	if i < 0 || q.Target == nil && planned.Fails() {
+		return
+	}
+	doubt := q.result.Doubts[i]
+	for ref, seed := range planned.Unlucky {
+		if ref.Namespace == doubt.Namespace && ref.String() == doubt.Workload {
+			q.world.Shuffle(seed)
+			q.world.Assume(fmt.Sprintf("this is one of the runs in which %s/%s fails; in others it does not", ref.Namespace, ref))
+		}
+	}
+}
+
+// doubtUnchecked adds a doubt for each workload that has an unchecked pod among those explained.
+func (q *question) doubtUnchecked(pods []*sim.Pod) {
+	if i := slices.IndexFunc(pods, func(p *sim.Pod) bool { return p.Status == sim.Unchecked }); i >= 0 {
+		q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, pods[i].Workload, q.world.Message(pods[i])))
+	}
+}

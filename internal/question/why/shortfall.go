@@ -1,0 +1,48 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// unexplained returns the pods that a workload's controller has failed to create, although berth's has just done so.
+func (q *question) unexplained(wl *sim.Workload) []*sim.Pod {
+	if q.shortfalls[wl] == 0 || wl.Manifest != nil {
+		return nil
+	}
+	made := slices.DeleteFunc(wl.Pods(), func(p *sim.Pod) bool { return !p.New || p.Node == "" || p.Terminating || p.Stalled() })
+	return made[:min(len(made), q.shortfalls[wl])]
+}
+
+// explainShortfall reports such pods, and returns the rest.
+func (q *question) explainShortfall(pods []*sim.Pod) []*sim.Pod {
+	wl, r := pods[0].Workload, q.result
+	missing := q.unexplained(wl)
+	if len(missing) == 0 {
+		return pods
+	}
+	const text = "its controller has not created all its pods, and berth would admit and place them: something that it does not model may be refusing them"
+	suspects := "a webhook, an admission policy or Pod Security"
+	account := cmp.Or(missing[0].Spec.ServiceAccountName, "default")
+	if account != "default" && q.world.Object(sim.Ref{Namespace: wl.Namespace, Kind: "ServiceAccount", Name: account}) == nil {
+		suspects = fmt.Sprintf("its service account %s, which berth did not find, or %s", account, suspects)
+	}
+	g := Group{Namespace: wl.Namespace, Workload: wl.String(), Replicas: wl.Replicas, Status: NotCreated, Explanation: Explanation{
+		Causes: []Cause{{Rule: "not-created", Text: text}},
+		Notes:  []string{fmt.Sprintf("suspect %s; the FailedCreate events of namespace %s for this %s have the server's words", suspects, wl.Namespace, strings.ToLower(wl.Kind))},
+	}}
+	reported := map[*sim.Pod]bool{}
+	for _, p := range missing {
+		var pod Pod
+		pod.Namespace, pod.Name, pod.Workload, pod.Status, pod.Message = p.Namespace, p.Name, wl.String(), sim.Unchecked, text
+		r.Pods, q.groupOf, g.Pods, reported[p] = append(r.Pods, pod), append(q.groupOf, len(r.Groups)), append(g.Pods, p.Name), true
+	}
+	r.Groups = append(r.Groups, g)
+	r.Doubts = append(r.Doubts, q.Allow.Doubt(finding.Unchecked, wl, "it is short of pods for a reason that berth cannot see"))
+	return slices.DeleteFunc(slices.Clone(pods), func(p *sim.Pod) bool { return reported[p] })
+}

@@ -1,0 +1,445 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// Options say what to explain.
+type Options struct {
+	// Target is a pod or workload. Without one, the pods of the manifests are
+	// explained or, if there are no manifests, all that are Pending.
+	Target *sim.Ref
+	// Namespace narrows "all that are Pending" to one namespace.
+	Namespace string
+	// Trace adds every node's verdict on each pod that is pending.
+	Trace bool
+	// Timing adds the time spent deciding as things settle, without the trials of fixes.
+	Timing bool
+	// Allow says which doubts pass.
+	Allow finding.Allow
+}
+
+// Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
+func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*Placement{}}
+	planned := &plan.Result{}
+	if len(manifests) > 0 {
+		var err error
+		if planned, err = plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
+			return nil, err
+		}
+		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
+	}
+	defer w.Checkpoint()()
+	w.Autoscale = true
+	q.followBadLuck(planned)
+
+	// A fix to a manifest is tried by applying all of them afresh. Without manifests, trials go on from where things settled.
+	undo := func() {}
+	if len(manifests) > 0 {
+		undo = w.Checkpoint()
+	}
+	if options.Timing {
+		w.Clock = time.Now
+	}
+	before := w.Effort()
+	err := q.observe()
+	spent := w.Effort().Time - before.Time
+	w.Clock = nil
+	undo()
+	if err != nil {
+		return nil, err
+	}
+	q.findFixes()
+	if options.Target == nil {
+		q.addUnseen(planned)
+	}
+	result := q.finish()
+	result.Summary.Runs = max(1, planned.Summary.Runs)
+	if options.Timing {
+		result.Summary.DecisionSeconds = new(spent.Seconds())
+	}
+	return result, nil
+}
+
+// Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
+func Blocker(w *sim.World, p *sim.Pod) Cause {
+	return newSurvey(w).diagnose(p).causes()[0]
+}
+
+// A question is one call of Explain.
+type question struct {
+	Options
+	world     *sim.World
+	manifests []*object.Manifest
+	result    *Result
+
+	placements map[*sim.Pod]*Placement
+	added      int   // nodes, by autoscalers
+	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
+	troubles   []trouble
+	shortfalls map[*sim.Workload]int // as the snapshot has them
+	waiting    map[sim.Ref]int       // how many pods each workload has without a node, or stalled
+}
+
+// A trouble is a workload that cannot place all its pods.
+type trouble struct {
+	ref    sim.Ref
+	start  obstruction
+	groups []int
+}
+
+// observe settles the World, and copies out all that the answer says about it.
+func (q *question) observe() error {
+	w, pending := q.world, q.world.Unplaced()
+	start := w.Mark()
+	short := q.wakeControllers()
+	w.BeforePlacing = q.watchPlacing
+	installation, err := w.Install(q.manifests)
+	w.BeforePlacing = nil
+	if err != nil {
+		return err
+	}
+	pods, err := q.subjects(installation, pending, short)
+	if err != nil {
+		return err
+	}
+	slices.SortStableFunc(pods, func(a, b *sim.Pod) int { return a.Workload.Compare(b.Workload.Ref) })
+	for _, e := range w.Since(start) {
+		if e.Kind == sim.NodeAdded {
+			q.added++
+		}
+	}
+	settled := newSurvey(w)
+	for len(pods) > 0 {
+		n := 1
+		for n < len(pods) && pods[n].Workload == pods[0].Workload {
+			n++
+		}
+		w.NeedPod(pods[0].Workload, pods[0].Pod, false)
+		q.doubtUnchecked(pods[:n])
+		if rest := q.explainShortfall(pods[:n]); len(rest) > 0 {
+			q.explainWorkload(settled, rest)
+		}
+		pods = pods[n:]
+	}
+	q.waiting = countWaiting(w)
+	q.result.Assumptions, q.result.Doubts = w.Assumptions(), append(q.result.Doubts, q.Allow.GapsOf(w)...)
+	return nil
+}
+
+// wakeControllers has those run that are short of pods, since a snapshot does not show the pods that were refused.
+func (q *question) wakeControllers() (short []*sim.Workload) {
+	var candidates []*sim.Workload
+	if q.Target == nil && len(q.manifests) == 0 {
+		candidates = q.world.Workloads(q.Namespace)
+		q.world.NeedAllWorkloads()
+	} else if q.Target != nil {
+		if wl := q.world.Workload(*q.Target); wl != nil {
+			candidates = append(candidates, wl)
+			q.world.NeedWorkload(wl)
+		}
+	}
+	q.shortfalls = map[*sim.Workload]int{}
+	for _, wl := range candidates {
+		if wl.Object == nil || wl.Unchecked != "" || wl.Kind == sim.KindPod || wl.Kind == sim.KindCronJob {
+			continue
+		}
+		if n := q.world.Shortfall(wl); n > 0 {
+			q.shortfalls[wl] = n
+		}
+		if q.shortfalls[wl] > 0 || wl.Active() < wl.Replicas || wl.Stuck() || wl.Kind == sim.KindDaemonSet && (q.Target != nil || wl.Active() == 0) {
+			_, _ = q.world.Put(wl.Object) // cannot fail for a workload
+			short = append(short, wl)
+		}
+	}
+	return short
+}
+
+// subjects returns the pods that the question is about.
+func (q *question) subjects(installation *sim.Installation, pending []*sim.Pod, short []*sim.Workload) ([]*sim.Pod, error) {
+	w := q.world
+	var pods []*sim.Pod
+	switch {
+	case q.Target != nil:
+		return q.targeted(installation)
+	case len(q.manifests) > 0:
+		for _, wl := range installation.Workloads {
+			pods = append(pods, slices.DeleteFunc(podsOf(w, wl), func(p *sim.Pod) bool { return !p.New && p.Node != "" && !p.Stalled() })...)
+		}
+		return pods, nil
+	}
+	pods = slices.DeleteFunc(slices.Concat(pending, w.Unplaced(), w.Stalled()), func(p *sim.Pod) bool {
+		return p.Gone || q.Namespace != "" && p.Namespace != q.Namespace
+	})
+	slices.SortFunc(pods, sim.ComparePods)
+	pods = slices.Compact(pods)
+	for _, wl := range short {
+		pods = append(append(pods, w.Uncreated(wl)...), q.unexplained(wl)...)
+	}
+	return pods, nil
+}
+
+func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) {
+	w, target := q.world, *q.Target
+	if p := w.Pod(target.Namespace, target.Name); p != nil && target.Kind == sim.KindPod {
+		return []*sim.Pod{p}, nil
+	}
+	wl := w.Workload(target)
+	if wl == nil {
+		// A manifest that names its own namespace need not have it repeated on the command line.
+		namesakes := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool {
+			return wl.Kind != target.Kind || wl.Name != target.Name
+		})
+		if len(namesakes) == 1 && q.Namespace == "" {
+			wl = namesakes[0]
+		}
+	}
+	if wl != nil {
+		if text := wl.Opaque(); text != "" {
+			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, text))
+		}
+		return slices.Concat(podsOf(w, wl), idleDaemon(w, wl), podsOfJobs(w, wl)), nil
+	}
+	if target.Kind == sim.KindPod {
+		for _, owner := range w.Workloads(target.Namespace) {
+			if owner.Kind != sim.KindStatefulSet && owner.Refusal() == nil {
+				continue
+			}
+			for _, p := range w.Uncreated(owner) {
+				if p.Name == target.Name {
+					return []*sim.Pod{p}, nil
+				}
+			}
+		}
+	}
+	return nil, w.NotFound(target)
+}
+
+// podsOf lists the pods that a workload has or should have.
+func podsOf(w *sim.World, wl *sim.Workload) []*sim.Pod {
+	return append(slices.DeleteFunc(wl.Pods(), func(p *sim.Pod) bool { return p.Terminating }), w.Uncreated(wl)...)
+}
+
+// podsOfJobs lists the pods of the Jobs that a CronJob has started.
+func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
+	if cronJob.Kind != sim.KindCronJob {
+		return nil
+	}
+	for _, wl := range w.Workloads(cronJob.Namespace) {
+		if job, ok := wl.Object.(*batchv1.Job); ok {
+			if owner := orBlank(metav1.GetControllerOfNoCopy(job)); owner.Kind == cronJob.Kind && owner.Name == cronJob.Name {
+				pods = append(pods, podsOf(w, wl)...)
+			}
+		}
+	}
+	return pods
+}
+
+// idleDaemon returns a stand-in for the pods of a DaemonSet that no node suits, and so has none.
+func idleDaemon(w *sim.World, wl *sim.Workload) []*sim.Pod {
+	if wl.Kind != sim.KindDaemonSet || wl.Replicas > 0 || wl.Object == nil {
+		return nil
+	}
+	pod, err := w.NextPod(wl)
+	if err != nil {
+		return nil
+	}
+	return []*sim.Pod{{Pod: pod, Workload: wl, Status: sim.Pending, New: true}}
+}
+
+// explainWorkload adds some pods of one workload to the result.
+func (q *question) explainWorkload(settled *survey, pods []*sim.Pod) {
+	w, wl, r := q.world, pods[0].Workload, q.result
+	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
+	var previous *sim.Pod
+	var first *diagnosis
+	for _, p := range pods {
+		described := plan.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Status: p.Status}
+		group, status := len(r.Groups), p.Status
+		if p.Stalled() {
+			status, described.Node = Stalled, p.Node
+		}
+		add := func(e Explanation) {
+			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Replicas, status, nil, described.Message, e})
+		}
+		switch {
+		case status == sim.Placed:
+			described.Node = p.Node
+			for _, victim := range p.Victims {
+				described.Victims = append(described.Victims, victim.Key())
+			}
+			if placement := q.placementOf(p); placement != nil {
+				add(Explanation{Placement: placement, Notes: placementNotes(p)})
+			} else {
+				group = -1
+			}
+		case previous != nil && status != Stalled && !previous.Stalled() && p.Alike(previous) && p.Status == previous.Status:
+			last := len(r.Pods) - 1
+			group, described.Message, described.Nodes = q.groupOf[last], r.Pods[last].Message, r.Pods[last].Nodes
+		default:
+			described.Message = w.Message(p)
+			if q.Trace && p.Status == sim.Pending {
+				described.Nodes = plan.Trace(w, p)
+			}
+			d := settled.diagnose(p)
+			if known, ok := bySignature[d.signature()]; ok {
+				group = known
+				break
+			}
+			bySignature[d.signature()] = group
+			e := d.explanation()
+			if q.added > 0 && len(e.Funnel) > 0 {
+				e.Notes = append(e.Notes, fmt.Sprintf("berth counts %s that an autoscaler would add for other pods; kube-scheduler's words do not", words.Count(q.added, "node")))
+			}
+			add(e)
+			if status != sim.NeedsNode {
+				t.groups, first = append(t.groups, group), cmp.Or(first, d)
+			}
+		}
+		if p.Status == sim.NeedsNode {
+			described.Pool = w.PoolOf(p.Node)
+		}
+		if group >= 0 {
+			r.Groups[group].Pods = append(r.Groups[group].Pods, p.Name)
+		}
+		r.Pods, q.groupOf, previous = append(r.Pods, Pod{Pod: described}), append(q.groupOf, group), p
+	}
+	if len(t.groups) > 0 {
+		if len(q.troubles) < mostSearches {
+			if p := representative(blocked(w, wl)); p != nil && p.Name != first.pod.Name {
+				first = settled.diagnose(p)
+			}
+			t.start = first.obstruction()
+			t.start.remedies = first.remedies()
+		}
+		q.troubles = append(q.troubles, t)
+	}
+}
+
+// addUnseen adds the bad news of a plan that leaves no pod to diagnose: a custom resource, or a bare pod that is preempted.
+func (q *question) addUnseen(planned *plan.Result) {
+	r, seen := q.result, map[[2]string]bool{}
+	for _, p := range r.Pods {
+		seen[[2]string{p.Namespace, p.Workload}] = true
+	}
+	rules := map[sim.Status]string{sim.Unchecked: "unchecked", sim.Rejected: "admission", sim.Pending: "preempted"}
+	for _, d := range planned.Doubts {
+		if d.Kind == finding.Unchecked && !slices.Contains(r.Doubts, d) {
+			r.Doubts = append(r.Doubts, d)
+		}
+	}
+	for _, p := range planned.Pods {
+		if rule, bad := rules[p.Status]; bad && !seen[[2]string{p.Namespace, p.Workload}] {
+			r.Pods, q.groupOf = append(r.Pods, Pod{Pod: p}), append(q.groupOf, len(r.Groups))
+			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []Cause{{Rule: rule, Text: p.Message}}}})
+		}
+	}
+}
+
+func (q *question) findFixes() {
+	documents := newLibrary(q.world, q.manifests)
+	// Beside its decisions, a trial looks over the nodes and the Pending pods.
+	work, overhead := 0, (q.world.Engine().Size()+len(q.waiting))/200
+	for n, t := range q.troubles {
+		var fixes []Fix
+		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
+		if n < mostSearches && work < mostWork {
+			s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
+			work -= s.work()
+			fixes, notes = s.run(t.start)
+			work += s.work() + s.replans*overhead
+		}
+		for _, i := range t.groups {
+			g := &q.result.Groups[i]
+			g.Fixes, g.Notes = fixes, append(g.Notes, notes...)
+		}
+	}
+}
+
+func (q *question) finish() *Result {
+	r := q.result
+	repeated := make([]Explanation, len(r.Groups))
+	for i := range r.Groups {
+		repeated[i] = r.Groups[i].repeated()
+	}
+	for i := range r.Pods {
+		switch group := q.groupOf[i]; {
+		case group < 0:
+		case r.Pods[i].Name == r.Groups[group].Pods[0]:
+			r.Pods[i].Explanation = r.Groups[group].Explanation
+		default:
+			r.Pods[i].Explanation = repeated[group]
+		}
+		r.Summary.Add(r.Pods[i].Status)
+		r.Summary.Victims += len(r.Pods[i].Victims)
+	}
+	slices.SortStableFunc(r.Groups, func(a, b Group) int { return cmp.Compare(urgency(a.Status), urgency(b.Status)) })
+	return r
+}
+
+func urgency(s sim.Status) int {
+	return slices.Index([]sim.Status{sim.Pending, sim.Rejected, Stalled, NotCreated, sim.Unchecked, sim.Held, sim.NeedsNode, sim.Placed}, s)
+}
+
+func countWaiting(w *sim.World) map[sim.Ref]int {
+	byWorkload := map[*sim.Workload]int{}
+	for p := range w.EachUnplaced() {
+		byWorkload[p.Workload]++
+	}
+	for _, p := range w.Stalled() {
+		byWorkload[p.Workload]++
+	}
+	counts := make(map[sim.Ref]int, len(byWorkload))
+	for wl, n := range byWorkload {
+		counts[wl.Ref] = n
+	}
+	return counts
+}
+
+// qualified writes a reference with its namespace: "Deployment shop/web".
+func qualified(ref sim.Ref) string {
+	if ref.Namespace == "" {
+		return ref.Kind + " " + ref.Name
+	}
+	return fmt.Sprintf("%s %s/%s", ref.Kind, ref.Namespace, ref.Name)
+}
+
+// Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
+// It says what keeps the pod off the nodes that are left, and only then which are out.
+func Displaced(w *sim.World, p *sim.Pod) Cause {
+	d := newSurvey(w).diagnose(p)
+	var outages, others []rule
+	left := d.all
+	for _, r := range d.rules {
+		switch r.(type) {
+		case *cordonRule, *troubleRule:
+			outages, left = append(outages, r), left.AndNot(r.base().Nodes)
+		default:
+			others = append(others, r)
+		}
+	}
+	if len(outages) == 0 || left.Len() == 0 || !slices.Contains(d.rules, d.cover[0]) {
+		return d.causes()[0]
+	}
+	d.cover = append(outages, smallestCover(others, left)...)
+	causes := d.causes()
+	cause := causes[0]
+	for _, outage := range causes[len(causes)-len(outages):] {
+		cause.Text += "; " + outage.Text
+	}
+	return cause
+}

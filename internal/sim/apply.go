@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/object"
+)
+
+// A Refusal is the API server turning down one sound manifest, which leaves the others to go on.
+type Refusal struct {
+	Ref
+	Manifest *object.Manifest
+	Reason   string
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("%s: %s: %s", r.Manifest.Origin, r.Ref, r.Reason)
+}
+
+// HasPods reports whether the refused object would have led to pods.
+func (r *Refusal) HasPods() bool {
+	return leadsToPods(r.Manifest.Object)
+}
+
+// Apply creates a manifest's object, or updates the one of its name as the tool
+// that delivered that would. It returns the workload, if the object is one.
+// The error is a [*Refusal], or else says what makes the manifest invalid.
+func (w *World) Apply(m *object.Manifest) (*Workload, error) {
+	ref := RefOf(m.Object)
+	if m.Unserved != "" {
+		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
+		return nil, &Refusal{ref, m, m.Unserved}
+	}
+	if err := checkSize(m); err != nil {
+		return nil, err
+	}
+	object, err := w.merged(ref, m)
+	if err != nil {
+		return nil, err
+	}
+	wl, err := w.Put(object)
+	switch {
+	case err != nil && ref.Kind == kindClaim:
+		return nil, &Refusal{ref, m, err.Error()}
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", m.Origin, err)
+	}
+	if wl != nil {
+		set(w, &wl.Manifest, m)
+		w.NeedWorkload(wl)
+	}
+	return wl, nil
+}
+
+// A merge is remembered because it is slow, and a replayed plan repeats it.
+type merge struct{ live, result runtime.Object }
+
+// live returns the cluster's object of a name, or nil.
+func (w *World) live(ref Ref) runtime.Object {
+	if ref.Kind == KindPod {
+		if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New {
+			return p.Pod
+		}
+	}
+	return w.objects[ref]
+}
+
+// merged returns the object to store. If the live one must be made anew, it deletes that.
+func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
+	create := func() (runtime.Object, error) {
+		put(w, w.applied, ref, true)
+		return m.Object, nil
+	}
+	live := w.live(ref)
+	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+		return create()
+	}
+	if known := w.merges[m]; known.live == live {
+		return known.result, nil
+	}
+	update := delivery.UpdateOf(m.Object.(metav1.Object), live.(metav1.Object))
+	switch update {
+	case delivery.Leave:
+		return live, nil
+	case delivery.Recreate:
+		w.Delete(live)
+		return create()
+	}
+	var result runtime.Object
+	modified, err := m.JSONFor(live)
+	if err == nil {
+		result, err = delivery.Merge(live, modified, w.Delivery.ForceConflicts)
+	}
+	if conflict, ok := errors.AsType[*delivery.Conflict](err); ok {
+		return nil, &Refusal{ref, m, conflict.Error()}
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", m.Origin, ref, err)
+	}
+	if objections := admission.ValidateUpdate(result, live); len(objections) > 0 {
+		if update != delivery.RecreateIfNeeded {
+			return nil, m.Refusal(objections)
+		}
+		w.Delete(live)
+		return create()
+	}
+	if ref.Kind == KindPod {
+		result = m.Object // what it may change is all in the manifest
+	}
+	w.merges[m] = merge{live, result}
+	return result, nil
+}

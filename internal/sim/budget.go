@@ -1,0 +1,247 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+)
+
+// A Budget is a PodDisruptionBudget whose status follows its pods.
+type Budget struct {
+	Ref
+	// Object is as it was given. Its status is not kept up to date: call Status.
+	Object *policyv1.PodDisruptionBudget
+
+	selector labels.Selector
+	reported bool // the snapshot's status stands until one of its pods starts or stops serving
+	covered  int
+	healthy  int
+	owners   map[*Workload]int // covered pods by workload
+}
+
+// Status is what the disruption controller would report now.
+func (b *Budget) Status() policyv1.PodDisruptionBudgetStatus {
+	if b.reported {
+		return b.Object.Status
+	}
+	spec := &b.Object.Spec
+	expected, desired, scaled := b.covered, 0, true
+	if spec.MaxUnavailable != nil || spec.MinAvailable != nil && spec.MinAvailable.Type == intstr.String {
+		expected, scaled = b.scale()
+	}
+	if spec.MaxUnavailable != nil {
+		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(spec.MaxUnavailable, expected, true)
+		desired = max(0, expected-unavailable)
+	} else if spec.MinAvailable != nil {
+		desired, _ = intstr.GetScaledValueFromIntOrPercent(spec.MinAvailable, expected, true)
+	} else {
+		expected = 0
+	}
+	status := policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: b.Object.Generation,
+		ExpectedPods:       int32(expected), DesiredHealthy: int32(desired), CurrentHealthy: int32(b.healthy),
+	}
+	if scaled && expected > 0 {
+		status.DisruptionsAllowed = int32(max(0, b.healthy-desired))
+	}
+	return status
+}
+
+// CoversAll reports whether it selects every pod of a workload.
+func (b *Budget) CoversAll(wl *Workload) bool { return b.owners[wl] == len(wl.pods) }
+
+// scale sums the replicas of the covered pods' controllers, and reports whether each has such a number.
+func (b *Budget) scale() (replicas int, ok bool) {
+	for wl, pods := range b.owners {
+		switch {
+		case pods == 0 || wl.Kind == KindPod:
+		case wl.Scalable() || wl.Operated():
+			replicas += wl.Replicas
+		default:
+			return 0, false
+		}
+	}
+	return replicas, true
+}
+
+// A budgetIndex files a namespace's budgets under one label that each requires.
+// It is replaced, never changed.
+type budgetIndex struct {
+	all     []*Budget
+	byLabel map[string]map[string][]*Budget
+	others  []*Budget
+}
+
+func indexBudgets(all []*Budget) budgetIndex {
+	index := budgetIndex{all: all, byLabel: map[string]map[string][]*Budget{}}
+	for _, b := range all {
+		s := b.Object.Spec.Selector
+		if s == nil || len(s.MatchLabels) == 0 {
+			index.others = append(index.others, b)
+			continue
+		}
+		key := slices.Min(slices.Collect(maps.Keys(s.MatchLabels)))
+		if index.byLabel[key] == nil {
+			index.byLabel[key] = map[string][]*Budget{}
+		}
+		index.byLabel[key][s.MatchLabels[key]] = append(index.byLabel[key][s.MatchLabels[key]], b)
+	}
+	return index
+}
+
+func (index *budgetIndex) matching(podLabels map[string]string) []*Budget {
+	var found []*Budget
+	try := func(candidates []*Budget) {
+		for _, b := range candidates {
+			if b.selector.Matches(labels.Set(podLabels)) {
+				found = append(found, b)
+			}
+		}
+	}
+	try(index.others)
+	for key, byValue := range index.byLabel {
+		try(byValue[podLabels[key]])
+	}
+	slices.SortFunc(found, compareBudgets)
+	return found
+}
+
+func compareBudgets(a, b *Budget) int { return a.Compare(b.Ref) }
+
+func newBudget(object *policyv1.PodDisruptionBudget) *Budget {
+	selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as in the controller
+	}
+	return &Budget{Ref: RefOf(object), Object: object, selector: selector, owners: map[*Workload]int{}}
+}
+
+// Budgets lists, in order, the budgets that would cover a workload's next pod.
+func (w *World) Budgets(wl *Workload) []*Budget {
+	if wl.Template() == nil {
+		return nil
+	}
+	return w.namespace(wl.Namespace).budgets.matching(wl.current().raw(wl).Labels)
+}
+
+// BudgetsIn lists, in order, the budgets of a namespace, or all of them for "".
+func (w *World) BudgetsIn(namespace string) []*Budget {
+	var list []*Budget
+	for name, ns := range w.namespaces {
+		if namespace == "" || name == namespace {
+			list = append(list, ns.budgets.all...)
+		}
+	}
+	slices.SortFunc(list, compareBudgets)
+	return list
+}
+
+// setBudget replaces the named budget with object, which may be nil.
+func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
+	ns := w.namespace(ref.Namespace)
+	named := func(b *Budget) bool { return b.Ref == ref }
+	all := slices.DeleteFunc(slices.Clone(ns.budgets.all), named)
+	maps.DeleteFunc(w.agenda.budgets, func(b *Budget, _ bool) bool { return named(b) })
+	var added *Budget
+	if object != nil {
+		added = newBudget(object)
+		all = append(all, added)
+		w.agenda.budgets[added] = true
+	}
+	set(w, &ns.budgets, indexBudgets(all))
+	for _, p := range ns.pods {
+		covered := added != nil && added.selector.Matches(labels.Set(p.Labels))
+		if covered {
+			w.countInBudget(added, p.Workload, p.tally())
+		}
+		if covered || slices.ContainsFunc(p.budgets, named) {
+			set(w, &p.budgets, ns.budgets.matching(p.Labels))
+		}
+	}
+}
+
+func (w *World) countInBudget(b *Budget, owner *Workload, gain tally) {
+	if gain.present != 0 {
+		set(w, &b.covered, b.covered+gain.present)
+		put(w, b.owners, owner, b.owners[owner]+gain.present)
+	}
+	if gain.ready != 0 {
+		set(w, &b.healthy, b.healthy+gain.ready)
+	}
+	w.agenda.budgets[b] = true
+}
+
+// reportBudgets tells the engine of statuses that may have changed, and reports whether there were any.
+func (w *World) reportBudgets() bool {
+	if len(w.agenda.budgets) == 0 {
+		return false
+	}
+	for b := range w.agenda.budgets {
+		current := *b.Object
+		current.Status = b.Status()
+		w.engine.Apply(&current)
+	}
+	w.agenda.budgets = map[*Budget]bool{}
+	return true
+}
+
+// An EvictionError is the eviction API's refusal.
+type EvictionError struct {
+	// Budgets holds the one that allows no disruption, or the several that cover the pod.
+	Budgets []*Budget
+	text    string
+}
+
+func (e *EvictionError) Error() string { return e.text }
+
+// Evict asks the eviction API to delete a pod, which then terminates during the next Settle.
+// The error, if any, is an [*EvictionError].
+func (w *World) Evict(p *Pod) error {
+	w.Need(p.Workload, "poddisruptionbudgets")
+	w.switchOver(p)
+	if refusal := p.EvictionRefusal(); refusal != nil {
+		return refusal
+	}
+	w.stop(p, Evicted)
+	return nil
+}
+
+// EvictionRefusal is what Evict would answer now, or nil.
+func (p *Pod) EvictionRefusal() *EvictionError {
+	started := p.Node != "" && (p.Ready || p.Pod.Status.Phase != v1.PodPending)
+	if !started || !p.active() || len(p.budgets) == 0 {
+		return nil
+	}
+	if len(p.budgets) > 1 {
+		return &EvictionError{p.budgets, "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."}
+	}
+	b := p.budgets[0]
+	status := b.Status()
+	lenient := ptr.Deref(b.Object.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget) == policyv1.AlwaysAllow
+	met := status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
+	if status.DisruptionsAllowed > 0 || !p.Ready && (lenient || met) {
+		return nil
+	}
+	return &EvictionError{p.budgets, fmt.Sprintf(
+		"Cannot evict pod as it would violate the pod's disruption budget. The disruption budget %s needs %d healthy pods and has %d currently",
+		b.Name, status.DesiredHealthy, status.CurrentHealthy)}
+}
+
+// StatusAtBest is what the disruption controller would report if the budget
+// covered just these workloads, and all their replicas were ready.
+func (b *Budget) StatusAtBest(covered []*Workload) policyv1.PodDisruptionBudgetStatus {
+	best := Budget{Object: b.Object, owners: map[*Workload]int{}}
+	for _, wl := range covered {
+		best.owners[wl] = wl.Replicas
+		best.covered += wl.Replicas
+	}
+	best.healthy = best.covered
+	return best.Status()
+}

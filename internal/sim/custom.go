@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// putCustom stores a custom resource. One that may lead to pods is a workload that cannot be checked.
+func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
+	w.store(w.keyOf(object), object)
+	if autoscale.Defines(object) {
+		return nil, w.poolsChanged(object)
+	}
+	if w.effectOf(object) != kinds.Pods {
+		return nil, nil
+	}
+	wl := w.workload(Ref{object.GetNamespace(), workloadKind(object.GetAPIVersion(), object.GetKind()), cmp.Or(object.GetName(), object.GetGenerateName())})
+	save(w, wl)
+	wl.Object, wl.Action = object, Rollout
+	if wl.revisions == nil {
+		wl.Action, wl.revisions = Create, []*revision{{}}
+	}
+	return wl, nil
+}
+
+// effectOf lets the cluster's evidence outrank what is known of a kind.
+func (w *World) effectOf(object *unstructured.Unstructured) kinds.Effect {
+	if w.owners[object.GroupVersionKind().GroupKind()] {
+		return kinds.Pods
+	}
+	return kinds.EffectOf(object)
+}
+
+// noteOwners records the custom kinds that own a pod or a workload.
+func (w *World) noteOwners(object metav1.Object) {
+	for _, owner := range object.GetOwnerReferences() {
+		if group, _, _ := strings.Cut(owner.APIVersion, "/"); strings.Contains(group, ".") {
+			w.owners[schema.GroupKind{Group: group, Kind: owner.Kind}] = true
+		}
+	}
+}
+
+// assumeInert counts, in one line, the manifests of kinds that berth knows nothing about.
+func (w *World) assumeInert(manifests []*object.Manifest) {
+	unknown, total := map[string]bool{}, 0
+	for _, m := range manifests {
+		if custom, ok := m.Object.(*unstructured.Unstructured); ok && m.Unserved == "" && w.effectOf(custom) == kinds.Unknown {
+			unknown[custom.GroupVersionKind().GroupKind().String()] = true
+			total++
+		}
+	}
+	if total > 0 {
+		w.Assume(fmt.Sprintf("%s of unknown kind %s assumed to make no pods: %s",
+			words.Count(total, "object"), words.Plural(total, "is", "are"), words.List(slices.Sorted(maps.Keys(unknown)), 8)))
+	}
+}
+
+// Opaque says why berth cannot tell which pods a workload's object asks for, or returns "".
+func (wl *Workload) Opaque() string {
+	switch object := wl.Object.(type) {
+	case *unstructured.Unstructured:
+		return fmt.Sprintf("the controller of a %s is not modelled", wl.Kind)
+	case *batchv1.Job:
+		return opaqueJob(&object.ObjectMeta, &object.Spec)
+	case *batchv1.CronJob:
+		return opaqueJob(&object.Spec.JobTemplate.ObjectMeta, &object.Spec.JobTemplate.Spec)
+	}
+	return ""
+}
+
+func opaqueJob(meta *metav1.ObjectMeta, spec *batchv1.JobSpec) string {
+	switch {
+	case meta.Labels[kinds.QueueLabel] != "" && spec.Suspend != nil && *spec.Suspend:
+		return "Kueue starts it, and adds to its pods' rules, which is not modelled"
+	case spec.Scheduling != nil && spec.Scheduling.SchedulingPolicy != nil && spec.Scheduling.SchedulingPolicy.Gang != nil:
+		return "its pods start as a gang, which is not modelled"
+	}
+	return ""
+}
+
+// Unchecked lists the applied workloads that may lead to pods which berth cannot tell.
+func (in *Installation) Unchecked() []*Workload {
+	return slices.DeleteFunc(slices.Clone(in.Workloads), func(wl *Workload) bool { return wl.Opaque() == "" })
+}
+
+// Unmodelled says why berth cannot place a pod, or returns "".
+func (w *World) Unmodelled(pod *v1.Pod) string {
+	if gang := kinds.GangOf(pod); gang != "" {
+		return fmt.Sprintf("it starts with the rest of pod group %q or not at all, which is not modelled", gang)
+	}
+	return w.engine.Unmodelled(pod)
+}
+
+// leadsToPods reports whether a manifest that could not be read as its kind would have made pods.
+func leadsToPods(object runtime.Object) bool {
+	custom, ok := object.(*unstructured.Unstructured)
+	return ok && kinds.EffectOf(custom) == kinds.Pods
+}

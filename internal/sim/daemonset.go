@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+)
+
+// daemonNodes returns the nodes where a DaemonSet wants a pod, and those where one may stay.
+// Both are good until the next call for the same workload.
+func (w *World) daemonNodes(wl *Workload) (wanted, tolerated engine.NodeSet) {
+	probe := &v1.Pod{Spec: wl.Template().Spec}
+	probe.Spec.Tolerations = withDaemonTolerations(&probe.Spec)
+	w.engine.EligibleInto(&wl.reach.wanted, probe)
+	probe.Spec.Tolerations = append(probe.Spec.Tolerations, v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
+	w.engine.EligibleInto(&wl.reach.tolerated, probe)
+	return wl.reach.wanted, wl.reach.tolerated
+}
+
+// daemonReach is room for daemonNodes, which runs whenever any node changes.
+type daemonReach struct{ wanted, tolerated engine.NodeSet }
+
+func (w *World) syncDaemonSet(wl *Workload, t task) {
+	wanted, tolerated := w.daemonNodes(wl)
+	nodes := slices.Clone(t.nodes)
+	if t.everywhere {
+		nodes = slices.AppendSeq(wanted.Names(), maps.Keys(wl.byNode))
+	}
+	slices.Sort(nodes)
+	for _, node := range slices.Compact(nodes) {
+		pods := wl.byNode[node]
+		replaced := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.Outdated() && p.serves() })
+		for _, p := range pods {
+			if !tolerated.Has(node) || replaced && p.Outdated() {
+				w.stop(p, Deleted)
+			}
+		}
+		if len(pods) == 0 && wanted.Has(node) {
+			w.create(wl, wl.current(), w.daemonSlot(wl, node))
+		}
+	}
+	if wl.Object == nil {
+		set(w, &wl.Replicas, wl.Active())
+		return
+	}
+	set(w, &wl.Replicas, wanted.Len())
+	if strategy := wl.Strategy(); strategy.Type == RollingUpdate && wl.outdated() > 0 {
+		w.rollDaemons(wl, strategy, wanted)
+	}
+}
+
+// daemonRollout is what a DaemonSet has left to update.
+type daemonRollout struct {
+	waiting []*Pod // old pods not yet dealt with, those that do not serve first
+	surging []*Pod // old pods that stay until the new one beside them serves
+}
+
+func (w *World) daemonRolloutOf(wl *Workload) *daemonRollout {
+	pr := w.progressOf(wl)
+	if pr.daemons != nil {
+		return pr.daemons
+	}
+	pr.daemons = &daemonRollout{}
+	var serving []*Pod
+	for _, p := range wl.Pods() {
+		switch {
+		case !p.Outdated() || !p.active():
+		case len(wl.byNode[p.target]) > 1:
+			pr.daemons.surging = append(pr.daemons.surging, p)
+		case p.Ready:
+			serving = append(serving, p)
+		default:
+			pr.daemons.waiting = append(pr.daemons.waiting, p)
+		}
+	}
+	if w.counters.shuffled {
+		shuffle(w, serving)
+	}
+	pr.daemons.waiting = append(pr.daemons.waiting, serving...)
+	return pr.daemons
+}
+
+func (w *World) rollDaemons(wl *Workload, strategy Strategy, wanted engine.NodeSet) {
+	roll := w.daemonRolloutOf(wl)
+	roll.surging = slices.DeleteFunc(roll.surging, func(p *Pod) bool { return !p.active() })
+	for ; len(roll.waiting) > 0; roll.waiting = roll.waiting[1:] {
+		switch p := roll.waiting[0]; {
+		case !p.active():
+		case strategy.MaxSurge == 0:
+			if p.Ready && wl.Replicas-wl.Ready() >= strategy.MaxUnavailable {
+				return
+			}
+			w.stop(p, Deleted)
+		case !wanted.Has(p.target):
+			w.stop(p, Deleted)
+		case p.Ready && len(roll.surging) >= strategy.MaxSurge, !w.create(wl, wl.current(), w.daemonSlot(wl, p.target)):
+			return
+		default:
+			roll.surging = append(roll.surging, p)
+		}
+	}
+}
+
+// missingDaemons lists the nodes that should have a pod of a DaemonSet and have none.
+func (w *World) missingDaemons(wl *Workload) []string {
+	wanted, _ := w.daemonNodes(wl)
+	return slices.DeleteFunc(wanted.Names(), func(node string) bool { return len(wl.byNode[node]) > 0 })
+}
+
+func (w *World) daemonSlot(wl *Workload, node string) slot {
+	name := wl.Name + "-" + node
+	for !w.nameFree(wl.Namespace, name) {
+		name += "-new"
+	}
+	return slot{name: name, node: node}
+}
+
+// withDaemonTolerations returns a spec's tolerations and those that every DaemonSet's pod gets.
+func withDaemonTolerations(spec *v1.PodSpec) []v1.Toleration {
+	tolerations := slices.Clone(spec.Tolerations)
+	tolerate := func(effect v1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			t := v1.Toleration{Key: key, Operator: v1.TolerationOpExists, Effect: effect}
+			tolerations = append(slices.DeleteFunc(tolerations, func(own v1.Toleration) bool { return t.MatchToleration(&own) }), t)
+		}
+	}
+	tolerate(v1.TaintEffectNoExecute, v1.TaintNodeNotReady, v1.TaintNodeUnreachable)
+	tolerate(v1.TaintEffectNoSchedule, v1.TaintNodeDiskPressure, v1.TaintNodeMemoryPressure, v1.TaintNodePIDPressure, v1.TaintNodeUnschedulable)
+	if spec.HostNetwork {
+		tolerate(v1.TaintEffectNoSchedule, v1.TaintNodeNetworkUnavailable)
+	}
+	return tolerations
+}
+
+func onlyNode(name string) *v1.NodeSelector {
+	is := v1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: v1.NodeSelectorOpIn, Values: []string{name}}
+	return &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchFields: []v1.NodeSelectorRequirement{is}}}}
+}
+
+func withRequiredNodes(affinity *v1.Affinity, required *v1.NodeSelector) *v1.Affinity {
+	a := ptr.Deref(affinity, v1.Affinity{})
+	nodes := ptr.Deref(a.NodeAffinity, v1.NodeAffinity{})
+	nodes.RequiredDuringSchedulingIgnoredDuringExecution = required
+	a.NodeAffinity = &nodes
+	return &a
+}
+
+// pinnedTo returns the node that a DaemonSet means its pod for, or "" for any other pod.
+func pinnedTo(pod *v1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != KindDaemonSet {
+		return ""
+	}
+	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil {
+		for _, term := range ptr.Deref(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, v1.NodeSelector{}).NodeSelectorTerms {
+			for _, r := range term.MatchFields {
+				if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
+					return r.Values[0]
+				}
+			}
+		}
+	}
+	return pod.Spec.NodeName
+}

@@ -1,0 +1,127 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object"
+)
+
+// gaps are what could not be read of the cluster, and which of those an answer has had to do without.
+type gaps struct {
+	unlisted map[string]object.Gap // by resource, without its group
+	unnamed  []object.Gap          // every answer rests on these
+	// needed outlasts a what-if, whose outcome is part of the answer. Undoing the outermost empties it.
+	needed map[object.Gap]bool
+}
+
+func newGaps(list []object.Gap) gaps {
+	g := gaps{unlisted: map[string]object.Gap{}, needed: map[object.Gap]bool{}}
+	for _, gap := range list {
+		if resource, _, _ := strings.Cut(gap.Resource, "."); resource != "" {
+			g.unlisted[resource] = gap
+		} else {
+			g.unnamed = append(g.unnamed, gap)
+		}
+	}
+	return g
+}
+
+// Unlisted reports whether a resource, such as "priorityclasses", could not be
+// read from the cluster, so that the lack of one proves nothing.
+func (w *World) Unlisted(resource string) bool {
+	_, unlisted := w.gaps.unlisted[resource]
+	return unlisted
+}
+
+// Gaps lists, in order, those that the answer so far rests on. Ask before undoing the outermost checkpoint.
+func (w *World) Gaps() []object.Gap {
+	list := slices.AppendSeq(slices.Clone(w.gaps.unnamed), maps.Keys(w.gaps.needed))
+	slices.SortFunc(list, func(a, b object.Gap) int {
+		return cmp.Or(strings.Compare(a.Resource, b.Resource), strings.Compare(a.Text, b.Text))
+	})
+	return list
+}
+
+// RestOn notes that what is said of a workload, or of the cluster for nil, rests on a gap.
+func (w *World) RestOn(wl *Workload, gap object.Gap) {
+	if wl == nil || !wl.Ignores(IgnoreGaps) {
+		w.gaps.needed[gap] = true
+	}
+}
+
+// Need is RestOn for each of the resources that could not be listed.
+func (w *World) Need(wl *Workload, resources ...string) {
+	for _, resource := range resources {
+		if gap, ok := w.gaps.unlisted[resource]; ok {
+			w.RestOn(wl, gap)
+		}
+	}
+}
+
+// NeedAllWorkloads is for an answer that vouches for every workload, those without pods too.
+func (w *World) NeedAllWorkloads() {
+	for _, kind := range []string{KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet, KindDaemonSet, KindJob} {
+		w.Need(nil, resourceOf(kind))
+	}
+}
+
+func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
+
+// NeedWorkload notes what it takes to know how many pods a workload has to have, and what they are made from.
+func (w *World) NeedWorkload(wl *Workload) {
+	if len(w.gaps.unlisted) == 0 {
+		return
+	}
+	w.Need(wl, resourceOf(wl.Kind))
+	if wl.Kind == KindDeployment {
+		w.Need(wl, resourceOf(KindReplicaSet))
+	}
+	if wl.Scalable() && wl.Manifest != nil {
+		w.Need(wl, "horizontalpodautoscalers")
+	}
+}
+
+// NeedPod notes what admission and the scheduler's filters read about a pod. Kinds that
+// change only a score, or only an assumption, cannot turn a pass into a failure.
+func (w *World) NeedPod(wl *Workload, pod *v1.Pod, isNew bool) {
+	if len(w.gaps.unlisted) == 0 {
+		return
+	}
+	spec := &pod.Spec
+	if isNew {
+		w.NeedWorkload(wl)
+		w.Need(wl, "namespaces", "limitranges", "resourcequotas")
+		if spec.PriorityClassName != "" && !strings.HasPrefix(spec.PriorityClassName, "system-") {
+			w.Need(wl, "priorityclasses")
+		}
+		if spec.RuntimeClassName != nil {
+			w.Need(wl, "runtimeclasses")
+		}
+	}
+	terms := engine.TermsOf(spec)
+	byLabel := func(t v1.PodAffinityTerm) bool { return t.NamespaceSelector.Size() > (&metav1.LabelSelector{}).Size() }
+	if slices.ContainsFunc(terms.Affinity, byLabel) || slices.ContainsFunc(terms.Anti, byLabel) {
+		w.Need(wl, "namespaces")
+	}
+	for _, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
+			continue
+		}
+		w.Need(wl, "persistentvolumeclaims", "persistentvolumes", "csinodes", "csidrivers", "volumeattachments")
+		if volume.Ephemeral != nil || !w.bound(pod.Namespace, volume.PersistentVolumeClaim.ClaimName) {
+			w.Need(wl, "storageclasses", "csistoragecapacities")
+		}
+	}
+}
+
+func (w *World) bound(namespace, name string) bool {
+	claim, ok := w.objects[Ref{namespace, kindClaim, name}].(*v1.PersistentVolumeClaim)
+	return ok && claim.Spec.VolumeName != ""
+}

@@ -1,0 +1,389 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/autoscale/machine"
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/object"
+)
+
+// Settings are what is known of a cluster beyond its objects.
+type Settings struct {
+	// Scheduler is nil for kube-scheduler's defaults.
+	Scheduler *configv1.KubeSchedulerConfiguration
+	// Machines, if set, are the machine types of a file.
+	Machines *machine.Catalog
+}
+
+// Load builds a World from a snapshot, whose objects it takes over and defaults.
+// No controller has run, and the
+// pods that are Pending wait in the queue for the first Settle.
+func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
+	var profiles *profile.Config
+	if config := settings.Scheduler; config != nil {
+		var err error
+		if profiles, err = profile.NewConfig(config); err != nil {
+			return nil, fmt.Errorf("scheduler configuration: %w", err)
+		}
+	}
+	w := &World{
+		engine: engine.New(profiles), chain: admission.NewChain(),
+		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
+		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, down: map[string]bool{}, assumptions: map[string]bool{},
+		applied: map[Ref]bool{}, merges: map[*object.Manifest]merge{},
+		gaps: newGaps(snapshot.Gaps), owners: map[schema.GroupKind]bool{}, dryRuns: map[dryRunKey]dryRunAnswer{},
+		progress: map[*Workload]*progress{},
+		storage:  storage{free: map[string]*v1.PersistentVolume{}, disks: map[Ref]*disk{}},
+		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
+	}
+	w.chain.ServerVersion = snapshot.Version
+	objects, err := w.loadPools(snapshot, settings.Machines)
+	if err != nil {
+		return nil, err
+	}
+	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
+	l.load(objects)
+	w.noteFargate()
+	if err := w.checkDaemons(); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) && slices.ContainsFunc(snapshot.Objects, is[*v1.Node]) {
+		w.Assume("the cluster has no pods, so every node is taken to be empty")
+	}
+	for _, gap := range snapshot.Gaps {
+		w.Assume(gap.Text)
+	}
+	if v := snapshot.Version; v != "" && !strings.HasPrefix(v, "v"+referenceRelease+".") {
+		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, referenceRelease))
+	}
+	return w, nil
+}
+
+func is[T runtime.Object](object runtime.Object) bool {
+	_, ok := object.(T)
+	return ok
+}
+
+const referenceRelease = "1.34"
+
+type loader struct {
+	*World
+	replicaSets map[Ref]owner // those of Deployments
+	budgets     map[string][]*Budget
+	waiting     []*Pod
+	mounting    []*Pod                // placed, and with claims
+	forEngine   chan<- runtime.Object // which must not change once sent
+}
+
+type owner struct {
+	workload *Workload
+	revision *revision
+}
+
+func (l *loader) load(objects []runtime.Object) {
+	// The engine's indexes and ours take about as long to build, and share nothing.
+	var indexing sync.WaitGroup
+	queue := make(chan runtime.Object, len(objects))
+	indexing.Go(func() {
+		for object := range queue {
+			l.engine.Apply(object)
+		}
+	})
+	l.forEngine = queue
+	l.addObjects(objects)
+	close(queue)
+	indexing.Wait()
+	l.link()
+}
+
+// add is [World.store] while the engine is at work on another goroutine.
+func (l *loader) add(ref Ref, object runtime.Object) {
+	l.keep(ref, object)
+	l.forEngine <- object
+}
+
+func (l *loader) addObjects(objects []runtime.Object) {
+	var (
+		pods   []*v1.Pod
+		claims []*v1.PersistentVolumeClaim
+		sets   []*appsv1.ReplicaSet
+	)
+	for _, object := range objects {
+		if pod, ok := object.(*v1.Pod); ok {
+			pods = append(pods, pod)
+			continue
+		}
+		admission.Default(object)
+		ref := l.keyOf(object)
+		switch o := object.(type) {
+		case *v1.PersistentVolumeClaim:
+			claims = append(claims, o) // after the classes
+			continue
+		case *policyv1.PodDisruptionBudget:
+			l.addBudget(o)
+		case *appsv1.ReplicaSet:
+			if controllerOf(o).Kind == KindDeployment {
+				sets = append(sets, o)
+				l.add(ref, o)
+				continue
+			}
+		}
+		l.add(ref, object)
+		if template, _ := admission.Template(object); template != nil {
+			l.addWorkload(ref, object, template)
+		}
+	}
+	for _, claim := range claims {
+		l.chain.CompleteClaim(claim)
+		l.add(RefOf(claim), claim)
+	}
+	slices.SortFunc(sets, compareReplicaSets)
+	for _, rs := range sets {
+		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
+		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(replicasOf(rs), MaxReplicas)
+	}
+	for name, budgets := range l.budgets {
+		l.namespace(name).budgets = indexBudgets(budgets)
+	}
+	l.addPods(pods)
+}
+
+// link works out what takes all the objects to know.
+func (l *loader) link() {
+	var deployments []*Workload
+	for _, ns := range l.namespaces {
+		for _, wl := range ns.workloads {
+			if l.finish(wl); wl.Kind == KindDeployment && wl.Object != nil {
+				deployments = append(deployments, wl)
+			}
+		}
+	}
+	slices.SortFunc(deployments, compareWorkloads) // new revisions are numbered
+	for _, wl := range deployments {
+		l.findCurrent(wl)
+	}
+	slices.SortFunc(l.waiting, func(a, b *Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), ComparePods(a, b))
+	})
+	for _, p := range l.waiting {
+		l.enqueue(p)
+	}
+	l.attachDisks(l.mounting)
+	l.reportBudgets()
+}
+
+func (l *loader) addBudget(object *policyv1.PodDisruptionBudget) {
+	b, s := newBudget(object), &object.Status
+	// A budget written by hand has no status, and a status can lag behind its spec.
+	b.reported = s.ObservedGeneration >= object.Generation && s.ExpectedPods+s.DesiredHealthy+s.CurrentHealthy+s.DisruptionsAllowed > 0
+	l.budgets[object.Namespace] = append(l.budgets[object.Namespace], b)
+}
+
+func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) {
+	wl := l.workload(ref)
+	wl.Object = object
+	l.noteOwners(object.(metav1.Object))
+	if ref.Kind != KindCronJob {
+		wl.Replicas = min(replicasOf(object), MaxReplicas)
+	}
+	if ref.Kind == KindDeployment {
+		return // its revisions are its ReplicaSets
+	}
+	r := &revision{template: template, owner: ref.Name, replicas: wl.Replicas}
+	if set, ok := object.(*appsv1.StatefulSet); ok {
+		r.hash = set.Status.UpdateRevision
+	}
+	wl.revisions = []*revision{r}
+}
+
+func (l *loader) addReplicaSet(deployment Ref, name string, labels map[string]string) owner {
+	o := owner{l.workload(deployment), &revision{owner: name, hash: labels[appsv1.DefaultDeploymentUniqueLabelKey]}}
+	o.workload.revisions = append(o.workload.revisions, o.revision)
+	l.replicaSets[Ref{deployment.Namespace, KindReplicaSet, name}] = o
+	return o
+}
+
+func compareReplicaSets(a, b *appsv1.ReplicaSet) int {
+	number := func(rs *appsv1.ReplicaSet) int {
+		n, _ := strconv.Atoi(rs.Annotations["deployment.kubernetes.io/revision"]) // 0 if it has none
+		return n
+	}
+	return cmp.Or(cmp.Compare(number(a), number(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+}
+
+func (l *loader) addPods(pods []*v1.Pod) {
+	for _, pod := range pods {
+		l.noteOwners(pod)
+		l.chain.Complete(pod)
+		l.chain.Apply(pod)
+		finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+		if !finished && (pod.DeletionTimestamp == nil || pod.Spec.NodeName != "") {
+			l.forEngine <- pod
+			l.addPod(pod)
+		}
+	}
+}
+
+func (l *loader) addPod(pod *v1.Pod) {
+	o := l.ownerOf(pod)
+	p := &Pod{Pod: pod, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
+	switch ready := condition(pod, v1.PodReady); {
+	case p.Node == "":
+		p.Status = Pending
+		l.waiting = append(l.waiting, p)
+	case ready != nil:
+		p.Ready = ready.Status == v1.ConditionTrue
+	default:
+		p.Ready = pod.Status.Phase != v1.PodPending // written by hand
+	}
+	switch o.workload.Kind {
+	case KindStatefulSet:
+		p.ordinal = ordinalIn(pod.Name)
+	case KindDaemonSet:
+		p.target = pinnedTo(pod)
+	}
+	// The newest pod shows best what the webhooks do today.
+	if s := o.revision.sample; s == nil || cmp.Or(pod.CreationTimestamp.Compare(s.CreationTimestamp.Time), strings.Compare(s.Name, pod.Name)) > 0 {
+		o.revision.sample = pod
+	}
+	if p.Node != "" && mountsClaim(pod) {
+		l.mounting = append(l.mounting, p)
+	}
+	l.enrol(p)
+}
+
+func (l *loader) ownerOf(pod *v1.Pod) owner {
+	ref := controllerOf(pod)
+	if o, ok := l.replicaSets[ref]; ok {
+		return o
+	}
+	switch hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; {
+	case ref.Kind == "" || ref.Kind == "Node":
+		ref = Ref{pod.Namespace, KindPod, pod.Name}
+	case ref.Kind == KindReplicaSet && l.Workload(ref) == nil && strings.HasSuffix(ref.Name, "-"+hash):
+		return l.addReplicaSet(Ref{ref.Namespace, KindDeployment, strings.TrimSuffix(ref.Name, "-"+hash)}, ref.Name, pod.Labels)
+	}
+	wl := l.workload(ref)
+	if wl.revisions == nil {
+		wl.revisions = []*revision{{owner: ref.Name}}
+	}
+	current := wl.current()
+	hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	switch {
+	case ref.Kind == KindPod:
+		wl.Object = pod
+	case ref.Kind == KindStatefulSet && current.hash != "" && hash != "" && hash != current.hash:
+		if len(wl.revisions) == 1 {
+			wl.revisions = []*revision{{owner: ref.Name, hash: hash}, current}
+		}
+		return owner{wl, wl.revisions[0]}
+	}
+	return owner{wl, current}
+}
+
+// finish fills in what a workload's pods must tell, once all are in.
+func (l *loader) finish(wl *Workload) {
+	for i, r := range wl.revisions {
+		if r.template == nil {
+			r.replicas = r.active
+		}
+		if r.sample != nil {
+			r.hash = cmp.Or(r.hash, r.sample.Labels[appsv1.ControllerRevisionHashLabelKey])
+			l.chain.Witness(r.template, r.sample)
+		}
+		if i > 0 {
+			r.earlier = wl.revisions[i-1]
+		}
+	}
+	switch {
+	case wl.Object == nil && wl.Kind == KindStatefulSet:
+		for _, p := range wl.pods {
+			wl.Replicas = max(wl.Replicas, min(p.ordinal+1, len(wl.pods)))
+		}
+	case wl.Operated():
+		wl.Replicas = wl.wantedPods()
+	case wl.Object == nil || wl.Kind == KindPod || wl.Kind == KindDaemonSet:
+		wl.Replicas = wl.Active()
+	}
+	wl.Before = wl.Replicas
+}
+
+// findCurrent puts last the revision that has a Deployment's template.
+func (l *loader) findCurrent(wl *Workload) {
+	template := templateOf(wl)
+	switch {
+	case len(wl.revisions) == 0:
+		l.newRevision(wl, template)
+	case (len(wl.revisions) > 1 || wl.paused()) && l.revive(wl, template):
+	case wl.paused() && wl.current().template != nil:
+		l.newRevision(wl, template)
+	default:
+		wl.current().template = template
+	}
+	if len(wl.revisions) == 1 && !wl.paused() {
+		wl.current().replicas = wl.Replicas // a ReplicaSet written by hand may not say
+	}
+}
+
+// revive makes current the revision that has a template, and reports whether there is one.
+func (w *World) revive(wl *Workload, template *v1.PodTemplateSpec) bool {
+	for _, r := range slices.Backward(wl.revisions) {
+		if r.template != nil && sameTemplate(*r.template, *template) {
+			set(w, &wl.revisions, append(without(wl.revisions, r), r))
+			return true
+		}
+	}
+	return false
+}
+
+func sameTemplate(a, b v1.PodTemplateSpec) bool {
+	for _, t := range []*v1.PodTemplateSpec{&a, &b} {
+		t.Labels = maps.Clone(t.Labels)
+		delete(t.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	}
+	return maps.Equal(a.Annotations, b.Annotations) && equality.Semantic.DeepEqual(&a, &b)
+}
+
+// controllerOf names an object's controller. The Kind is "" if it has none.
+func controllerOf(object metav1.Object) Ref {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return Ref{}
+	}
+	return Ref{object.GetNamespace(), workloadKind(owner.APIVersion, owner.Kind), owner.Name}
+}
+
+// workloadKind keeps an operator's own "StatefulSet" apart from the real one.
+func workloadKind(apiVersion, kind string) string {
+	group, _, _ := strings.Cut(apiVersion, "/")
+	if simulated(kind) && strings.Contains(group, ".") {
+		return kind + "." + group
+	}
+	return kind
+}
+
+func simulated(kind string) bool {
+	switch kind {
+	case KindPod, KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet, KindDaemonSet, KindJob, KindCronJob:
+		return true
+	}
+	return false
+}

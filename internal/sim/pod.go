@@ -1,0 +1,226 @@
+package sim
+
+import (
+	"cmp"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A Status is how far a pod has come.
+type Status string
+
+// Only [World.Uncreated] returns Rejected pods.
+const (
+	Placed    Status = "placed"
+	Pending   Status = "pending"
+	NeedsNode Status = "needs-node" // placed, on a node that an autoscaler would add
+	Rejected  Status = "rejected"   // by admission, or by the kubelet of the node that it names
+	Held      Status = "held"       // by a scheduling gate, or by its StatefulSet's order
+	Unchecked Status = "unchecked"  // it uses something that berth does not model
+)
+
+// A Pod is a pod and what has become of it.
+type Pod struct {
+	// Pod is as the API server would store it. Its nodeName and status are not
+	// kept up to date: read the fields below.
+	*v1.Pod
+	Workload *Workload
+	Status   Status
+	Node     string
+	Victims  []*Pod // those that it preempted
+
+	New         bool // made by the simulation
+	Ready       bool
+	Terminating bool
+	Gone        bool // no longer in the cluster; Status and Node say where it last was
+
+	message  string // when it is not the scheduler's to give
+	revision *revision
+	group    *group
+	budgets  []*Budget
+	disks    []*disk // those that it holds
+	awaits   *disk
+	turn     uint64 // in the queue
+	index    int    // in Workload.pods
+	ordinal  int    // in a StatefulSet
+	saved    int    // the checkpoint that can already take it back whole
+	target   string // the node that a DaemonSet means it for
+}
+
+// ComparePods orders pods by namespace and name.
+func ComparePods(a, b *Pod) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), CompareNames(a.Name, b.Name))
+}
+
+// Key is "namespace/name".
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Outdated reports whether it was made from an earlier template than its workload's.
+func (p *Pod) Outdated() bool { return p.revision != p.Workload.current() }
+
+// Mirror reports whether it stands for a static pod, which only its kubelet can start or stop.
+func (p *Pod) Mirror() bool {
+	_, annotated := p.Annotations[v1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(p.Pod)
+	return annotated || owner != nil && owner.Kind == "Node"
+}
+
+// Budgets lists the disruption budgets that cover it.
+func (p *Pod) Budgets() []*Budget { return p.budgets }
+
+func (p *Pod) active() bool { return !p.Gone && !p.Terminating }
+
+func (p *Pod) serves() bool { return p.active() && p.Ready }
+
+// Message says why a pod has no node, had none until one was added for it, or does not start on the one that it has.
+// For a Pending pod these are kube-scheduler's words about the cluster as it now stands,
+// without the nodes that the last Settle added.
+func (w *World) Message(p *Pod) string {
+	if stall := p.Stall(); stall != nil {
+		return "cannot start: " + stall.String()
+	}
+	if p.message != "" || p.Status != Pending {
+		return p.message
+	}
+	if message := w.verdictOn(p); message != "" {
+		return message
+	}
+	if failure := w.engine.Decide(p.Pod).Failure; failure != nil {
+		return failure.Message()
+	}
+	return ""
+}
+
+func (w *World) verdictOn(p *Pod) string {
+	if p.group == nil || p.group.verdict.settle != w.counters.settles {
+		return ""
+	}
+	return p.group.verdict.message
+}
+
+// Alike reports whether the scheduler is known to treat two unplaced pods the same.
+func (p *Pod) Alike(other *Pod) bool { return p.group != nil && p.group == other.group }
+
+// DeletePod removes a pod at once, as a forced delete does. Its controller replaces it at the next Settle.
+func (w *World) DeletePod(p *Pod) {
+	if p.active() {
+		w.record(Deleted, p)
+	}
+	w.remove(p)
+}
+
+// MarkNotReady makes a pod fail its readiness for good.
+func (w *World) MarkNotReady(p *Pod) {
+	if p.Ready && !p.Gone {
+		w.change(p, func() { p.Ready = false })
+	}
+}
+
+// stop deletes a pod gracefully: it takes room until its kubelet has had a turn.
+func (w *World) stop(p *Pod, why EventKind) {
+	if p.active() {
+		w.record(why, p)
+		w.terminate(p)
+		w.agenda.stopping = append(w.agenda.stopping, p)
+	}
+}
+
+func (w *World) terminate(p *Pod) {
+	if p.Node == "" {
+		w.remove(p)
+		return
+	}
+	w.engine.Terminate(p.Namespace, p.Name)
+	w.change(p, func() { p.Terminating = true })
+	w.agenda.news.moved = append(w.agenda.news.moved, p) // spread constraints stop counting it
+}
+
+func (w *World) remove(p *Pod) {
+	if p.Gone {
+		return
+	}
+	wl := p.Workload
+	w.change(p, func() { p.Gone = true })
+	w.engine.Delete(p.Pod)
+	drop(w, w.namespace(p.Namespace).pods, p.Name)
+	drop(w, w.unplaced, p)
+
+	last := wl.pods[len(wl.pods)-1]
+	set(w, &wl.pods[p.index], last)
+	set(w, &last.index, p.index)
+	save(w, &wl.pods[len(wl.pods)-1]) // a later push overwrites it
+	set(w, &wl.pods, wl.pods[:len(wl.pods)-1])
+	if p.target != "" {
+		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
+	}
+	if wl.Kind == KindPod {
+		set(w, &p.revision.replicas, 0) // nothing brings it back
+	}
+	w.vacate(p)
+
+	w.detach(p)
+	w.deleteEphemeralClaims(p.Pod)
+	w.chain.Refund(p.Pod)
+	w.retryRefused(p.Namespace)
+	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
+		w.agenda.news.freed(p, node)
+	}
+}
+
+// enrol enters a pod in every index but the engine's.
+func (w *World) enrol(p *Pod) {
+	wl, ns := p.Workload, w.namespace(p.Namespace)
+	p.index, p.budgets = len(wl.pods), ns.budgets.matching(p.Labels)
+	push(w, &wl.pods, p)
+	put(w, ns.pods, p.Name, p)
+	if p.target != "" {
+		put(w, wl.byNode, p.target, append(wl.byNode[p.target], p))
+	}
+	if p.Node == "" {
+		put(w, w.unplaced, p, true)
+	}
+	w.count(p, p.tally())
+}
+
+// change edits a pod, keeps the counts that depend on it, and tells its controller.
+func (w *World) change(p *Pod, edit func()) {
+	before := p.tally()
+	if p.saved != w.journal.Open() {
+		save(w, p)
+		p.saved = w.journal.Open()
+	}
+	edit()
+	gain := p.tally().minus(before)
+	w.count(p, gain)
+	if gain.ready != 0 {
+		for _, b := range p.budgets {
+			set(w, &b.reported, false)
+		}
+	}
+	w.agenda.call(p.Workload, p.target)
+	w.progress[p.Workload].note(p)
+}
+
+// tally is what the pod adds to the counts of its revision and budgets.
+func (p *Pod) tally() tally {
+	switch {
+	case p.Gone:
+		return tally{}
+	case p.Terminating:
+		return tally{present: 1}
+	case !p.Ready:
+		return tally{present: 1, active: 1}
+	}
+	return tally{present: 1, active: 1, ready: 1}
+}
+
+func (w *World) count(p *Pod, gain tally) {
+	if gain != (tally{}) {
+		set(w, &p.revision.tally, p.revision.plus(gain))
+	}
+	for _, b := range p.budgets {
+		w.countInBudget(b, p.Workload, gain)
+	}
+}

@@ -1,0 +1,85 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+)
+
+// news is what has changed since the parked pods last had a look.
+type news struct {
+	anything bool // a change that is too rare to be worth telling apart
+	topology bool // a node came, went or changed
+	storage  bool
+	nodes    map[string]bool // changed, or with more room
+	moved    []*Pod          // placed, terminating or gone
+}
+
+func (n *news) empty() bool {
+	return !n.anything && !n.topology && !n.storage && len(n.nodes)+len(n.moved) == 0
+}
+
+func (n *news) about(node string) {
+	if n.nodes == nil {
+		n.nodes = map[string]bool{}
+	}
+	n.nodes[node] = true
+}
+
+func (n *news) freed(p *Pod, node string) {
+	n.about(node)
+	n.moved = append(n.moved, p)
+	n.storage = n.storage || len(p.Spec.Volumes) > 0
+}
+
+// wake returns to the queue the parked groups that the news could help.
+func (w *World) wake() {
+	n := w.agenda.news
+	if w.agenda.news = (news{}); n.empty() || len(w.parked) == 0 {
+		return
+	}
+	changed := sync.OnceValue(func() engine.NodeSet { return w.engine.NodesNamed(slices.Collect(maps.Keys(n.nodes))...) })
+	woke := false
+	for _, g := range w.parked {
+		if p := w.first(g); p == nil || w.couldHelp(&n, changed, p, g.plugins) {
+			w.requeue(g)
+			woke = true
+		}
+	}
+	if woke {
+		set(w, &w.parked, slices.DeleteFunc(slices.Clone(w.parked), func(g *group) bool { return g.state != parked }))
+	}
+}
+
+var countPods, readStorage = engine.MatchMoved.Cures(), engine.StorageChanged.Cures()
+
+// couldHelp errs toward yes: a needless attempt costs only time.
+func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy profile.PluginSet) bool {
+	const fewPods = 64 // past this many, asking the engine is quicker than reading their labels
+	terms := engine.TermsOf(&p.Spec)
+	social := refusedBy&countPods != 0 || terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0
+	defaultSpread := refusedBy.Has(engine.DefaultSpread.Plugin) && len(p.Spec.TopologySpreadConstraints) == 0
+	switch {
+	case n.anything,
+		n.storage && refusedBy&readStorage != 0,
+		social && (n.topology || defaultSpread || len(n.moved) > fewPods),
+		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return minds(p, other) || other.Gone && minds(other, p) }):
+		return true
+	case p.target != "" || len(n.nodes) == 0:
+		return n.nodes[p.target]
+	}
+	return w.engine.Eligible(p.Pod).Meets(changed())
+}
+
+// minds reports whether a required rule of p might count the other pod.
+func minds(p, other *Pod) bool {
+	for s := range engine.CountedSelectors(&p.Spec) {
+		if s.MightMatch(other.Labels) {
+			return true
+		}
+	}
+	return false
+}

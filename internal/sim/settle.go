@@ -1,0 +1,150 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+)
+
+// The agenda is the work that changes have left for Settle.
+type agenda struct {
+	controllers map[*Workload]task
+	queue       queue
+	news        news
+	claims      bool // some that wait might now bind
+	starting    []*Pod
+	stopping    []*Pod
+	budgets     map[*Budget]bool // whose status the engine has not been told
+}
+
+// A task says where a DaemonSet must look. Other controllers look at everything.
+type task struct {
+	everywhere bool
+	nodes      []string
+}
+
+func (a agenda) clone() agenda {
+	a.controllers, a.budgets = maps.Clone(a.controllers), maps.Clone(a.budgets)
+	a.queue, a.starting, a.stopping = slices.Clone(a.queue), slices.Clone(a.starting), slices.Clone(a.stopping)
+	a.news.nodes = maps.Clone(a.news.nodes)
+	return a
+}
+
+// call has a workload's controller run, and look at a node if one is named.
+func (a *agenda) call(wl *Workload, node string) {
+	t := a.controllers[wl]
+	if node != "" && !t.everywhere {
+		t.nodes = append(t.nodes, node)
+	}
+	a.controllers[wl] = t
+}
+
+func (a *agenda) callEverywhere(wl *Workload) { a.controllers[wl] = task{everywhere: true} }
+
+// busy reports whether anything can move while the terminating pods stay.
+func (a *agenda) busy() bool {
+	return len(a.controllers)+len(a.queue)+len(a.starting) > 0 || a.claims || !a.news.empty()
+}
+
+// Settle runs the controllers, the scheduler and the kubelets until nothing moves.
+//
+// They take turns in that order, as their speeds suggest: a controller's new
+// pods are scheduled while the pods that it deleted still take room.
+func (w *World) Settle() {
+	w.counters.settles++
+	unhelped := map[*group]bool{}
+	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && w.grow(unhelped) {
+		w.runControllers()
+		w.bindClaims()
+		if w.counters.stopping == atOnce || w.interrupted() {
+			w.stopPods()
+		}
+		w.wake()
+		for len(w.agenda.queue) > 0 && !w.interrupted() {
+			w.scheduleNext()
+		}
+		w.stopPods()
+		w.startPods()
+	}
+	w.reportBudgets()
+	if len(w.progress) > 0 {
+		w.progress = map[*Workload]*progress{}
+	}
+}
+
+func (w *World) runControllers() {
+	if len(w.agenda.controllers) == 0 {
+		return
+	}
+	tasks := w.agenda.controllers
+	w.agenda.controllers = map[*Workload]task{}
+	order := slices.SortedFunc(maps.Keys(tasks), compareWorkloads)
+	if w.counters.shuffled {
+		shuffle(w, order)
+	}
+	for _, wl := range order {
+		if !wl.deleted {
+			w.sync(wl, tasks[wl])
+		}
+	}
+}
+
+func (w *World) sync(wl *Workload, t task) {
+	if wl.refusal != nil && (wl.Kind != KindDaemonSet || t.everywhere) {
+		set(w, &wl.refusal, nil)
+		drop(w, w.refused, wl)
+	}
+	if wl.Operated() {
+		w.syncOperator(wl)
+		return
+	}
+	switch wl.Kind {
+	case KindDeployment:
+		w.syncDeployment(wl)
+	case KindStatefulSet:
+		w.syncStatefulSet(wl)
+	case KindDaemonSet:
+		w.syncDaemonSet(wl, t)
+	default:
+		w.syncReplicas(wl)
+	}
+	if wl.Action == Rollout {
+		w.noteStep(wl)
+	}
+}
+
+func (w *World) noteStep(wl *Workload) {
+	step := Step{Old: wl.outdated(), New: wl.current().active, Ready: wl.Ready()}
+	if n := len(wl.Steps); n > 0 && wl.Steps[n-1].Old == step.Old && wl.Steps[n-1].New == step.New {
+		if step.Ready != wl.Steps[n-1].Ready {
+			set(w, &wl.Steps[n-1].Ready, step.Ready)
+		}
+		return
+	}
+	push(w, &wl.Steps, step)
+}
+
+// progress is a controller's working memory within one Settle. It spares each
+// step of a rollout from looking at every pod.
+type progress struct {
+	ranking  *ranking
+	ordinals *ordinals
+	daemons  *daemonRollout
+}
+
+func (w *World) progressOf(wl *Workload) *progress {
+	if w.progress[wl] == nil {
+		w.progress[wl] = &progress{}
+	}
+	return w.progress[wl]
+}
+
+// note takes in a change to one of the workload's pods.
+func (pr *progress) note(p *Pod) {
+	switch {
+	case pr == nil:
+	case pr.ranking != nil:
+		pr.ranking.note(p)
+	case pr.ordinals != nil:
+		pr.ordinals.note(p)
+	}
+}

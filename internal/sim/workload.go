@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/object"
+)
+
+// The kinds of workload whose controllers are simulated.
+const (
+	KindPod                   = "Pod"
+	KindDeployment            = "Deployment"
+	KindReplicaSet            = "ReplicaSet"
+	KindReplicationController = "ReplicationController"
+	KindStatefulSet           = "StatefulSet"
+	KindDaemonSet             = "DaemonSet"
+	KindJob                   = "Job"
+	KindCronJob               = "CronJob"
+)
+
+// A Ref names an object.
+type Ref struct{ Namespace, Kind, Name string }
+
+// String leaves the namespace out: "Deployment/web".
+func (r Ref) String() string { return r.Kind + "/" + r.Name }
+
+// Compare orders by namespace, name and kind.
+func (r Ref) Compare(other Ref) int {
+	if r.Namespace != other.Namespace {
+		return strings.Compare(r.Namespace, other.Namespace)
+	}
+	return cmp.Or(CompareNames(r.Name, other.Name), strings.Compare(r.Kind, other.Kind))
+}
+
+// CompareNames orders names as text, except that web-2 comes before web-10.
+func CompareNames(a, b string) int {
+	if order := strings.Compare(withoutNumber(a), withoutNumber(b)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}
+
+// withoutNumber drops a name's trailing digits. Sorting calls it too often for strings.TrimRightFunc.
+func withoutNumber(name string) string {
+	for name != "" && '0' <= name[len(name)-1] && name[len(name)-1] <= '9' {
+		name = name[:len(name)-1]
+	}
+	return name
+}
+
+// An Action is what applying a manifest did to a workload.
+type Action string
+
+// A rollout may change the number of replicas too.
+const (
+	Create  Action = "create"
+	Scale   Action = "scale"
+	Rollout Action = "rollout"
+	None    Action = "none"
+	Prune   Action = "delete" // only of a workload that is [Pruned]
+)
+
+// A Workload is whatever answers for some pods: a controller, or a bare pod by
+// itself. A Deployment stands for its ReplicaSets. A CronJob's Jobs in the cluster
+// are workloads of their own, and a CronJob that is applied runs once.
+type Workload struct {
+	Ref
+	// Object is defaulted, and merged with what the cluster had. It is nil if the
+	// snapshot holds only the pods, which then stand in for template and replicas.
+	Object runtime.Object
+	// Manifest is the last one applied to it, or nil.
+	Manifest *object.Manifest
+	// Action is what the last Apply, Put or Scale did, or "" if there was none.
+	Action Action
+	// Replicas is how many pods it should have, and Before how many until Action.
+	Replicas, Before int
+	// Unchecked is set if its controller is not simulated, and says so. See [Workload.Operated].
+	Unchecked string
+	// Steps is the course of its rollout so far.
+	Steps []Step
+
+	pods      []*Pod
+	revisions []*revision       // oldest first; the last is the current one
+	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
+	reach     *daemonReach
+	vacant    []slot // of an operator's pods that have gone
+	refusal   error  // why its next pod was not created
+	deleted   bool
+	serial    int // for pod names
+}
+
+// A Step is where a rollout stood after its controller had done what it could.
+type Step struct {
+	Old   int `json:"old"`   // pods of earlier templates, terminating ones left out
+	New   int `json:"new"`   // pods of the new template
+	Ready int `json:"ready"` // of both
+}
+
+// An Autoscaler is a HorizontalPodAutoscaler's range of replicas.
+type Autoscaler struct {
+	Name     string
+	Min, Max int
+}
+
+// Autoscaler returns the HorizontalPodAutoscaler of a workload, or nil.
+func (w *World) Autoscaler(wl *Workload) *Autoscaler { return w.autoscalers[wl.Ref] }
+
+func compareWorkloads(a, b *Workload) int { return a.Compare(b.Ref) }
+
+// Pods lists its pods by name, terminating ones included.
+func (wl *Workload) Pods() []*Pod { return slices.SortedFunc(slices.Values(wl.pods), ComparePods) }
+
+// EachPod yields the same pods in no order, and without the cost of sorting them.
+func (wl *Workload) EachPod() iter.Seq[*Pod] { return slices.Values(wl.pods) }
+
+// Active counts its pods that are not terminating.
+func (wl *Workload) Active() int { return wl.sum(func(r *revision) int { return r.active }) }
+
+// Terminating counts the others.
+func (wl *Workload) Terminating() int { return len(wl.pods) - wl.Active() }
+
+// Ready counts its pods that serve: ready and not terminating.
+func (wl *Workload) Ready() int { return wl.sum(func(r *revision) int { return r.ready }) }
+
+func (wl *Workload) sum(of func(*revision) int) (n int) {
+	for _, r := range wl.revisions {
+		n += of(r)
+	}
+	return n
+}
+
+// Refusal is why admission refused its next pod, or nil.
+func (wl *Workload) Refusal() error { return wl.refusal }
+
+// Template returns what its next pod is made from, before admission. A bare
+// pod is its own template. It is nil for a custom resource that has no pod yet.
+func (wl *Workload) Template() *v1.PodTemplateSpec { return wl.current().podTemplate() }
+
+// SpecPath is where the pod spec lies in Object: "spec.template.spec", or "spec" for a bare pod.
+func (wl *Workload) SpecPath() *field.Path {
+	if wl.Kind == KindPod {
+		return field.NewPath("spec")
+	}
+	if _, path := admission.Template(wl.Object); path != nil {
+		return path.Child("spec")
+	}
+	return field.NewPath("spec", "template", "spec")
+}
+
+// LabelsPath is where its pods' labels lie in Object.
+func (wl *Workload) LabelsPath() *field.Path {
+	return field.NewPath(strings.TrimSuffix(wl.SpecPath().String(), "spec") + "metadata.labels")
+}
+
+// SelectorOf returns the selector by which a workload's object finds its pods, or nil.
+func SelectorOf(object runtime.Object) *metav1.LabelSelector {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Selector
+	case *appsv1.StatefulSet:
+		return o.Spec.Selector
+	case *appsv1.DaemonSet:
+		return o.Spec.Selector
+	case *appsv1.ReplicaSet:
+		return o.Spec.Selector
+	}
+	return nil
+}
+
+// Scalable reports whether it has a spec.replicas that berth acts on.
+func (wl *Workload) Scalable() bool {
+	switch wl.Kind {
+	case KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet:
+		return true
+	}
+	return false
+}
+
+// Stuck reports, once things have settled, whether a rollout has stopped short of its end, or a pod cannot start.
+func (wl *Workload) Stuck() bool {
+	if slices.ContainsFunc(wl.pods, (*Pod).Stalled) {
+		return true
+	}
+	strategy, outdated := wl.Strategy(), wl.outdated()
+	if strategy.Type == NoRollout || wl.Action != Rollout && outdated == 0 {
+		return false
+	}
+	if strategy.Partition > 0 {
+		return slices.ContainsFunc(wl.pods, func(p *Pod) bool {
+			return p.ordinal >= strategy.Partition && (p.Outdated() || !p.serves())
+		})
+	}
+	current := wl.current()
+	return outdated > 0 || current.active < wl.Replicas ||
+		slices.ContainsFunc(wl.pods, func(p *Pod) bool { return !p.Terminating && p.Node == "" })
+}
+
+func (wl *Workload) current() *revision { return wl.revisions[len(wl.revisions)-1] }
+
+func (wl *Workload) outdated() int { return wl.Active() - wl.current().active }
+
+func (wl *Workload) paused() bool {
+	d, ok := wl.Object.(*appsv1.Deployment)
+	return ok && d.Spec.Paused
+}
