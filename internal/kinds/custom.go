@@ -1,8 +1,9 @@
-// Package kinds knows what makes pods.
 package kinds
 
 import (
 	_ "embed"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,17 +25,21 @@ const (
 //go:embed custom.txt
 var customKinds string
 
-var effects = sync.OnceValue(func() map[schema.GroupKind]Effect {
-	table := map[schema.GroupKind]Effect{}
-	for line := range strings.Lines(customKinds) {
-		if words := strings.Fields(line); len(words) > 2 && words[0] != "#" {
-			for _, kind := range words[2:] {
-				table[schema.GroupKind{Group: words[1], Kind: kind}] = map[string]Effect{"pods": Pods, "none": NoPods}[words[0]]
+var effects = sync.OnceValue(func() map[schema.GroupKind]Effect { return maps.Collect(listed()) })
+
+func listed() iter.Seq2[schema.GroupKind, Effect] {
+	names := map[string]Effect{"pods": Pods, "none": NoPods}
+	return func(yield func(schema.GroupKind, Effect) bool) {
+		for line := range strings.Lines(customKinds) {
+			words := strings.Fields(line)
+			for i := 2; i < len(words) && words[0] != "#"; i++ {
+				if !yield(schema.GroupKind{Group: words[1], Kind: words[i]}, names[words[0]]) {
+					return
+				}
 			}
 		}
 	}
-	return table
-})
+}
 
 // EffectOf tells by its kind, or else by its fields, whether an object may lead to pods.
 func EffectOf(object *unstructured.Unstructured) Effect {

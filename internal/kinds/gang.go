@@ -8,8 +8,8 @@ import (
 // gangLabels each name the group that a pod starts with: Coscheduling's, then Kueue's.
 var gangLabels = []string{"scheduling.x-k8s.io/pod-group", "kueue.x-k8s.io/pod-group-name"}
 
-// QueueLabel hands a Job to Kueue, which decides when it starts and adds to its pods' rules.
-const QueueLabel = "kueue.x-k8s.io/queue-name"
+// queueLabel hands a Job to Kueue, which decides when it starts and adds to its pods' rules.
+const queueLabel = "kueue.x-k8s.io/queue-name"
 
 // GangOf names the group whose pods start together with this one or not at all, or returns "".
 func GangOf(pod *v1.Pod) string {

@@ -13,8 +13,8 @@ import (
 )
 
 // admit does to a new pod what the API server and its webhooks would.
-func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (mould, error) {
-	m := mould{epoch: w.counters.epoch, pod: raw}
+func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (admitted, error) {
+	m := admitted{epoch: w.counters.epoch, pod: raw}
 	assume := func(format string, args ...any) { m.assumptions = append(m.assumptions, fmt.Sprintf(format, args...)) }
 	name := wl.Namespace + "/" + wl.String()
 	if r.template == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -64,7 +65,7 @@ type merge struct{ live, result runtime.Object }
 
 // live returns the cluster's object of a name, or nil.
 func (w *World) live(ref Ref) runtime.Object {
-	if ref.Kind == KindPod {
+	if ref.Kind == kinds.Pod {
 		if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New {
 			return p.Pod
 		}
@@ -110,7 +111,7 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 		w.Delete(live)
 		return create()
 	}
-	if ref.Kind == KindPod {
+	if ref.Kind == kinds.Pod {
 		result = m.Object // what it may change is all in the manifest
 	}
 	w.merges[m] = merge{live, result}

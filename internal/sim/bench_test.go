@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	. "github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
@@ -31,9 +31,9 @@ func BenchmarkLoseANodeAndUndo(b *testing.B) {
 // Each rollout replaces 5,000 pods, one at a time.
 func BenchmarkRollout(b *testing.B) {
 	for _, app := range []fixture.App{
-		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"},
-		{Kind: KindStatefulSet},
-		{Kind: KindDaemonSet},
+		{Kind: kinds.Deployment, Spec: "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"},
+		{Kind: kinds.StatefulSet},
+		{Kind: kinds.DaemonSet},
 	} {
 		b.Run(app.Kind, func(b *testing.B) {
 			app.Name, app.Replicas, app.Millicores = "web", fleetNodes, 100
@@ -55,7 +55,7 @@ func BenchmarkGrow(b *testing.B) {
 	w.Autoscale = true
 	for b.Loop() {
 		undo := w.Checkpoint()
-		wt.Install(b, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 7000, Millicores: 3000, Spec: "podManagementPolicy: Parallel"}.String())
+		wt.Install(b, w, fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 7000, Millicores: 3000, Spec: "podManagementPolicy: Parallel"}.String())
 		undo()
 	}
 }

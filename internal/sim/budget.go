@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // A Budget is a PodDisruptionBudget whose status follows its pods.
@@ -61,7 +63,7 @@ func (b *Budget) CoversAll(wl *Workload) bool { return b.owners[wl] == len(wl.po
 func (b *Budget) scale() (replicas int, ok bool) {
 	for wl, pods := range b.owners {
 		switch {
-		case pods == 0 || wl.Kind == KindPod:
+		case pods == 0 || wl.Is(kinds.Bare):
 		case wl.Scalable() || wl.Operated():
 			replicas += wl.Replicas
 		default:
@@ -132,9 +134,9 @@ func (w *World) Budgets(wl *Workload) []*Budget {
 }
 
 // BudgetsIn lists, in order, the budgets of a namespace, or all of them for "".
-func (w *World) BudgetsIn(namespace string) []*Budget {
+func (s *store) BudgetsIn(namespace string) []*Budget {
 	var list []*Budget
-	for name, ns := range w.namespaces {
+	for name, ns := range s.namespaces {
 		if namespace == "" || name == namespace {
 			list = append(list, ns.budgets.all...)
 		}
@@ -159,7 +161,7 @@ func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
 	for _, p := range ns.pods {
 		covered := added != nil && added.selector.Matches(labels.Set(p.Labels))
 		if covered {
-			w.countInBudget(added, p.Workload, p.tally())
+			w.countInBudget(added, p.Workload, p.podCounts())
 		}
 		if covered || slices.ContainsFunc(p.budgets, named) {
 			set(w, &p.budgets, ns.budgets.matching(p.Labels))
@@ -167,7 +169,7 @@ func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
 	}
 }
 
-func (w *World) countInBudget(b *Budget, owner *Workload, gain tally) {
+func (w *World) countInBudget(b *Budget, owner *Workload, gain podCounts) {
 	if gain.present != 0 {
 		set(w, &b.covered, b.covered+gain.present)
 		put(w, b.owners, owner, b.owners[owner]+gain.present)

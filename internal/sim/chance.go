@@ -31,10 +31,10 @@ func (w *World) Shuffle(seed uint64) {
 	c := &w.counters.chance
 	if 1 <= seed && seed <= HardOrders {
 		*c = chance{order: order(seed)}
-		waiting := w.agenda.queue
-		w.agenda.queue = nil
+		waiting := w.agenda.turns
+		w.agenda.turns = nil
 		for _, t := range waiting {
-			w.requeue(t.group)
+			w.queue.requeue(t.cohort)
 		}
 		return
 	}

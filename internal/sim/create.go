@@ -19,17 +19,17 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 		return false
 	}
 	w.NeedPod(wl, pod, true)
-	for _, text := range r.mould.assumptions {
+	for _, text := range r.admitted.assumptions {
 		w.Assume(text)
 	}
 	p := &Pod{Pod: pod, Workload: wl, Status: Pending, New: true, revision: r, ordinal: s.ordinal, target: s.node, saved: w.journal.Open()}
 	w.enrol(p)
 	w.record(Created, p)
 	w.progress[wl].note(p)
-	w.createEphemeralClaims(pod)
+	w.volumes.createEphemeralClaims(pod)
 	switch node := pod.Spec.NodeName; {
 	case node == "":
-		w.enqueue(p)
+		w.queue.enqueue(p)
 	case w.engine.Node(node) == nil:
 		p.message = fmt.Sprintf("spec.nodeName is %q, and there is no such node", node)
 	default:
@@ -49,10 +49,10 @@ func (w *World) accept(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 		return nil, err
 	}
 	pod.UID = w.newUID()
-	if err := w.createSetClaims(wl, pod); err != nil {
+	if err := (statefulSets{w}).createSetClaims(wl, pod); err != nil {
 		return nil, err
 	}
-	if err := w.kubeletRefusal(pod); err != nil {
+	if err := w.kubelets.kubeletRefusal(pod); err != nil {
 		return nil, err
 	}
 	return pod, w.chain.Charge(pod)
@@ -85,25 +85,6 @@ func (w *World) Uncreated(wl *Workload) []*Pod {
 		}
 		pods = append(pods, &Pod{Pod: pod, Workload: wl, Status: status, New: true, message: message, revision: r})
 	}
-	switch {
-	case wl.Kind == KindStatefulSet:
-		w.missingOrdinals(wl, add)
-	case wl.refusal == nil:
-	case wl.Operated():
-		for _, s := range wl.vacant {
-			add(s, "")
-		}
-	case wl.Kind == KindDaemonSet:
-		for _, node := range w.missingDaemons(wl) {
-			add(w.daemonSlot(wl, node), "")
-		}
-	default:
-		r, serial := wl.current(), wl.serial
-		for range r.replicas - r.active {
-			var s slot
-			s, serial = w.freeSlot(wl, serial)
-			add(s, "")
-		}
-	}
+	w.controller(wl).missing(wl, add)
 	return pods
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,16 +21,16 @@ import (
 
 // putCustom stores a custom resource. One that may lead to pods is a workload that cannot be checked.
 func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
-	w.store(w.keyOf(object), object)
+	w.write(w.keyOf(object), object)
 	if autoscale.Defines(object) {
-		return nil, w.poolsChanged(object)
+		return nil, w.scaler.poolsChanged(object)
 	}
 	if w.effectOf(object) != kinds.Pods {
 		return nil, nil
 	}
-	wl := w.workload(Ref{object.GetNamespace(), workloadKind(object.GetAPIVersion(), object.GetKind()), cmp.Or(object.GetName(), object.GetGenerateName())})
+	wl := w.workload(Ref{object.GetNamespace(), kinds.Qualify(object.GetAPIVersion(), object.GetKind()), cmp.Or(object.GetName(), object.GetGenerateName())})
 	save(w, wl)
-	wl.Object, wl.Action = object, Rollout
+	wl.Object, wl.Action, wl.Set.Opaque = object, Rollout, wl.Unchecked
 	if wl.revisions == nil {
 		wl.Action, wl.revisions = Create, []*revision{{}}
 	}
@@ -70,28 +69,8 @@ func (w *World) assumeInert(manifests []*object.Manifest) {
 	}
 }
 
-// Opaque says why berth cannot tell which pods a workload's object asks for, or returns "".
-func (wl *Workload) Opaque() string {
-	switch object := wl.Object.(type) {
-	case *unstructured.Unstructured:
-		return fmt.Sprintf("the controller of a %s is not modelled", wl.Kind)
-	case *batchv1.Job:
-		return opaqueJob(&object.ObjectMeta, &object.Spec)
-	case *batchv1.CronJob:
-		return opaqueJob(&object.Spec.JobTemplate.ObjectMeta, &object.Spec.JobTemplate.Spec)
-	}
-	return ""
-}
-
-func opaqueJob(meta *metav1.ObjectMeta, spec *batchv1.JobSpec) string {
-	switch {
-	case meta.Labels[kinds.QueueLabel] != "" && spec.Suspend != nil && *spec.Suspend:
-		return "Kueue starts it, and adds to its pods' rules, which is not modelled"
-	case spec.Scheduling != nil && spec.Scheduling.SchedulingPolicy != nil && spec.Scheduling.SchedulingPolicy.Gang != nil:
-		return "its pods start as a gang, which is not modelled"
-	}
-	return ""
-}
+// Opaque says why berth cannot tell which pods its object asks for, or returns "".
+func (wl *Workload) Opaque() string { return wl.Set.Opaque }
 
 // Unchecked lists the applied workloads that may lead to pods which berth cannot tell.
 func (in *Installation) Unchecked() []*Workload {

@@ -9,7 +9,29 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
+
+// daemonSets is the DaemonSet controller. Its next pod is meant for no node yet, and is named as a ReplicaSet's is.
+type daemonSets struct{ replicaSets }
+
+func (daemonSets) fit(_ *Workload, _ *revision, pod *v1.Pod, s slot) {
+	if s.node != "" {
+		pod.Spec.NodeName, pod.Spec.Affinity = "", withRequiredNodes(pod.Spec.Affinity, onlyNode(s.node))
+	}
+}
+
+func (c daemonSets) missing(wl *Workload, yield func(slot, string)) {
+	if wl.refusal == nil {
+		return
+	}
+	wanted, _ := c.daemonNodes(wl)
+	for _, node := range wanted.Names() {
+		if len(wl.byNode[node]) == 0 {
+			yield(c.daemonSlot(wl, node), "")
+		}
+	}
+}
 
 // daemonNodes returns the nodes where a DaemonSet wants a pod, and those where one may stay.
 // Both are good until the next call for the same workload.
@@ -25,8 +47,8 @@ func (w *World) daemonNodes(wl *Workload) (wanted, tolerated engine.NodeSet) {
 // daemonReach is room for daemonNodes, which runs whenever any node changes.
 type daemonReach struct{ wanted, tolerated engine.NodeSet }
 
-func (w *World) syncDaemonSet(wl *Workload, t task) {
-	wanted, tolerated := w.daemonNodes(wl)
+func (c daemonSets) sync(wl *Workload, t task) {
+	wanted, tolerated := c.daemonNodes(wl)
 	nodes := slices.Clone(t.nodes)
 	if t.everywhere {
 		nodes = slices.AppendSeq(wanted.Names(), maps.Keys(wl.byNode))
@@ -37,20 +59,20 @@ func (w *World) syncDaemonSet(wl *Workload, t task) {
 		replaced := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.Outdated() && p.serves() })
 		for _, p := range pods {
 			if !tolerated.Has(node) || replaced && p.Outdated() {
-				w.stop(p, Deleted)
+				c.stop(p, Deleted)
 			}
 		}
 		if len(pods) == 0 && wanted.Has(node) {
-			w.create(wl, wl.current(), w.daemonSlot(wl, node))
+			c.create(wl, wl.current(), c.daemonSlot(wl, node))
 		}
 	}
 	if wl.Object == nil {
-		set(w, &wl.Replicas, wl.Active())
+		set(c, &wl.Replicas, wl.Active())
 		return
 	}
-	set(w, &wl.Replicas, wanted.Len())
-	if strategy := wl.Strategy(); strategy.Type == RollingUpdate && wl.outdated() > 0 {
-		w.rollDaemons(wl, strategy, wanted)
+	set(c, &wl.Replicas, wanted.Len())
+	if strategy := wl.Strategy(); strategy.Type == kinds.RollingUpdate && wl.outdated() > 0 {
+		c.rollDaemons(wl, strategy, wanted)
 	}
 }
 
@@ -60,8 +82,8 @@ type daemonRollout struct {
 	surging []*Pod // old pods that stay until the new one beside them serves
 }
 
-func (w *World) daemonRolloutOf(wl *Workload) *daemonRollout {
-	pr := w.progressOf(wl)
+func (c daemonSets) daemonRolloutOf(wl *Workload) *daemonRollout {
+	pr := c.progressOf(wl)
 	if pr.daemons != nil {
 		return pr.daemons
 	}
@@ -78,15 +100,15 @@ func (w *World) daemonRolloutOf(wl *Workload) *daemonRollout {
 			pr.daemons.waiting = append(pr.daemons.waiting, p)
 		}
 	}
-	if w.counters.shuffled {
-		shuffle(w, serving)
+	if c.counters.shuffled {
+		shuffle(c.World, serving)
 	}
 	pr.daemons.waiting = append(pr.daemons.waiting, serving...)
 	return pr.daemons
 }
 
-func (w *World) rollDaemons(wl *Workload, strategy Strategy, wanted engine.NodeSet) {
-	roll := w.daemonRolloutOf(wl)
+func (c daemonSets) rollDaemons(wl *Workload, strategy Strategy, wanted engine.NodeSet) {
+	roll := c.daemonRolloutOf(wl)
 	roll.surging = slices.DeleteFunc(roll.surging, func(p *Pod) bool { return !p.active() })
 	for ; len(roll.waiting) > 0; roll.waiting = roll.waiting[1:] {
 		switch p := roll.waiting[0]; {
@@ -95,10 +117,10 @@ func (w *World) rollDaemons(wl *Workload, strategy Strategy, wanted engine.NodeS
 			if p.Ready && wl.Replicas-wl.Ready() >= strategy.MaxUnavailable {
 				return
 			}
-			w.stop(p, Deleted)
+			c.stop(p, Deleted)
 		case !wanted.Has(p.target):
-			w.stop(p, Deleted)
-		case p.Ready && len(roll.surging) >= strategy.MaxSurge, !w.create(wl, wl.current(), w.daemonSlot(wl, p.target)):
+			c.stop(p, Deleted)
+		case p.Ready && len(roll.surging) >= strategy.MaxSurge, !c.create(wl, wl.current(), c.daemonSlot(wl, p.target)):
 			return
 		default:
 			roll.surging = append(roll.surging, p)
@@ -106,15 +128,9 @@ func (w *World) rollDaemons(wl *Workload, strategy Strategy, wanted engine.NodeS
 	}
 }
 
-// missingDaemons lists the nodes that should have a pod of a DaemonSet and have none.
-func (w *World) missingDaemons(wl *Workload) []string {
-	wanted, _ := w.daemonNodes(wl)
-	return slices.DeleteFunc(wanted.Names(), func(node string) bool { return len(wl.byNode[node]) > 0 })
-}
-
-func (w *World) daemonSlot(wl *Workload, node string) slot {
+func (c daemonSets) daemonSlot(wl *Workload, node string) slot {
 	name := wl.Name + "-" + node
-	for !w.nameFree(wl.Namespace, name) {
+	for !c.nameFree(wl.Namespace, name) {
 		name += "-new"
 	}
 	return slot{name: name, node: node}
@@ -152,7 +168,7 @@ func withRequiredNodes(affinity *v1.Affinity, required *v1.NodeSelector) *v1.Aff
 
 // pinnedTo returns the node that a DaemonSet means its pod for, or "" for any other pod.
 func pinnedTo(pod *v1.Pod) string {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != KindDaemonSet {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != kinds.DaemonSet {
 		return ""
 	}
 	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil {

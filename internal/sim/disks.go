@@ -9,6 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // A disk is a volume that attaches to one node at a time. The scheduler does not know
@@ -43,7 +45,7 @@ func (p *Pod) Stalled() bool { return p.awaits != nil && p.active() }
 
 // Stalled lists, in no order, the pods that have a [Stall].
 func (w *World) Stalled() (pods []*Pod) {
-	for _, d := range w.storage.contended {
+	for _, d := range w.kubelets.contended {
 		for _, p := range d.waiting {
 			if p.Stalled() {
 				pods = append(pods, p)
@@ -55,7 +57,7 @@ func (w *World) Stalled() (pods []*Pod) {
 
 // IsDisk reports whether a claim's volume attaches to one node at a time, or will once its class has made it.
 func (w *World) IsDisk(claim *v1.PersistentVolumeClaim) bool {
-	if d := w.storage.disks[Ref{claim.Namespace, kindClaim, claim.Name}]; d != nil && d.shared {
+	if d := w.kubelets.disks[Ref{claim.Namespace, kindClaim, claim.Name}]; d != nil && d.shared {
 		return false
 	}
 	if pv := get[v1.PersistentVolume](w, Ref{"", "PersistentVolume", claim.Spec.VolumeName}); pv != nil {
@@ -64,7 +66,7 @@ func (w *World) IsDisk(claim *v1.PersistentVolumeClaim) bool {
 			s.AWSElasticBlockStore != nil || s.GCEPersistentDisk != nil || s.AzureDisk != nil || s.Cinder != nil ||
 			s.VsphereVolume != nil || s.ISCSI != nil || s.RBD != nil || s.FC != nil)
 	}
-	class := w.classOf(claim)
+	class := w.volumes.classOf(claim)
 	return claim.Spec.VolumeName == "" && class != nil && ForOneNode(claim.Spec.AccessModes) && w.attaches(class.Provisioner)
 }
 
@@ -83,20 +85,20 @@ func (w *World) attaches(provisioner string) bool {
 	return driver == nil || ptr.Deref(driver.Spec.AttachRequired, true)
 }
 
-func (w *World) disksOf(p *Pod) (disks []*disk) {
+func (k *kubelets) disksOf(p *Pod) (disks []*disk) {
 	for i := range p.Spec.Volumes {
 		source := p.Spec.Volumes[i].PersistentVolumeClaim
 		if source == nil {
 			continue
 		}
 		ref := Ref{p.Namespace, kindClaim, source.ClaimName}
-		if claim := get[v1.PersistentVolumeClaim](w, ref); claim == nil || !w.IsDisk(claim) {
+		if claim := get[v1.PersistentVolumeClaim](k.World, ref); claim == nil || !k.IsDisk(claim) {
 			continue
 		}
-		if w.storage.disks[ref] == nil {
-			put(w, w.storage.disks, ref, &disk{claim: ref.Name})
+		if k.disks[ref] == nil {
+			put(k, k.disks, ref, &disk{claim: ref.Name})
 		}
-		disks = append(disks, w.storage.disks[ref])
+		disks = append(disks, k.disks[ref])
 	}
 	return disks
 }
@@ -104,44 +106,44 @@ func (w *World) disksOf(p *Pod) (disks []*disk) {
 func (d *disk) heldAgainst(p *Pod) bool { return len(d.holders) > 0 && d.holders[0].Node != p.Node }
 
 // attach gives a placed pod its disks and reports true, or has it wait for one.
-func (w *World) attach(p *Pod) bool {
-	disks := w.disksOf(p)
+func (k *kubelets) attach(p *Pod) bool {
+	disks := k.disksOf(p)
 	for _, d := range disks {
 		if d.heldAgainst(p) {
 			if len(d.waiting) == 0 {
-				push(w, &w.storage.contended, d)
+				push(k, &k.contended, d)
 			}
-			push(w, &d.waiting, p)
-			set(w, &p.awaits, d)
+			push(k, &d.waiting, p)
+			set(k, &p.awaits, d)
 			return false
 		}
 	}
-	w.hold(p, disks)
+	k.hold(p, disks)
 	return true
 }
 
-func (w *World) hold(p *Pod, disks []*disk) {
-	if kind := p.Workload.Kind; len(disks) == 0 || kind == KindJob || kind == KindCronJob {
+func (k *kubelets) hold(p *Pod, disks []*disk) {
+	if len(disks) == 0 || p.Workload.Is(kinds.Batch) {
 		return // a Job's pod ends by itself, so it only delays the next
 	}
-	set(w, &p.disks, disks)
+	set(k, &p.disks, disks)
 	for _, d := range disks {
-		push(w, &d.holders, p)
+		push(k, &d.holders, p)
 	}
 }
 
 // detach frees the disks of a pod that is gone.
-func (w *World) detach(p *Pod) {
+func (k *kubelets) detach(p *Pod) {
 	for _, d := range p.disks {
-		if set(w, &d.holders, without(d.holders, p)); len(d.holders) > 0 || len(d.waiting) == 0 {
+		if set(k, &d.holders, without(d.holders, p)); len(d.holders) > 0 || len(d.waiting) == 0 {
 			continue
 		}
 		for _, next := range d.waiting {
-			set(w, &next.awaits, nil)
+			set(k, &next.awaits, nil)
 		}
-		w.agenda.starting = append(w.agenda.starting, d.waiting...)
-		set(w, &d.waiting, nil)
-		set(w, &w.storage.contended, without(w.storage.contended, d))
+		k.agenda.starting = append(k.agenda.starting, d.waiting...)
+		set(k, &d.waiting, nil)
+		set(k, &k.contended, without(k.contended, d))
 	}
 }
 
@@ -164,9 +166,9 @@ func (l *loader) attachDisks(pods []*Pod) {
 		switch s := state(p); {
 		case p.Terminating && s != lost: // about to let go
 		case s == starting:
-			l.attach(p)
+			l.kubelets.attach(p)
 		default:
-			l.hold(p, slices.DeleteFunc(l.disksOf(p), func(d *disk) bool {
+			l.kubelets.hold(p, slices.DeleteFunc(l.kubelets.disksOf(p), func(d *disk) bool {
 				d.shared = d.shared || s == running && d.heldAgainst(p)
 				return d.heldAgainst(p)
 			}))

@@ -2,6 +2,10 @@
 // admission and evictions, the scheduling queue and the kubelets, around one
 // engine that makes every placement decision. It does no I/O and has no clock.
 //
+// A World is a store (store.go) and the parts that act on it, each a type of its own: a
+// controller for each style of pod set (controller.go), the queue, the kubelets, the volume
+// controller and the autoscalers. [World.Settle] gives them their turns.
+//
 // A question is asked of a [World] in four steps:
 //
 //	w, err := sim.Load(snapshot, settings)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -67,7 +68,7 @@ func (w *World) Need(wl *Workload, resources ...string) {
 
 // NeedAllWorkloads is for an answer that vouches for every workload, those without pods too.
 func (w *World) NeedAllWorkloads() {
-	for _, kind := range []string{KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet, KindDaemonSet, KindJob} {
+	for _, kind := range []string{kinds.Deployment, kinds.ReplicaSet, kinds.ReplicationController, kinds.StatefulSet, kinds.DaemonSet, kinds.Job} {
 		w.Need(nil, resourceOf(kind))
 	}
 }
@@ -80,8 +81,8 @@ func (w *World) NeedWorkload(wl *Workload) {
 		return
 	}
 	w.Need(wl, resourceOf(wl.Kind))
-	if wl.Kind == KindDeployment {
-		w.Need(wl, resourceOf(KindReplicaSet))
+	if wl.Kind == kinds.Deployment {
+		w.Need(wl, resourceOf(kinds.ReplicaSet))
 	}
 	if wl.Scalable() && wl.Manifest != nil {
 		w.Need(wl, "horizontalpodautoscalers")

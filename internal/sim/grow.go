@@ -12,15 +12,22 @@ import (
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/autoscale/machine"
 	"github.com/berth-scheduler/berth/internal/object"
-	apiobject "github.com/berth-scheduler/berth/internal/object"
 )
+
+// A scaler stands for the cluster's autoscalers.
+type scaler struct {
+	*World
+	pools      *autoscale.Set
+	poolsStale bool // a definition has changed since they were loaded
+	onFargate  map[*Workload]bool
+}
 
 // Pools returns the cluster's node pools.
 func (w *World) Pools() *autoscale.Set {
-	if w.poolsStale {
-		_ = w.reloadPools() // only a pool file can be refused here, and none waits
+	if w.scaler.poolsStale {
+		_ = w.scaler.reloadPools() // only a pool file can be refused here, and none waits
 	}
-	return w.pools
+	return w.scaler.pools
 }
 
 // PoolOf names the pool that a node would be added to, or returns "" for a node that exists today.
@@ -56,7 +63,7 @@ func (w *World) DaemonSetPods() []*v1.Pod {
 }
 
 // loadPools returns a snapshot's objects, and the nodes that its pool files call for.
-func (w *World) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) ([]runtime.Object, error) {
+func (s *scaler) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) ([]runtime.Object, error) {
 	for _, object := range snapshot.Objects {
 		if node, ok := object.(*v1.Node); ok {
 			admission.Default(node)
@@ -64,13 +71,13 @@ func (w *World) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) 
 	}
 	var err error
 	facts := autoscale.Facts{Autoscaled: snapshot.ClusterAutoscaler, Groups: snapshot.NodeGroups, Machines: machines}
-	if w.pools, err = autoscale.Load(snapshot.Objects, facts); err != nil {
+	if s.pools, err = autoscale.Load(snapshot.Objects, facts); err != nil {
 		return nil, err
 	}
 	objects := slices.Clip(snapshot.Objects)
-	for _, node := range w.pools.Described {
+	for _, node := range s.pools.Described {
 		objects = append(objects, node)
-		if drivers := w.pools.CSINode(node); drivers != nil {
+		if drivers := s.pools.CSINode(node); drivers != nil {
 			objects = append(objects, drivers)
 		}
 	}
@@ -79,18 +86,18 @@ func (w *World) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) 
 
 // poolsChanged puts off reading a definition until the pools are needed, since
 // many may come together. A pool file cannot wait: it may call for nodes.
-func (w *World) poolsChanged(definition runtime.Object) error {
+func (s *scaler) poolsChanged(definition runtime.Object) error {
 	if autoscale.IsFile(definition) {
-		return w.reloadPools()
+		return s.reloadPools()
 	}
-	set(w, &w.poolsStale, true)
+	set(s, &s.poolsStale, true)
 	return nil
 }
 
 // reloadPools follows a change to the definitions among the stored objects.
-func (w *World) reloadPools() error {
+func (s *scaler) reloadPools() error {
 	var refs []Ref
-	for ref, object := range w.objects {
+	for ref, object := range s.objects {
 		if autoscale.Reads(object) {
 			refs = append(refs, ref)
 		}
@@ -98,21 +105,21 @@ func (w *World) reloadPools() error {
 	slices.SortFunc(refs, Ref.Compare)
 	var objects []runtime.Object
 	for _, ref := range refs {
-		objects = append(objects, w.objects[ref])
+		objects = append(objects, s.objects[ref])
 	}
-	for node := range w.engine.Nodes().All() {
+	for node := range s.engine.Nodes().All() {
 		if !autoscale.IsNew(node) {
 			objects = append(objects, node)
 		}
 	}
-	loaded, err := autoscale.Load(objects, w.pools.Facts)
+	loaded, err := autoscale.Load(objects, s.pools.Facts)
 	if err != nil {
 		return err
 	}
-	set(w, &w.pools, loaded)
-	set(w, &w.poolsStale, false)
+	set(s, &s.pools, loaded)
+	set(s, &s.poolsStale, false)
 	for _, node := range loaded.Described {
-		w.AddNode(node)
+		s.AddNode(node)
 	}
 	return nil
 }
@@ -121,64 +128,64 @@ func (w *World) reloadPools() error {
 func (w *World) AddNode(node *v1.Node) {
 	w.putNode(node)
 	if drivers := w.Pools().CSINode(node); drivers != nil {
-		w.store(RefOf(drivers), drivers)
+		w.write(RefOf(drivers), drivers)
 	}
 }
 
 // grow adds nodes for the parked pods, and reports whether it added any.
-// It notes as unhelped the groups for which it would add them without end.
-func (w *World) grow(unhelped map[*group]bool) bool {
-	if len(w.parked) == 0 || !w.Pools().Grows() {
+// It notes as unhelped the cohorts for which it would add them without end.
+func (s *scaler) grow(unhelped map[*cohort]bool) bool {
+	if len(s.queue.parked) == 0 || !s.Pools().Grows() {
 		return false
 	}
 	var waiting []*Pod
-	for _, g := range w.parked {
-		p := w.first(g)
+	for _, g := range s.queue.parked {
+		p := s.queue.first(g)
 		if p == nil {
 			continue
 		}
-		if g.verdict.settle != w.counters.settles {
-			set(w, &g.verdict, verdict{w.counters.settles, w.Message(p)})
+		if g.lastFailure.settle != s.counters.settles {
+			set(s, &g.lastFailure, lastFailure{s.counters.settles, s.Message(p)})
 		}
 		if p.target == "" && !unhelped[g] {
 			waiting = append(waiting, p)
 		}
 	}
-	return w.launch(waiting, unhelped) || w.copyNodes(waiting, unhelped)
+	return s.launch(waiting, unhelped) || s.copyNodes(waiting, unhelped)
 }
 
 // launch adds one batch of Karpenter's nodes, and lets the scheduler use them as it likes.
-func (w *World) launch(waiting []*Pod, unhelped map[*group]bool) bool {
-	if !w.pools.Launches() || len(waiting) == 0 {
+func (s *scaler) launch(waiting []*Pod, unhelped map[*cohort]bool) bool {
+	if !s.pools.Launches() || len(waiting) == 0 {
 		return false
 	}
-	groups := make([][]*v1.Pod, len(waiting))
+	cohorts := make([][]*v1.Pod, len(waiting))
 	for i, head := range waiting {
-		for _, p := range head.group.pods {
+		for _, p := range head.cohort.pods {
 			if !p.Gone && p.Node == "" {
-				groups[i] = append(groups[i], p.Pod)
+				cohorts[i] = append(cohorts[i], p.Pod)
 			}
 		}
 	}
-	launches := w.pools.Batch(w.engine, groups, w.DaemonSetPods())
+	launches := s.pools.Batch(s.engine, cohorts, s.DaemonSetPods())
 	if len(launches) == 0 {
 		return false
 	}
 	founders := make([]*Pod, len(launches))
 	for i, l := range launches {
-		founders[i] = w.Pod(l.For.Namespace, l.For.Name)
-		w.Need(founders[i].Workload, "ec2nodeclasses", "nodeclasses", "aksnodeclasses")
+		founders[i] = s.Pod(l.For.Namespace, l.For.Name)
+		s.Need(founders[i].Workload, "ec2nodeclasses", "nodeclasses", "aksnodeclasses")
 		for _, key := range l.Guessed {
-			w.RestOn(founders[i].Workload, apiobject.Gap{Resource: "machines", Text: "a pod asks for the label " + key + ", whose values berth does not know; give it a column in --machines"})
+			s.RestOn(founders[i].Workload, object.Gap{Resource: "machines", Text: "a pod asks for the label " + key + ", whose values berth does not know; give it a column in --machines"})
 		}
-		w.join(l.Pool, l.Node, founders[i])
+		s.join(l.Pool, l.Node, founders[i])
 	}
-	for w.wake(); len(w.agenda.queue) > 0; {
-		w.scheduleNext()
+	for s.queue.wake(); len(s.agenda.turns) > 0; {
+		s.queue.scheduleNext()
 	}
 	for i, l := range launches {
-		if p := founders[i]; p.Node == "" && !slices.ContainsFunc(w.PodsOn(l.Node.Name), func(on *Pod) bool { return !on.BelongsToNode() }) {
-			unhelped[p.group] = true
+		if p := founders[i]; p.Node == "" && !slices.ContainsFunc(s.PodsOn(l.Node.Name), func(on *Pod) bool { return !on.BelongsToNode() }) {
+			unhelped[p.cohort] = true
 		}
 	}
 	return true
@@ -186,23 +193,23 @@ func (w *World) launch(waiting []*Pod, unhelped map[*group]bool) bool {
 
 // copyNodes adds nodes one at a time, for the most important pods first.
 // Like cluster-autoscaler, it fills the nodes that are coming before it asks for another.
-func (w *World) copyNodes(waiting []*Pod, unhelped map[*group]bool) bool {
+func (s *scaler) copyNodes(waiting []*Pod, unhelped map[*cohort]bool) bool {
 	slices.SortStableFunc(waiting, func(a, b *Pod) int {
 		return cmp.Compare(corehelpers.PodPriority(b.Pod), corehelpers.PodPriority(a.Pod))
 	})
 	grew := false
 	for _, head := range waiting {
-		for p := w.first(head.group); p != nil; p = w.first(head.group) {
-			if grew && w.attempt(p) {
+		for p := s.queue.first(head.cohort); p != nil; p = s.queue.first(head.cohort) {
+			if grew && s.queue.attempt(p) {
 				continue
 			}
-			pool, node := w.pools.OfferCopy(w.engine, p.Pod, w.Daemons)
+			pool, node := s.pools.OfferCopy(s.engine, p.Pod, s.Daemons)
 			if node == nil {
 				break
 			}
 			grew = true
-			if w.join(pool, node, p); p.Node == "" && !w.attempt(p) {
-				unhelped[p.group] = true
+			if s.join(pool, node, p); p.Node == "" && !s.queue.attempt(p) {
+				unhelped[p.cohort] = true
 				break
 			}
 		}
@@ -211,36 +218,36 @@ func (w *World) copyNodes(waiting []*Pod, unhelped map[*group]bool) bool {
 }
 
 // join adds a node for a pod, and gives its DaemonSet pods their room.
-func (w *World) join(pool *autoscale.Pool, node *v1.Node, p *Pod) {
+func (s *scaler) join(pool *autoscale.Pool, node *v1.Node, p *Pod) {
 	if text := pool.Gap(); text != "" {
-		w.RestOn(p.Workload, apiobject.Gap{Resource: "pools/" + pool.Name, Text: text})
+		s.RestOn(p.Workload, object.Gap{Resource: "pools/" + pool.Name, Text: text})
 	}
 	if text := pool.Assumption(); text != "" {
-		w.Assume(text)
+		s.Assume(text)
 	}
-	w.AddNode(node)
-	w.log(Event{Kind: NodeAdded, Node: node.Name})
-	for _, wl := range w.daemonSetsInOrder() {
-		w.sync(wl, task{nodes: []string{node.Name}})
+	s.AddNode(node)
+	s.log(Event{Kind: NodeAdded, Node: node.Name})
+	for _, wl := range s.daemonSetsInOrder() {
+		s.sync(wl, task{nodes: []string{node.Name}})
 	}
-	for len(w.agenda.queue) > 0 {
-		w.scheduleNext()
+	for len(s.agenda.turns) > 0 {
+		s.queue.scheduleNext()
 	}
 }
 
 // noteFargate finds the workloads that run on Fargate today.
-func (w *World) noteFargate() {
-	w.onFargate = map[*Workload]bool{}
-	for node := range w.engine.Matching(autoscale.FargateLabels, nil).All() {
-		for _, p := range w.PodsOn(node.Name) {
-			w.onFargate[p.Workload] = !p.BelongsToNode()
+func (s *scaler) noteFargate() {
+	s.onFargate = map[*Workload]bool{}
+	for node := range s.engine.Matching(autoscale.FargateLabels, nil).All() {
+		for _, p := range s.PodsOn(node.Name) {
+			s.onFargate[p.Workload] = !p.BelongsToNode()
 		}
 	}
 }
 
 // fargateDoubt says why a pod cannot be checked if its workload runs on Fargate, or returns "".
-func (w *World) fargateDoubt(p *Pod) string {
-	if !w.onFargate[p.Workload] {
+func (s *scaler) fargateDoubt(p *Pod) string {
+	if !s.onFargate[p.Workload] {
 		return ""
 	}
 	return "its workload runs on Fargate, whose profiles the cluster does not show"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -87,7 +88,7 @@ func (in *installer) order(manifests []*object.Manifest) ([]entry, error) {
 	last, pods := make(map[Ref]*object.Manifest, len(manifests)), 0
 	for _, m := range manifests {
 		last[RefOf(m.Object)] = m
-		if pods += min(replicasOf(m.Object), MaxReplicas); pods > MaxPods {
+		if pods += min(kinds.Describe(m.Object).Replicas, MaxReplicas); pods > MaxPods {
 			return nil, fmt.Errorf("%s: with %s the manifests ask for more than %d pods, which is berth's limit", m.Origin, nameOf(m), MaxPods)
 		}
 	}
@@ -130,7 +131,7 @@ func (in *installer) apply(e entry) error {
 	} else if err != nil {
 		return err
 	}
-	if wl != nil && wl.Kind == KindDaemonSet || autoscale.Defines(e.Object) {
+	if wl != nil && wl.Is(kinds.PerNode) || autoscale.Defines(e.Object) {
 		if err := in.checkDaemons(); err != nil {
 			return fmt.Errorf("%s: %w", e.Origin, err)
 		}

@@ -7,25 +7,10 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 )
 
 // indexLabel is on each pod of an Indexed Job. The annotation has the same key.
 const indexLabel = batchv1.JobCompletionIndexAnnotation
-
-// indexed reports whether it is a Job or CronJob that numbers its pods.
-func (wl *Workload) indexed() bool {
-	var spec *batchv1.JobSpec
-	switch o := wl.Object.(type) {
-	case *batchv1.Job:
-		spec = &o.Spec
-	case *batchv1.CronJob:
-		spec = &o.Spec.JobTemplate.Spec
-	default:
-		return false
-	}
-	return ptr.Deref(spec.CompletionMode, batchv1.NonIndexedCompletion) == batchv1.IndexedCompletion
-}
 
 func indexOf(pod *v1.Pod) int {
 	index, err := strconv.Atoi(pod.Labels[indexLabel])
@@ -38,7 +23,7 @@ func indexOf(pod *v1.Pod) int {
 // freeIndexes returns a function that gives the indexes for an Indexed Job's next pods, lowest
 // first: those that no pod runs and that have not completed. For any other workload it gives zeros.
 func (wl *Workload) freeIndexes() (next func() int) {
-	if !wl.indexed() {
+	if !wl.Set.Indexed {
 		return func() int { return 0 }
 	}
 	running := map[int]bool{}
@@ -47,11 +32,7 @@ func (wl *Workload) freeIndexes() (next func() int) {
 			running[indexOf(p.Pod)] = true
 		}
 	}
-	var completed []span
-	if job, ok := wl.Object.(*batchv1.Job); ok {
-		completed = parseSpans(job.Status.CompletedIndexes)
-	}
-	index := -1
+	completed, index := parseSpans(wl.Set.CompletedIndexes), -1
 	return func() int {
 		for index++; ; index++ {
 			if len(completed) > 0 && index >= completed[0].first {

@@ -1,6 +1,10 @@
 package sim
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/undo"
+)
 
 // Checkpoint starts a what-if. The function that it returns takes back every
 // change made since, in the engine too, in time proportional to their number.
@@ -19,21 +23,26 @@ func (w *World) Checkpoint() (undo func()) {
 	}
 }
 
+// undoable is the World or any of its parts.
+type undoable interface{ undoLog() *undo.Log }
+
+func (s *store) undoLog() *undo.Log { return &s.journal }
+
 // save comes before a change to *field. It is enough for a slice that is only
 // appended to or cut from the front.
-func save[T any](w *World, field *T) {
-	if w.journal.Open() > 0 {
+func save[T any](w undoable, field *T) {
+	if journal := w.undoLog(); journal.Open() > 0 {
 		old := *field
-		w.journal.Add(func() { *field = old })
+		journal.Add(func() { *field = old })
 	}
 }
 
-func set[T any](w *World, field *T, value T) {
+func set[T any](w undoable, field *T, value T) {
 	save(w, field)
 	*field = value
 }
 
-func push[T any](w *World, list *[]T, value T) {
+func push[T any](w undoable, list *[]T, value T) {
 	set(w, list, append(*list, value))
 }
 
@@ -42,25 +51,26 @@ func without[T comparable](list []T, value T) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(other T) bool { return other == value })
 }
 
-func put[K comparable, V any](w *World, m map[K]V, key K, value V) {
+func put[K comparable, V any](w undoable, m map[K]V, key K, value V) {
 	saveEntry(w, m, key)
 	m[key] = value
 }
 
-func drop[K comparable, V any](w *World, m map[K]V, key K) {
+func drop[K comparable, V any](w undoable, m map[K]V, key K) {
 	if _, ok := m[key]; ok {
 		saveEntry(w, m, key)
 		delete(m, key)
 	}
 }
 
-func saveEntry[K comparable, V any](w *World, m map[K]V, key K) {
-	if w.journal.Open() == 0 {
+func saveEntry[K comparable, V any](w undoable, m map[K]V, key K) {
+	journal := w.undoLog()
+	if journal.Open() == 0 {
 		return
 	}
 	if old, ok := m[key]; ok {
-		w.journal.Add(func() { m[key] = old })
+		journal.Add(func() { m[key] = old })
 	} else {
-		w.journal.Add(func() { delete(m, key) })
+		journal.Add(func() { delete(m, key) })
 	}
 }

@@ -12,11 +12,12 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // BelongsToNode reports whether it comes and goes with its node, as DaemonSet and mirror pods do.
 func (p *Pod) BelongsToNode() bool {
-	return p.target != "" || p.Workload.Kind == KindPod && p.Mirror() || p.Workload.operatesDaemons()
+	return p.target != "" || p.Workload.Is(kinds.Bare) && p.Mirror() || p.Workload.operatesDaemons()
 }
 
 // EditNode puts an edited copy in a node's place. Its taints and conditions may be changed in place.
@@ -174,10 +175,10 @@ func (w *World) Twin(name string) string {
 	w.putNode(node)
 	if drivers := get[storagev1.CSINode](w, Ref{"", "CSINode", name}); drivers != nil {
 		twin := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Annotations: drivers.Annotations}, Spec: drivers.Spec}
-		w.store(RefOf(twin), twin)
+		w.write(RefOf(twin), twin)
 	}
 	return node.Name
 }
 
 // Bar keeps autoscalers, until undone, from adding nodes whose labels match.
-func (w *World) Bar(selector labels.Selector) { set(w, &w.pools, w.Pools().Without(selector)) }
+func (w *World) Bar(selector labels.Selector) { set(w, &w.scaler.pools, w.Pools().Without(selector)) }

@@ -3,9 +3,9 @@ package sim
 import (
 	"fmt"
 
-	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -17,13 +17,8 @@ const (
 )
 
 func checkSize(m *object.Manifest) error {
-	n, path := replicasOf(m.Object), field.NewPath("spec", "replicas")
-	switch m.Object.(type) {
-	case *batchv1.Job:
-		path = field.NewPath("spec", "parallelism")
-	case *batchv1.CronJob:
-		path = field.NewPath("spec", "jobTemplate", "spec", "parallelism")
-	}
+	set := kinds.Describe(m.Object)
+	n, path := set.Replicas, set.ReplicasPath
 	if _, a := autoscalerOf(m.Object); a != nil {
 		n, path = a.Min, field.NewPath("spec", "minReplicas")
 	}

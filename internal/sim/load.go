@@ -15,13 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/autoscale/machine"
-	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -34,8 +33,8 @@ type Settings struct {
 }
 
 // Load builds a World from a snapshot, whose objects it takes over and defaults.
-// No controller has run, and the
-// pods that are Pending wait in the queue for the first Settle.
+// No controller has run, and the pods that
+// are Pending wait in the queue for the first Settle.
 func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	var profiles *profile.Config
 	if config := settings.Scheduler; config != nil {
@@ -44,24 +43,15 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 			return nil, fmt.Errorf("scheduler configuration: %w", err)
 		}
 	}
-	w := &World{
-		engine: engine.New(profiles), chain: admission.NewChain(),
-		objects: map[Ref]runtime.Object{}, namespaces: map[string]*namespace{}, autoscalers: map[Ref]*Autoscaler{},
-		refused: map[*Workload]bool{}, unplaced: map[*Pod]bool{}, down: map[string]bool{}, assumptions: map[string]bool{},
-		applied: map[Ref]bool{}, merges: map[*object.Manifest]merge{},
-		gaps: newGaps(snapshot.Gaps), owners: map[schema.GroupKind]bool{}, dryRuns: map[dryRunKey]dryRunAnswer{},
-		progress: map[*Workload]*progress{},
-		storage:  storage{free: map[string]*v1.PersistentVolume{}, disks: map[Ref]*disk{}},
-		agenda:   agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
-	}
+	w := newWorld(profiles, snapshot.Gaps)
 	w.chain.ServerVersion = snapshot.Version
-	objects, err := w.loadPools(snapshot, settings.Machines)
+	objects, err := w.scaler.loadPools(snapshot, settings.Machines)
 	if err != nil {
 		return nil, err
 	}
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
 	l.load(objects)
-	w.noteFargate()
+	w.scaler.noteFargate()
 	if err := w.checkDaemons(); err != nil {
 		return nil, err
 	}
@@ -114,7 +104,7 @@ func (l *loader) load(objects []runtime.Object) {
 	l.link()
 }
 
-// add is [World.store] while the engine is at work on another goroutine.
+// add is [World.write] while the engine is at work on another goroutine.
 func (l *loader) add(ref Ref, object runtime.Object) {
 	l.keep(ref, object)
 	l.forEngine <- object
@@ -140,7 +130,7 @@ func (l *loader) addObjects(objects []runtime.Object) {
 		case *policyv1.PodDisruptionBudget:
 			l.addBudget(o)
 		case *appsv1.ReplicaSet:
-			if controllerOf(o).Kind == KindDeployment {
+			if controllerOf(o).Kind == kinds.Deployment {
 				sets = append(sets, o)
 				l.add(ref, o)
 				continue
@@ -158,7 +148,7 @@ func (l *loader) addObjects(objects []runtime.Object) {
 	slices.SortFunc(sets, compareReplicaSets)
 	for _, rs := range sets {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
-		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(replicasOf(rs), MaxReplicas)
+		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(kinds.Describe(rs).Replicas, MaxReplicas)
 	}
 	for name, budgets := range l.budgets {
 		l.namespace(name).budgets = indexBudgets(budgets)
@@ -171,7 +161,7 @@ func (l *loader) link() {
 	var deployments []*Workload
 	for _, ns := range l.namespaces {
 		for _, wl := range ns.workloads {
-			if l.finish(wl); wl.Kind == KindDeployment && wl.Object != nil {
+			if l.finish(wl); wl.Kind == kinds.Deployment && wl.Object != nil {
 				deployments = append(deployments, wl)
 			}
 		}
@@ -184,7 +174,7 @@ func (l *loader) link() {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), ComparePods(a, b))
 	})
 	for _, p := range l.waiting {
-		l.enqueue(p)
+		l.queue.enqueue(p)
 	}
 	l.attachDisks(l.mounting)
 	l.reportBudgets()
@@ -199,12 +189,12 @@ func (l *loader) addBudget(object *policyv1.PodDisruptionBudget) {
 
 func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) {
 	wl := l.workload(ref)
-	wl.Object = object
+	wl.describe(object)
 	l.noteOwners(object.(metav1.Object))
-	if ref.Kind != KindCronJob {
-		wl.Replicas = min(replicasOf(object), MaxReplicas)
+	if !wl.Adapter.Recurs {
+		wl.Replicas = wl.Set.Replicas
 	}
-	if ref.Kind == KindDeployment {
+	if ref.Kind == kinds.Deployment {
 		return // its revisions are its ReplicaSets
 	}
 	r := &revision{template: template, owner: ref.Name, replicas: wl.Replicas}
@@ -217,7 +207,7 @@ func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTem
 func (l *loader) addReplicaSet(deployment Ref, name string, labels map[string]string) owner {
 	o := owner{l.workload(deployment), &revision{owner: name, hash: labels[appsv1.DefaultDeploymentUniqueLabelKey]}}
 	o.workload.revisions = append(o.workload.revisions, o.revision)
-	l.replicaSets[Ref{deployment.Namespace, KindReplicaSet, name}] = o
+	l.replicaSets[Ref{deployment.Namespace, kinds.ReplicaSet, name}] = o
 	return o
 }
 
@@ -254,10 +244,10 @@ func (l *loader) addPod(pod *v1.Pod) {
 	default:
 		p.Ready = pod.Status.Phase != v1.PodPending // written by hand
 	}
-	switch o.workload.Kind {
-	case KindStatefulSet:
+	switch o.workload.Set.Style {
+	case kinds.Ordinal:
 		p.ordinal = ordinalIn(pod.Name)
-	case KindDaemonSet:
+	case kinds.PerNode:
 		p.target = pinnedTo(pod)
 	}
 	// The newest pod shows best what the webhooks do today.
@@ -277,9 +267,9 @@ func (l *loader) ownerOf(pod *v1.Pod) owner {
 	}
 	switch hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; {
 	case ref.Kind == "" || ref.Kind == "Node":
-		ref = Ref{pod.Namespace, KindPod, pod.Name}
-	case ref.Kind == KindReplicaSet && l.Workload(ref) == nil && strings.HasSuffix(ref.Name, "-"+hash):
-		return l.addReplicaSet(Ref{ref.Namespace, KindDeployment, strings.TrimSuffix(ref.Name, "-"+hash)}, ref.Name, pod.Labels)
+		ref = Ref{pod.Namespace, kinds.Pod, pod.Name}
+	case ref.Kind == kinds.ReplicaSet && l.Workload(ref) == nil && strings.HasSuffix(ref.Name, "-"+hash):
+		return l.addReplicaSet(Ref{ref.Namespace, kinds.Deployment, strings.TrimSuffix(ref.Name, "-"+hash)}, ref.Name, pod.Labels)
 	}
 	wl := l.workload(ref)
 	if wl.revisions == nil {
@@ -288,9 +278,9 @@ func (l *loader) ownerOf(pod *v1.Pod) owner {
 	current := wl.current()
 	hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
 	switch {
-	case ref.Kind == KindPod:
+	case ref.Kind == kinds.Pod:
 		wl.Object = pod
-	case ref.Kind == KindStatefulSet && current.hash != "" && hash != "" && hash != current.hash:
+	case ref.Kind == kinds.StatefulSet && current.hash != "" && hash != "" && hash != current.hash:
 		if len(wl.revisions) == 1 {
 			wl.revisions = []*revision{{owner: ref.Name, hash: hash}, current}
 		}
@@ -314,13 +304,13 @@ func (l *loader) finish(wl *Workload) {
 		}
 	}
 	switch {
-	case wl.Object == nil && wl.Kind == KindStatefulSet:
+	case wl.Object == nil && wl.Is(kinds.Ordinal):
 		for _, p := range wl.pods {
 			wl.Replicas = max(wl.Replicas, min(p.ordinal+1, len(wl.pods)))
 		}
 	case wl.Operated():
 		wl.Replicas = wl.wantedPods()
-	case wl.Object == nil || wl.Kind == KindPod || wl.Kind == KindDaemonSet:
+	case wl.Object == nil || wl.Is(kinds.Bare) || wl.Is(kinds.PerNode):
 		wl.Replicas = wl.Active()
 	}
 	wl.Before = wl.Replicas
@@ -328,17 +318,17 @@ func (l *loader) finish(wl *Workload) {
 
 // findCurrent puts last the revision that has a Deployment's template.
 func (l *loader) findCurrent(wl *Workload) {
-	template := templateOf(wl)
+	template := wl.Set.Template
 	switch {
 	case len(wl.revisions) == 0:
 		l.newRevision(wl, template)
-	case (len(wl.revisions) > 1 || wl.paused()) && l.revive(wl, template):
-	case wl.paused() && wl.current().template != nil:
+	case (len(wl.revisions) > 1 || wl.Set.Rollout.Paused) && l.revive(wl, template):
+	case wl.Set.Rollout.Paused && wl.current().template != nil:
 		l.newRevision(wl, template)
 	default:
 		wl.current().template = template
 	}
-	if len(wl.revisions) == 1 && !wl.paused() {
+	if len(wl.revisions) == 1 && !wl.Set.Rollout.Paused {
 		wl.current().replicas = wl.Replicas // a ReplicaSet written by hand may not say
 	}
 }
@@ -368,22 +358,5 @@ func controllerOf(object metav1.Object) Ref {
 	if owner == nil {
 		return Ref{}
 	}
-	return Ref{object.GetNamespace(), workloadKind(owner.APIVersion, owner.Kind), owner.Name}
-}
-
-// workloadKind keeps an operator's own "StatefulSet" apart from the real one.
-func workloadKind(apiVersion, kind string) string {
-	group, _, _ := strings.Cut(apiVersion, "/")
-	if simulated(kind) && strings.Contains(group, ".") {
-		return kind + "." + group
-	}
-	return kind
-}
-
-func simulated(kind string) bool {
-	switch kind {
-	case KindPod, KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet, KindDaemonSet, KindJob, KindCronJob:
-		return true
-	}
-	return false
+	return Ref{object.GetNamespace(), kinds.Qualify(owner.APIVersion, owner.Kind), owner.Name}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -13,11 +14,11 @@ func (w *World) NotFound(target Ref) error {
 	var names, help []string
 	for _, wl := range w.Workloads("") {
 		switch {
-		case wl.Name == target.Name, target.Kind == KindReplicaSet && wl.Kind == KindDeployment && strings.HasPrefix(target.Name, wl.Name+"-"):
+		case wl.Name == target.Name, target.Kind == kinds.ReplicaSet && wl.Kind == kinds.Deployment && strings.HasPrefix(target.Name, wl.Name+"-"):
 			help = append(help, fmt.Sprintf("%s -n %s", strings.ToLower(wl.String()), wl.Namespace))
 		case wl.Kind == target.Kind && wl.Namespace == target.Namespace:
 			names = append(names, wl.Name)
-		case target.Kind == KindPod:
+		case target.Kind == kinds.Pod:
 			if p := w.Pod(wl.Namespace, target.Name); p != nil && p.Workload == wl {
 				help = append(help, fmt.Sprintf("pod/%s -n %s", p.Name, p.Namespace))
 			}

@@ -7,14 +7,16 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // Operated reports whether its pods belong to a kind that berth has no controller for.
 // Each of them comes back as it was, under its name and with its claims, once it is gone.
-func (wl *Workload) Operated() bool { return wl.Unchecked != "" }
+func (wl *Workload) Operated() bool { return wl.Is(kinds.Operated) }
 
 // KeepsNames reports whether a pod's replacement has its name, and so must wait until it is gone.
-func (wl *Workload) KeepsNames() bool { return wl.Kind == KindStatefulSet || wl.Operated() }
+func (wl *Workload) KeepsNames() bool { return wl.Is(kinds.Ordinal) || wl.Operated() }
 
 // Service reports whether its pods are replicas that are meant to keep running, and not work that ends or a node's agents.
 func (wl *Workload) Service() bool {
@@ -27,7 +29,7 @@ func (wl *Workload) Service() bool {
 
 // operatesDaemons reports whether it is an operator's own take on a DaemonSet.
 func (wl *Workload) operatesDaemons() bool {
-	return wl.Operated() && strings.Contains(wl.Kind, KindDaemonSet)
+	return wl.Operated() && strings.Contains(wl.Kind, kinds.DaemonSet)
 }
 
 // wanted reports whether its operator would replace a pod. One that the snapshot shows
@@ -52,19 +54,29 @@ func (w *World) vacate(p *Pod) {
 	}
 }
 
-// syncOperator stands in for every controller that is not simulated.
-func (w *World) syncOperator(wl *Workload) {
+// operators stands in for every controller that is not simulated.
+type operators struct{ replicaSets }
+
+func (operators) missing(wl *Workload, yield func(slot, string)) {
+	if wl.refusal != nil {
+		for _, s := range wl.vacant {
+			yield(s, "")
+		}
+	}
+}
+
+func (c operators) sync(wl *Workload, _ task) {
 	if len(wl.vacant) == 0 {
 		return
 	}
-	w.Assume(fmt.Sprintf("the operator of a %s is assumed to bring each pod back as it was, with its claims", wl.Kind))
+	c.Assume(fmt.Sprintf("the operator of a %s is assumed to bring each pod back as it was, with its claims", wl.Kind))
 	var refused []slot
 	for _, s := range wl.vacant {
-		if !w.create(wl, wl.current(), s) {
+		if !c.create(wl, wl.current(), s) {
 			refused = append(refused, s)
 		}
 	}
-	set(w, &wl.vacant, refused)
+	set(c, &wl.vacant, refused)
 }
 
 // reborn is a pod as it was before it had a node. It has been through admission already.
@@ -109,16 +121,16 @@ func (w *World) switchOver(p *Pod) {
 
 // assignRole moves a pod under the budgets of another role. The engine keeps the labels that it was placed with.
 func (w *World) assignRole(p *Pod, role string) {
-	recount := func(gain tally) {
+	recount := func(gain podCounts) {
 		for _, b := range p.budgets {
 			set(w, &b.reported, false)
 			w.countInBudget(b, p.Workload, gain)
 		}
 	}
-	recount(tally{}.minus(p.tally()))
+	recount(podCounts{}.minus(p.podCounts()))
 	pod := *p.Pod
 	pod.Labels = with(pod.Labels, roleLabel, role, "role", role)
 	set(w, &p.Pod, &pod)
 	set(w, &p.budgets, w.namespace(p.Namespace).budgets.matching(pod.Labels))
-	recount(p.tally())
+	recount(p.podCounts())
 }

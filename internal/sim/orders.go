@@ -21,9 +21,9 @@ const (
 const HardOrders = uint64(freestFirst)
 
 // rank is a pod's place in a hard order.
-func (w *World) rank(p *Pod) uint64 {
+func (q *queue) rank(p *Pod) uint64 {
 	r := p.revision
-	if r.ranked.pod != r.mould.pod || r.ranked.order != w.counters.order || r.mould.pod == nil || p.Workload.Operated() {
+	if r.ranked.pod != r.admitted.pod || r.ranked.order != q.counters.order || r.admitted.pod == nil || p.Workload.Operated() {
 		// A core weighs as much as 4 GiB, as on a general-purpose machine. A device outweighs both.
 		size := uint64(0)
 		for name, amount := range engine.Requests(p.Pod) {
@@ -40,12 +40,12 @@ func (w *World) rank(p *Pod) uint64 {
 		}
 		size = min(size, math.MaxUint32)
 		// A pod with rules about other pods is easier to shut out than one without.
-		bound := uint64(w.engine.Size()-w.engine.Eligible(p.Pod).Len()) * 2
+		bound := uint64(q.engine.Size()-q.engine.Eligible(p.Pod).Len()) * 2
 		if terms := engine.TermsOf(&p.Spec); terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0 {
 			bound++
 		}
-		r.ranked = ranked{r.mould.pod, w.counters.order, size<<32 | bound}
-		if w.counters.order == freestFirst {
+		r.ranked = ranked{r.admitted.pod, q.counters.order, size<<32 | bound}
+		if q.counters.order == freestFirst {
 			r.ranked.rank = bound<<32 | size
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // A Status is how far a pod has come.
@@ -38,7 +40,7 @@ type Pod struct {
 
 	message  string // when it is not the scheduler's to give
 	revision *revision
-	group    *group
+	cohort   *cohort
 	budgets  []*Budget
 	disks    []*disk // those that it holds
 	awaits   *disk
@@ -84,7 +86,7 @@ func (w *World) Message(p *Pod) string {
 	if p.message != "" || p.Status != Pending {
 		return p.message
 	}
-	if message := w.verdictOn(p); message != "" {
+	if message := w.queue.failureOf(p); message != "" {
 		return message
 	}
 	if failure := w.engine.Decide(p.Pod).Failure; failure != nil {
@@ -93,15 +95,15 @@ func (w *World) Message(p *Pod) string {
 	return ""
 }
 
-func (w *World) verdictOn(p *Pod) string {
-	if p.group == nil || p.group.verdict.settle != w.counters.settles {
+func (q *queue) failureOf(p *Pod) string {
+	if p.cohort == nil || p.cohort.lastFailure.settle != q.counters.settles {
 		return ""
 	}
-	return p.group.verdict.message
+	return p.cohort.lastFailure.message
 }
 
 // Alike reports whether the scheduler is known to treat two unplaced pods the same.
-func (p *Pod) Alike(other *Pod) bool { return p.group != nil && p.group == other.group }
+func (p *Pod) Alike(other *Pod) bool { return p.cohort != nil && p.cohort == other.cohort }
 
 // DeletePod removes a pod at once, as a forced delete does. Its controller replaces it at the next Settle.
 func (w *World) DeletePod(p *Pod) {
@@ -155,13 +157,13 @@ func (w *World) remove(p *Pod) {
 	if p.target != "" {
 		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
 	}
-	if wl.Kind == KindPod {
+	if wl.Is(kinds.Bare) {
 		set(w, &p.revision.replicas, 0) // nothing brings it back
 	}
 	w.vacate(p)
 
-	w.detach(p)
-	w.deleteEphemeralClaims(p.Pod)
+	w.kubelets.detach(p)
+	w.volumes.deleteEphemeralClaims(p.Pod)
 	w.chain.Refund(p.Pod)
 	w.retryRefused(p.Namespace)
 	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
@@ -181,18 +183,18 @@ func (w *World) enrol(p *Pod) {
 	if p.Node == "" {
 		put(w, w.unplaced, p, true)
 	}
-	w.count(p, p.tally())
+	w.count(p, p.podCounts())
 }
 
 // change edits a pod, keeps the counts that depend on it, and tells its controller.
 func (w *World) change(p *Pod, edit func()) {
-	before := p.tally()
+	before := p.podCounts()
 	if p.saved != w.journal.Open() {
 		save(w, p)
 		p.saved = w.journal.Open()
 	}
 	edit()
-	gain := p.tally().minus(before)
+	gain := p.podCounts().minus(before)
 	w.count(p, gain)
 	if gain.ready != 0 {
 		for _, b := range p.budgets {
@@ -203,22 +205,22 @@ func (w *World) change(p *Pod, edit func()) {
 	w.progress[p.Workload].note(p)
 }
 
-// tally is what the pod adds to the counts of its revision and budgets.
-func (p *Pod) tally() tally {
+// podCounts is what the pod adds to the counts of its revision and budgets.
+func (p *Pod) podCounts() podCounts {
 	switch {
 	case p.Gone:
-		return tally{}
+		return podCounts{}
 	case p.Terminating:
-		return tally{present: 1}
+		return podCounts{present: 1}
 	case !p.Ready:
-		return tally{present: 1, active: 1}
+		return podCounts{present: 1, active: 1}
 	}
-	return tally{present: 1, active: 1, ready: 1}
+	return podCounts{present: 1, active: 1, ready: 1}
 }
 
-func (w *World) count(p *Pod, gain tally) {
-	if gain != (tally{}) {
-		set(w, &p.revision.tally, p.revision.plus(gain))
+func (w *World) count(p *Pod, gain podCounts) {
+	if gain != (podCounts{}) {
+		set(w, &p.revision.podCounts, p.revision.plus(gain))
 	}
 	for _, b := range p.budgets {
 		w.countInBudget(b, p.Workload, gain)

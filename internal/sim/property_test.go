@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	. "github.com/berth-scheduler/berth/internal/sim"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -131,7 +132,7 @@ func TestSettledMeansNothingCouldMove(t *testing.T) {
 				if ready != wl.Ready() {
 					t.Fatalf("%s counts %d ready pods and has %d", wl, wl.Ready(), ready)
 				}
-				if got := wl.Active() + len(w.Uncreated(wl)); wl.Kind == KindDeployment && !wl.Stuck() && got != wl.Replicas {
+				if got := wl.Active() + len(w.Uncreated(wl)); wl.Kind == kinds.Deployment && !wl.Stuck() && got != wl.Replicas {
 					t.Fatalf("%s accounts for %d of %d replicas\n%s", wl, got, wl.Replicas, dump(w))
 				}
 			}
@@ -146,13 +147,13 @@ func TestSettledMeansNothingCouldMove(t *testing.T) {
 
 func TestRolloutsKeepToTheirLimits(t *testing.T) {
 	for _, app := range []fixture.App{
-		{Kind: KindDeployment},
-		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 2}}"},
-		{Kind: KindDeployment, Spec: "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 0}}"},
-		{Kind: KindStatefulSet},
-		{Kind: KindStatefulSet, Spec: "podManagementPolicy: Parallel"},
-		{Kind: KindDaemonSet, Spec: "updateStrategy: {rollingUpdate: {maxUnavailable: 25%}}"},
-		{Kind: KindDaemonSet, Spec: "updateStrategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}"},
+		{Kind: kinds.Deployment},
+		{Kind: kinds.Deployment, Spec: "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 2}}"},
+		{Kind: kinds.Deployment, Spec: "strategy: {rollingUpdate: {maxSurge: 3, maxUnavailable: 0}}"},
+		{Kind: kinds.StatefulSet},
+		{Kind: kinds.StatefulSet, Spec: "podManagementPolicy: Parallel"},
+		{Kind: kinds.DaemonSet, Spec: "updateStrategy: {rollingUpdate: {maxUnavailable: 25%}}"},
+		{Kind: kinds.DaemonSet, Spec: "updateStrategy: {rollingUpdate: {maxSurge: 2, maxUnavailable: 0}}"},
 	} {
 		app.Name, app.Replicas = "web", 10
 		w := wt.World(t, nodes(10)...)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -42,7 +43,7 @@ func (w *World) pairs(manifests []*object.Manifest) []delivery.Pair {
 func (w *World) absent(manifests []*object.Manifest) []runtime.Object {
 	objects := maps.Clone(w.objects)
 	for _, wl := range w.Workloads("") {
-		if wl.Kind == KindPod && wl.Object != nil {
+		if wl.Is(kinds.Bare) && wl.Object != nil {
 			objects[wl.Ref] = wl.Object
 		}
 	}
@@ -78,7 +79,7 @@ func (w *World) prune(removals []delivery.Removal) (pruned []Pruned) {
 			for _, wl := range w.Workloads(ref.Name) {
 				remove(wl.Ref, wl.Object)
 			}
-		case KindCronJob:
+		case kinds.CronJob:
 			for _, wl := range w.Workloads(ref.Namespace) {
 				if job, ok := wl.Object.(metav1.Object); ok && controllerOf(job) == ref {
 					remove(wl.Ref, wl.Object)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // Put stores an object in place of the one of its name, with no merge and no
@@ -38,7 +39,7 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 	switch o := object.(type) {
 	case *v1.PersistentVolumeClaim:
 		w.assumeNamespace(ref.Namespace)
-		return nil, w.createClaim(o)
+		return nil, w.volumes.createClaim(o)
 	case *v1.Node:
 		w.putNode(o)
 		return nil, nil
@@ -52,7 +53,7 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 	if template, _ := admission.Template(object); template != nil {
 		return w.putWorkload(ref, object, template), nil
 	}
-	w.store(ref, object)
+	w.write(ref, object)
 	w.rulesChanged()
 	return nil, nil
 }
@@ -65,8 +66,8 @@ func (w *World) rulesChanged() {
 	w.retryRefused("")
 }
 
-// store keeps an object, and tells all who read its kind.
-func (w *World) store(ref Ref, object runtime.Object) {
+// write keeps an object, and tells all who read its kind.
+func (w *World) write(ref Ref, object runtime.Object) {
 	w.keep(ref, object)
 	w.engine.Apply(object)
 }
@@ -75,9 +76,9 @@ func (w *World) store(ref Ref, object runtime.Object) {
 func (w *World) keep(ref Ref, object runtime.Object) {
 	switch o := object.(type) {
 	case *v1.PersistentVolume:
-		w.noteAvailability(o)
+		w.volumes.noteAvailability(o)
 	case *v1.Node:
-		w.noteReadiness(o)
+		w.kubelets.noteReadiness(o)
 	}
 	put(w, w.objects, ref, object)
 	w.chain.Apply(object)
@@ -90,10 +91,10 @@ func autoscalerOf(object runtime.Object) (target Ref, a *Autoscaler) {
 	switch o := object.(type) {
 	case *autoscalingv1.HorizontalPodAutoscaler:
 		t := o.Spec.ScaleTargetRef
-		return Ref{o.Namespace, workloadKind(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
+		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		t := o.Spec.ScaleTargetRef
-		return Ref{o.Namespace, workloadKind(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
+		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
 	}
 	return Ref{}, nil
 }
@@ -103,7 +104,7 @@ func (w *World) Delete(object runtime.Object) {
 	ref := RefOf(object)
 	if wl := w.Workload(ref); wl != nil {
 		w.deleteWorkload(wl)
-	} else if p := w.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == KindPod {
+	} else if p := w.Pod(ref.Namespace, ref.Name); p != nil && ref.Kind == kinds.Pod {
 		w.DeletePod(p)
 	}
 	stored := w.objects[ref]
@@ -116,13 +117,13 @@ func (w *World) Delete(object runtime.Object) {
 			w.DeletePod(p)
 		}
 		w.nodeChanged(ref.Name)
-		drop(w, w.down, ref.Name)
+		drop(w, w.kubelets.down, ref.Name)
 	case *v1.PersistentVolumeClaim:
 		w.retryRefused(ref.Namespace)
 	case *policyv1.PodDisruptionBudget:
 		w.setBudget(ref, nil)
 	case *v1.PersistentVolume:
-		drop(w, w.storage.free, ref.Name)
+		drop(w, w.volumes.free, ref.Name)
 	default:
 		w.rulesChanged()
 	}
@@ -141,14 +142,14 @@ func (w *World) deleteWorkload(wl *Workload) {
 	drop(w, w.namespace(wl.Namespace).workloads, wl.Ref)
 	drop(w, w.refused, wl)
 	set(w, &wl.deleted, true)
-	if wl.Kind == KindDaemonSet {
+	if wl.Is(kinds.PerNode) {
 		set(w, &w.daemonSets, without(w.daemonSets, wl))
 	}
 }
 
 func (w *World) putNode(node *v1.Node) {
 	w.nodeChanged(node.Name)
-	w.store(Ref{Kind: "Node", Name: node.Name}, node)
+	w.write(Ref{Kind: "Node", Name: node.Name}, node)
 }
 
 // nodeChanged comes before the change itself.
@@ -171,13 +172,14 @@ func (w *World) workload(ref Ref) *Workload {
 	if wl != nil {
 		return wl
 	}
-	wl = &Workload{Ref: ref}
+	k := kinds.Named(ref.Kind)
+	wl = &Workload{Ref: ref, Adapter: k, Set: kinds.PodSet{Style: k.Style, InOrder: k.Style == kinds.Ordinal}}
 	put(w, ns.workloads, ref, wl)
-	switch {
-	case ref.Kind == KindDaemonSet:
+	switch k.Style {
+	case kinds.PerNode:
 		wl.byNode, wl.reach = map[string][]*Pod{}, &daemonReach{}
 		push(w, &w.daemonSets, wl)
-	case !simulated(ref.Kind):
+	case kinds.Operated:
 		wl.Unchecked = fmt.Sprintf("the controller of a %s is not modelled", ref.Kind)
 	}
 	return wl
@@ -194,8 +196,9 @@ func (w *World) putPod(ref Ref, pod *v1.Pod) *Workload {
 	}
 	w.assumeNamespace(ref.Namespace)
 	wl = w.workload(ref)
-	wl.Object, wl.Action, wl.Replicas = pod, Create, 1
-	w.newRevision(wl, templateOf(wl)).replicas = 1
+	wl.describe(pod)
+	wl.Action, wl.Replicas = Create, 1
+	w.newRevision(wl, wl.Set.Template).replicas = 1
 	w.agenda.callEverywhere(wl)
 	return wl
 }
@@ -210,19 +213,18 @@ func eased(update *v1.Pod, p *Pod) bool {
 
 func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) *Workload {
 	w.assumeNamespace(ref.Namespace)
-	w.store(ref, object)
+	w.write(ref, object)
 	wl := w.workload(ref)
 	save(w, wl)
-	var was *v1.PodTemplateSpec
-	if wl.Object != nil {
-		was = templateOf(wl)
-	} else if wl.revisions != nil {
+	was := wl.Set.Template
+	if was == nil && wl.revisions != nil {
 		w.Assume(fmt.Sprintf("the template of %s/%s is assumed to change: the snapshot holds only its pods", ref.Namespace, ref))
 	}
 	changed := was == nil || !sameTemplate(*was, *template)
-	wl.Object, wl.Before, wl.Steps = object, wl.Replicas, nil
-	if wl.Kind != KindDaemonSet && (wl.Kind != KindCronJob || changed) {
-		wl.Replicas = min(replicasOf(object), MaxReplicas)
+	wl.describe(object)
+	wl.Before, wl.Steps = wl.Replicas, nil
+	if !wl.Is(kinds.PerNode) && (!wl.Adapter.Recurs || changed) {
+		wl.Replicas = wl.Set.Replicas
 	}
 	w.agenda.callEverywhere(wl)
 	// Others' terminating pods stay, to be safe. Its own would make it look stuck.
@@ -235,7 +237,7 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 
 	if wl.revisions == nil {
 		wl.Action = Create
-		if r := w.newRevision(wl, template); !wl.paused() {
+		if r := w.newRevision(wl, template); !wl.Set.Rollout.Paused {
 			r.replicas = wl.Replicas
 		}
 		return wl
@@ -244,7 +246,7 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 	if wl.Replicas != wl.Before {
 		wl.Action = Scale
 	}
-	rolls := wl.Kind == KindDeployment || wl.Kind == KindStatefulSet || wl.Kind == KindDaemonSet
+	rolls := wl.Adapter.Rolls
 	if wl.Action == Scale || !rolls {
 		w.rescale(wl)
 	}
@@ -254,8 +256,8 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 		r := wl.current()
 		save(w, r)
 		r.earlier = &revision{template: r.template, sample: r.sample, earlier: r.earlier}
-		r.template, r.sample, r.mould = template, nil, mould{}
-		if wl.Kind == KindCronJob {
+		r.template, r.sample, r.admitted = template, nil, admitted{}
+		if wl.Adapter.Recurs {
 			wl.Action = Rollout
 		}
 	default:
@@ -279,8 +281,10 @@ func (w *World) Scale(wl *Workload, replicas int) {
 	if wl.Action == "" || wl.Action == None {
 		wl.Action, wl.Before = Scale, wl.Replicas
 	}
-	wl.Replicas, wl.Object = replicas, withReplicas(wl.Object, replicas)
-	if wl.Object != nil {
+	if wl.Replicas = replicas; wl.Object != nil {
+		scaled := shallowCopy(wl.Object)
+		wl.Adapter.Scale(scaled, replicas)
+		wl.describe(scaled)
 		put(w, w.objects, wl.Ref, wl.Object)
 	}
 	if wl.Action == Scale && wl.Replicas == wl.Before {
@@ -300,7 +304,7 @@ func (w *World) assumeNamespace(name string) {
 	}
 	ns := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	admission.Default(ns)
-	w.store(ref, ns)
+	w.write(ref, ns)
 }
 
 // keyOf is RefOf, with a name made up for an object that needs none, such as a pool file.

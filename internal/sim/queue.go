@@ -12,39 +12,44 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
-// A group is a line of Pending pods that the scheduler cannot tell apart. When
-// the first fails, the rest would, so the whole group is parked on one decision.
-type group struct {
-	like    *v1.Pod // what its pods are copies of
-	pods    []*Pod  // the first may have gone since
-	state   groupState
-	plugins profile.PluginSet // those that refused it, while parked
-	verdict verdict
+// A queue is the scheduler's: it gives pods their turns at the engine.
+type queue struct {
+	*World
+	parked []*cohort
+	effort Effort
 }
 
-// A verdict is what the scheduler said of a group before a Settle went on to add nodes.
-type verdict struct {
+// A cohort is a line of Pending pods that the scheduler cannot tell apart. When
+// the first fails, the rest would, so the whole cohort is parked on one decision.
+type cohort struct {
+	like        *v1.Pod // what its pods are copies of
+	pods        []*Pod  // the first may have gone since
+	state       cohortState
+	plugins     profile.PluginSet // those that refused it, while parked
+	lastFailure lastFailure
+}
+
+// A lastFailure is what the scheduler said of a cohort before a Settle went on to add nodes.
+type lastFailure struct {
 	settle  int
 	message string
 }
 
-type groupState uint8
+type cohortState uint8
 
 const (
-	idle groupState = iota
+	idle cohortState = iota
 	queued
 	parked
 )
 
-// A turn is a group's place in the queue, which its first pod decides.
+// A turn is a cohort's place in the queue, which its first pod decides.
 type turn struct {
-	group    *group
+	cohort   *cohort
 	priority int32
 	late     bool // other pods let a DaemonSet's go first: it has one node to choose from
 	order    uint64
 }
-
-type queue = minHeap[turn]
 
 func (a turn) Before(b turn) bool {
 	switch {
@@ -57,8 +62,8 @@ func (a turn) Before(b turn) bool {
 }
 
 // enqueue hands a pod without a node to the scheduler.
-func (w *World) enqueue(p *Pod) {
-	if why := cmp.Or(w.Unmodelled(p.Pod), w.fargateDoubt(p)); why != "" {
+func (q *queue) enqueue(p *Pod) {
+	if why := cmp.Or(q.Unmodelled(p.Pod), q.scaler.fargateDoubt(p)); why != "" {
 		p.Status, p.message = Unchecked, why
 		return
 	}
@@ -66,35 +71,35 @@ func (w *World) enqueue(p *Pod) {
 		p.Status, p.message = Held, "Scheduling is blocked due to non-empty scheduling gates"
 		return
 	}
-	g := w.groupFor(p)
-	p.group, p.turn = g, w.nextTurn()
-	push(w, &g.pods, p)
+	g := q.cohortFor(p)
+	p.cohort, p.turn = g, q.nextTurn()
+	push(q, &g.pods, p)
 	if g.state == idle {
-		w.requeue(g)
+		q.requeue(g)
 	}
 }
 
-func (w *World) groupFor(p *Pod) *group {
+func (q *queue) cohortFor(p *Pod) *cohort {
 	r := p.revision
 	switch {
-	case engine.Singular(p.Pod) || p.target != "" || p.Workload.KeepsNames() || p.Workload.indexed():
-		return &group{}
-	case !p.New && (r.group == nil || !engine.Alike(r.group.like, p.Pod)):
-		set(w, &r.group, &group{like: p.Pod})
-	case p.New && (r.group == nil || r.group.like != r.mould.pod):
-		set(w, &r.group, &group{like: r.mould.pod})
+	case engine.Singular(p.Pod) || p.target != "" || p.Workload.KeepsNames() || p.Workload.Set.Indexed:
+		return &cohort{}
+	case !p.New && (r.cohort == nil || !engine.Alike(r.cohort.like, p.Pod)):
+		set(q, &r.cohort, &cohort{like: p.Pod})
+	case p.New && (r.cohort == nil || r.cohort.like != r.admitted.pod):
+		set(q, &r.cohort, &cohort{like: r.admitted.pod})
 	}
-	return r.group
+	return r.cohort
 }
 
-// first returns the group's first pod that still waits, or nil.
-func (w *World) first(g *group) *Pod {
+// first returns the cohort's first pod that still waits, or nil.
+func (q *queue) first(g *cohort) *Pod {
 	n := 0
 	for n < len(g.pods) && (g.pods[n].Gone || g.pods[n].Node != "") {
 		n++
 	}
 	if n > 0 {
-		set(w, &g.pods, g.pods[n:])
+		set(q, &g.pods, g.pods[n:])
 	}
 	if len(g.pods) == 0 {
 		return nil
@@ -102,106 +107,106 @@ func (w *World) first(g *group) *Pod {
 	return g.pods[0]
 }
 
-func (w *World) requeue(g *group) {
-	p := w.first(g)
+func (q *queue) requeue(g *cohort) {
+	p := q.first(g)
 	if p == nil {
-		set(w, &g.state, idle)
+		set(q, &g.state, idle)
 		return
 	}
-	set(w, &g.state, queued)
-	t := turn{group: g, priority: corehelpers.PodPriority(p.Pod), late: p.target == "", order: p.turn}
-	if w.counters.order != anyOrder {
-		t.order, t.late = w.rank(p), true
-	} else if w.counters.shuffled {
-		t.order = w.nextTurn()
+	set(q, &g.state, queued)
+	t := turn{cohort: g, priority: corehelpers.PodPriority(p.Pod), late: p.target == "", order: p.turn}
+	if q.counters.order != anyOrder {
+		t.order, t.late = q.rank(p), true
+	} else if q.counters.shuffled {
+		t.order = q.nextTurn()
 		t.late = t.late && t.order%2 == 0
 	}
-	heap.Push(&w.agenda.queue, t)
+	heap.Push(&q.agenda.turns, t)
 }
 
 // scheduleNext gives the head of the queue its turn.
-func (w *World) scheduleNext() {
-	g := heap.Pop(&w.agenda.queue).(turn).group
-	p := w.first(g)
-	if p != nil && !w.attempt(p) {
-		set(w, &g.state, parked)
-		push(w, &w.parked, g)
+func (q *queue) scheduleNext() {
+	g := heap.Pop(&q.agenda.turns).(turn).cohort
+	p := q.first(g)
+	if p != nil && !q.attempt(p) {
+		set(q, &g.state, parked)
+		push(q, &q.parked, g)
 		return
 	}
-	w.requeue(g)
+	q.requeue(g)
 	if p != nil && len(p.Victims) > 0 {
-		w.wake() // what the victims left over goes by priority too
+		q.wake() // what the victims left over goes by priority too
 	}
 }
 
 // attempt is one scheduling cycle. It reports whether the pod got a node.
-func (w *World) attempt(p *Pod) bool {
-	d := w.decide(p.Pod)
-	if len(d.Victims) > 0 && w.reportBudgets() {
-		d = w.decide(p.Pod)
+func (q *queue) attempt(p *Pod) bool {
+	d := q.decide(p.Pod)
+	if len(d.Victims) > 0 && q.reportBudgets() {
+		d = q.decide(p.Pod)
 	}
 	if len(d.Victims) > 0 && p.New {
-		w.Need(p.Workload, "poddisruptionbudgets")
+		q.Need(p.Workload, "poddisruptionbudgets")
 	}
 	if d.Node == "" {
-		if p.New && w.Autoscale {
-			w.Need(p.Workload, "nodepools", "configmaps/cluster-autoscaler-status")
+		if p.New && q.Autoscale {
+			q.Need(p.Workload, "nodepools", "configmaps/cluster-autoscaler-status")
 		}
-		set(w, &p.group.plugins, d.Failure.Plugins)
+		set(q, &p.cohort.plugins, d.Failure.Plugins)
 		if node := p.Pod.Status.NominatedNodeName; node != "" && !d.Failure.KeepNomination {
 			plain := *p.Pod
 			plain.Status.NominatedNodeName = ""
-			set(w, &p.Pod, &plain)
-			w.engine.Apply(p.Pod)
-			w.agenda.news.freed(p, node)
+			set(q, &p.Pod, &plain)
+			q.engine.Apply(p.Pod)
+			q.agenda.news.freed(p, node)
 		}
 		return false
 	}
-	if w.counters.shuffled && d.Failure == nil && d.Node != p.Pod.Status.NominatedNodeName {
-		d.Node = w.anyOf(w.engine.Ties(p.Pod))
+	if q.counters.shuffled && d.Failure == nil && d.Node != p.Pod.Status.NominatedNodeName {
+		d.Node = q.anyOf(q.engine.Ties(p.Pod))
 	}
-	victims := w.known(d.Victims)
+	victims := q.known(d.Victims)
 	if len(victims) > 0 {
-		set(w, &p.Victims, victims)
+		set(q, &p.Victims, victims)
 	}
-	w.beforePlacing(p)
+	q.beforePlacing(p)
 	for _, victim := range victims {
 		if victim.active() {
-			w.log(Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
+			q.log(Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
 		}
-		w.remove(victim)
+		q.remove(victim)
 	}
 	if node := p.Pod.Status.NominatedNodeName; node != "" {
-		w.agenda.news.freed(p, node)
+		q.agenda.news.freed(p, node)
 	}
 
-	start := w.now()
-	bindings := w.engine.Reserve(p.Pod, d.Node)
-	w.effort.Time += w.now().Sub(start)
+	start := q.now()
+	bindings := q.engine.Reserve(p.Pod, d.Node)
+	q.effort.Time += q.now().Sub(start)
 	for _, b := range bindings {
-		w.bindOn(b, d.Node)
+		q.volumes.bindOn(b, d.Node)
 	}
-	w.placed(p, d.Node)
+	q.placed(p, d.Node)
 	return true
 }
 
-func (w *World) decide(pod *v1.Pod) engine.Decision {
-	start := w.now()
-	d := w.engine.Decide(pod)
-	w.effort.Time += w.now().Sub(start)
-	w.effort.Decisions++
+func (q *queue) decide(pod *v1.Pod) engine.Decision {
+	start := q.now()
+	d := q.engine.Decide(pod)
+	q.effort.Time += q.now().Sub(start)
+	q.effort.Decisions++
 	return d
 }
 
-func (w *World) now() time.Time {
-	if w.Clock == nil {
+func (q *queue) now() time.Time {
+	if q.Clock == nil {
 		return time.Time{}
 	}
-	return w.Clock()
+	return q.Clock()
 }
 
-func (w *World) anyOf(nodes engine.NodeSet) (name string) {
-	skip := w.dice().IntN(nodes.Len())
+func (q *queue) anyOf(nodes engine.NodeSet) (name string) {
+	skip := q.dice().IntN(nodes.Len())
 	for node := range nodes.All() {
 		if name = node.Name; skip == 0 {
 			break
@@ -222,7 +227,7 @@ func (w *World) placed(p *Pod, node string) {
 	w.change(p, func() {
 		p.Status, p.Node = Placed, node
 		if w.PoolOf(node) != "" {
-			p.Status, p.message = NeedsNode, w.verdictOn(p)
+			p.Status, p.message = NeedsNode, w.queue.failureOf(p)
 		}
 	})
 	drop(w, w.unplaced, p)

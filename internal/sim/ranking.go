@@ -34,10 +34,10 @@ func (a rank) Before(b rank) bool {
 	return CompareNames(a.name, b.name) > 0
 }
 
-func (w *World) rankingOf(wl *Workload) *ranking {
-	pr := w.progressOf(wl)
+func (c replicaSets) rankingOf(wl *Workload) *ranking {
+	pr := c.progressOf(wl)
 	if pr.ranking == nil {
-		pr.ranking = &ranking{world: w, heaps: map[*revision]*minHeap[rank]{}, onNode: map[string][]*Pod{}, latest: map[*Pod]rank{}}
+		pr.ranking = &ranking{world: c.World, heaps: map[*revision]*minHeap[rank]{}, onNode: map[string][]*Pod{}, latest: map[*Pod]rank{}}
 		for _, p := range wl.Pods() {
 			pr.ranking.note(p)
 		}

@@ -35,29 +35,29 @@ func (n *news) freed(p *Pod, node string) {
 	n.storage = n.storage || len(p.Spec.Volumes) > 0
 }
 
-// wake returns to the queue the parked groups that the news could help.
-func (w *World) wake() {
-	n := w.agenda.news
-	if w.agenda.news = (news{}); n.empty() || len(w.parked) == 0 {
+// wake returns to the queue the parked cohorts that the news could help.
+func (q *queue) wake() {
+	n := q.agenda.news
+	if q.agenda.news = (news{}); n.empty() || len(q.parked) == 0 {
 		return
 	}
-	changed := sync.OnceValue(func() engine.NodeSet { return w.engine.NodesNamed(slices.Collect(maps.Keys(n.nodes))...) })
+	changed := sync.OnceValue(func() engine.NodeSet { return q.engine.NodesNamed(slices.Collect(maps.Keys(n.nodes))...) })
 	woke := false
-	for _, g := range w.parked {
-		if p := w.first(g); p == nil || w.couldHelp(&n, changed, p, g.plugins) {
-			w.requeue(g)
+	for _, g := range q.parked {
+		if p := q.first(g); p == nil || q.couldHelp(&n, changed, p, g.plugins) {
+			q.requeue(g)
 			woke = true
 		}
 	}
 	if woke {
-		set(w, &w.parked, slices.DeleteFunc(slices.Clone(w.parked), func(g *group) bool { return g.state != parked }))
+		set(q, &q.parked, slices.DeleteFunc(slices.Clone(q.parked), func(g *cohort) bool { return g.state != parked }))
 	}
 }
 
 var countPods, readStorage = engine.MatchMoved.Cures(), engine.StorageChanged.Cures()
 
 // couldHelp errs toward yes: a needless attempt costs only time.
-func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy profile.PluginSet) bool {
+func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy profile.PluginSet) bool {
 	const fewPods = 64 // past this many, asking the engine is quicker than reading their labels
 	terms := engine.TermsOf(&p.Spec)
 	social := refusedBy&countPods != 0 || terms.Required() || len(p.Spec.TopologySpreadConstraints) > 0
@@ -71,7 +71,7 @@ func (w *World) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 	case p.target != "" || len(n.nodes) == 0:
 		return n.nodes[p.target]
 	}
-	return w.engine.Eligible(p.Pod).Meets(changed())
+	return q.engine.Eligible(p.Pod).Meets(changed())
 }
 
 // minds reports whether a required rule of p might count the other pod.

@@ -9,13 +9,11 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // A revision is one template of a workload, and the pods made from it.
@@ -24,41 +22,38 @@ type revision struct {
 	hash     string
 	owner    string // the name of its pods' controller, which for a Deployment is a ReplicaSet
 	replicas int    // how many pods it should have, where the controller goes by numbers
-	tally
+	podCounts
 
-	sample  *v1.Pod   // one of its pods in the snapshot
-	earlier *revision // where to find a sample, if it has none
-	group   *group
-	mould   mould
-	ranked  ranked
+	sample   *v1.Pod   // one of its pods in the snapshot
+	earlier  *revision // where to find a sample, if it has none
+	cohort   *cohort
+	admitted admitted
+	ranked   ranked
 }
 
-type tally struct{ present, active, ready int }
+type podCounts struct{ present, active, ready int }
 
-func (t tally) plus(u tally) tally {
-	return tally{t.present + u.present, t.active + u.active, t.ready + u.ready}
+func (t podCounts) plus(u podCounts) podCounts {
+	return podCounts{t.present + u.present, t.active + u.active, t.ready + u.ready}
 }
 
-func (t tally) minus(u tally) tally {
-	return tally{t.present - u.present, t.active - u.active, t.ready - u.ready}
+func (t podCounts) minus(u podCounts) podCounts {
+	return podCounts{t.present - u.present, t.active - u.active, t.ready - u.ready}
 }
 
-// A mould is a revision's pod, admitted once and copied for each replica.
+// admitted is a revision's pod, sent through admission once and copied for each replica.
 // It is a cache, and outlives undo.
-type mould struct {
+type admitted struct {
 	epoch       int
 	pod         *v1.Pod
 	assumptions []string
 }
 
-// ownLabels differ between the pods of one revision.
-var ownLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, indexLabel}
-
 func (wl *Workload) withOwnLabels(labels map[string]string, s slot) map[string]string {
 	switch {
-	case wl.Kind == KindStatefulSet:
+	case wl.Is(kinds.Ordinal):
 		return with(labels, appsv1.StatefulSetPodNameLabel, s.name, appsv1.PodIndexLabel, strconv.Itoa(s.ordinal))
-	case wl.indexed():
+	case wl.Set.Indexed:
 		return with(labels, indexLabel, strconv.Itoa(s.ordinal))
 	}
 	return labels
@@ -80,29 +75,32 @@ func (r *revision) podTemplate() *v1.PodTemplateSpec {
 // raw is the pod that a controller sends, but for what sets one replica apart.
 func (r *revision) raw(wl *Workload) *v1.Pod {
 	t := r.podTemplate()
-	pod := &v1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: KindPod}, Spec: t.Spec}
+	pod := &v1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kinds.Pod}, Spec: t.Spec}
 	pod.Namespace, pod.Name, pod.Labels, pod.Annotations = wl.Namespace, wl.Name, t.Labels, t.Annotations
-	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: wl.Kind, Name: r.owner, Controller: ptr.To(true)}
-	switch wl.Kind {
-	case KindPod:
+	k := wl.Adapter
+	switch wl.Set.Style {
+	case kinds.Bare:
 		pod.OwnerReferences = t.OwnerReferences
 		return pod
-	case KindDeployment:
-		owner.Kind = KindReplicaSet
-		pod.Labels = with(pod.Labels, appsv1.DefaultDeploymentUniqueLabelKey, r.hash)
-	case KindStatefulSet:
-		pod.Labels = with(pod.Labels, appsv1.ControllerRevisionHashLabelKey, r.hash)
-	case KindDaemonSet:
-		pod.Labels = with(pod.Labels, appsv1.ControllerRevisionHashLabelKey, r.hash, "pod-template-generation", r.hash)
+	case kinds.PerNode:
 		pod.Spec.Tolerations = withDaemonTolerations(&pod.Spec)
-	case KindJob, KindCronJob:
-		owner.APIVersion, owner.Kind = "batch/v1", KindJob
-		uid := cmp.Or(pod.Labels[batchv1.ControllerUidLabel], r.hash)
-		pod.Labels = with(pod.Labels, batchv1.JobNameLabel, r.owner, "job-name", r.owner, batchv1.ControllerUidLabel, uid, "controller-uid", uid)
-	case KindReplicationController:
-		owner.APIVersion = "v1"
 	}
-	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	hash := r.hash
+	if wl.Is(kinds.Batch) {
+		hash = cmp.Or(pod.Labels[k.HashLabels[0]], hash) // the API server has put a Job's in its template
+	}
+	var labels []string
+	for _, key := range k.HashLabels {
+		labels = append(labels, key, hash)
+	}
+	for _, key := range k.NameLabels {
+		labels = append(labels, key, r.owner)
+	}
+	if labels != nil {
+		pod.Labels = with(pod.Labels, labels...)
+	}
+	owner := cmp.Or(k.Owner, metav1.TypeMeta{APIVersion: "apps/v1", Kind: wl.Kind})
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: r.owner, Controller: new(true)}}
 	return pod
 }
 
@@ -116,45 +114,30 @@ func with(labels map[string]string, pairs ...string) map[string]string {
 	return out
 }
 
-// A slot is what sets one replica apart.
-type slot struct {
-	name    string
-	ordinal int
-	node    string
-	heirOf  *v1.Pod // for an operator, whose pods may all differ
-}
-
 // draft returns the admitted pod for a slot, and changes nothing.
 func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 	if s.heirOf != nil {
 		return reborn(s.heirOf), nil
 	}
-	if r.mould.pod == nil || r.mould.epoch != w.counters.epoch || r.mould.pod.Name != s.name && readsOwnLabels(&r.mould.pod.Spec) {
+	if r.admitted.pod == nil || r.admitted.epoch != w.counters.epoch || r.admitted.pod.Name != s.name && readsOwnLabels(&r.admitted.pod.Spec) {
 		raw := r.raw(wl)
 		raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
 		cast, err := w.admit(wl, r, raw)
 		if err != nil {
 			return nil, err
 		}
-		r.mould = cast
+		r.admitted = cast
 	}
-	pod := *r.mould.pod
+	pod := *r.admitted.pod
 	pod.Name, pod.Labels = s.name, wl.withOwnLabels(pod.Labels, s)
-	switch wl.Kind {
-	case KindStatefulSet:
-		pod.Spec.Volumes = wl.volumesOf(r, &pod)
-	case KindDaemonSet:
-		if s.node != "" {
-			pod.Spec.NodeName, pod.Spec.Affinity = "", withRequiredNodes(pod.Spec.Affinity, onlyNode(s.node))
-		}
-	}
+	w.controller(wl).fit(wl, r, &pod, s)
 	return &pod, nil
 }
 
 // readsOwnLabels reports whether admission would write one replica's labels into its selectors.
 func readsOwnLabels(spec *v1.PodSpec) bool {
 	own := func(keys []string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(ownLabels, key) })
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(kinds.OrdinalLabels, key) })
 	}
 	reads := func(t v1.PodAffinityTerm) bool { return own(t.MatchLabelKeys) || own(t.MismatchLabelKeys) }
 	prefers := func(t v1.WeightedPodAffinityTerm) bool { return reads(t.PodAffinityTerm) }
@@ -170,47 +153,18 @@ func readsOwnLabels(spec *v1.PodSpec) bool {
 func (w *World) NextPod(wl *Workload) (*v1.Pod, error) {
 	r := wl.current()
 	switch {
-	case wl.Kind == KindPod && r.template == nil:
+	case wl.Is(kinds.Bare) && r.template == nil:
 		pod := *r.sample
 		pod.Spec.NodeName, pod.Status = "", v1.PodStatus{}
 		return &pod, nil
 	case r.podTemplate() == nil:
 		return nil, errors.New(wl.Unchecked)
 	}
-	return w.draft(wl, r, w.nextSlot(wl))
+	return w.draft(wl, r, w.controller(wl).nextSlot(wl))
 }
 
-func (w *World) nextSlot(wl *Workload) slot {
-	if wl.Kind != KindStatefulSet {
-		s, _ := w.freeSlot(wl, wl.serial)
-		s.ordinal = wl.freeIndexes()()
-		return s
-	}
-	ordinal := wl.firstOrdinal()
-	for w.podAt(wl, ordinal) != nil {
-		ordinal++
-	}
-	return wl.slotAt(ordinal)
-}
-
-// freeSlot makes up a name that no other pod has or could claim, and returns the serial to go on from.
-func (w *World) freeSlot(wl *Workload, serial int) (slot, int) {
-	if wl.Kind == KindPod {
-		return slot{name: wl.Name}, serial
-	}
-	stem := wl.Name
-	if w.Workload(Ref{wl.Namespace, KindStatefulSet, stem}) != nil {
-		stem += "-" + strings.ToLower(wl.Kind)
-	}
-	for ; ; serial++ {
-		if name := stem + "-" + strconv.Itoa(serial); w.nameFree(wl.Namespace, name) {
-			return slot{name: name}, serial + 1
-		}
-	}
-}
-
-func (w *World) nameFree(namespace, name string) bool {
-	return w.Pod(namespace, name) == nil && w.Workload(Ref{namespace, KindPod, name}) == nil
+func (s *store) nameFree(namespace, name string) bool {
+	return s.Pod(namespace, name) == nil && s.Workload(Ref{namespace, kinds.Pod, name}) == nil
 }
 
 // newRevision makes a template the workload's current one.
@@ -221,23 +175,15 @@ func (w *World) newRevision(wl *Workload, template *v1.PodTemplateSpec) *revisio
 		r.earlier = wl.current()
 	}
 	push(w, &wl.revisions, r)
-	if d, ok := wl.Object.(*appsv1.Deployment); ok && d.Spec.Selector != nil {
+	if selector := wl.Set.Selector; wl.Adapter.Rolls && wl.Is(kinds.Replicated) && selector != nil {
 		// The default spread constraints count the pods that the ReplicaSet selects.
 		r.owner += "-" + r.hash
 		rs := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: r.owner}}
 		rs.Spec.Selector = &metav1.LabelSelector{
-			MatchLabels:      with(d.Spec.Selector.MatchLabels, appsv1.DefaultDeploymentUniqueLabelKey, r.hash),
-			MatchExpressions: d.Spec.Selector.MatchExpressions,
+			MatchLabels:      with(selector.MatchLabels, wl.Adapter.HashLabels[0], r.hash),
+			MatchExpressions: selector.MatchExpressions,
 		}
 		w.engine.Apply(rs)
 	}
 	return r
-}
-
-func templateOf(wl *Workload) *v1.PodTemplateSpec {
-	if pod, ok := wl.Object.(*v1.Pod); ok {
-		return &v1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
-	}
-	template, _ := admission.Template(wl.Object)
-	return template
 }

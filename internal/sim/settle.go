@@ -3,12 +3,14 @@ package sim
 import (
 	"maps"
 	"slices"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // The agenda is the work that changes have left for Settle.
 type agenda struct {
 	controllers map[*Workload]task
-	queue       queue
+	turns       minHeap[turn]
 	news        news
 	claims      bool // some that wait might now bind
 	starting    []*Pod
@@ -24,7 +26,7 @@ type task struct {
 
 func (a agenda) clone() agenda {
 	a.controllers, a.budgets = maps.Clone(a.controllers), maps.Clone(a.budgets)
-	a.queue, a.starting, a.stopping = slices.Clone(a.queue), slices.Clone(a.starting), slices.Clone(a.stopping)
+	a.turns, a.starting, a.stopping = slices.Clone(a.turns), slices.Clone(a.starting), slices.Clone(a.stopping)
 	a.news.nodes = maps.Clone(a.news.nodes)
 	return a
 }
@@ -42,7 +44,7 @@ func (a *agenda) callEverywhere(wl *Workload) { a.controllers[wl] = task{everywh
 
 // busy reports whether anything can move while the terminating pods stay.
 func (a *agenda) busy() bool {
-	return len(a.controllers)+len(a.queue)+len(a.starting) > 0 || a.claims || !a.news.empty()
+	return len(a.controllers)+len(a.turns)+len(a.starting) > 0 || a.claims || !a.news.empty()
 }
 
 // Settle runs the controllers, the scheduler and the kubelets until nothing moves.
@@ -51,19 +53,19 @@ func (a *agenda) busy() bool {
 // pods are scheduled while the pods that it deleted still take room.
 func (w *World) Settle() {
 	w.counters.settles++
-	unhelped := map[*group]bool{}
-	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && w.grow(unhelped) {
+	unhelped := map[*cohort]bool{}
+	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && w.scaler.grow(unhelped) {
 		w.runControllers()
-		w.bindClaims()
+		w.volumes.bindClaims()
 		if w.counters.stopping == atOnce || w.interrupted() {
-			w.stopPods()
+			w.kubelets.stopPods()
 		}
-		w.wake()
-		for len(w.agenda.queue) > 0 && !w.interrupted() {
-			w.scheduleNext()
+		w.queue.wake()
+		for len(w.agenda.turns) > 0 && !w.interrupted() {
+			w.queue.scheduleNext()
 		}
-		w.stopPods()
-		w.startPods()
+		w.kubelets.stopPods()
+		w.kubelets.startPods()
 	}
 	w.reportBudgets()
 	if len(w.progress) > 0 {
@@ -89,25 +91,12 @@ func (w *World) runControllers() {
 }
 
 func (w *World) sync(wl *Workload, t task) {
-	if wl.refusal != nil && (wl.Kind != KindDaemonSet || t.everywhere) {
+	if wl.refusal != nil && (!wl.Is(kinds.PerNode) || t.everywhere) {
 		set(w, &wl.refusal, nil)
 		drop(w, w.refused, wl)
 	}
-	if wl.Operated() {
-		w.syncOperator(wl)
-		return
-	}
-	switch wl.Kind {
-	case KindDeployment:
-		w.syncDeployment(wl)
-	case KindStatefulSet:
-		w.syncStatefulSet(wl)
-	case KindDaemonSet:
-		w.syncDaemonSet(wl, t)
-	default:
-		w.syncReplicas(wl)
-	}
-	if wl.Action == Rollout {
+	w.controller(wl).sync(wl, t)
+	if wl.Action == Rollout && !wl.Operated() {
 		w.noteStep(wl)
 	}
 }

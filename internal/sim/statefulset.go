@@ -5,9 +5,25 @@ import (
 	"strconv"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
+
+// statefulSets is the StatefulSet controller.
+type statefulSets struct{ *World }
+
+func (c statefulSets) nextSlot(wl *Workload) slot {
+	ordinal := wl.Set.FirstOrdinal
+	for c.podAt(wl, ordinal) != nil {
+		ordinal++
+	}
+	return wl.slotAt(ordinal)
+}
+
+func (statefulSets) fit(wl *Workload, r *revision, pod *v1.Pod, _ slot) {
+	pod.Spec.Volumes = wl.volumesOf(r, pod)
+}
 
 // ordinals is what a StatefulSet has left to do.
 type ordinals struct {
@@ -17,13 +33,13 @@ type ordinals struct {
 	outdated   []*Pod // due for update, ascending
 }
 
-func (w *World) ordinalsOf(wl *Workload) *ordinals {
-	pr := w.progressOf(wl)
+func (c statefulSets) ordinalsOf(wl *Workload) *ordinals {
+	pr := c.progressOf(wl)
 	if pr.ordinals != nil {
 		return pr.ordinals
 	}
 	strategy := wl.Strategy()
-	o := &ordinals{first: wl.firstOrdinal(), end: wl.firstOrdinal() + wl.Replicas}
+	o := &ordinals{first: wl.Set.FirstOrdinal, end: wl.Set.FirstOrdinal + wl.Replicas}
 	well := make([]bool, wl.Replicas)
 	for _, p := range wl.pods {
 		if p.ordinal < o.first || p.ordinal >= o.end {
@@ -31,7 +47,7 @@ func (w *World) ordinalsOf(wl *Workload) *ordinals {
 			continue
 		}
 		well[p.ordinal-o.first] = p.serves()
-		if strategy.Type == RollingUpdate && p.ordinal >= strategy.Partition && p.Outdated() {
+		if strategy.Type == kinds.RollingUpdate && p.ordinal >= strategy.Partition && p.Outdated() {
 			o.outdated = append(o.outdated, p)
 		}
 	}
@@ -55,10 +71,10 @@ func (o *ordinals) note(p *Pod) {
 	}
 }
 
-func (w *World) syncStatefulSet(wl *Workload) {
-	o, inOrder := w.ordinalsOf(wl), wl.inOrder()
+func (c statefulSets) sync(wl *Workload, _ task) {
+	o, inOrder := c.ordinalsOf(wl), wl.Set.InOrder
 	well := func(ordinal int) bool {
-		p := w.podAt(wl, ordinal)
+		p := c.podAt(wl, ordinal)
 		return p != nil && p.serves()
 	}
 	if inOrder {
@@ -69,12 +85,12 @@ func (w *World) syncStatefulSet(wl *Workload) {
 		o.unwell = slices.DeleteFunc(o.unwell, well)
 	}
 	for _, ordinal := range o.unwell {
-		if w.podAt(wl, ordinal) == nil {
+		if c.podAt(wl, ordinal) == nil {
 			r := wl.current()
 			if ordinal < wl.Strategy().Partition {
 				r = wl.revisions[0]
 			}
-			if !w.create(wl, r, wl.slotAt(ordinal)) {
+			if !c.create(wl, r, wl.slotAt(ordinal)) {
 				return
 			}
 		}
@@ -84,7 +100,7 @@ func (w *World) syncStatefulSet(wl *Workload) {
 	}
 
 	for p := lastPresent(&o.condemned); p != nil; p = lastPresent(&o.condemned) {
-		w.stop(p, Deleted)
+		c.stop(p, Deleted)
 		if inOrder {
 			return
 		}
@@ -93,7 +109,7 @@ func (w *World) syncStatefulSet(wl *Workload) {
 
 	// The update goes down from the top, and waits at any pod above that does not serve.
 	if p := lastPresent(&o.outdated); p != nil && (len(o.unwell) == 0 || o.unwell[len(o.unwell)-1] <= p.ordinal) {
-		w.stop(p, Deleted)
+		c.stop(p, Deleted)
 	}
 }
 
@@ -107,39 +123,26 @@ func lastPresent(pods *[]*Pod) *Pod {
 	return nil
 }
 
-// missingOrdinals yields each pod that the set lacks, with the pod that it waits for, or "" if it was refused.
-func (w *World) missingOrdinals(wl *Workload, yield func(s slot, waitsFor string)) {
+func (c statefulSets) missing(wl *Workload, yield func(s slot, waitsFor string)) {
 	waitsFor := ""
 	for i := range wl.Replicas {
-		s := wl.slotAt(wl.firstOrdinal() + i)
-		p := w.podAt(wl, s.ordinal)
+		s := wl.slotAt(wl.Set.FirstOrdinal + i)
+		p := c.podAt(wl, s.ordinal)
 		if p == nil && (waitsFor != "" || wl.refusal != nil) {
 			yield(s, waitsFor)
 		}
-		if waitsFor == "" && wl.inOrder() && (p == nil || !p.serves()) {
+		if waitsFor == "" && wl.Set.InOrder && (p == nil || !p.serves()) {
 			waitsFor = s.name
 		}
 	}
-}
-
-func (wl *Workload) inOrder() bool {
-	set, ok := wl.Object.(*appsv1.StatefulSet)
-	return !ok || set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
-}
-
-func (wl *Workload) firstOrdinal() int {
-	if set, ok := wl.Object.(*appsv1.StatefulSet); ok && set.Spec.Ordinals != nil {
-		return int(set.Spec.Ordinals.Start)
-	}
-	return 0
 }
 
 func (wl *Workload) slotAt(ordinal int) slot {
 	return slot{name: wl.Name + "-" + strconv.Itoa(ordinal), ordinal: ordinal}
 }
 
-func (w *World) podAt(wl *Workload, ordinal int) *Pod {
-	if p := w.Pod(wl.Namespace, wl.slotAt(ordinal).name); p != nil && p.Workload == wl {
+func (c statefulSets) podAt(wl *Workload, ordinal int) *Pod {
+	if p := c.Pod(wl.Namespace, wl.slotAt(ordinal).name); p != nil && p.Workload == wl {
 		return p
 	}
 	return nil
@@ -154,17 +157,10 @@ func ordinalIn(name string) int {
 	return int(ordinal)
 }
 
-func (wl *Workload) claimTemplates() []v1.PersistentVolumeClaim {
-	if set, ok := wl.Object.(*appsv1.StatefulSet); ok {
-		return set.Spec.VolumeClaimTemplates
-	}
-	return nil
-}
-
 // volumesOf returns a StatefulSet pod's volumes, with its own claims in place.
 func (wl *Workload) volumesOf(r *revision, pod *v1.Pod) []v1.Volume {
 	var names []string
-	for _, t := range wl.claimTemplates() {
+	for _, t := range wl.Set.Claims {
 		names = append(names, t.Name)
 	}
 	if r.template == nil && names == nil { // the sample's claims show which are one to a pod
@@ -188,10 +184,10 @@ func (wl *Workload) volumesOf(r *revision, pod *v1.Pod) []v1.Volume {
 }
 
 // createSetClaims makes the claims that a StatefulSet's pod lacks. They outlive the pod.
-func (w *World) createSetClaims(wl *Workload, pod *v1.Pod) error {
-	for _, claim := range wl.claimTemplates() {
+func (c statefulSets) createSetClaims(wl *Workload, pod *v1.Pod) error {
+	for _, claim := range wl.Set.Claims {
 		claim.Namespace, claim.Name, claim.Status = pod.Namespace, claim.Name+"-"+pod.Name, v1.PersistentVolumeClaimStatus{}
-		if err := w.createClaim(&claim); err != nil {
+		if err := c.volumes.createClaim(&claim); err != nil {
 			return err
 		}
 	}

@@ -6,26 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
-)
-
-// The kinds of workload whose controllers are simulated.
-const (
-	KindPod                   = "Pod"
-	KindDeployment            = "Deployment"
-	KindReplicaSet            = "ReplicaSet"
-	KindReplicationController = "ReplicationController"
-	KindStatefulSet           = "StatefulSet"
-	KindDaemonSet             = "DaemonSet"
-	KindJob                   = "Job"
-	KindCronJob               = "CronJob"
 )
 
 // A Ref names an object.
@@ -78,6 +64,9 @@ type Workload struct {
 	// Object is defaulted, and merged with what the cluster had. It is nil if the
 	// snapshot holds only the pods, which then stand in for template and replicas.
 	Object runtime.Object
+	// Adapter knows its kind, and Set is what Object asks for. Without an Object, Set has only a style.
+	Adapter *kinds.Kind
+	Set     kinds.PodSet
 	// Manifest is the last one applied to it, or nil.
 	Manifest *object.Manifest
 	// Action is what the last Apply, Put or Scale did, or "" if there was none.
@@ -146,44 +135,29 @@ func (wl *Workload) Refusal() error { return wl.refusal }
 // pod is its own template. It is nil for a custom resource that has no pod yet.
 func (wl *Workload) Template() *v1.PodTemplateSpec { return wl.current().podTemplate() }
 
+// Is reports whether its pods are kept in a style.
+func (wl *Workload) Is(style kinds.Style) bool { return wl.Set.Style == style }
+
+// Scalable reports whether it has a spec.replicas that berth acts on.
+func (wl *Workload) Scalable() bool { return wl.Adapter.Scalable() }
+
+// describe gives it an object.
+func (wl *Workload) describe(object runtime.Object) {
+	wl.Object, wl.Set = object, kinds.Describe(object)
+	wl.Set.Replicas = min(wl.Set.Replicas, MaxReplicas)
+}
+
 // SpecPath is where the pod spec lies in Object: "spec.template.spec", or "spec" for a bare pod.
 func (wl *Workload) SpecPath() *field.Path {
-	if wl.Kind == KindPod {
+	if wl.Is(kinds.Bare) {
 		return field.NewPath("spec")
 	}
-	if _, path := admission.Template(wl.Object); path != nil {
-		return path.Child("spec")
-	}
-	return field.NewPath("spec", "template", "spec")
+	return cmp.Or(wl.Set.TemplatePath, field.NewPath("spec", "template")).Child("spec")
 }
 
 // LabelsPath is where its pods' labels lie in Object.
 func (wl *Workload) LabelsPath() *field.Path {
 	return field.NewPath(strings.TrimSuffix(wl.SpecPath().String(), "spec") + "metadata.labels")
-}
-
-// SelectorOf returns the selector by which a workload's object finds its pods, or nil.
-func SelectorOf(object runtime.Object) *metav1.LabelSelector {
-	switch o := object.(type) {
-	case *appsv1.Deployment:
-		return o.Spec.Selector
-	case *appsv1.StatefulSet:
-		return o.Spec.Selector
-	case *appsv1.DaemonSet:
-		return o.Spec.Selector
-	case *appsv1.ReplicaSet:
-		return o.Spec.Selector
-	}
-	return nil
-}
-
-// Scalable reports whether it has a spec.replicas that berth acts on.
-func (wl *Workload) Scalable() bool {
-	switch wl.Kind {
-	case KindDeployment, KindReplicaSet, KindReplicationController, KindStatefulSet:
-		return true
-	}
-	return false
 }
 
 // Stuck reports, once things have settled, whether a rollout has stopped short of its end, or a pod cannot start.
@@ -192,7 +166,7 @@ func (wl *Workload) Stuck() bool {
 		return true
 	}
 	strategy, outdated := wl.Strategy(), wl.outdated()
-	if strategy.Type == NoRollout || wl.Action != Rollout && outdated == 0 {
+	if strategy.Type == kinds.NoRollout || wl.Action != Rollout && outdated == 0 {
 		return false
 	}
 	if strategy.Partition > 0 {
@@ -208,8 +182,3 @@ func (wl *Workload) Stuck() bool {
 func (wl *Workload) current() *revision { return wl.revisions[len(wl.revisions)-1] }
 
 func (wl *Workload) outdated() int { return wl.Active() - wl.current().active }
-
-func (wl *Workload) paused() bool {
-	d, ok := wl.Object.(*appsv1.Deployment)
-	return ok && d.Spec.Paused
-}

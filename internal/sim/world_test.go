@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	. "github.com/berth-scheduler/berth/internal/sim"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -45,8 +46,8 @@ func expect(t *testing.T, w *World, wl *Workload, want string) {
 func TestPodWaitsForOnePlacedLater(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
 	all := wt.Install(t, w,
-		fixture.App{Kind: KindDeployment, Name: "cache", Replicas: 1, Pod: fixture.Beside("web", fixture.Zone)}.String(),
-		fixture.App{Kind: KindDeployment, Name: "web", Replicas: 1, Pod: "nodeSelector: {kubernetes.io/hostname: n1}"}.String())
+		fixture.App{Kind: kinds.Deployment, Name: "cache", Replicas: 1, Pod: fixture.Beside("web", fixture.Zone)}.String(),
+		fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 1, Pod: "nodeSelector: {kubernetes.io/hostname: n1}"}.String())
 	expect(t, w, all[0], "cache-0@n1")
 }
 
@@ -78,8 +79,8 @@ spec:
 
 func TestLikePodsFailOnOneDecision(t *testing.T) {
 	w := wt.World(t, nodes(1)...)
-	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 500, Millicores: 1000}.String())
-	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "tiny", Replicas: 1, Millicores: fixture.NoRequest}.String())
+	wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 500, Millicores: 1000}.String())
+	wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "tiny", Replicas: 1, Millicores: fixture.NoRequest}.String())
 	if got := w.Effort().Decisions; got != 4+1+1 || len(w.Unplaced()) != 496 {
 		t.Errorf("%d decisions left %d pods Pending", got, len(w.Unplaced()))
 	}
@@ -88,9 +89,9 @@ func TestLikePodsFailOnOneDecision(t *testing.T) {
 func TestVictimsAreReplacedAndBudgetsSteerPreemption(t *testing.T) {
 	w := wt.World(t, nodes(2, fixture.Classes)...)
 	old := wt.Install(t, w, fixture.Budget("default", "guarded", "guarded", "minAvailable: 1"),
-		fixture.App{Kind: KindDeployment, Name: "guarded", Replicas: 1, Millicores: 3000}.String(),
-		fixture.App{Kind: KindDeployment, Name: "loose", Replicas: 1, Millicores: 3000}.String())
-	urgent := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "urgent", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}.String())
+		fixture.App{Kind: kinds.Deployment, Name: "guarded", Replicas: 1, Millicores: 3000}.String(),
+		fixture.App{Kind: kinds.Deployment, Name: "loose", Replicas: 1, Millicores: 3000}.String())
+	urgent := wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "urgent", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}.String())
 	expect(t, w, urgent[0], "urgent-0@n1")
 	expect(t, w, old[0], "guarded-0@n0")
 	expect(t, w, old[1], "loose-1:pending")
@@ -98,7 +99,7 @@ func TestVictimsAreReplacedAndBudgetsSteerPreemption(t *testing.T) {
 
 func TestScaleDownTakesPendingThenCrowdedPods(t *testing.T) {
 	w := wt.World(t, fixture.Node{Name: "big", Zone: "a", CPU: 3}.String(), fixture.Node{Name: "small", Zone: "b", CPU: 1}.String())
-	web := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 5, Millicores: 1000}.String())[0]
+	web := wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 5, Millicores: 1000}.String())[0]
 	w.Scale(web, 2)
 	w.Settle()
 	if len(w.PodsOn("big")) != 1 || len(w.PodsOn("small")) != 1 || len(w.Unplaced()) != 0 {
@@ -107,7 +108,7 @@ func TestScaleDownTakesPendingThenCrowdedPods(t *testing.T) {
 }
 
 func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
-	app := fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
+	app := fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 2, Spec: "strategy: {type: Recreate}"}
 	w := wt.World(t, nodes(2)...)
 	web := wt.Install(t, w, app.String())[0]
 	w.Fail([]string{"n0"})
@@ -125,15 +126,15 @@ func TestRecreateWaitsForOldPodsToGo(t *testing.T) {
 
 func TestPausedDeploymentScalesAndRollsOutLater(t *testing.T) {
 	w := wt.World(t, nodes(1)...)
-	web := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 1}.String())[0]
-	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: true"}.String())
+	web := wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 1}.String())[0]
+	wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: true"}.String())
 	expect(t, w, web, "web-0@n0:old web-1@n0:old")
-	wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: false"}.String())
+	wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 2, Version: 1, Spec: "paused: false"}.String())
 	expect(t, w, web, "web-2@n0 web-3@n0")
 }
 
 func TestRollbackFreesAStuckRollout(t *testing.T) {
-	app := fixture.App{Kind: KindDeployment, Name: "web", Replicas: 2, Pod: fixture.Apart("web", fixture.Host)}
+	app := fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 2, Pod: fixture.Apart("web", fixture.Host)}
 	next := app
 	next.Version++
 	w := wt.World(t, nodes(2)...)
@@ -145,7 +146,7 @@ func TestRollbackFreesAStuckRollout(t *testing.T) {
 }
 
 func TestStatefulSetOrder(t *testing.T) {
-	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 4, Pod: fixture.Apart("db", fixture.Host)}
+	app := fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 4, Pod: fixture.Apart("db", fixture.Host)}
 	w := wt.World(t, nodes(2)...)
 	undo := w.Checkpoint()
 	expect(t, w, wt.Install(t, w, app.String())[0], "db-0@n0 db-1@n1 db-2:pending db-3:held")
@@ -155,7 +156,7 @@ func TestStatefulSetOrder(t *testing.T) {
 }
 
 func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
-	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 3, Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}
+	app := fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 3, Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}
 	w := wt.World(t, nodes(1)...)
 	db := wt.Install(t, w, app.String())[0]
 	undo := w.Checkpoint()
@@ -178,7 +179,7 @@ func TestStatefulSetUpdatesFromTheTopDownToItsPartition(t *testing.T) {
 
 func TestProvisionedVolumeHoldsItsPodInAZone(t *testing.T) {
 	w := wt.World(t, nodes(4, fixture.Classes)...)
-	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims}.String())[0]
+	db := wt.Install(t, w, fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims}.String())[0]
 	expect(t, w, db, "db-0@n0 db-1@n1")
 	w.Delete(w.Engine().Node("n0"))
 	w.Delete(w.Engine().Node("n1"))
@@ -194,7 +195,7 @@ func TestOnlyNewClaimsAreProvisionedAtOnce(t *testing.T) {
 		return "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: " + name + "}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 	}
 	user := func(name string) string {
-		return fixture.App{Kind: KindDeployment, Name: name, Replicas: 1, Pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: " + name + "}}]"}.String()
+		return fixture.App{Kind: kinds.Deployment, Name: name, Replicas: 1, Pod: "volumes: [{name: v, persistentVolumeClaim: {claimName: " + name + "}}]"}.String()
 	}
 	w := wt.World(t, nodes(1, strings.Replace(fixture.Classes, "WaitForFirstConsumer", "Immediate", 1), claim("stale"))...)
 	all := wt.Install(t, w, claim("fresh"), user("fresh"), claim("stale"), user("stale"))
@@ -205,7 +206,7 @@ func TestOnlyNewClaimsAreProvisionedAtOnce(t *testing.T) {
 func TestEphemeralClaimGoesWithItsPod(t *testing.T) {
 	w := wt.World(t, nodes(2, fixture.Classes)...)
 	volume := "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]"
-	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1, Pod: volume}.String())[0]
+	db := wt.Install(t, w, fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 1, Pod: volume}.String())[0]
 	expect(t, w, db, "db-0@n0")
 	w.Delete(w.Engine().Node("n0"))
 	w.Settle()
@@ -214,7 +215,7 @@ func TestEphemeralClaimGoesWithItsPod(t *testing.T) {
 
 func TestDaemonSetFollowsNodes(t *testing.T) {
 	w := wt.World(t, nodes(3)...)
-	agent := wt.Install(t, w, fixture.App{Kind: KindDaemonSet, Name: "agent"}.String())[0]
+	agent := wt.Install(t, w, fixture.App{Kind: kinds.DaemonSet, Name: "agent"}.String())[0]
 	taint := func(effect v1.TaintEffect) func(*v1.Node) {
 		return func(node *v1.Node) { node.Spec.Taints = []v1.Taint{{Key: "x", Effect: effect}} }
 	}
@@ -227,7 +228,7 @@ func TestDaemonSetFollowsNodes(t *testing.T) {
 
 func TestQuotaRefusesUntilAPodGoes(t *testing.T) {
 	w := wt.World(t, nodes(1, "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: few}\nspec: {hard: {pods: \"3\"}}")...)
-	all := wt.Install(t, w, fixture.App{Kind: KindDeployment, Name: "a", Replicas: 2}.String(), fixture.App{Kind: KindDeployment, Name: "b", Replicas: 2}.String())
+	all := wt.Install(t, w, fixture.App{Kind: kinds.Deployment, Name: "a", Replicas: 2}.String(), fixture.App{Kind: kinds.Deployment, Name: "b", Replicas: 2}.String())
 	expect(t, w, all[1], "b-0@n0 b-1:rejected")
 	w.Scale(all[0], 1)
 	w.Settle()
@@ -236,7 +237,7 @@ func TestQuotaRefusesUntilAPodGoes(t *testing.T) {
 
 func TestEvictionFollowsTheBudget(t *testing.T) {
 	w := wt.World(t, nodes(3)...)
-	web := wt.Install(t, w, fixture.Budget("default", "web", "web", "maxUnavailable: 1"), fixture.App{Kind: KindDeployment, Name: "web", Replicas: 3}.String())[0]
+	web := wt.Install(t, w, fixture.Budget("default", "web", "web", "maxUnavailable: 1"), fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 3}.String())[0]
 	pods := web.Pods()
 	if err := w.Evict(pods[0]); err != nil {
 		t.Fatal(err)
@@ -291,14 +292,14 @@ func TestPodsAloneStandInForTheirOwners(t *testing.T) {
 	for i, want := range []string{"", "custom-0@n1", "db-0@n1", "web-0@n1"} {
 		expect(t, w, all[i], want)
 	}
-	if all[1].Unchecked == "" || all[3].Kind != KindDeployment {
+	if all[1].Unchecked == "" || all[3].Kind != kinds.Deployment {
 		t.Errorf("%s is checked, or %s is no Deployment", all[1], all[3])
 	}
 }
 
 func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
 	w := wt.World(t, nodes(2)...)
-	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}.String())[0]
+	db := wt.Install(t, w, fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 1}.String())[0]
 	w.EditNode("n0", func(node *v1.Node) {
 		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionUnknown}}
 	})
@@ -312,7 +313,7 @@ func TestPodOnADeadNodeNeverFinishesTerminating(t *testing.T) {
 func TestNextPodIsTheOneCreatedNext(t *testing.T) {
 	w := wt.World(t, nodes(1, fixture.Classes)...)
 	spread := strings.Replace(fixture.Spread("db", fixture.Zone), "maxSkew", "matchLabelKeys: [apps.kubernetes.io/pod-index], maxSkew", 1)
-	db := wt.Install(t, w, fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims, Pod: "priorityClassName: high, " + spread}.String())[0]
+	db := wt.Install(t, w, fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 2, Spec: fixture.Claims, Pod: "priorityClassName: high, " + spread}.String())[0]
 	pod, err := w.NextPod(db)
 	if err != nil {
 		t.Fatal(err)
@@ -325,7 +326,7 @@ func TestNextPodIsTheOneCreatedNext(t *testing.T) {
 }
 
 func TestApplyOutwaitsItsOwnTerminatingPod(t *testing.T) {
-	app := fixture.App{Kind: KindStatefulSet, Name: "db", Replicas: 1}
+	app := fixture.App{Kind: kinds.StatefulSet, Name: "db", Replicas: 1}
 	leaving := `deletionTimestamp: "2025-01-01T00:00:00Z", ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, uid: u, controller: true}]`
 	w := wt.World(t, nodes(1, app.String(), runningPod("db-0", leaving, "nodeName: n0"))...)
 	app.Version++

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -44,11 +44,11 @@ spec: {containers: [{name: main, image: old, resources: {requests: {cpu: 500m}}}
 	apps := 2 + dice.IntN(4)
 	for i := range apps {
 		name := fmt.Sprint("app", i)
-		app := fixture.App{Name: name, Kind: oneOf(sim.KindDeployment, sim.KindDeployment, sim.KindStatefulSet, sim.KindDaemonSet)}
+		app := fixture.App{Name: name, Kind: oneOf(kinds.Deployment, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet)}
 		switch app.Kind {
-		case sim.KindDeployment:
+		case kinds.Deployment:
 			app.Spec = oneOf("", "strategy: {type: Recreate}", "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", "strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}")
-		case sim.KindStatefulSet:
+		case kinds.StatefulSet:
 			app.Spec = oneOf("", fixture.Claims, "podManagementPolicy: Parallel", "updateStrategy: {rollingUpdate: {partition: 1}}")
 		default:
 			app.Spec = oneOf("", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}")
@@ -101,12 +101,12 @@ func Fleet(nodes int) *object.Snapshot {
 			&policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{Selector: selector, MaxUnavailable: new(intstr.FromInt32(1))}})
 
 		template.Labels = map[string]string{"app": meta.Name, appsv1.DefaultDeploymentUniqueLabelKey: "5d9"}
-		meta.Name, meta.OwnerReferences = meta.Name+"-5d9", ownedBy(sim.KindDeployment, meta.Name)
+		meta.Name, meta.OwnerReferences = meta.Name+"-5d9", ownedBy(kinds.Deployment, meta.Name)
 		s.Objects = append(s.Objects, &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
 			Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template,
 		}})
 		model := v1.Pod{ObjectMeta: meta, Spec: template.Spec}
-		model.Labels, model.OwnerReferences, model.UID, model.Spec.Priority = template.Labels, ownedBy(sim.KindReplicaSet, meta.Name), "stored", new(int32(0))
+		model.Labels, model.OwnerReferences, model.UID, model.Spec.Priority = template.Labels, ownedBy(kinds.ReplicaSet, meta.Name), "stored", new(int32(0))
 		for j := range replicas {
 			pod := model
 			pod.Name, pod.Spec.NodeName = fmt.Sprint(meta.Name, "-", j), fmt.Sprint("node-", (i*replicas+j)%nodes)
