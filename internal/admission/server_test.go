@@ -16,7 +16,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -104,22 +103,6 @@ func defaulted(obj runtime.Object) runtime.Object {
 
 func (s server) testDefaults(t *testing.T) {
 	objects := flatten(t, fixture.Read(t, "testdata/defaults.yaml"))
-	published, err := filepath.Glob(fixture.Path(t, "..", "shared", "manifests", "*.y*ml"))
-	kubetest.Must(t, err)
-	for _, path := range published {
-		text, err := os.ReadFile(path)
-		kubetest.Must(t, err)
-		// The comment keeps a document that opens with a brace from being read as JSON.
-		for _, obj := range fixture.Parse(t, strings.ReplaceAll(string(text), "\n{", "\n#\n{")) {
-			if template, _ := admission.Template(obj); template != nil {
-				obj.(metav1.Object).SetNamespace("")
-				if job, ok := obj.(*batchv1.Job); ok { // or the server would make up a selector
-					job.Spec.ManualSelector, job.Spec.Selector = new(true), metav1.SetAsLabelSelector(template.Labels)
-				}
-				objects = append(objects, obj)
-			}
-		}
-	}
 	for _, obj := range objects {
 		want, err := s.dryRun(t, obj)
 		kubetest.Must(t, err)

@@ -14,9 +14,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 )
@@ -141,6 +143,9 @@ func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := source.Check(manifests, release.Default); err != nil {
+		return nil, nil, err
+	}
 	if !in.hasManifests() {
 		in.warnOfEmptyNamespace(w)
 	}
@@ -167,11 +172,11 @@ func (in *inputs) warnOfEmptyNamespace(w *sim.World) {
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
 func (in *inputs) manifests() ([]*object.Manifest, error) {
 	postponeCollection()
-	if in.kustomization != "" {
-		return source.Kustomize(in.kustomization, in.namespace())
-	}
 	files := in.filesAt(in.files)
 	files.Namespace = in.namespace()
+	if in.kustomization != "" {
+		return source.Kustomize(in.kustomization, files)
+	}
 	return source.ReadManifests(in.cmd.Context(), files)
 }
 
@@ -207,7 +212,7 @@ func (in *inputs) readCluster() (*object.Snapshot, error) {
 }
 
 func (in *inputs) filesAt(paths []string) source.Files {
-	return source.Files{Paths: paths, Recursive: in.recursive, Stdin: in.cmd.InOrStdin(), Warn: func(message string) { warn(in.cmd, message) }}
+	return source.Files{Paths: paths, Recursive: in.recursive, Stdin: in.cmd.InOrStdin(), Validate: autoscale.Validate, Warn: func(message string) { warn(in.cmd, message) }}
 }
 
 // restConfig is the way to the live cluster.

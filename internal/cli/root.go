@@ -76,7 +76,7 @@ func newRoot(program string) *cobra.Command {
 a live cluster. Only "serve" ever writes to a cluster.
 
 Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
-		Version: release(),
+		Version: versionText(),
 	}
 	cobra.EnableCommandSorting = false
 	for _, cmd := range commands() {
@@ -94,7 +94,7 @@ Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
 // asPlugin makes help show the words that kubectl maps to the program's name.
 func asPlugin(cmd *cobra.Command, program string) *cobra.Command {
 	name := strings.NewReplacer("-", " ", "_", "-").Replace(program)
-	cmd.Version = release()
+	cmd.Version = versionText()
 	cmd.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}
 	return cmd
 }

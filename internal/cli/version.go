@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // version is what the Go toolchain stamped on the binary: a tag, or a commit.
@@ -16,9 +18,9 @@ func version() string {
 	return "(devel)"
 }
 
-// release is what the version command and --version both say.
-func release() string {
-	return fmt.Sprintf("%s (%s, %s/%s)\ndecides as kube-scheduler 1.34", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+// versionText is what the version command and --version both say.
+func versionText() string {
+	return fmt.Sprintf("%s (%s, %s/%s)\ndecides as kube-scheduler %s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, release.Default)
 }
 
 func newVersionCommand() *cobra.Command {
@@ -27,7 +29,7 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print berth's version and the kube-scheduler release that it matches",
 		Args:  atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "berth", release())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "berth", versionText())
 			return err
 		},
 	}

@@ -27,7 +27,7 @@ type Manifest struct {
 	// *unstructured.Unstructured for custom kinds and when Unserved is set.
 	Object runtime.Object
 	Origin
-	// Unserved explains an API version that Kubernetes no longer serves.
+	// Unserved explains an API version that the cluster's release does not serve.
 	Unserved string
 	Text
 }

@@ -5,10 +5,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // observe takes in the latest version of an object.
-func (s *scheduler) observe(k kind, now object) {
+func (s *scheduler) observe(k *api.Resource, now object) {
 	name := keyOf(now)
 	old := s.known[k][name]
 	switch {
@@ -32,7 +33,7 @@ func (s *scheduler) observe(k kind, now object) {
 }
 
 // forget takes in the deletion of an object.
-func (s *scheduler) forget(k kind, name key) {
+func (s *scheduler) forget(k *api.Resource, name key) {
 	old := s.known[k][name]
 	if old == nil {
 		return

@@ -9,6 +9,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // preempt deals with a pod that fits nowhere as the cluster stands.
@@ -49,7 +50,7 @@ func (s *scheduler) preempt(e *entry, decision engine.Decision) *write {
 
 // leaving reports whether a pod is known to be terminating or gone.
 func (s *scheduler) leaving(pod *v1.Pod) bool {
-	now := s.known[pods][keyOf(pod)]
+	now := s.known[api.Pods][keyOf(pod)]
 	return now == nil || now.GetUID() != pod.UID || now.GetDeletionTimestamp() != nil
 }
 

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A scheduler is all that a leader knows and has yet to do.
@@ -25,8 +25,8 @@ type scheduler struct {
 	work sync.Cond // idle workers wait here
 
 	cluster *engine.Cluster
-	known   [kinds]map[key]object // the very objects that the engine holds, not copies
-	current [kinds]bool           // whether each feed is up to date
+	known   map[*api.Resource]map[key]object // the very objects that the engine holds, not copies
+	behind  map[*api.Resource]bool           // the feeds that are not up to date
 
 	pending      map[key]*entry // this scheduler's pods, until they are seen bound
 	arrivals     uint64
@@ -64,8 +64,9 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 		eventLane:    newLane(settings.qps, settings.burst),
 	}
 	s.work.L = &s.mu
-	for kind := range s.known {
-		s.known[kind] = map[key]object{}
+	s.known, s.behind = map[*api.Resource]map[key]object{}, map[*api.Resource]bool{}
+	for _, k := range api.Watched() {
+		s.known[k], s.behind[k] = map[key]object{}, true
 	}
 	return s
 }
@@ -97,7 +98,13 @@ func (s *scheduler) afterUnless(d time.Duration, f func()) (cancel func()) {
 	}
 }
 
-func (s *scheduler) synced() bool { return !slices.Contains(s.current[:], false) }
+func (s *scheduler) synced() bool { return len(s.behind) == 0 }
+
+func (s *scheduler) setCurrent(k *api.Resource, current bool) {
+	if s.behind[k] = true; current {
+		delete(s.behind, k)
+	}
+}
 
 // attempt decides a ready pod, and returns the write that must follow at once, if any.
 func (s *scheduler) attempt(e *entry) *write {

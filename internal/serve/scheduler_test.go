@@ -39,9 +39,7 @@ func newRig(t testing.TB) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{scheduler: newScheduler(settings, newMetrics(settings.profiles), klog.Background())}
-	for k := range kinds {
-		r.current[k] = true
-	}
+	clear(r.behind)
 	return r
 }
 

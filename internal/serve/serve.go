@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 const (
@@ -100,8 +102,8 @@ func (d *daemon) schedule(shutdown context.Context, t term) (settled bool, err e
 	d.leader.Store(s)
 	ctx, stop := context.WithCancel(t.ctx)
 	var running sync.WaitGroup
-	for k := range kinds {
-		running.Go(func() { (&feed{kind: k, scheduler: s, api: reader}).run(ctx) })
+	for _, k := range api.Watched() {
+		running.Go(func() { (&feed{kind: k, scheduler: s, client: reader}).run(ctx) })
 	}
 	for range workers {
 		running.Go(func() { s.runWorker(ctx, writer) })

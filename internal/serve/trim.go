@@ -3,10 +3,12 @@ package serve
 import (
 	"hash/maphash"
 	"maps"
+	"reflect"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A trimmer cuts freshly decoded objects down to what scheduling reads, and has like objects
@@ -16,6 +18,17 @@ type trimmer struct {
 	strings recent[string]
 	encoded []byte
 }
+
+// pruners clear the fields that scheduling does not read.
+var pruners = func() map[reflect.Type]func(reflect.Value) {
+	all := map[reflect.Type]func(reflect.Value){}
+	for _, r := range api.All {
+		if r.Watch == api.Trimmed {
+			all[reflect.TypeOf(r.Type)] = r.Pruner()
+		}
+	}
+	return all
+}()
 
 // A podShape is the part of a pod that its replicas have in common.
 type podShape struct {
@@ -28,32 +41,24 @@ type podShape struct {
 func (t *trimmer) trim(o object) {
 	o.SetManagedFields(nil)
 	o.SetFinalizers(nil)
+	prune := pruners[reflect.TypeOf(o)]
+	if prune == nil {
+		delete(o.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+		return
+	}
+	o.SetAnnotations(nil)
+	prune(reflect.ValueOf(o))
 	switch o := o.(type) {
 	case *v1.Pod:
 		t.trimPod(o)
 	case *v1.Node:
-		t.trimNode(o)
-	case *v1.Service:
-		o.Annotations, o.Labels, o.Status = nil, nil, v1.ServiceStatus{}
-		o.Spec = v1.ServiceSpec{Selector: o.Spec.Selector}
-	case *appsv1.ReplicaSet:
-		o.Annotations, o.Labels, o.Status = nil, nil, appsv1.ReplicaSetStatus{}
-		o.Spec = appsv1.ReplicaSetSpec{Selector: o.Spec.Selector}
-	case *appsv1.StatefulSet:
-		o.Annotations, o.Labels, o.Status = nil, nil, appsv1.StatefulSetStatus{}
-		o.Spec = appsv1.StatefulSetSpec{Selector: o.Spec.Selector}
-	case *v1.ReplicationController:
-		o.Annotations, o.Labels, o.Status = nil, nil, v1.ReplicationControllerStatus{}
-		o.Spec = v1.ReplicationControllerSpec{Selector: o.Spec.Selector}
+		t.shareImages(o)
 	default:
-		delete(o.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+		o.SetLabels(nil)
 	}
 }
 
-func (t *trimmer) trimNode(node *v1.Node) {
-	node.Annotations, node.OwnerReferences = nil, nil
-	node.Spec = v1.NodeSpec{Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable}
-	node.Status = v1.NodeStatus{Allocatable: node.Status.Allocatable, Images: node.Status.Images}
+func (t *trimmer) shareImages(node *v1.Node) {
 	for _, image := range node.Status.Images {
 		for i, name := range image.Names {
 			slot := t.strings.slot(maphash.String(seed, name))
@@ -66,48 +71,19 @@ func (t *trimmer) trimNode(node *v1.Node) {
 }
 
 func (t *trimmer) trimPod(pod *v1.Pod) {
-	shape := t.share(&v1.Pod{
-		Spec: v1.PodSpec{
-			Containers:                trimContainers(pod.Spec.Containers),
-			InitContainers:            trimContainers(pod.Spec.InitContainers),
-			Resources:                 pod.Spec.Resources,
-			Overhead:                  pod.Spec.Overhead,
-			ResourceClaims:            pod.Spec.ResourceClaims,
-			HostNetwork:               pod.Spec.HostNetwork,
-			NodeSelector:              pod.Spec.NodeSelector,
-			Affinity:                  pod.Spec.Affinity,
-			Tolerations:               pod.Spec.Tolerations,
-			TopologySpreadConstraints: pod.Spec.TopologySpreadConstraints,
-			SchedulerName:             pod.Spec.SchedulerName,
-			SchedulingGates:           pod.Spec.SchedulingGates,
-			Priority:                  pod.Spec.Priority,
-			PreemptionPolicy:          pod.Spec.PreemptionPolicy,
-		},
-		Status: v1.PodStatus{
-			ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),
-			InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),
-		},
-	})
+	spec, status := &pod.Spec, &pod.Status
+	node, volumes := spec.NodeName, keep(spec.Volumes, restrictsPlacement)
+	spec.NodeName, spec.Volumes = "", nil
+	shape := t.share(&v1.Pod{Spec: *spec, Status: v1.PodStatus{ContainerStatuses: status.ContainerStatuses, InitContainerStatuses: status.InitContainerStatuses}})
 	if !maps.Equal(shape.labels, pod.Labels) {
 		shape.labels = pod.Labels
 	}
-	pod.Labels, pod.Annotations, pod.GenerateName = shape.labels, nil, ""
-
-	node, volumes := pod.Spec.NodeName, keep(pod.Spec.Volumes, restrictsPlacement)
-	pod.Spec = shape.spec
-	pod.Spec.NodeName, pod.Spec.Volumes = node, volumes
-	pod.Status = v1.PodStatus{
-		Phase:                 pod.Status.Phase,
-		StartTime:             pod.Status.StartTime,
-		NominatedNodeName:     pod.Status.NominatedNodeName,
-		Resources:             pod.Status.Resources,
-		AllocatedResources:    pod.Status.AllocatedResources,
-		ContainerStatuses:     shape.statuses,
-		InitContainerStatuses: shape.initials,
-		Conditions: keep(pod.Status.Conditions, func(c *v1.PodCondition) bool {
-			return c.Type == v1.DisruptionTarget || c.Type == v1.PodResizePending || c.Type == v1.PodScheduled && node == ""
-		}),
-	}
+	pod.Labels, pod.GenerateName, *spec = shape.labels, "", shape.spec
+	spec.NodeName, spec.Volumes = node, volumes
+	status.ContainerStatuses, status.InitContainerStatuses = shape.statuses, shape.initials
+	status.Conditions = keep(status.Conditions, func(c *v1.PodCondition) bool {
+		return c.Type == v1.DisruptionTarget || c.Type == v1.PodResizePending || c.Type == v1.PodScheduled && node == ""
+	})
 }
 
 // share returns the shape of a recent pod that encodes as this one does, or else this one's.
@@ -120,30 +96,6 @@ func (t *trimmer) share(pod *v1.Pod) *podShape {
 		*slot = &podShape{encoded: string(t.encoded), spec: pod.Spec, statuses: pod.Status.ContainerStatuses, initials: pod.Status.InitContainerStatuses}
 	}
 	return *slot
-}
-
-func trimContainers(containers []v1.Container) []v1.Container {
-	for i := range containers {
-		c := &containers[i]
-		*c = v1.Container{
-			Name: c.Name, Image: c.Image, RestartPolicy: c.RestartPolicy,
-			Resources: v1.ResourceRequirements{Requests: c.Resources.Requests},
-			Ports:     keep(c.Ports, func(p *v1.ContainerPort) bool { return p.HostPort > 0 }),
-		}
-	}
-	return containers
-}
-
-// trimStatuses keeps what counts while a pod is being resized.
-func trimStatuses(statuses []v1.ContainerStatus) []v1.ContainerStatus {
-	for i := range statuses {
-		s := &statuses[i]
-		*s = v1.ContainerStatus{Name: s.Name, AllocatedResources: s.AllocatedResources, Resources: s.Resources}
-		if s.Resources != nil {
-			s.Resources.Limits = nil
-		}
-	}
-	return statuses
 }
 
 func restrictsPlacement(v *v1.Volume) bool {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A claimWait is a claim that must be bound before its pod is, as it and its volume stood before berth wrote to them.
@@ -21,21 +22,21 @@ type claimWait struct {
 
 // An awaited object is one whose change can end a pod's wait for its claims.
 type awaited struct {
-	kind kind
+	kind *api.Resource
 	name key
 }
 
 // bindVolumes returns the write that hands a pod's claims to the volume controller or their provisioner.
 func (s *scheduler) bindVolumes(e *entry, bindings []engine.ClaimBinding) *write {
 	s.move(e, provisioning, causeNone)
-	e.awaits = []awaited{{nodes, key{Name: e.node}}}
+	e.awaits = []awaited{{api.Nodes, key{Name: e.node}}}
 	for _, b := range bindings {
 		// The engine's objects may show what it assumes for other pods; the server's are what can be updated.
 		wait := claimWait{claim: s.claim(keyOf(b.Claim))}
-		e.awaits = append(e.awaits, awaited{claims, keyOf(b.Claim)})
+		e.awaits = append(e.awaits, awaited{api.PersistentVolumeClaims, keyOf(b.Claim)})
 		if b.Volume != nil {
 			wait.volume = s.volume(b.Volume.Name)
-			e.awaits = append(e.awaits, awaited{volumes, keyOf(b.Volume)})
+			e.awaits = append(e.awaits, awaited{api.PersistentVolumes, keyOf(b.Volume)})
 		}
 		e.claims = append(e.claims, wait)
 	}
@@ -88,22 +89,22 @@ func (w claimWait) start(ctx context.Context, c *client, node string) error {
 }
 
 func (s *scheduler) claim(name key) *v1.PersistentVolumeClaim {
-	claim, _ := s.known[claims][name].(*v1.PersistentVolumeClaim)
+	claim, _ := s.known[api.PersistentVolumeClaims][name].(*v1.PersistentVolumeClaim)
 	return claim
 }
 
 func (s *scheduler) volume(name string) *v1.PersistentVolume {
-	pv, _ := s.known[volumes][key{Name: name}].(*v1.PersistentVolume)
+	pv, _ := s.known[api.PersistentVolumes][key{Name: name}].(*v1.PersistentVolume)
 	return pv
 }
 
 // checkProvisioning follows a change to an object. It moves on each pod whose claims are now all bound, or never will be.
 // The first kind is decided again, since minutes may have passed and the new volumes have rules of their own.
-func (s *scheduler) checkProvisioning(k kind, changed object) {
+func (s *scheduler) checkProvisioning(k *api.Resource, changed object) {
 	if pv, ok := changed.(*v1.PersistentVolume); ok && pv.Spec.ClaimRef != nil {
 		// A volume that was provisioned had no name to wait for.
 		if claim := s.claim(key{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}); claim != nil {
-			s.checkProvisioning(claims, claim)
+			s.checkProvisioning(api.PersistentVolumeClaims, claim)
 		}
 	}
 	for e := range s.provisioning[awaited{k, keyOf(changed)}] {

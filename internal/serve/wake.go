@@ -14,6 +14,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // An interest is what some parked pods wait for. Like pods share one, so a
@@ -181,10 +182,10 @@ func (s *scheduler) wakeForPodUpdate(old, pod *v1.Pod, shrank bool) {
 }
 
 // wakeForObject follows a change to anything but a pod. Either of old and now may be nil.
-func (s *scheduler) wakeForObject(k kind, old, now object) {
+func (s *scheduler) wakeForObject(k *api.Resource, old, now object) {
 	changed := cmp.Or(now, old)
 	switch k {
-	case nodes:
+	case api.Nodes:
 		if old != nil && now != nil {
 			s.wakeFor(causeNodeUpdate, engine.NodeEvents(old.(*v1.Node), now.(*v1.Node)), metav1.NamespaceAll)
 			return
@@ -193,15 +194,15 @@ func (s *scheduler) wakeForObject(k kind, old, now object) {
 		for _, in := range s.parked {
 			s.wake(causeNodeSet, in)
 		}
-	case namespaces:
+	case api.Namespaces:
 		if old == nil || now == nil || !maps.Equal(old.GetLabels(), now.GetLabels()) {
 			s.wakeFor(causeSelector, engine.NamespaceLabelsChanged, metav1.NamespaceAll)
 		}
-	case services, replicaSets, statefulSets, replicationControllers:
+	case api.Services, api.ReplicaSets, api.StatefulSets, api.ReplicationControllers:
 		s.wakeSelecting(causeSelector, engine.SiblingsChanged, changed.GetNamespace(), nil)
-	case claims:
+	case api.PersistentVolumeClaims:
 		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, changed.GetNamespace())
-	case volumes, storageClasses, csiNodes, csiDrivers, capacities, attachments:
+	case api.PersistentVolumes, api.StorageClasses, api.CSINodes, api.CSIDrivers, api.CSIStorageCapacities, api.VolumeAttachments:
 		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, metav1.NamespaceAll)
 	}
 }

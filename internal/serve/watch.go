@@ -7,15 +7,10 @@ import (
 	"math/rand/v2"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	v1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,51 +20,13 @@ import (
 	"k8s.io/client-go/rest"
 	restwatch "k8s.io/client-go/rest/watch"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 type object interface {
 	metav1.Object
 	runtime.Object
-}
-
-// A kind is one of the resources that scheduling reads.
-type kind int
-
-const (
-	nodes kind = iota
-	pods
-	namespaces
-	services
-	replicationControllers
-	replicaSets
-	statefulSets
-	pdbs
-	volumes
-	claims
-	storageClasses
-	csiNodes
-	csiDrivers
-	capacities
-	attachments
-	kinds
-)
-
-var resources = [kinds]schema.GroupVersionResource{
-	nodes:                  v1.SchemeGroupVersion.WithResource("nodes"),
-	pods:                   v1.SchemeGroupVersion.WithResource("pods"),
-	namespaces:             v1.SchemeGroupVersion.WithResource("namespaces"),
-	services:               v1.SchemeGroupVersion.WithResource("services"),
-	replicationControllers: v1.SchemeGroupVersion.WithResource("replicationcontrollers"),
-	replicaSets:            appsv1.SchemeGroupVersion.WithResource("replicasets"),
-	statefulSets:           appsv1.SchemeGroupVersion.WithResource("statefulsets"),
-	pdbs:                   policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"),
-	volumes:                v1.SchemeGroupVersion.WithResource("persistentvolumes"),
-	claims:                 v1.SchemeGroupVersion.WithResource("persistentvolumeclaims"),
-	storageClasses:         storagev1.SchemeGroupVersion.WithResource("storageclasses"),
-	csiNodes:               storagev1.SchemeGroupVersion.WithResource("csinodes"),
-	csiDrivers:             storagev1.SchemeGroupVersion.WithResource("csidrivers"),
-	capacities:             storagev1.SchemeGroupVersion.WithResource("csistoragecapacities"),
-	attachments:            storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
 }
 
 const (
@@ -86,15 +43,15 @@ const (
 // A feed keeps the scheduler up to date with one resource. An informer will not do: it may start
 // from a stale list, holds a whole untrimmed list in memory, and does not say when it is cut off.
 type feed struct {
-	kind      kind
+	kind      *api.Resource
 	scheduler *scheduler
-	api       rest.Interface
+	client    rest.Interface
 	trimmer   trimmer
 	version   string // of the last change seen; "" when a list is needed
 }
 
 func (f *feed) run(ctx context.Context) {
-	log := klog.FromContext(ctx).WithValues("resource", resources[f.kind].Resource)
+	log := klog.FromContext(ctx).WithValues("resource", f.kind.Name)
 	patience := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 6}
 	retry := patience
 	for ctx.Err() == nil {
@@ -120,20 +77,15 @@ func (f *feed) run(ctx context.Context) {
 }
 
 func (f *feed) setCurrent(current bool) {
-	f.scheduler.update(func() { f.scheduler.current[f.kind] = current })
+	f.scheduler.update(func() { f.scheduler.setCurrent(f.kind, current) })
 }
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
-	resource := resources[f.kind]
-	path := "/apis/" + resource.GroupVersion().String()
-	if resource.Group == "" {
-		path = "/api/" + resource.Version
-	}
-	if f.kind == pods {
+	if f.kind == api.Pods {
 		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
 	// The client must not retry by itself, or the feed would pass for current while it waits.
-	return f.api.Get().AbsPath(path, resource.Resource).VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+	return f.client.Get().AbsPath(f.kind.Path(), f.kind.Name).VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
 }
 
 // list replaces what the scheduler knows with a consistent list, a page at a time.
@@ -193,7 +145,7 @@ func (f *feed) follow(ctx context.Context) error {
 	defer cancel()
 
 	// Opening can hang, or queue behind flow control, and changes go unseen meanwhile.
-	slow := f.scheduler.afterUnless(catchUp, func() { f.scheduler.current[f.kind] = false })
+	slow := f.scheduler.afterUnless(catchUp, func() { f.scheduler.setCurrent(f.kind, false) })
 	body, err := f.request(metav1.ListOptions{Watch: true, ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds}).Stream(ctx)
 	slow()
 	if err != nil {
@@ -202,7 +154,7 @@ func (f *feed) follow(ctx context.Context) error {
 	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(body), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
 	changes := restwatch.NewDecoder(frames, wire)
 	defer changes.Close()
-	defer f.scheduler.afterUnless(settle, func() { f.scheduler.current[f.kind] = true })()
+	defer f.scheduler.afterUnless(settle, func() { f.scheduler.setCurrent(f.kind, true) })()
 
 	for {
 		change, decoded, err := changes.Decode()

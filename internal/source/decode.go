@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -22,17 +22,17 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // same text are decoded once and shared, which is most of every pod.
 type snapshotDecoder struct {
 	reducer
-	budget    *budget
-	namespace string
-	reduced   []byte
-	sharing   json.Options
-	pods      podDecoder
+	budget  *budget
+	files   Files
+	reduced []byte
+	sharing json.Options
+	pods    podDecoder
 }
 
-func newSnapshotPipeline(namespace string) *pipeline[entry] {
+func newSnapshotPipeline(files Files) *pipeline[entry] {
 	in := &input{cluster: true, budget: newBudget(maxClusterText)}
 	return newPipelineFor(in, func() decoder[entry] {
-		return &snapshotDecoder{budget: in.budget, pods: podDecoder{budget: in.budget}, namespace: namespace, sharing: newSharing()}
+		return &snapshotDecoder{budget: in.budget, pods: podDecoder{budget: in.budget}, files: files, sharing: newSharing()}
 	}, false)
 }
 
@@ -64,11 +64,11 @@ func (d *snapshotDecoder) decode(dst []entry, o *item) ([]entry, []*Error) {
 		if err := d.budget.admit(o.json, 0); err != nil {
 			return dst, []*Error{o.fault("", err.Error(), "")}
 		}
-		e, fault = decodeOwn(o)
+		e, fault = d.decodeOwn(o)
 	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
 		e.info = readAutoscalerStatus(o.json)
 	case isMistyped(o.typeMeta):
-		if _, fault = servedAs(o); fault == nil {
+		if _, fault = servedAs(o, release.Oldest); fault == nil {
 			return dst, nil
 		}
 	default:
@@ -86,7 +86,7 @@ func (d *snapshotDecoder) decodeKind(k *kind, o *item) (entry, *Error) {
 	if k == podKind {
 		object, err = d.pods.decode(o.json, d.sharing)
 	} else if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil {
-		if object, err = k.new(), d.budget.admit(d.reduced, ordinaryValues); err == nil {
+		if object, err = k.New(), d.budget.admit(d.reduced, ordinaryValues); err == nil {
 			err = unmarshal(d.reduced, object, d.sharing)
 		}
 	}
@@ -96,13 +96,13 @@ func (d *snapshotDecoder) decodeKind(k *kind, o *item) (entry, *Error) {
 	if err != nil {
 		return d.retry(k, o)
 	}
-	object.GetObjectKind().SetGroupVersionKind(k.groupVersionKind())
+	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind())
 	meta := object.(metav1.Object)
 	if meta.GetName() == "" {
 		return entry{}, o.fault("metadata", "this "+o.kind+" has no metadata.name", "")
 	}
-	if k.namespaced {
-		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.namespace))
+	if k.Namespaced {
+		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.files.namespace()))
 	} else {
 		meta.SetNamespace("")
 	}
@@ -121,7 +121,7 @@ func (d *snapshotDecoder) retry(k *kind, o *item) (entry, *Error) {
 	if err := d.budget.admit(o.json, ordinaryValues); err != nil {
 		return entry{}, o.fault("", err.Error(), "")
 	}
-	object := k.new()
+	object := k.New()
 	return entry{}, explain(o, object, unmarshal(o.json, object, lenient))
 }
 
@@ -136,16 +136,16 @@ func unmarshal(text []byte, object runtime.Object, options json.Options) error {
 }
 
 // decodeOwn reads berth's own kinds: node pools and SnapshotInfo.
-func decodeOwn(o *item) (entry, *Error) {
+func (d *snapshotDecoder) decodeOwn(o *item) (entry, *Error) {
 	if o.kind != infoType.kind {
 		custom := &unstructured.Unstructured{}
 		if err := unmarshal(o.json, custom, nil); err != nil {
 			return entry{}, explain(o, custom, err)
 		}
-		if !autoscale.Defines(custom) {
+		if o.kind != "NodePools" {
 			return entry{}, o.fault("kind", "berth has no kind "+o.apiVersion+" "+o.kind, "node pools are "+infoType.apiVersion+" NodePools")
 		}
-		if errs := autoscale.Validate(custom); len(errs) > 0 {
+		if errs := d.files.validate(custom); len(errs) > 0 {
 			return entry{}, o.fault(errs[0].Field, errs[0].Error(), "")
 		}
 		// They need no name, so only a copy is the same object.

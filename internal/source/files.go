@@ -18,6 +18,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -29,11 +31,21 @@ type Files struct {
 	Stdin     io.Reader
 	Namespace string // for objects that name none; "default" if empty
 
+	// Validate, if set, finds the faults of kinds that the readers know nothing of, such as node pools.
+	Validate func(runtime.Object) field.ErrorList
+
 	Warn     func(message string)
 	Progress func(done, total int) // in bytes
 }
 
 func (f Files) namespace() string { return cmp.Or(f.Namespace, "default") }
+
+func (f Files) validate(object runtime.Object) field.ErrorList {
+	if f.Validate == nil {
+		return nil
+	}
+	return f.Validate(object)
+}
 
 func (f Files) names() string {
 	var names []string

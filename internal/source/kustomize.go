@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"cmp"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,8 +14,8 @@ import (
 )
 
 // Kustomize builds a kustomization as kubectl apply -k does. Its manifests are
-// generated, so they point at the kustomization file and have no lines.
-func Kustomize(dir, namespace string) ([]*object.Manifest, error) {
+// generated, so they point at the kustomization file and have no lines. The paths of files are not read.
+func Kustomize(dir string, files Files) ([]*object.Manifest, error) {
 	disk := filesys.MakeFsOnDisk()
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(disk, dir)
 	if err != nil {
@@ -33,7 +32,7 @@ func Kustomize(dir, namespace string) ([]*object.Manifest, error) {
 		}
 	}
 
-	r, err := newManifestPipeline(cmp.Or(namespace, "default")).read(bytes.NewReader(built), origin.File)
+	r, err := newManifestPipeline(files).read(bytes.NewReader(built), origin.File)
 	if err != nil {
 		return nil, kustomizeFault(dir, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -42,7 +42,7 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lister{Live: live, client: client, pipeline: newSnapshotPipeline("default"), counts: map[*kind]count{}}
+	l := &lister{Live: live, client: client, pipeline: newSnapshotPipeline(Files{}), counts: map[*kind]count{}}
 
 	// One request first, so that a login prompt or a dead address is met only once.
 	version, err := client.Get().AbsPath("/version").Do(ctx).Raw()
@@ -54,7 +54,7 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	group, ctx := errgroup.WithContext(klog.NewContext(ctx, klog.Logger{})) // the client would log the requests that a failure cancels
 	group.SetLimit(parallelLists)
 	for i, k := range slices.Backward(kinds) { // pods take longest, so they go first
-		if k != metricsKind || live.Metrics {
+		if k.Resource != api.NodeMetrics || live.Metrics {
 			group.Go(func() (err error) {
 				listed[i], err = l.listOrGap(ctx, k)
 				return err
@@ -91,42 +91,35 @@ func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 		// two moments could miss a pod, and a single response cannot expire.
 		entries, err = l.list(ctx, k, 0)
 	}
-	resource := strings.TrimSuffix(k.resource+"."+k.groupVersionKind().Group, ".")
+	resource := k.String()
 	var gap string
 	switch {
 	case err == nil:
 		return entries, nil
-	case apierrors.IsForbidden(err) && k.without == "":
+	case apierrors.IsForbidden(err) && k.Without == "":
 		return nil, fmt.Errorf("no permission to list %s across the cluster, and no answer is possible without them: %w\n"+
 			"help: ask for the berth-reader ClusterRole (deploy/reader), or for a file from 'berth snapshot' to give to --snapshot", resource, err)
-	case apierrors.IsForbidden(err) && k.addOn && !l.serves(ctx, k), apierrors.IsNotFound(err) && k.addOn:
+	case apierrors.IsForbidden(err) && k.AddOn && !l.serves(ctx, k), apierrors.IsNotFound(err) && k.AddOn:
 		return nil, nil
 	case apierrors.IsForbidden(err):
-		gap = fmt.Sprintf("no permission to list %s across the cluster: %s", resource, k.without)
-	case apierrors.IsNotFound(err) && k.without != "", k == metricsKind:
-		gap = fmt.Sprintf("the cluster does not serve %s %s: %s", k.apiVersion, k.resource, k.without)
+		gap = fmt.Sprintf("no permission to list %s across the cluster: %s", resource, k.Without)
+	case apierrors.IsNotFound(err) && k.Without != "", k.Resource == api.NodeMetrics:
+		gap = fmt.Sprintf("the cluster does not serve %s %s: %s", k.APIVersion, k.Name, k.Without)
 	default:
 		return nil, fmt.Errorf("cannot list %s: %w", resource, err)
 	}
 	return []entry{{info: &snapshotInfo{Unlisted: []object.Gap{{Resource: resource, Text: gap}}}}}, nil
 }
 
-func (k *kind) apiPath() string {
-	if k.apiVersion == "v1" {
-		return "/api/v1"
-	}
-	return "/apis/" + k.apiVersion
-}
-
 // serves asks discovery, since the server forbids a list before it looks for the kind.
 func (l *lister) serves(ctx context.Context, k *kind) bool {
-	return !apierrors.IsNotFound(l.client.Get().AbsPath(k.apiPath()).Do(ctx).Error())
+	return !apierrors.IsNotFound(l.client.Get().AbsPath(k.Path()).Do(ctx).Error())
 }
 
 func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, error) {
 	var entries []entry
 	for token := ""; ; {
-		request := l.client.Get().AbsPath(k.apiPath(), k.resource)
+		request := l.client.Get().AbsPath(k.Path(), k.Name)
 		if pageSize > 0 {
 			request.Param("limit", strconv.Itoa(pageSize)).Param("continue", token)
 		}
@@ -134,7 +127,7 @@ func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, erro
 		if err != nil {
 			return nil, err
 		}
-		page, err := l.pipeline.read(body, "the server's list of "+k.resource)
+		page, err := l.pipeline.read(body, "the server's list of "+k.Name)
 		if err := errors.Join(err, body.Close(), joinFaults(page.faults)); err != nil {
 			return nil, err
 		}
@@ -174,7 +167,7 @@ func (l *lister) autoscaler(ctx context.Context) (*snapshotInfo, error) {
 	case err == nil:
 		info = readAutoscalerStatus(configMap)
 	case apierrors.IsForbidden(err):
-		const resource = "configmaps/" + autoscalerStatus
+		resource := api.AutoscalerStatus.String()
 		info.Unlisted = []object.Gap{{Resource: resource, Text: "no permission to get " + resource + " in kube-system: a cluster-autoscaler that the provider runs goes unseen"}}
 	case !apierrors.IsNotFound(err):
 		return info, fmt.Errorf("cannot look for cluster-autoscaler: %w", err)

@@ -101,8 +101,8 @@ func (r rig) testSourcesAgree(t *testing.T) {
 
 	resources := []string{"secrets", "configmaps"}
 	for _, k := range kinds {
-		if !k.addOn {
-			resources = append(resources, k.resource)
+		if !k.AddOn {
+			resources = append(resources, k.Name)
 		}
 	}
 	whole.Version = ""

@@ -20,9 +20,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/admission"
-	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -41,7 +41,7 @@ func (m *document) JSONFor(live runtime.Object) ([]byte, error) {
 	}
 	reduced, err := new(reducer).reduce(nil, k, m.JSON())
 	stored, exists := live.(metav1.Object)
-	if err != nil || k.template == "" || !exists {
+	if err != nil || k.Template == "" || !exists {
 		return reduced, err
 	}
 	template, _ := admission.Template(live)
@@ -110,19 +110,34 @@ func (m *document) faults(objections field.ErrorList) []*Error {
 }
 
 // ReadManifests reads what would be applied, in the order given, and refuses
-// what kubectl apply would be refused.
+// what every release would refuse. [Check] holds them to one release.
 func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error) {
-	manifests, err := readFiles(ctx, files, newManifestPipeline(files.namespace()))
+	manifests, err := readFiles(ctx, files, newManifestPipeline(files))
 	if err == nil && len(manifests) == 0 && len(files.Paths) > 0 {
 		err = errors.New("no objects in " + files.names())
 	}
 	return manifests, err
 }
 
-type manifestDecoder struct{ namespace string }
+// Check holds manifests to a release, which is known only once the cluster has been read.
+func Check(manifests []*object.Manifest, r release.Release) error {
+	for _, m := range manifests {
+		given := &m.Text.(*document).given
+		if m.Unserved, _ = servedAs(given, r); m.Unserved != "" {
+			untyped, err := runtime.DefaultUnstructuredConverter.ToUnstructured(m.Object)
+			if err != nil {
+				return fmt.Errorf("%s: %w", m.Origin, err)
+			}
+			m.Object = &unstructured.Unstructured{Object: untyped}
+		}
+	}
+	return nil
+}
 
-func newManifestPipeline(namespace string) *pipeline[*object.Manifest] {
-	return newPipeline(func() decoder[*object.Manifest] { return manifestDecoder{namespace} }, true)
+type manifestDecoder struct{ Files }
+
+func newManifestPipeline(files Files) *pipeline[*object.Manifest] {
+	return newPipeline(func() decoder[*object.Manifest] { return manifestDecoder{files} }, true)
 }
 
 // The API server takes base64 with line breaks.
@@ -131,7 +146,7 @@ var strict = json.JoinOptions(json.RejectUnknownMembers(true), jsonv1.ParseBytes
 func (manifestDecoder) accepts(text []byte) bool { return jsontext.Value(text).IsValid() }
 
 func (d manifestDecoder) decode(dst []*object.Manifest, o *item) ([]*object.Manifest, []*Error) {
-	unserved, fault := servedAs(o)
+	unserved, fault := servedAs(o, release.Oldest)
 	if fault != nil {
 		return dst, []*Error{fault}
 	}
@@ -157,12 +172,12 @@ func (d manifestDecoder) decode(dst []*object.Manifest, o *item) ([]*object.Mani
 		return dst, []*Error{o.fault("kind", "a "+o.kind+" is not an object that can be applied", "")}
 	}
 	if isNamespaced(gvk.GroupKind()) {
-		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.namespace))
+		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.namespace()))
 	} else {
 		meta.SetNamespace("")
 	}
 
 	defaulted := m.Object.DeepCopyObject()
 	admission.Default(defaulted)
-	return append(dst, &m.Manifest), m.faults(append(admission.Validate(defaulted), autoscale.Validate(defaulted)...))
+	return append(dst, &m.Manifest), m.faults(append(admission.Validate(defaulted), d.validate(defaulted)...))
 }

@@ -23,7 +23,7 @@ var (
 // keepOwners adds to a reduced workload or budget the managedFields that tell what the next apply removes.
 // They name fields and hold no values, but for the keys of lists that a snapshot keeps anyway.
 func (r *reducer) keepOwners(reduced []byte, k *kind, object, digest []byte) []byte {
-	if k.template == "" && k.kind != "PodDisruptionBudget" || rawjson.Get(reduced, "metadata", "ownerReferences") != nil {
+	if k.Template == "" && k.Kind != "PodDisruptionBudget" || rawjson.Get(reduced, "metadata", "ownerReferences") != nil {
 		return reduced
 	}
 	list := rawjson.Get(object, managedFieldsPath...)

@@ -19,11 +19,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/bench/load/dump"
+	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-func stdin(text string) Files { return Files{Paths: []string{"-"}, Stdin: strings.NewReader(text)} }
+func stdin(text string) Files {
+	return Files{Paths: []string{"-"}, Stdin: strings.NewReader(text), Validate: autoscale.Validate}
+}
 
 func manifestsOf(t testing.TB, text string) []*object.Manifest {
 	t.Helper()
@@ -236,7 +239,7 @@ func TestFolders(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("namePrefix: prod-\nresources: [web.yaml]\n"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	built, err := Kustomize(dir, "")
+	built, err := Kustomize(dir, Files{})
 	if err != nil || len(built) != 1 || !bytes.Contains(built[0].JSON(), []byte(`"prod-web"`)) {
 		t.Errorf("Kustomize gave %v, %v", built, err)
 	}

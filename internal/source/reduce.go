@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
@@ -25,7 +26,7 @@ import (
 const DigestAnnotation = "berth.dev/digest"
 
 var (
-	templateShape   = sync.OnceValue(func() *rawjson.Shape { return rawjson.NewShape(podTemplateFields) })
+	templateShape   = sync.OnceValue(func() *rawjson.Shape { return rawjson.NewShape(api.PodTemplateFields) })
 	digestPath      = []string{"metadata", "annotations", DigestAnnotation}
 	lastAppliedPath = []string{"metadata", "annotations", v1.LastAppliedConfigAnnotation}
 )
@@ -45,7 +46,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	}
 	template := rawjson.Get(object, k.templatePath()...)
 	var digest []byte
-	if k.template != "" && template != nil {
+	if k.Template != "" && template != nil {
 		if digest, err = r.digest(template); err != nil {
 			return nil, err
 		}
@@ -75,7 +76,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 }
 
 func (k *kind) templatePath(within ...string) []string {
-	return append(strings.Split(k.template, "."), within...)
+	return append(strings.Split(k.Template, "."), within...)
 }
 
 // digest returns a template's digest as a JSON string.

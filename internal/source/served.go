@@ -11,14 +11,12 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/release"
 )
-
-// referenceMinor is the release of Kubernetes 1 whose answers berth gives.
-const referenceMinor = 34
 
 // servedAs checks an object's type against the built-in ones. It explains a version that
 // has been retired, and faults one that never was. Custom types are taken on trust.
-func servedAs(o *item) (unserved string, fault *Error) {
+func servedAs(o *item, r release.Release) (unserved string, fault *Error) {
 	if name := o.apiVersion + " " + o.kind; !isASCII(name) {
 		return "", o.fault("kind", fmt.Sprintf("%+q is not a type: those are plain ASCII", name), "")
 	}
@@ -28,7 +26,7 @@ func servedAs(o *item) (unserved string, fault *Error) {
 		if !ok {
 			return "", nil
 		}
-		if _, minor := retired.APILifecycleRemoved(); minor <= referenceMinor {
+		if _, minor := retired.APILifecycleRemoved(); minor <= r.Minor {
 			return fmt.Sprintf("%s %s has not been served since Kubernetes 1.%d%s", o.apiVersion, o.kind, minor, successor(o.kind)), nil
 		}
 		return "", nil
@@ -39,7 +37,7 @@ func servedAs(o *item) (unserved string, fault *Error) {
 	versions := builtInVersions()
 	if strings.Contains(gvk.Version, "alpha") || strings.Contains(gvk.Version, "beta") {
 		if versions[o.kind] != "" || o.kind == "PodSecurityPolicy" {
-			return fmt.Sprintf("%s %s is not served by Kubernetes 1.%d%s", o.apiVersion, o.kind, referenceMinor, successor(o.kind)), nil
+			return fmt.Sprintf("%s %s is not served by Kubernetes 1.%d%s", o.apiVersion, o.kind, r.Minor, successor(o.kind)), nil
 		}
 	}
 	cause := fmt.Sprintf("%s has no kind %s", o.apiVersion, o.kind)
@@ -70,8 +68,8 @@ func isMistyped(t typeMeta) bool {
 		return false
 	}
 	return slices.ContainsFunc(kinds, func(k *kind) bool {
-		_, near := nearmiss.Best(t.kind, []string{k.kind})
-		return near || t.kind == k.kind
+		_, near := nearmiss.Best(t.kind, []string{k.Kind})
+		return near || t.kind == k.Kind
 	})
 }
 
@@ -103,7 +101,7 @@ var otherClusterScoped = sets.New(
 
 func isNamespaced(gk schema.GroupKind) bool {
 	if k := kindsByName[gk]; k != nil {
-		return k.namespaced
+		return k.Namespaced
 	}
 	return gk.Group != ownGroup && !otherClusterScoped.Has(gk.Kind)
 }

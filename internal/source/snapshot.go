@@ -14,7 +14,7 @@ import (
 
 // ReadSnapshot reads a cluster from files. Of two objects with one name, the later counts.
 func ReadSnapshot(ctx context.Context, files Files) (*object.Snapshot, error) {
-	entries, err := readFiles(ctx, files, newSnapshotPipeline(files.namespace()))
+	entries, err := readFiles(ctx, files, newSnapshotPipeline(files))
 	if err != nil {
 		return nil, err
 	}

@@ -26,9 +26,9 @@ type field struct {
 //	kind metadata{name annotations{helm.sh/*}} secret{}
 //
 // A bare name keeps a member whole, braces say what to keep inside it, and a
-// final * matches any ending.
+// final * matches any ending. A ~ is a mark for other readers, and is passed over.
 func NewShape(description string) *Shape {
-	shape, _ := parseShape(strings.Fields(strings.NewReplacer("{", " { ", "}", " } ").Replace(description)))
+	shape, _ := parseShape(strings.Fields(strings.NewReplacer("{", " { ", "}", " } ", "~", "").Replace(description)))
 	return shape
 }
 

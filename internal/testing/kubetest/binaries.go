@@ -81,6 +81,9 @@ func install(prefix string, packages ...string) error {
 // there are none to be had. Where CI is set it fails the test instead.
 func RequireBinaries(t testing.TB) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short starts no control plane")
+	}
 	dir, err := Binaries()
 	if errors.Is(err, ErrNoBinaries) && os.Getenv("CI") == "" {
 		t.Skip(err)
