@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -43,7 +44,7 @@ func newRig(t testing.TB) *rig {
 	return r
 }
 
-func (r *rig) see(k kind, o object) {
+func (r *rig) see(k *api.Resource, o object) {
 	r.version++
 	o.SetResourceVersion(strconv.Itoa(r.version))
 	o.SetUID(types.UID(o.GetName()))
@@ -51,7 +52,7 @@ func (r *rig) see(k kind, o object) {
 	r.update(func() { r.observe(k, o) })
 }
 
-func (r *rig) remove(k kind, namespace, name string) {
+func (r *rig) remove(k *api.Resource, namespace, name string) {
 	r.update(func() { r.forget(k, key{Namespace: namespace, Name: name}) })
 }
 
@@ -84,7 +85,7 @@ func (r *rig) run() {
 			return
 		}
 		if result != nil {
-			r.see(pods, result)
+			r.see(api.Pods, result)
 		}
 	}
 }
@@ -125,11 +126,11 @@ func TestParkedPodsWakeOnlyForWhatCouldHelp(t *testing.T) {
 		return pod
 	}
 	node := func(change func(*v1.Node)) func(*rig) {
-		return func(r *rig) { n := rigNode("a", "4"); change(n); r.see(nodes, n) }
+		return func(r *rig) { n := rigNode("a", "4"); change(n); r.see(api.Nodes, n) }
 	}
 	claim := func(namespace string) func(*rig) {
 		return func(r *rig) {
-			r.see(claims, &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "data"}})
+			r.see(api.PersistentVolumeClaims, &v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "data"}})
 		}
 	}
 	for name, c := range map[string]struct {
@@ -138,21 +139,21 @@ func TestParkedPodsWakeOnlyForWhatCouldHelp(t *testing.T) {
 	}{
 		"node heartbeat":    {node(func(*v1.Node) {}), ""},
 		"node cordoned":     {node(func(n *v1.Node) { n.Spec.Unschedulable = true }), ""},
-		"node grows":        {func(r *rig) { r.see(nodes, rigNode("a", "5")) }, "room"},
+		"node grows":        {func(r *rig) { r.see(api.Nodes, rigNode("a", "5")) }, "room"},
 		"node relabelled":   {node(func(n *v1.Node) { n.Labels["x"] = "y" }), "affinity anti label spread"},
-		"node added":        {func(r *rig) { r.see(nodes, rigNode("b", "1")) }, "affinity anti claim label room spread"},
-		"stranger arrives":  {func(r *rig) { r.see(pods, running("new", 1, "app", "new")) }, ""},
-		"friend arrives":    {func(r *rig) { r.see(pods, running("new", 1, "app", "friend")) }, "affinity"},
-		"twin arrives":      {func(r *rig) { r.see(pods, running("new", 1, "role", "twin")) }, "spread"},
-		"status update":     {func(r *rig) { r.see(pods, running("big", 2000, "app", "big")) }, ""},
-		"pod shrinks":       {func(r *rig) { r.see(pods, running("big", 1000, "app", "big")) }, "room"},
-		"stranger leaves":   {func(r *rig) { r.remove(pods, "default", "big") }, "room"},
-		"foe leaves":        {func(r *rig) { r.remove(pods, "default", "foe") }, "anti room"},
-		"foe is relabelled": {func(r *rig) { r.see(pods, running("foe", 1, "app", "friend")) }, "affinity anti"},
+		"node added":        {func(r *rig) { r.see(api.Nodes, rigNode("b", "1")) }, "affinity anti claim label room spread"},
+		"stranger arrives":  {func(r *rig) { r.see(api.Pods, running("new", 1, "app", "new")) }, ""},
+		"friend arrives":    {func(r *rig) { r.see(api.Pods, running("new", 1, "app", "friend")) }, "affinity"},
+		"twin arrives":      {func(r *rig) { r.see(api.Pods, running("new", 1, "role", "twin")) }, "spread"},
+		"status update":     {func(r *rig) { r.see(api.Pods, running("big", 2000, "app", "big")) }, ""},
+		"pod shrinks":       {func(r *rig) { r.see(api.Pods, running("big", 1000, "app", "big")) }, "room"},
+		"stranger leaves":   {func(r *rig) { r.remove(api.Pods, "default", "big") }, "room"},
+		"foe leaves":        {func(r *rig) { r.remove(api.Pods, "default", "foe") }, "anti room"},
+		"foe is relabelled": {func(r *rig) { r.see(api.Pods, running("foe", 1, "app", "friend")) }, "affinity anti"},
 		"twin terminates": {func(r *rig) {
 			pod := running("twin", 1, "role", "twin")
 			pod.DeletionTimestamp = new(metav1.Now())
-			r.see(pods, pod)
+			r.see(api.Pods, pod)
 		}, "spread"},
 		"claim made":           {claim("default"), "claim"},
 		"claim made elsewhere": {claim("other"), ""},
@@ -162,16 +163,16 @@ func TestParkedPodsWakeOnlyForWhatCouldHelp(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.see(nodes, rigNode("a", "4"))
+			r.see(api.Nodes, rigNode("a", "4"))
 			for _, pod := range []*v1.Pod{running("big", 2000, "app", "big"), running("foe", 1, "app", "foe"), running("twin", 1, "role", "twin")} {
-				r.see(pods, pod)
+				r.see(api.Pods, pod)
 			}
 			for name, spec := range parkedPods {
 				pod := fixture.Parse(t, fmt.Sprintf("apiVersion: v1\nkind: Pod\nmetadata: {namespace: default, name: %s}\nspec: {schedulerName: berth, %s}", name, spec))[0].(*v1.Pod)
 				if name == "spread" {
 					pod.Labels = map[string]string{"role": "twin"}
 				}
-				r.see(pods, pod)
+				r.see(api.Pods, pod)
 			}
 			r.run()
 			c.change(r)
@@ -195,9 +196,9 @@ func TestThousandsParkedOnABusyClusterCostLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const waiting, seconds = 2000, 60
 		r := newRig(t)
-		r.see(nodes, rigNode("first", "1"))
+		r.see(api.Nodes, rigNode("first", "1"))
 		for i := range waiting {
-			r.see(pods, rigPod("default", fmt.Sprint("big-", i), 2000))
+			r.see(api.Pods, rigPod("default", fmt.Sprint("big-", i), 2000))
 		}
 		r.run()
 		if r.statusWrites != waiting || r.eventWrites != waiting {
@@ -213,14 +214,14 @@ func TestThousandsParkedOnABusyClusterCostLittle(t *testing.T) {
 		// Each new node wakes every pod and changes its message.
 		r.decisions = 0
 		for i := range 10 * seconds {
-			r.see(nodes, rigNode(fmt.Sprint("n", i), "1"))
+			r.see(api.Nodes, rigNode(fmt.Sprint("n", i), "1"))
 			r.wait(time.Second / 10)
 		}
 		if r.decisions > 1100*seconds || r.statusWrites > waiting+55*seconds || r.eventWrites > r.statusWrites {
 			t.Errorf("in %d s: %d decisions, %d statuses, %d events", seconds, r.decisions, r.statusWrites, r.eventWrites)
 		}
 
-		r.see(nodes, rigNode("huge", "100"))
+		r.see(api.Nodes, rigNode("huge", "100"))
 		r.wait(waiting * retryPace)
 		if bound := waiting - len(r.pending); bound != 50 {
 			t.Errorf("%d pods took the new room, want 50", bound)
@@ -247,16 +248,16 @@ func TestMemoryIsFlat(t *testing.T) {
 			r.see(services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: "web"}, Spec: v1.ServiceSpec{Selector: map[string]string{name: name}}})
 			node := rigNode(namespaceOf(i), "64")
 			node.Labels[name], node.Status.Images = name, []v1.ContainerImage{{Names: []string{name}}}
-			r.see(nodes, node)
+			r.see(api.Nodes, node)
 		}
-		r.see(pods, novelPod(namespaceOf(i), name, i))
+		r.see(api.Pods, novelPod(namespaceOf(i), name, i))
 		r.run()
 		if old := i - alive; old >= 0 {
-			r.remove(pods, namespaceOf(old), fmt.Sprint("pod-", old))
+			r.remove(api.Pods, namespaceOf(old), fmt.Sprint("pod-", old))
 			if old%50 == 49 {
 				r.remove(services, namespaceOf(old), "web")
 				r.remove(namespaces, "", namespaceOf(old))
-				r.remove(nodes, "", namespaceOf(old))
+				r.remove(api.Nodes, "", namespaceOf(old))
 			}
 		}
 		switch {
@@ -326,20 +327,20 @@ func BenchmarkPodEventsBesideParkedWorkloads(b *testing.B) {
 	for _, workloads := range []int{1000, 10_000} {
 		b.Run(strconv.Itoa(workloads), func(b *testing.B) {
 			r := newRig(b)
-			r.see(nodes, rigNode("only", "1"))
+			r.see(api.Nodes, rigNode("only", "1"))
 			for i := range workloads {
 				pod := rigPod("default", fmt.Sprint("waiter-", i), 1)
 				pod.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
 					{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": pod.Name}}},
 				}}}
-				r.see(pods, pod)
+				r.see(api.Pods, pod)
 			}
 			r.run()
 			for b.Loop() {
 				pod := rigPod("default", "passing", 1)
 				pod.Labels, pod.Spec.NodeName = map[string]string{"app": "other"}, "only"
-				r.see(pods, pod)
-				r.remove(pods, "default", "passing")
+				r.see(api.Pods, pod)
+				r.remove(api.Pods, "default", "passing")
 			}
 		})
 	}

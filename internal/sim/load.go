@@ -22,6 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // Settings are what is known of a cluster beyond its objects.
@@ -61,8 +62,8 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	for _, gap := range snapshot.Gaps {
 		w.Assume(gap.Text)
 	}
-	if v := snapshot.Version; v != "" && !strings.HasPrefix(v, "v"+referenceRelease+".") {
-		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, referenceRelease))
+	if v := snapshot.Version; v != "" && !strings.HasPrefix(v, "v"+release.Default.String()+".") {
+		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, release.Default))
 	}
 	return w, nil
 }
@@ -71,8 +72,6 @@ func is[T runtime.Object](object runtime.Object) bool {
 	_, ok := object.(T)
 	return ok
 }
-
-const referenceRelease = "1.34"
 
 type loader struct {
 	*World
