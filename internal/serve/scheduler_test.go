@@ -158,7 +158,7 @@ func TestParkedPodsWakeOnlyForWhatCouldHelp(t *testing.T) {
 		"claim made":           {claim("default"), "claim"},
 		"claim made elsewhere": {claim("other"), ""},
 		"service made": {func(r *rig) {
-			r.see(services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "s"}})
+			r.see(api.Services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "s"}})
 		}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -244,8 +244,8 @@ func TestMemoryIsFlat(t *testing.T) {
 	for i := range total {
 		name := fmt.Sprint("pod-", i)
 		if i%50 == 0 {
-			r.see(namespaces, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceOf(i), Labels: map[string]string{name: name}}})
-			r.see(services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: "web"}, Spec: v1.ServiceSpec{Selector: map[string]string{name: name}}})
+			r.see(api.Namespaces, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceOf(i), Labels: map[string]string{name: name}}})
+			r.see(api.Services, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: "web"}, Spec: v1.ServiceSpec{Selector: map[string]string{name: name}}})
 			node := rigNode(namespaceOf(i), "64")
 			node.Labels[name], node.Status.Images = name, []v1.ContainerImage{{Names: []string{name}}}
 			r.see(api.Nodes, node)
@@ -255,8 +255,8 @@ func TestMemoryIsFlat(t *testing.T) {
 		if old := i - alive; old >= 0 {
 			r.remove(api.Pods, namespaceOf(old), fmt.Sprint("pod-", old))
 			if old%50 == 49 {
-				r.remove(services, namespaceOf(old), "web")
-				r.remove(namespaces, "", namespaceOf(old))
+				r.remove(api.Services, namespaceOf(old), "web")
+				r.remove(api.Namespaces, "", namespaceOf(old))
 				r.remove(api.Nodes, "", namespaceOf(old))
 			}
 		}
