@@ -108,7 +108,7 @@ func TestWinnerHasTheTopScoreOfAllNodes(t *testing.T) {
 }
 
 func bestByTrace(cluster *engine.Cluster, pod *v1.Pod) string {
-	var best engine.Verdict
+	var best engine.NodeResult
 	for _, v := range cluster.Trace(pod) {
 		if len(v.Reasons) == 0 && (best.Node == "" || v.Total > best.Total ||
 			v.Total == best.Total && len(cluster.PodsOn(v.Node)) < len(cluster.PodsOn(best.Node))) {

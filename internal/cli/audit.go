@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -33,7 +32,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			return err
 		}
 		update, stop := startProgress(cmd, "auditing")
-		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Allow: in.allow, Progress: update})
+		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Allow: in.allow, Progress: update, Map: out.drawsMap()})
 		stop()
 		if err != nil {
 			return err
@@ -41,14 +40,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
 			"text":  func(to io.Writer) error { return report.Audit(to, result) },
 			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "audit.md", audit.Rules, result.Findings) },
-			"html": func(to io.Writer) error {
-				maps := &nodemap.Map{Namespace: in.shownNamespace()}
-				w.Settle() // as for the answer
-				if err := maps.SurveyWith(w, manifests); err != nil {
-					return err
-				}
-				return report.AuditHTML(to, result, maps)
-			},
+			"html":  func(to io.Writer) error { return report.AuditHTML(to, result) },
 		})
 	}
 	return cmd

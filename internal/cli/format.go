@@ -38,6 +38,8 @@ func (f *format) Set(name string) error {
 	return nil
 }
 
+func (f *format) drawsMap() bool { return f.name == "html" }
+
 // renderers write one answer, by the name of the format. JSON needs none.
 type renderers map[string]func(io.Writer) error
 

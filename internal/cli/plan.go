@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -60,12 +59,8 @@ tried; or an answer that needed something that berth could not list.`,
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}
-		maps := &nodemap.Map{Namespace: options.Namespace}
-		if out.String() == "html" {
-			maps.Survey(nodemap.Now, w)
-			options.Inspect = func(*plan.Result) { maps.Survey("applying", w) }
-		}
-		result, err := plan.Make(w, manifests, options)
+		options.Map = out.drawsMap()
+		result, err := plan.Run(w, manifests, options)
 		if err == nil && server != nil {
 			err = server.Err()
 		}
@@ -73,8 +68,8 @@ tried; or an answer that needed something that berth could not list.`,
 			return err
 		}
 		return deliver(out, result, result.Finding(), renderers{
-			"text": func(to io.Writer) error { return report.Plan(to, result, in.sameFor("why")) },
-			"html": func(to io.Writer) error { return report.PlanHTML(to, result, maps) },
+			"text": func(to io.Writer) error { return report.Plan(to, &result.Result, in.sameFor("why")) },
+			"html": func(to io.Writer) error { return report.PlanHTML(to, result) },
 		})
 	}
 	return cmd

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -47,21 +46,14 @@ tried; or an answer that needed something that berth could not list.`,
 		if err != nil {
 			return err
 		}
-		options.Namespace, options.Allow = in.shownNamespace(), in.allow
+		options.Namespace, options.Allow, options.Map = in.shownNamespace(), in.allow, out.drawsMap()
 		result, err := why.Explain(w, manifests, options)
 		if err != nil {
 			return err
 		}
 		return deliver(out, result, result.Finding(), renderers{
 			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
-			"html": func(to io.Writer) error {
-				maps := &nodemap.Map{Namespace: options.Namespace}
-				w.Autoscale = true // as for the answer
-				if err := maps.SurveyWith(w, manifests); err != nil {
-					return err
-				}
-				return report.WhyHTML(to, result, maps, in.kubectl())
-			},
+			"html": func(to io.Writer) error { return report.WhyHTML(to, result, in.kubectl()) },
 		})
 	}
 	return cmd

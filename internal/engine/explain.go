@@ -86,8 +86,8 @@ func (cy *cycle) objectTo(among dense) {
 	cy.filterAmong(everyCause, among)
 }
 
-// A Verdict is how one node came out.
-type Verdict struct {
+// A NodeResult is how one node came out.
+type NodeResult struct {
 	Node    string
 	Reasons []string // in kube-scheduler's words; none if the node is feasible
 	// Scores are weighted and go by plugin name. A plugin that sat the pod out is
@@ -97,10 +97,10 @@ type Verdict struct {
 }
 
 // Trace returns every node's verdict, by name, before any preemption.
-func (c *Cluster) Trace(pod *v1.Pod) []Verdict {
+func (c *Cluster) Trace(pod *v1.Pod) []NodeResult {
 	cy := c.begin(pod)
 	feasible := cy.filter(firstCause)
-	verdicts, byID := make([]Verdict, c.size), make([]*Verdict, len(c.nodes))
+	verdicts, byID := make([]NodeResult, c.size), make([]*NodeResult, len(c.nodes))
 	for i, id := range c.Nodes().byName() {
 		verdicts[i].Node, byID[id] = c.nodes[id].name, &verdicts[i]
 		if cy.rejection.text != "" {

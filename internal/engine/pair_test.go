@@ -292,16 +292,16 @@ func (p *pair) checkBestOfTrace(pod *v1.Pod, decision engine.Decision) {
 	if decision.Failure != nil && decision.Failure.Err != nil {
 		return
 	}
-	best := slices.DeleteFunc(p.cluster.Trace(pod), func(v engine.Verdict) bool { return len(v.Reasons) > 0 })
+	best := slices.DeleteFunc(p.cluster.Trace(pod), func(v engine.NodeResult) bool { return len(v.Reasons) > 0 })
 	if (len(best) == 0) != (decision.Failure != nil) {
 		p.fail(pod, fmt.Sprintf("the trace has %d feasible nodes, yet Decide gave %+v", len(best), decision))
 	}
 	if len(best) == 0 {
 		return
 	}
-	best = lowest(best, func(v engine.Verdict) int64 { return -int64(one(v.Node == pod.Status.NominatedNodeName)) })
-	best = lowest(best, func(v engine.Verdict) int64 { return -total(v.Scores) })
-	best = lowest(best, func(v engine.Verdict) int64 { return int64(len(p.cluster.PodsOn(v.Node))) })
+	best = lowest(best, func(v engine.NodeResult) int64 { return -int64(one(v.Node == pod.Status.NominatedNodeName)) })
+	best = lowest(best, func(v engine.NodeResult) int64 { return -total(v.Scores) })
+	best = lowest(best, func(v engine.NodeResult) int64 { return int64(len(p.cluster.PodsOn(v.Node))) })
 	if decision.Node != best[0].Node || best[0].Total != total(best[0].Scores) {
 		p.fail(pod, fmt.Sprintf("Decide chose %s, but the best of the trace is %+v", decision.Node, best[0]))
 	}

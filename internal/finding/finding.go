@@ -1,5 +1,4 @@
-// Package finding is what lint and audit have to say about an object, and the
-// annotation that tells them not to.
+// Package finding is what lint and audit have to say about an object, and the doubts that any answer may come with.
 package finding
 
 import (
@@ -78,15 +77,15 @@ func Sort(findings []Finding) {
 	})
 }
 
-// A Tally counts findings by severity.
-type Tally struct {
+// Counts are of findings, by severity.
+type Counts struct {
 	Errors   int `json:"errors"`
 	Warnings int `json:"warnings"`
 	Notes    int `json:"notes"`
 }
 
-// Count tallies findings.
-func Count(findings []Finding) (t Tally) {
+// Count counts findings.
+func Count(findings []Finding) (t Counts) {
 	for _, f := range findings {
 		switch f.Severity {
 		case Error:

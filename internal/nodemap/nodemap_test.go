@@ -9,12 +9,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
-func (a *Map) named(set Set) (names []string) {
+func (a *tables) named(set Set) (names []string) {
 	for n := range 8 * len(set.Bits) {
 		if set.Bits[n/8]>>(n%8)&1 == 1 {
 			names = append(names, a.Nodes.List[n])
@@ -30,7 +29,7 @@ func (a *Map) named(set Set) (names []string) {
 	return names
 }
 
-func (a *Map) rulesOf(view View, key string) map[string][]string {
+func (a *tables) rulesOf(view View, key string) map[string][]string {
 	rules := map[string][]string{}
 	for _, wl := range view.Workloads {
 		if a.Workloads.List[wl[0]] == key {
@@ -49,8 +48,7 @@ func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
 		fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 1, Pod: fixture.Apart("db", fixture.Host)}.String(),
 		fixture.App{Kind: "DaemonSet", Name: "agent", Pod: fixture.Apart("agent", fixture.Host)}.String())
 	w.Cordon("n1")
-	var a Map
-	a.Survey(Now, w)
+	a := &Of(w, "").content
 
 	cordoned := []string{"n1"}
 	for key, want := range map[string]map[string][]string{
@@ -73,8 +71,7 @@ func TestAStatefulSetIsJudgedByThePodOnTheDeadNode(t *testing.T) {
 	w := simtest.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String())
 	simtest.Install(t, w, fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 2, Pod: fixture.Apart("db", fixture.Host)}.String())
 	w.Fail([]string{w.Pod("default", "db-1").Node})
-	var a Map
-	a.Survey(Now, w)
+	a := &Of(w, "").content
 	if got, want := a.Reaches.List[0].Subject, "the pod db-1, if it were created again"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -87,8 +84,7 @@ func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 		simtest.Install(t, w, fixture.App{Kind: "Deployment", Name: fmt.Sprint("app-", i), Replicas: 7 * i, Millicores: 900 * i, Pod: spec}.String())
 		w.Cordon(fmt.Sprint("node-", 11*i))
 	}
-	var a Map
-	a.Survey(Now, w)
+	a := &Of(w, "").content
 	for _, wl := range w.Workloads("default") {
 		open := w.Engine().Nodes()
 		for _, nodes := range a.rulesOf(a.Views[0], Key(wl.Namespace, wl.String())) {
@@ -107,38 +103,33 @@ func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 func TestWhatIsEqualIsStoredOnce(t *testing.T) {
 	w := simtest.Load(t, simtest.Fleet(300))
 	w.Cordon("node-7")
-	var a Map
-	a.Survey(Now, w)
-	a.Survey("again", w)
+	m := Of(w, "")
+	Add(m, "again", w)
+	a := &m.content
 	got := []int{len(a.Views), len(a.Sets.List), len(a.Reaches.List), len(a.Machines.List), len(a.Rosters.List)}
 	if want := []int{2, 1, 1, 4, 90}; !slices.Equal(got, want) {
 		t.Errorf("views, sets, reaches, machines and rosters: got %v, want %v", got, want)
 	}
-	if data, err := json.Marshal(&a); err != nil || len(data) > 20*9000 {
+	if data, err := json.Marshal(m); err != nil || len(data) > 20*9000 {
 		t.Errorf("9,000 pods take %d bytes (error: %v)", len(data), err)
 	}
 }
 
 func TestNamespaceNarrowsWorkloadsButNotUsage(t *testing.T) {
 	w := simtest.Load(t, simtest.Fleet(10))
-	a := Map{Namespace: "team-1"}
-	if err := a.SurveyWith(w, simtest.Manifests(t, fixture.App{Kind: "Deployment", Name: "web"}.String())); err != nil {
-		t.Fatal(err)
-	}
+	simtest.Install(t, w, fixture.App{Kind: "Deployment", Name: "web"}.String())
+	a := &Of(w, "team-1").content
 	if want := []string{"default/Deployment/web", "team-1/Deployment/service-1"}; !slices.Equal(a.Workloads.List, want) {
 		t.Errorf("got %v, want %v", a.Workloads.List, want)
 	}
 	if pods := a.Amounts.List[a.Views[0].Nodes[0][2]]["pods"]; pods != 30 {
 		t.Errorf("a node has %d pods, want 30", pods)
 	}
-	if w.Workload(sim.Ref{Namespace: "default", Kind: "Deployment", Name: "web"}) != nil {
-		t.Error("the manifest stayed applied")
-	}
 }
 
 func BenchmarkSurvey(b *testing.B) {
 	w := simtest.Load(b, simtest.Fleet(5000))
 	for b.Loop() {
-		new(Map).Survey(Now, w)
+		Of(w, "")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -44,7 +45,9 @@ func (s *survey) reach(wl *sim.Workload, pods []*sim.Pod) Reach {
 func everyRule(engine.Reason) bool { return true }
 
 // choosesDaemonNodes leaves out the rules by which a DaemonSet's own pod would keep a second one off its node.
-func choosesDaemonNodes(r engine.Reason) bool { return r <= engine.NodeAffinityMismatch }
+func choosesDaemonNodes(r engine.Reason) bool {
+	return slices.Contains([]profile.Plugin{profile.NodeName, profile.NodeUnschedulable, profile.NodeAffinity, profile.TaintToleration}, r.Plugin())
+}
 
 func (s *survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) bool) Reach {
 	cluster := s.world.Engine()

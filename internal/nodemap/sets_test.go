@@ -28,8 +28,7 @@ func crowd(tb testing.TB, nodes int) *sim.World {
 func TestSetsThatDifferLittleTakeLittleRoom(t *testing.T) {
 	const nodes = 1500
 	w := crowd(t, nodes)
-	var a Map
-	a.Survey(Now, w)
+	a := &Of(w, "").content
 	if data, err := json.Marshal(&a.Sets); err != nil || len(data) > 20*nodes {
 		t.Errorf("the sets take %d bytes (error: %v)", len(data), err)
 	}
@@ -54,7 +53,7 @@ func BenchmarkSurveyOfUnlikePods(b *testing.B) {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			w := crowd(b, nodes)
 			for b.Loop() {
-				new(Map).Survey(Now, w)
+				Of(w, "")
 			}
 		})
 	}

@@ -9,25 +9,30 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// Now names the view of the cluster that a question starts from.
-const Now = ""
-
 // A survey is the making of one view.
 type survey struct {
-	*Map
+	*tables
 	world     *sim.World
 	sets      map[string]int          // places in Sets, by the engine's key
 	landmarks map[ruleKind][]landmark // by size
 	key       []byte                  // scratch for sets
 }
 
-// Survey adds a view of the World as it stands, and leaves the World as it was.
-func (a *Map) Survey(name string, w *sim.World) {
-	s := survey{Map: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
+// Of returns a map whose one view, which has no name, is the World as it stands.
+// A namespace narrows the workloads to its own and those of manifests.
+func Of(w *sim.World, namespace string) *Map {
+	m := &Map{tables{Namespace: namespace}}
+	Add(m, "", w)
+	return m
+}
+
+// Add adds a view of the World as it stands, and leaves the World as it was.
+func Add(m *Map, name string, w *sim.World) {
+	a := &m.content
+	s := survey{tables: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
 	view := View{Name: name}
 	for node := range w.Engine().Nodes().All() {
 		requested, allocatable := w.Engine().Usage(node.Name)
@@ -47,16 +52,6 @@ func (a *Map) Survey(name string, w *sim.World) {
 		}
 	}
 	a.Views = append(a.Views, view)
-}
-
-// SurveyWith adds the view [Now], of the World once it has settled with manifests applied, and takes those back.
-func (a *Map) SurveyWith(w *sim.World, manifests []*object.Manifest) error {
-	defer w.Checkpoint()()
-	if _, err := w.Install(manifests); err != nil {
-		return err
-	}
-	a.Survey(Now, w)
-	return nil
 }
 
 func (s *survey) machine(node *v1.Node) Machine {
@@ -86,11 +81,7 @@ func (s *survey) roster(wl *sim.Workload, pods []*sim.Pod) Roster {
 	}
 	r := Roster{Stem: stemOf(pods), Remarks: map[int]string{}}
 	for i, p := range pods {
-		node, ok := s.Nodes.Find(p.Node)
-		if !ok {
-			node = -1
-		}
-		r.Names, r.Nodes = append(r.Names, p.Name[len(r.Stem):]), append(r.Nodes, node)
+		r.Names, r.Nodes = append(r.Names, p.Name[len(r.Stem):]), append(r.Nodes, s.Nodes.find(p.Node))
 		switch {
 		case p.Terminating:
 			r.Remarks[i] = "terminating"

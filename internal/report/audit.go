@@ -20,12 +20,12 @@ func Audit(w io.Writer, r *audit.Result) error {
 	auditMoves(p, r.Moves)
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts)
-	p.Line("%s", auditVerdict(r))
+	p.Line("%s", auditHeadline(r))
 	return p.Flush()
 }
 
-func auditVerdict(r *audit.Result) Span {
-	return findingsVerdict(r.Summary, r.Doubts, "; "+words.Count(len(r.Moves), "move"))
+func auditHeadline(r *audit.Result) Span {
+	return findingsHeadline(r.Summary, r.Doubts, "; "+words.Count(len(r.Moves), "move"))
 }
 
 func auditPools(p *Printer, pools []audit.Pool) {

@@ -24,6 +24,9 @@ import (
 
 // startBrowser runs the Chromium that CHROMIUM names, or the one on the PATH.
 func startBrowser(t testing.TB) context.Context {
+	if testing.Short() {
+		t.Skip("-short starts no browser")
+	}
 	t.Helper()
 	path, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
 	if err != nil && os.Getenv("CI") == "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -16,7 +17,7 @@ import (
 // command returns the command line that asks something else of the same inputs.
 func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 	p := NewPrinter(w)
-	worst := &drill.Scenario{}
+	worst := &disruption.Scenario{}
 	if len(r.Scenarios) > 0 {
 		worst = &r.Scenarios[0]
 	}
@@ -39,7 +40,7 @@ func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts)
 
-	p.Line("%s", drillVerdict(r))
+	p.Line("%s", drillHeadline(r))
 	if r.Unfit()+r.Down() > 0 {
 		p.next(command("why"))
 		return p.Flush()
@@ -60,7 +61,7 @@ func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 }
 
 // drillOutcome sums a scenario up in a few words.
-func drillOutcome(s *drill.Scenario) string {
+func drillOutcome(s *disruption.Scenario) string {
 	var parts []string
 	if len(s.BlockedBy) > 0 {
 		parts = append(parts, "blocked by "+budgetsNamed(s.BlockedBy, 3))
@@ -73,7 +74,7 @@ func drillOutcome(s *drill.Scenario) string {
 	if s.Outages > 0 {
 		parts = append(parts, words.Count(s.Outages, "workload")+words.Plural(s.Outages, " loses", " lose")+" every replica at once")
 	}
-	if parts = append(parts, drillCounts(s.Tally)...); s.OK {
+	if parts = append(parts, drillCounts(s.Counts)...); s.OK {
 		parts = slices.Insert(parts, 0, "nothing stranded")
 	}
 	if s.DependsOnLuck {
@@ -82,7 +83,7 @@ func drillOutcome(s *drill.Scenario) string {
 	return strings.Join(parts, ", ")
 }
 
-func drillCounts(t drill.Tally) []string {
+func drillCounts(t disruption.Counts) []string {
 	var parts []string
 	add := func(n int, one, many string) {
 		if n > 0 {
@@ -98,7 +99,7 @@ func drillCounts(t drill.Tally) []string {
 	return parts
 }
 
-func drillWorkloads(p *Printer, s *drill.Scenario) {
+func drillWorkloads(p *Printer, s *disruption.Scenario) {
 	const limit = 40
 	if len(s.Workloads) == 0 {
 		return
@@ -126,7 +127,7 @@ func drillWorkloads(p *Printer, s *drill.Scenario) {
 	p.Blank()
 }
 
-func impactMark(i drill.Impact) (string, func(string) Span) {
+func impactMark(i disruption.Impact) (string, func(string) Span) {
 	switch {
 	case i.Ignored:
 		return "-", Faint
@@ -142,17 +143,17 @@ func impactMark(i drill.Impact) (string, func(string) Span) {
 	return "+", Good
 }
 
-func impactOutcome(i drill.Impact, moves []drill.Move) string {
+func impactOutcome(i disruption.Impact, moves []disruption.Move) string {
 	var parts []string
 	if i.Down {
 		parts = append(parts, "no pod left")
 	} else if i.Outage {
 		parts = append(parts, "all down at once")
 	}
-	parts = append(parts, drillCounts(i.Tally)...)
+	parts = append(parts, drillCounts(i.Counts)...)
 	var places []string
 	for _, m := range moves {
-		if m.Fate == drill.Moved && m.To != "" {
+		if m.Fate == disruption.Moved && m.To != "" {
 			places = append(places, m.To)
 		}
 	}
@@ -173,7 +174,7 @@ func impactOutcome(i drill.Impact, moves []drill.Move) string {
 	return strings.Join(parts, ", ")
 }
 
-func impactNotes(i drill.Impact, moves []drill.Move) []string {
+func impactNotes(i disruption.Impact, moves []disruption.Move) []string {
 	var notes, preemptors, atRisk []string
 	var longest int64
 	for _, m := range moves {
@@ -181,7 +182,7 @@ func impactNotes(i drill.Impact, moves []drill.Move) []string {
 		if m.PreemptedBy != "" {
 			preemptors = append(preemptors, m.PreemptedBy)
 		}
-		if m.Fate == drill.AtRisk {
+		if m.Fate == disruption.AtRisk {
 			atRisk = append(atRisk, m.Pod)
 		}
 	}
@@ -213,7 +214,7 @@ func impactNotes(i drill.Impact, moves []drill.Move) []string {
 
 const dependsOnTiming = "This depends on timing: with evictions and scheduling in another order, it finishes."
 
-func drillProgress(p *Printer, s *drill.Scenario) {
+func drillProgress(p *Printer, s *disruption.Scenario) {
 	const limit = 10
 	d := s.Drain
 	if d == nil {
@@ -251,7 +252,7 @@ func drillProgress(p *Printer, s *drill.Scenario) {
 	p.Blank()
 }
 
-func platformTimeout(t *drill.Timeout) string {
+func platformTimeout(t *disruption.Timeout) string {
 	wait := t.Name + " waits " + words.Count(int(t.AfterSeconds/60), "minute") + " for each such node"
 	if t.EvictsAnyway {
 		return wait + ", then evicts its pods anyway: the upgrade goes on, and breaks the budget."
@@ -259,7 +260,7 @@ func platformTimeout(t *drill.Timeout) string {
 	return wait + ", then fails the upgrade, unless that is forced."
 }
 
-func drillNewNodes(p *Printer, s *drill.Scenario) {
+func drillNewNodes(p *Printer, s *disruption.Scenario) {
 	without := s.WithoutAutoscaler
 	if without == nil {
 		return
@@ -272,7 +273,7 @@ func drillNewNodes(p *Printer, s *drill.Scenario) {
 		}
 	}
 	list, _ := spread(byPool, "pool", 60)
-	until := drillOutcome(&drill.Scenario{Tally: drill.Tally{Stranded: without.Stranded, Degraded: without.Degraded}, BlockedBy: without.BlockedBy})
+	until := drillOutcome(&disruption.Scenario{Counts: disruption.Counts{Stranded: without.Stranded, Degraded: without.Degraded}, BlockedBy: without.BlockedBy})
 	if until == "" {
 		until = "only ignored workloads are short"
 	}
@@ -280,7 +281,7 @@ func drillNewNodes(p *Printer, s *drill.Scenario) {
 	p.Blank()
 }
 
-func drillRanking(p *Printer, scenarios []drill.Scenario) {
+func drillRanking(p *Printer, scenarios []disruption.Scenario) {
 	if len(scenarios) == 0 {
 		return
 	}
@@ -300,7 +301,7 @@ func drillRanking(p *Printer, scenarios []drill.Scenario) {
 	p.Blank()
 }
 
-func drillWeaknesses(p *Printer, weaknesses []drill.Weakness) {
+func drillWeaknesses(p *Printer, weaknesses []disruption.Weakness) {
 	const limit = 20
 	for _, w := range weaknesses[:min(limit, len(weaknesses))] {
 		where := w.Scenario
@@ -335,7 +336,7 @@ func shortfallStatus(s drill.Shortfall) Span {
 	return Caution(text)
 }
 
-func drillVerdict(r *drill.Result) Span {
+func drillHeadline(r *drill.Result) Span {
 	switch unfit := r.Unfit(); {
 	case unfit > 0:
 		return Bad("failed: " + words.Count(unfit, "workload") + " of the manifests " + words.Plural(unfit, "does", "do") + " not fit even before the drill")
@@ -343,7 +344,7 @@ func drillVerdict(r *drill.Result) Span {
 		return Bad("failed: the API server would refuse " + words.Count(len(r.Refused), "object") + " of the manifests")
 	case r.Down() > 0:
 		return Bad("failed: " + words.Count(r.Down(), "workload") + words.Plural(r.Down(), " is", " are") + " down even before the drill")
-	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s drill.Scenario) bool { return !s.OK }):
+	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s disruption.Scenario) bool { return !s.OK }):
 		return Bad("failed: no scenario does, but berth cannot vouch for that")
 	case r.Sweep:
 		return sweepVerdict(r.Scenarios)
@@ -351,14 +352,14 @@ func drillVerdict(r *drill.Result) Span {
 	return scenarioVerdict(&r.Scenarios[0])
 }
 
-func scenarioVerdict(s *drill.Scenario) Span {
+func scenarioVerdict(s *disruption.Scenario) Span {
 	if s.OK {
 		return Good("passed: " + drillOutcome(s))
 	}
 	return Bad("failed: " + drillOutcome(s))
 }
 
-func sweepVerdict(scenarios []drill.Scenario) Span {
+func sweepVerdict(scenarios []disruption.Scenario) Span {
 	failed, all := 0, words.Count(len(scenarios), "scenario")
 	for i := range scenarios {
 		if !scenarios[i].OK {
@@ -371,19 +372,19 @@ func sweepVerdict(scenarios []drill.Scenario) Span {
 	return Bad("failed: " + words.Number(failed) + " of " + all)
 }
 
-func scenarioMark(s *drill.Scenario) (string, func(string) Span) {
+func scenarioMark(s *disruption.Scenario) (string, func(string) Span) {
 	switch {
 	case !s.OK:
 		return "!", Bad
-	case len(drillCounts(s.Tally)) > 0:
+	case len(drillCounts(s.Counts)) > 0:
 		return "~", Caution
 	}
 	return "+", Good
 }
 
 // movesByWorkload groups a scenario's moves under [nodemap.Key].
-func movesByWorkload(s *drill.Scenario) map[string][]drill.Move {
-	moves := map[string][]drill.Move{}
+func movesByWorkload(s *disruption.Scenario) map[string][]disruption.Move {
+	moves := map[string][]disruption.Move{}
 	for _, m := range s.Moves {
 		key := nodemap.Key(m.Namespace, m.Workload)
 		moves[key] = append(moves[key], m)

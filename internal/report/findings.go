@@ -37,12 +37,12 @@ func severe(severity finding.Severity, text string) Span {
 	return Plain(text)
 }
 
-// findingsVerdict is "1 error, 0 warnings, 2 notes" and then the rest, in the style of the gravest.
-func findingsVerdict(t finding.Tally, doubts finding.Doubts, rest string) Span {
+// findingsHeadline is "1 error, 0 warnings, 2 notes" and then the rest, in the style of the gravest.
+func findingsHeadline(t finding.Counts, doubts finding.Doubts, rest string) Span {
 	text := words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note") + rest
 	failed := t.Errors > 0 || doubts.Fail()
 	if !failed && t.Warnings > 0 {
 		return Caution(text)
 	}
-	return verdict(text, failed)
+	return headline(text, failed)
 }

@@ -41,11 +41,11 @@ func Fit(w io.Writer, r *fit.Result, again string) error {
 	Doubts(p, r.Doubts, finding.Unchecked)
 
 	fits := len(r.Workloads) - short - unchecked
-	tally := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))
+	podCounts := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))
 	if unchecked > 0 {
-		tally += ", " + words.Number(unchecked) + " unchecked"
+		podCounts += ", " + words.Number(unchecked) + " unchecked"
 	}
-	p.Line("%s", verdict(tally, r.Finding()))
+	p.Line("%s", headline(podCounts, r.Finding()))
 	if short > 0 && r.Nodes == nil {
 		p.next(again + " --nodes")
 	}

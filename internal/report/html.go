@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -30,7 +27,7 @@ var (
 // A page is an answer laid out beside the map. The answer is plain HTML; a script draws the map from the map.
 type page struct {
 	Command     string
-	Verdict     Span
+	Headline    Span
 	Sections    []section
 	Assumptions []string
 }
@@ -90,29 +87,16 @@ func worstFirst(cards []card) []card {
 }
 
 func (p *page) write(w io.Writer, a *nodemap.Map) error {
-	// With <, > and & escaped, no name can end the script element that holds the data.
-	data, err := json.Marshal(a, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
+	data, err := a.MarshalJSON()
 	if err != nil {
 		return err
 	}
 	// The script gets numbers, since a name does not always survive an attribute unchanged.
-	placeIn := func(names *nodemap.Names) func(string) int {
-		return func(name string) int {
-			if place, ok := names.Find(name); ok {
-				return place
-			}
-			return -1
-		}
-	}
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"safe": Safe, "number": words.Number, "tone": tone,
 		"text":     func(s Span) string { return Safe(s.text) },
 		"right":    func(s Span) bool { return s.right },
-		"workload": placeIn(&a.Workloads),
-		"node":     placeIn(&a.Nodes),
-		"view": func(name string) int {
-			return slices.IndexFunc(a.Views, func(v nodemap.View) bool { return name != "" && v.Name == name })
-		},
+		"workload": a.Workload, "node": a.Node, "view": a.View,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 )
 
 // AuditHTML writes an audit as a page.
-func AuditHTML(w io.Writer, r *audit.Result, a *nodemap.Map) error {
-	p := page{Command: "audit", Verdict: auditVerdict(r), Assumptions: r.Assumptions}
+func AuditHTML(w io.Writer, r *audit.Result) error {
+	p := page{Command: "audit", Headline: auditHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 
 	var findings, moves []card
@@ -42,7 +42,7 @@ func AuditHTML(w io.Writer, r *audit.Result, a *nodemap.Map) error {
 	}
 	p.add("Findings", findings)
 	p.add("Evict these in order, each once the last is replaced", moves)
-	return p.write(w, a)
+	return p.write(w, r.Map)
 }
 
 // poolTable has one row a pool, to leave room for the findings.

@@ -6,14 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // DrillHTML writes a drill as a page. The map has the cluster before, and a view named for each detailed scenario.
-func DrillHTML(w io.Writer, r *drill.Result, a *nodemap.Map) error {
-	p := page{Command: "drill", Verdict: drillVerdict(r), Assumptions: r.Assumptions}
+func DrillHTML(w io.Writer, r *drill.Result) error {
+	p := page{Command: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
 	if r.Sweep {
@@ -27,10 +28,10 @@ func DrillHTML(w io.Writer, r *drill.Result, a *nodemap.Map) error {
 		short = append(short, card{Title: key, Workload: key, Status: shortfallStatus(s)})
 	}
 	p.add(shortBefore, short)
-	return p.write(w, a)
+	return p.write(w, r.Map)
 }
 
-func (p *page) scenario(s *drill.Scenario) {
+func (p *page) scenario(s *disruption.Scenario) {
 	p.Command = "drill " + s.Name
 	p.add("Scenario", []card{scenarioCard(s)})
 
@@ -76,7 +77,7 @@ func (p *page) sweep(r *drill.Result) {
 	}
 }
 
-func scenarioCard(s *drill.Scenario) card {
+func scenarioCard(s *disruption.Scenario) card {
 	_, style := scenarioMark(s)
 	c := card{Title: s.Name, Status: style(drillOutcome(s))}
 	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
@@ -99,7 +100,7 @@ func scenarioCard(s *drill.Scenario) card {
 	return c
 }
 
-func impactCard(i drill.Impact, moves []drill.Move) card {
+func impactCard(i disruption.Impact, moves []disruption.Move) card {
 	key := nodemap.Key(i.Namespace, i.Workload)
 	ready := fmt.Sprintf("ready: %s before, %s during, %s after", words.Number(i.Before), words.Number(i.During), words.Number(i.After))
 	if i.AfterScaleUp != nil {

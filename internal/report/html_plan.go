@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -15,9 +16,9 @@ import (
 )
 
 // PlanHTML writes a plan as a page. The map has the cluster before, and then after.
-func PlanHTML(w io.Writer, r *plan.Result, a *nodemap.Map) error {
-	p := page{Command: "plan", Verdict: planVerdict(r), Assumptions: r.Assumptions}
-	pods := map[string][]plan.Pod{}
+func PlanHTML(w io.Writer, r *plan.Result) error {
+	p := page{Command: "plan", Headline: planHeadline(&r.Result), Assumptions: r.Assumptions}
+	pods := map[string][]forecast.Pod{}
 	for _, pod := range r.Pods {
 		key := nodemap.Key(pod.Namespace, pod.Workload)
 		pods[key] = append(pods[key], pod)
@@ -26,7 +27,7 @@ func PlanHTML(w io.Writer, r *plan.Result, a *nodemap.Map) error {
 	for _, wl := range r.Workloads {
 		key := nodemap.Key(wl.Namespace, wl.Workload)
 		_, style := planMark(wl)
-		c := card{Title: key, Workload: key, Status: style(planChange(wl) + ": " + cmp.Or(tally(wl.Tally), "no new pods"))}
+		c := card{Title: key, Workload: key, Status: style(planChange(wl) + ": " + cmp.Or(podCounts(wl.PodCounts), "no new pods"))}
 		if zones, _ := spread(wl.Zones, "zone", 120); zones != "" {
 			c.Lines = append(c.Lines, Faint(zones))
 		}
@@ -46,15 +47,15 @@ func PlanHTML(w io.Writer, r *plan.Result, a *nodemap.Map) error {
 		others = append(others, card{Title: b.subject(), Workload: nodemap.Key(b.Namespace, b.Workload), Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
 	}
 	p.add("Other pods: Pending already, or replacing victims", worstFirst(others))
-	return p.write(w, a)
+	return p.write(w, r.Map)
 }
 
-func planVerdict(r *plan.Result) Span {
-	return verdict(printed(func(p *Printer) { planTally(p, r) }), r.Finding())
+func planHeadline(r *forecast.Result) Span {
+	return headline(printed(func(p *Printer) { planTotals(p, r) }), r.Finding())
 }
 
 // podLines says why pods of one workload have no node, and whom the others evict.
-func podLines(pods []plan.Pod) []Span {
+func podLines(pods []forecast.Pod) []Span {
 	const limit = 5
 	var lines []Span
 	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == sim.Placed })
@@ -79,7 +80,7 @@ func podLines(pods []plan.Pod) []Span {
 	return lines
 }
 
-func refusalCards(refusals []plan.Refusal) []card {
+func refusalCards(refusals []forecast.Refusal) []card {
 	var cards []card
 	for _, r := range refusals {
 		cards = append(cards, card{

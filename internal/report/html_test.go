@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/question/plan"
@@ -31,27 +31,19 @@ func web(replicas int) string {
 }
 
 func planPage(t testing.TB, w *sim.World, manifests ...string) func(io.Writer) error {
-	a := &nodemap.Map{}
-	a.Survey(nodemap.Now, w)
-	r, err := plan.Make(w, wt.Manifests(t, manifests...), plan.Options{Inspect: func(*plan.Result) { a.Survey("applying", w) }})
+	r, err := plan.Run(w, wt.Manifests(t, manifests...), plan.Options{Map: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(out io.Writer) error { return PlanHTML(out, r, a) }
+	return func(out io.Writer) error { return PlanHTML(out, r) }
 }
 
-func drillPage(t testing.TB, w *sim.World, action drill.Action, target ...string) func(io.Writer) error {
-	a := &nodemap.Map{}
-	options := drill.Options{Action: action, Target: target}
-	options.Inspect = func(r *drill.Result) {
-		a.Survey(nodemap.Now, w)
-		drill.Aftermath(w, options, r, func(scenario string) { a.Survey(scenario, w) })
-	}
-	r, err := drill.Run(w, nil, options)
+func drillPage(t testing.TB, w *sim.World, action disruption.Action, target ...string) func(io.Writer) error {
+	r, err := drill.Run(w, nil, drill.Options{Action: action, Target: target, Map: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(out io.Writer) error { return DrillHTML(out, r, a) }
+	return func(out io.Writer) error { return DrillHTML(out, r) }
 }
 
 func TestPageInChromium(t *testing.T) {
@@ -75,32 +67,30 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("why shows the fix", func(t *testing.T) {
-		w, manifests, a := fourNodes(t), wt.Manifests(t, web(3)), &nodemap.Map{}
-		r, err := why.Explain(w, manifests, why.Options{})
-		if err != nil || a.SurveyWith(w, manifests) != nil {
+		r, err := why.Explain(fourNodes(t), wt.Manifests(t, web(3)), why.Options{Map: true})
+		if err != nil {
 			t.Fatal("no answer:", err)
 		}
-		p := openTab(t, browser, func(out io.Writer) error { return WhyHTML(out, r, a, "kubectl") })
+		p := openTab(t, browser, func(out io.Writer) error { return WhyHTML(out, r, "kubectl") })
 		p.shows(".card", "1 of 3 pods is Pending", "Fix 1: "+r.Groups[0].Fixes[0].Text, "Verified: ")
 		p.counts("#moment", "0")
 	})
 
 	t.Run("audit leads from a finding to its workload", func(t *testing.T) {
-		w, a := fourNodes(t), &nodemap.Map{}
+		w := fourNodes(t)
 		wt.Install(t, w, fixture.App{Kind: "Deployment", Name: "web", Replicas: 1, Pod: "nodeSelector: {topology.kubernetes.io/zone: a}"}.String())
 		w.EditNode("n1", func(n *v1.Node) { n.Labels = map[string]string{v1.LabelTopologyZone: "d"} })
-		r, err := audit.Run(w, nil, audit.Options{})
+		r, err := audit.Run(w, nil, audit.Options{Map: true})
 		if err != nil {
 			t.Fatal(err)
 		}
-		a.Survey(nodemap.Now, w)
-		p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r, a) })
+		p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r) })
 		p.shows(".card", "rule-drift")
 		p.shows(".tile.holds", "n1", "fails node selector topology.kubernetes.io/zone=a")
 	})
 
 	t.Run("drill shows before and after", func(t *testing.T) {
-		p := openTab(t, browser, drillPage(t, running(t), drill.Lose{}, "n1"))
+		p := openTab(t, browser, drillPage(t, running(t), disruption.Lose{}, "n1"))
 		p.shows("h1", "failed: 1 stranded")
 		p.shows(".tile.down", "n1", "down (had 1 pod)")
 		p.shows("#summary", "After lose n1: 1 pod placed, 1 without a node")
@@ -110,7 +100,7 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("a sweep has a map for each of its worst", func(t *testing.T) {
-		p := openTab(t, browser, drillPage(t, running(t), drill.Lose{Deleted: true}))
+		p := openTab(t, browser, drillPage(t, running(t), disruption.Lose{Deleted: true}))
 		p.click(`section:nth-of-type(2) .card:last-of-type button`)
 		p.shows("#summary", "After "+p.text(`section:nth-of-type(2) .card:last-of-type button`))
 		p.shows(".tile.down", "n4", "removed")
@@ -203,7 +193,7 @@ func TestPageInChromium(t *testing.T) {
 	})
 
 	t.Run("a large cluster is drawn as cells", func(t *testing.T) {
-		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), drill.Lose{}, "zone=zone-1"))
+		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), disruption.Lose{}, "zone=zone-1"))
 		p.counts("#map .mark", "300")
 		p.counts("#map .mark.down", "100")
 		p.shows("#legend", "may be used · 200 nodes")
@@ -236,7 +226,7 @@ func BenchmarkOpen(b *testing.B) {
 		target []string
 	}{{"zone", []string{"zone=zone-0"}}, {"sweep", nil}} {
 		b.Run(c.name, func(b *testing.B) {
-			p := openTab(b, browser, drillPage(b, w, drill.Lose{}, c.target...))
+			p := openTab(b, browser, drillPage(b, w, disruption.Lose{}, c.target...))
 			const painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(true))))"
 			for b.Loop() {
 				p.do(chromedp.Navigate(p.url))

@@ -5,18 +5,18 @@ import (
 	"io"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
-func WhyHTML(w io.Writer, r *why.Result, a *nodemap.Map, kubectl string) error {
-	p := page{Command: "why", Verdict: whyNothing(r), Assumptions: r.Assumptions}
+func WhyHTML(w io.Writer, r *why.Result, kubectl string) error {
+	p := page{Command: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
-		p.Verdict = planVerdict(&plan.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
+		p.Headline = planHeadline(&forecast.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	var troubled, placed []card
 	for _, g := range r.Groups {
@@ -30,7 +30,7 @@ func WhyHTML(w io.Writer, r *why.Result, a *nodemap.Map, kubectl string) error {
 	p.add("Refused", refusalCards(r.Refused))
 	p.add("Without a node", troubled)
 	p.add("Placed", placed)
-	return p.write(w, a)
+	return p.write(w, r.Map)
 }
 
 func troubleCard(g why.Group, kubectl string, first bool) card {

@@ -18,7 +18,7 @@ func Lint(w io.Writer, result *lint.Result) error {
 	if ignored := result.Summary.Ignored; ignored > 0 {
 		scope += "; " + words.Number(ignored) + " ignored by annotation"
 	}
-	p.Line("%s", findingsVerdict(result.Summary.Tally, result.Doubts, scope))
+	p.Line("%s", findingsHeadline(result.Summary.Counts, result.Doubts, scope))
 	return p.Flush()
 }
 

@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Plan writes a plan as text: each workload and where it lands, then what does
 // not, then a tally. why is the command that would explain a Pending pod.
-func Plan(w io.Writer, r *plan.Result, why string) error {
+func Plan(w io.Writer, r *forecast.Result, why string) error {
 	p := NewPrinter(w)
 	for _, pod := range r.Pods {
 		planTrace(p, pod)
@@ -32,8 +32,8 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 	planOthers(p, r.Others)
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts, finding.Luck, finding.Unchecked)
-	planTally(p, r)
-	stuck := slices.ContainsFunc(r.Workloads, func(wl plan.Workload) bool { return len(wl.Stalled) > 0 })
+	planTotals(p, r)
+	stuck := slices.ContainsFunc(r.Workloads, func(wl forecast.Workload) bool { return len(wl.Stalled) > 0 })
 	unlucky := slices.ContainsFunc(r.Doubts, func(d finding.Doubt) bool { return d.Kind == finding.Luck && !d.Allowed })
 	if r.Summary.Pending+r.Summary.Rejected+r.Summary.StillPending > 0 || unlucky || stuck {
 		p.next(why)
@@ -41,7 +41,7 @@ func Plan(w io.Writer, r *plan.Result, why string) error {
 	return p.Flush()
 }
 
-func refusals(p *Printer, refused []plan.Refusal) {
+func refusals(p *Printer, refused []forecast.Refusal) {
 	for _, refusal := range refused {
 		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
 		p.Paragraph("  ", Plain(refusal.Message))
@@ -65,12 +65,12 @@ func Assumptions(p *Printer, assumptions []string) {
 	p.Blank()
 }
 
-func planWorkloads(p *Printer, workloads []plan.Workload) {
+func planWorkloads(p *Printer, workloads []forecast.Workload) {
 	if len(workloads) == 0 {
 		return
 	}
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("CHANGE"), Faint("NEW PODS"), Faint("ZONES"), Faint("NODES")}}
-	zoned := slices.ContainsFunc(workloads, func(wl plan.Workload) bool { return len(wl.Zones) > 0 })
+	zoned := slices.ContainsFunc(workloads, func(wl forecast.Workload) bool { return len(wl.Zones) > 0 })
 	if !zoned {
 		rows[0][4] = Plain("")
 	}
@@ -83,18 +83,18 @@ func planWorkloads(p *Printer, workloads []plan.Workload) {
 		}
 		mark, style := planMark(wl)
 		name := wl.Namespace + "/" + wl.Workload
-		rows = append(rows, []Span{style(mark), Strong(name), Plain(planChange(wl)), style(cmp.Or(tally(wl.Tally), "none")), Plain(zones), Plain(nodes)})
+		rows = append(rows, []Span{style(mark), Strong(name), Plain(planChange(wl)), style(cmp.Or(podCounts(wl.PodCounts), "none")), Plain(zones), Plain(nodes)})
 		notes[i] = append(notes[i], planNotes(wl)...)
 	}
 	p.NotedTable(rows, notes)
 	p.Blank()
 }
 
-func planMark(wl plan.Workload) (string, func(string) Span) {
+func planMark(wl forecast.Workload) (string, func(string) Span) {
 	switch {
 	case wl.Fails():
 		return "!", Bad
-	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, plan.Seen.Fails):
+	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, forecast.Seen.Fails):
 		return "?", Caution
 	case wl.Action == sim.Prune:
 		return "-", Caution
@@ -111,7 +111,7 @@ func planMark(wl plan.Workload) (string, func(string) Span) {
 	return mark, style
 }
 
-func planChange(wl plan.Workload) string {
+func planChange(wl forecast.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Refused:
 		return "refused"
@@ -129,7 +129,7 @@ func planChange(wl plan.Workload) string {
 	return string(wl.Action)
 }
 
-func tally(t plan.Tally) string {
+func podCounts(t forecast.PodCounts) string {
 	var parts []string
 	add := func(n int, what string) {
 		if n > 0 {
@@ -183,7 +183,7 @@ func crowded(counts map[string]int, width int) string {
 }
 
 // planNotes is what there is to say of a workload beyond its row.
-func planNotes(wl plan.Workload) []Span {
+func planNotes(wl forecast.Workload) []Span {
 	var notes []Span
 	if wl.Rollout != nil {
 		notes = rolloutNotes(wl)
@@ -199,7 +199,7 @@ func planNotes(wl plan.Workload) []Span {
 	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
-	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && strings.HasPrefix(wl.Workload, sim.KindDaemonSet+"/") {
+	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && wl.Kind == sim.KindDaemonSet {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
 	for _, s := range wl.Skews {
@@ -214,7 +214,7 @@ func planNotes(wl plan.Workload) []Span {
 	return notes
 }
 
-func rolloutNotes(wl plan.Workload) []Span {
+func rolloutNotes(wl forecast.Workload) []Span {
 	r := wl.Rollout
 	if r.Strategy == sim.NoRollout {
 		return []Span{Caution("running pods keep the old template: the workload is paused, or updates on delete")}
@@ -243,7 +243,7 @@ func rolloutNotes(wl plan.Workload) []Span {
 	return notes
 }
 
-func luckNote(outcomes []plan.Seen) string {
+func luckNote(outcomes []forecast.Seen) string {
 	runs := 0
 	var others []string
 	for i, seen := range outcomes {
@@ -259,10 +259,10 @@ func luckNote(outcomes []plan.Seen) string {
 }
 
 // otherwise says how an outcome differs from the one shown.
-func otherwise(o, shown plan.Outcome) string {
+func otherwise(o, shown forecast.Outcome) string {
 	var parts []string
-	if o.Tally != shown.Tally {
-		parts = append(parts, "with "+cmp.Or(tally(o.Tally), "no pods"))
+	if o.PodCounts != shown.PodCounts {
+		parts = append(parts, "with "+cmp.Or(podCounts(o.PodCounts), "no pods"))
 	}
 	differs := func(is, was bool, yes, no string) {
 		if is && !was {
@@ -280,7 +280,7 @@ func otherwise(o, shown plan.Outcome) string {
 	return strings.Join(parts, ", ")
 }
 
-func autoscalerNote(a *plan.Autoscaler) Span {
+func autoscalerNote(a *forecast.Autoscaler) Span {
 	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, words.Number(a.MaxReplicas))
 	switch {
 	case !a.Fits:
@@ -294,9 +294,9 @@ func autoscalerNote(a *plan.Autoscaler) Span {
 	return Faint(text + "would fit")
 }
 
-func planTally(p *Printer, r *plan.Result) {
+func planTotals(p *Printer, r *forecast.Result) {
 	s := r.Summary
-	parts := []string{cmp.Or(tally(s.Tally), "no new pods")}
+	parts := []string{cmp.Or(podCounts(s.PodCounts), "no new pods")}
 	add := func(n int, noun, what string) {
 		if n > 0 {
 			parts = append(parts, words.Count(n, noun)+" "+what)
@@ -327,7 +327,7 @@ func planTally(p *Printer, r *plan.Result) {
 	}
 	add(elsewhere, "new node", "in "+words.Count(len(grown)-poolsNamed, "other pool"))
 	add(lucky, "workload", words.Plural(lucky, "depends", "depend")+" on luck")
-	p.Line("%s", verdict(strings.Join(parts, "; "), r.Finding()))
+	p.Line("%s", headline(strings.Join(parts, "; "), r.Finding()))
 	if s.DecisionSeconds != nil {
 		p.Line("decisions took %.6f s", *s.DecisionSeconds)
 	}

@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A batch is the pods of one workload that share a fate.
 type batch struct {
-	plan.Pod
+	forecast.Pod
 	names []string
 }
 
-func batches(pods []plan.Pod) []batch {
+func batches(pods []forecast.Pod) []batch {
 	type key struct {
 		status                             sim.Status
 		namespace, workload, pool, message string
@@ -39,7 +39,7 @@ func batches(pods []plan.Pod) []batch {
 }
 
 func (b batch) subject() string {
-	if strings.HasPrefix(b.Workload, sim.KindPod+"/") {
+	if b.Kind == sim.KindPod {
 		return b.Namespace + "/" + b.Name
 	}
 	return words.Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
@@ -67,7 +67,7 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 				continue
 			}
 			subject := b.subject()
-			if !strings.HasSuffix(subject, "/"+b.Name) {
+			if b.Kind != sim.KindPod && b.Workload != b.Kind+"/"+b.Name {
 				subject += " (" + words.List(b.names, 3) + ")"
 			}
 			if b.Pool != "" {
@@ -93,7 +93,7 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 	}
 }
 
-func planVictims(p *Printer, pods []plan.Pod) {
+func planVictims(p *Printer, pods []forecast.Pod) {
 	var rows [][]Span
 	for _, pod := range pods {
 		if len(pod.Victims) > 0 {
@@ -103,7 +103,7 @@ func planVictims(p *Printer, pods []plan.Pod) {
 	shortTable(p, Bad("Preemption:"), rows)
 }
 
-func planOthers(p *Printer, pods []plan.Pod) {
+func planOthers(p *Printer, pods []forecast.Pod) {
 	var rows [][]Span
 	for _, b := range batches(pods) {
 		detail, _, _ := strings.Cut(b.Message, " preemption: ")
@@ -133,7 +133,7 @@ func shortTable(p *Printer, title Span, rows [][]Span) {
 }
 
 // planTrace writes every node's verdict on a pod, best first.
-func planTrace(p *Printer, pod plan.Pod) {
+func planTrace(p *Printer, pod forecast.Pod) {
 	if len(pod.Nodes) == 0 {
 		return
 	}
@@ -152,7 +152,7 @@ func planTrace(p *Printer, pod plan.Pod) {
 		}
 	}
 	verdicts := slices.Clone(pod.Nodes)
-	slices.SortStableFunc(verdicts, func(a, b plan.Verdict) int {
+	slices.SortStableFunc(verdicts, func(a, b forecast.NodeResult) int {
 		return cmp.Or(cmp.Compare(min(1, len(a.Reasons)), min(1, len(b.Reasons))), cmp.Compare(b.Total, a.Total))
 	})
 	rows := [][]Span{header}

@@ -156,8 +156,8 @@ func leftOut(n int, what string) Span {
 	return Faint("and " + words.Number(n) + " " + what + ", in -o json")
 }
 
-// verdict styles the tally that ends a report.
-func verdict(text string, badNews bool) Span {
+// headline styles the tally that ends a report.
+func headline(text string, badNews bool) Span {
 	if badNews {
 		return Bad(text)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/checkout"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -104,7 +105,7 @@ func SARIF(w io.Writer, version, manual string, rules []finding.Rule, findings [
 	page, indexes := homePage+"/blob/main/docs/"+manual, map[string]int{}
 	describe := func(r finding.Rule) {
 		summary := sarifText{fmt.Sprintf("%.*s", maxSARIFDescription, cmp.Or(r.Summary, r.Name))}
-		help := sarifText{summary.Text + "\n\nEach alert says what to change. To accept one, add the rule to the object's " + finding.IgnoreAnnotation + " annotation. See " + page}
+		help := sarifText{summary.Text + "\n\nEach alert says what to change. To accept one, add the rule to the object's " + sim.IgnoreAnnotation + " annotation. See " + page}
 		indexes[r.Name] = len(run.Tool.Driver.Rules)
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{r.Name, summary, summary, help, page})
 	}

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -52,7 +53,7 @@ func Why(w io.Writer, r *why.Result, again, kubectl string) error {
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts)
 	if len(r.Pods)+len(r.Refused) > 0 {
-		planTally(p, &plan.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
+		planTotals(p, &forecast.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	return p.Flush()
 }
@@ -78,7 +79,7 @@ func whyState(g why.Group) string {
 	switch {
 	case g.Replicas == 0:
 		return "it has no pods, because no node suits it"
-	case strings.HasPrefix(g.Workload, sim.KindPod+"/"):
+	case g.Kind == sim.KindPod:
 		return "it " + state
 	case n == 1 && g.Replicas == 1:
 		return fmt.Sprintf("its pod %s %s", g.Pods[0], state)
@@ -86,7 +87,7 @@ func whyState(g why.Group) string {
 	return fmt.Sprintf("%s of %s %s (%s)", words.Number(n), words.Count(max(n, g.Replicas), "pod"), state, words.List(g.Pods, 2))
 }
 
-func located(c why.Cause) Span {
+func located(c diagnose.Cause) Span {
 	if c.Line == 0 {
 		return Plain("")
 	}
@@ -122,7 +123,7 @@ func whyInFull(p *Printer, groups []why.Group, kubectl string) {
 	}
 }
 
-func whyCauses(p *Printer, causes []why.Cause, label string) {
+func whyCauses(p *Printer, causes []diagnose.Cause, label string) {
 	for _, c := range causes {
 		p.Line("  %s %s%s", Caution(label), c.Text, located(c))
 		label = "and:  "
@@ -148,7 +149,7 @@ func whyFunnel(p *Printer, g why.Group) {
 		stage := g.Funnel[i]
 		if rest := g.Funnel[i+1:]; i == most && len(rest) > 1 {
 			last := rest[len(rest)-2]
-			stage, i = why.Stage{Text: words.Count(len(rest), "other rule"), Removed: stage.Removed + stage.Left - last.Left, Left: last.Left}, len(g.Funnel)-2
+			stage, i = diagnose.Stage{Text: words.Count(len(rest), "other rule"), Removed: stage.Removed + stage.Left - last.Left, Left: last.Left}, len(g.Funnel)-2
 		}
 		rows = append(rows, []Span{Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right(), Plain(stage.Text)})
 	}
@@ -159,7 +160,7 @@ func whyFunnel(p *Printer, g why.Group) {
 		}
 	}
 	// A pod that names its node never reaches the scheduler.
-	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c why.Cause) bool { return c.Rule == "node-name" }) {
+	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c diagnose.Cause) bool { return c.Rule == "node-name" }) {
 		p.Paragraph("  ", Faint("kube-scheduler: "+g.Message))
 	}
 	p.Blank()

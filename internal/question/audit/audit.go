@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -37,7 +38,9 @@ type Result struct {
 	Emptiable   []string       `json:"emptiable"`
 	Assumptions []string       `json:"assumptions"`
 	Doubts      finding.Doubts `json:"doubts,omitempty"`
-	Summary     finding.Tally  `json:"summary"`
+	Summary     finding.Counts `json:"summary"`
+	// Map is set if it was asked for.
+	Map *nodemap.Map `json:"-"`
 }
 
 // Options narrow an audit.
@@ -45,6 +48,7 @@ type Options struct {
 	Namespace string // of the workloads to report on; "" for all
 	Allow     finding.Allow
 	Progress  func(done, total int)
+	Map       bool // adds a map of the cluster
 }
 
 type auditor struct {
@@ -74,6 +78,9 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, 
 	a := &auditor{world: w, engine: w.Engine(), selected: map[string]selection{}}
 	a.nodes = classify(a.engine)
 	result := &Result{Pools: a.pools(), Findings: a.unreachable(), Assumptions: w.Assumptions()}
+	if options.Map {
+		result.Map = nodemap.Of(w, options.Namespace)
+	}
 
 	workloads := slices.DeleteFunc(w.Workloads(""), func(wl *sim.Workload) bool {
 		return options.Namespace != "" && wl.Namespace != options.Namespace && wl.Manifest == nil

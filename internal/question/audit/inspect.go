@@ -60,8 +60,8 @@ func (a *auditor) inspect(wl *sim.Workload) *inspection {
 		in.eligible = in.eligible.Or(c.eligible)
 	}
 	in.checkBunching()
-	in.flaws = slices.DeleteFunc(in.flaws, func(f *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, f.rule) })
-	maps.DeleteFunc(in.byKind, func(kind flawKind, _ *flaw) bool { return finding.WorkloadIgnored(wl, ignoreName, kind.rule) })
+	in.flaws = slices.DeleteFunc(in.flaws, func(f *flaw) bool { return wl.Ignores(ignoreName, f.rule) })
+	maps.DeleteFunc(in.byKind, func(kind flawKind, _ *flaw) bool { return wl.Ignores(ignoreName, kind.rule) })
 	return in
 }
 

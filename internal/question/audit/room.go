@@ -119,7 +119,7 @@ func (a *auditor) unreachable() []finding.Finding {
 }
 
 func (a *auditor) ignores(node, rule string) bool {
-	return finding.Ignored(a.engine.Node(node).Annotations, ignoreName, rule)
+	return sim.Ignored(a.engine.Node(node).Annotations, ignoreName, rule)
 }
 
 // Resources lists what is worth showing of a pool: CPU, memory and any GPUs.

@@ -7,9 +7,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -62,19 +63,22 @@ func seenDown(w *sim.World) map[*sim.Workload]bool {
 
 // shortfalls lists the workloads that lack pods. In a sweep, one that has none fails.
 func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []Shortfall {
-	var list []Shortfall
+	var failing, others []Shortfall
 	for _, wl := range d.world.Workloads("") {
-		running := d.before[wl].running
+		running := d.Running(wl)
 		if seenDown[wl] {
 			running = 0
 		}
 		// A bare pod that has no node is no replica short, unless it was just applied.
-		if running < wl.Replicas && d.judges(wl) && (wl.Service() || wl.Manifest != nil && wl.Kind != sim.KindDaemonSet) {
-			list = append(list, Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl), sweep && running == 0 && d.missed(wl)})
+		if running < wl.Replicas && d.Judges(wl) && (wl.Service() || wl.Manifest != nil && wl.Kind != sim.KindDaemonSet) {
+			if s := (Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl), sweep && running == 0 && d.missed(wl)}); s.Down || s.Unfit {
+				failing = append(failing, s)
+			} else {
+				others = append(others, s)
+			}
 		}
 	}
-	slices.SortStableFunc(list, func(a, b Shortfall) int { return first(a.Down || a.Unfit, b.Down || b.Unfit) })
-	return list
+	return append(failing, others...)
 }
 
 // missed reports whether it is an outage for a workload to have no pod. Placeholders are there to
@@ -82,29 +86,26 @@ func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []Shortf
 func (d *drill) missed(wl *sim.Workload) bool {
 	pods := wl.Pods()
 	placeholder := len(pods) > 0 && corehelpers.PodPriority(pods[0].Pod) < 0
-	unchecked := wl.Manifest != nil && wl.Action != sim.None && d.unknown(pods) != ""
-	return wl.Service() && !placeholder && !unchecked && !wl.Ignores(ignoreName)
+	unchecked := wl.Manifest != nil && wl.Action != sim.None && d.Unknown(pods) != ""
+	return wl.Service() && !placeholder && !unchecked && !wl.Ignores(disruption.IgnoreName)
 }
 
 func unfit(wl *sim.Workload) bool {
 	lacking := func(p *sim.Pod) bool {
 		return p.New && (p.Status == sim.Pending || p.Stalled())
 	}
-	return wl.Manifest != nil && wl.Action != sim.None && !wl.Ignores(ignoreName) &&
+	return wl.Manifest != nil && wl.Action != sim.None && !wl.Ignores(disruption.IgnoreName) &&
 		(wl.Refusal() != nil || slices.ContainsFunc(wl.Pods(), lacking))
 }
 
 // leftOut reports the manifests that never made it into the drill, which would otherwise pass for having nothing to lose.
 func (d *drill) leftOut(installation *sim.Installation, result *Result) {
-	for _, refusal := range installation.Refusals {
-		m := refusal.Manifest
-		result.Refused = append(result.Refused, plan.Refusal{Namespace: refusal.Namespace, Object: refusal.String(), File: m.File, Line: m.Line, Message: refusal.Reason})
-	}
-	judged := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool { return wl.Ignores(ignoreName) })
+	result.Refused = forecast.Refusals(installation)
+	judged := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool { return wl.Ignores(disruption.IgnoreName) })
 	result.Doubts = d.allow.UncheckedIn(d.world, &sim.Installation{Workloads: judged})
 	for _, wl := range judged {
-		if slices.ContainsFunc(wl.Pods(), gated) {
-			result.Doubts = append(result.Doubts, d.allow.Doubt(finding.Unchecked, wl, atGate))
+		if slices.ContainsFunc(wl.Pods(), disruption.Gated) {
+			result.Doubts = append(result.Doubts, d.allow.Doubt(finding.Unchecked, wl, disruption.AtGate))
 		}
 	}
 }

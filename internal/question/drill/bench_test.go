@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
@@ -15,24 +15,24 @@ import (
 func BenchmarkDrill(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
 	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_BENCH_NODES", 5000), FleetPodsPerNode: 30})
-	w, err := sim.Load(&object.Snapshot{Objects: scenario.Cluster}, nil)
+	w, err := sim.Load(&object.Snapshot{Objects: scenario.Cluster}, sim.Settings{})
 	if err != nil {
 		b.Fatal(err)
 	}
 	zone := w.Engine().Domains(fixture.Zone, w.Engine().Nodes())[0]
 	for _, c := range []struct {
 		name   string
-		action drill.Action
+		action disruption.Action
 		target []string
 	}{
-		{"zone", drill.Lose{}, []string{"zone=" + zone}},
-		{"sweep", drill.Lose{}, nil},
-		{"upgrade", drill.Drain{Surge: 1}, []string{fixture.Host}},
-		{"cordon", drill.Cordon{}, []string{"zone=" + zone}},
+		{"zone", disruption.Lose{}, []string{"zone=" + zone}},
+		{"sweep", disruption.Lose{}, nil},
+		{"upgrade", disruption.Drain{Surge: 1}, []string{fixture.Host}},
+		{"cordon", disruption.Cordon{}, []string{"zone=" + zone}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
-			var worst drill.Scenario
+			var worst disruption.Scenario
 			for b.Loop() {
 				worst = run(b, w, c.action, c.target...).Scenarios[0]
 			}

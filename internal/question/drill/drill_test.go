@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -21,7 +22,7 @@ type app = fixture.App
 // settled returns a cluster in which the workloads have started, one after another.
 func settled(t testing.TB, cluster string, autoscaled bool, apps ...app) *sim.World {
 	t.Helper()
-	w, err := sim.Load(&object.Snapshot{Objects: fixture.Parse(t, cluster+fixture.Classes), ClusterAutoscaler: autoscaled}, nil)
+	w, err := sim.Load(&object.Snapshot{Objects: fixture.Parse(t, cluster+fixture.Classes), ClusterAutoscaler: autoscaled}, sim.Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +38,7 @@ func settled(t testing.TB, cluster string, autoscaled bool, apps ...app) *sim.Wo
 	return w
 }
 
-func run(t testing.TB, w *sim.World, action drill.Action, target ...string) *drill.Result {
+func run(t testing.TB, w *sim.World, action disruption.Action, target ...string) *drill.Result {
 	t.Helper()
 	result, err := drill.Run(w, nil, drill.Options{Action: action, Target: target})
 	if err != nil {
@@ -47,7 +48,7 @@ func run(t testing.TB, w *sim.World, action drill.Action, target ...string) *dri
 }
 
 // summary has a line for each workload, "name before>during>after" and what ails it, and one for each block.
-func summary(s drill.Scenario) []string {
+func summary(s disruption.Scenario) []string {
 	var lines []string
 	for _, i := range s.Workloads {
 		_, name, _ := strings.Cut(i.Workload, "/")
@@ -95,7 +96,7 @@ type testCase struct {
 	cluster    string
 	autoscaled bool
 	apps       []app
-	action     drill.Action
+	action     disruption.Action
 	target     string
 	ok         bool
 	want       []string
@@ -107,7 +108,7 @@ var (
 	webSpread = app{Name: "web", Replicas: 3, Pod: fixture.Spread("web", fixture.Zone)}
 	database  = app{Kind: "StatefulSet", Name: "db", Replicas: 3, Spec: fixture.Claims, Pod: fixture.Spread("db", fixture.Zone)}
 	operated  = runningPod("db-1", "a1", "example.com/v1", "Cluster") + runningPod("db-2", "a1", "example.com/v1", "Cluster")
-	evicting  = drill.Taint{Key: "broken", Effect: v1.TaintEffectNoExecute}
+	evicting  = disruption.Taint{Key: "broken", Effect: v1.TaintEffectNoExecute}
 )
 
 const quota = `
@@ -118,56 +119,56 @@ spec: {hard: {requests.cpu: 100m}}
 ---`
 
 var losses = []testCase{
-	{"required anti-affinity strands a replica", three, false, []app{webApart}, drill.Lose{}, "a1", false, []string{"web 3>2>2 stranded=1"}},
-	{"a spare node takes it", three + fixture.Nodes("c2"), false, []app{webApart}, drill.Lose{}, "a1", true, []string{"web 3>2>3"}},
-	{"a dead zone still counts toward spread", three, false, []app{webSpread}, drill.Lose{}, "zone=a", false, []string{"web 3>2>2 stranded=1 until-removed"}},
-	{"a deleted zone does not", three, false, []app{webSpread}, drill.Lose{Deleted: true}, "zone=a", true, []string{"web 3>2>3"}},
+	{"required anti-affinity strands a replica", three, false, []app{webApart}, disruption.Lose{}, "a1", false, []string{"web 3>2>2 stranded=1"}},
+	{"a spare node takes it", three + fixture.Nodes("c2"), false, []app{webApart}, disruption.Lose{}, "a1", true, []string{"web 3>2>3"}},
+	{"a dead zone still counts toward spread", three, false, []app{webSpread}, disruption.Lose{}, "zone=a", false, []string{"web 3>2>2 stranded=1 until-removed"}},
+	{"a deleted zone does not", three, false, []app{webSpread}, disruption.Lose{Deleted: true}, "zone=a", true, []string{"web 3>2>3"}},
 	{
 		"a pod on a dead node repels its own replacement", three + fixture.Nodes("a2"), false, []app{{Name: "web", Replicas: 3, Pod: fixture.Apart("web", fixture.Zone)}},
-		drill.Lose{}, "a1", false, []string{"web 3>2>2 stranded=1 until-removed"},
+		disruption.Lose{}, "a1", false, []string{"web 3>2>2 stranded=1 until-removed"},
 	},
-	{"a singleton's outage passes", three, false, []app{{Name: "one", Replicas: 1}}, drill.Lose{}, "a1", true, []string{"one 1>0>1"}},
-	{"bunched replicas go down together", three, false, []app{{Name: "web", Replicas: 2, Pod: fixture.Prefers("a1")}}, drill.Lose{}, "a1", false, []string{"web 2>0>2 outage"}},
-	{"a bare pod never returns", three, false, []app{{Kind: "Pod", Name: "debug"}}, drill.Lose{}, "a1", false, []string{"debug 1>0>0 stranded=1"}},
-	{"a StatefulSet waits for its node's removal", three + fixture.Nodes("a2"), false, []app{database}, drill.Lose{}, "a1", true, []string{"db 3>2>2 waiting=1"}},
-	{"its volume stays in a lost zone", three + fixture.Nodes("a2"), false, []app{database}, drill.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
+	{"a singleton's outage passes", three, false, []app{{Name: "one", Replicas: 1}}, disruption.Lose{}, "a1", true, []string{"one 1>0>1"}},
+	{"bunched replicas go down together", three, false, []app{{Name: "web", Replicas: 2, Pod: fixture.Prefers("a1")}}, disruption.Lose{}, "a1", false, []string{"web 2>0>2 outage"}},
+	{"a bare pod never returns", three, false, []app{{Kind: "Pod", Name: "debug"}}, disruption.Lose{}, "a1", false, []string{"debug 1>0>0 stranded=1"}},
+	{"a StatefulSet waits for its node's removal", three + fixture.Nodes("a2"), false, []app{database}, disruption.Lose{}, "a1", true, []string{"db 3>2>2 waiting=1"}},
+	{"its volume stays in a lost zone", three + fixture.Nodes("a2"), false, []app{database}, disruption.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
 	{
 		"a pod that tolerates everything is never evicted", three, false, []app{{Name: "one", Replicas: 1, Pod: "tolerations: [{operator: Exists}]"}},
-		drill.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"},
+		disruption.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"},
 	},
 	{
 		"nothing is evicted when most of a small zone fails", fixture.Nodes("a1", "a2", "a3", "a4"), false, []app{{Name: "web", Replicas: 4}},
-		drill.Lose{}, "a1,a2,a3", true, []string{"web 4>1>1 waiting=3"},
+		disruption.Lose{}, "a1,a2,a3", true, []string{"web 4>1>1 waiting=3"},
 	},
 	{
 		"preemption strands a bystander", fixture.Nodes("a1", "b1"), false,
 		[]app{{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, {Name: "batch", Replicas: 1, Millicores: 3000}},
-		drill.Lose{}, "a1", false, []string{"batch 1>0>0 preempted=1 stranded=1", "api 1>0>1"},
+		disruption.Lose{}, "a1", false, []string{"batch 1>0>0 preempted=1 stranded=1", "api 1>0>1"},
 	},
 	{
 		"so may a pod that had to wait for its node's removal", fixture.Nodes("a1", "b1"), false,
 		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, {Name: "batch", Replicas: 1, Millicores: 3000}},
-		drill.Lose{}, "a1", false, []string{"batch 1>0>0 preempted=1 stranded=1", "db 1>0>0 waiting=1"},
+		disruption.Lose{}, "a1", false, []string{"batch 1>0>0 preempted=1 stranded=1", "db 1>0>0 waiting=1"},
 	},
 	{
 		"and its victims' workload may have lost pods already", fixture.Nodes("a1", "b1"), false,
 		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, {Name: "batch", Replicas: 3, Millicores: 1000}},
-		drill.Lose{}, "a1", false, []string{"batch 3>1>1 preempted=1 stranded=2", "db 1>0>0 waiting=1"},
+		disruption.Lose{}, "a1", false, []string{"batch 3>1>1 preempted=1 stranded=2", "db 1>0>0 waiting=1"},
 	},
-	{"a full quota frees what a dead node holds", three + quota, false, []app{{Name: "one", Replicas: 1}}, drill.Lose{}, "a1", true, []string{"one 1>0>1"}},
-	{"DaemonSet and mirror pods never count", three + runningPod("etcd", "a1", "v1", "Node"), false, []app{{Kind: "DaemonSet", Name: "agent"}}, drill.Lose{}, "a1", true, nil},
-	{"an operator's pods go down together", three + operated, false, nil, drill.Lose{}, "a1", false, []string{"db 2>0>0 outage waiting=2"}},
+	{"a full quota frees what a dead node holds", three + quota, false, []app{{Name: "one", Replicas: 1}}, disruption.Lose{}, "a1", true, []string{"one 1>0>1"}},
+	{"DaemonSet and mirror pods never count", three + runningPod("etcd", "a1", "v1", "Node"), false, []app{{Kind: "DaemonSet", Name: "agent"}}, disruption.Lose{}, "a1", true, nil},
+	{"an operator's pods go down together", three + operated, false, nil, disruption.Lose{}, "a1", false, []string{"db 2>0>0 outage waiting=2"}},
 	{
 		"an ignored workload fails nothing", three, false, []app{{Name: "web", Replicas: 3, Meta: "annotations: {berth.dev/ignore: drill}", Pod: fixture.Apart("web", fixture.Host)}},
-		drill.Lose{}, "a1", true, []string{"web 3>2>2 ignored stranded=1"},
+		disruption.Lose{}, "a1", true, []string{"web 3>2>2 ignored stranded=1"},
 	},
-	{"an autoscaler cures a lack of nodes", three, true, []app{webApart}, drill.Lose{}, "zone=a", true, []string{"web 3>2>2>3 needs-node=1"}},
-	{"it adds none in a lost zone", three, true, []app{database}, drill.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
-	{"it may in the zone of a lost node", three, true, []app{database}, drill.Lose{Deleted: true}, "a1", true, []string{"db 3>2>2>3 needs-node=1"}},
+	{"an autoscaler cures a lack of nodes", three, true, []app{webApart}, disruption.Lose{}, "zone=a", true, []string{"web 3>2>2>3 needs-node=1"}},
+	{"it adds none in a lost zone", three, true, []app{database}, disruption.Lose{}, "zone=a", true, []string{"db 3>2>2 degraded=1"}},
+	{"it may in the zone of a lost node", three, true, []app{database}, disruption.Lose{Deleted: true}, "a1", true, []string{"db 3>2>2>3 needs-node=1"}},
 	{
 		"placeholders are there to give way", fixture.Nodes("a1", "b1"), true,
 		[]app{{Name: "api", Replicas: 1, Millicores: 4000}, {Name: "spare", Replicas: 2, Millicores: 2000, Pod: "priorityClassName: filler"}},
-		drill.Lose{}, "a1", true, []string{"spare 2>0>0>2 needs-node=2 preempted=2", "api 1>0>1"},
+		disruption.Lose{}, "a1", true, []string{"spare 2>0>0>2 needs-node=2 preempted=2", "api 1>0>1"},
 	},
 }
 
@@ -177,65 +178,65 @@ var (
 )
 
 var drains = []testCase{
-	{"a budget paces evictions", three + oneAtATime, false, []app{bunched}, drill.Drain{}, "a1", true, []string{"web 3>2>3"}},
-	{"without one all go at once", three, false, []app{bunched}, drill.Drain{}, "a1", false, []string{"web 3>0>3 outage"}},
+	{"a budget paces evictions", three + oneAtATime, false, []app{bunched}, disruption.Drain{}, "a1", true, []string{"web 3>2>3"}},
+	{"without one all go at once", three, false, []app{bunched}, disruption.Drain{}, "a1", false, []string{"web 3>0>3 outage"}},
 	{
 		"a budget that allows nothing", three + fixture.Budget("default", "all", "web", "minAvailable: 100%"), false, []app{webSpread},
-		drill.Drain{}, "a1", false, []string{"stuck at a1 Deployment/web [default/all]"},
+		disruption.Drain{}, "a1", false, []string{"stuck at a1 Deployment/web [default/all]"},
 	},
 	{
 		"two budgets over one pod", three + oneAtATime + fixture.Budget("default", "again", "web", "minAvailable: 1"), false, []app{webSpread},
-		drill.Drain{}, "a1", false, []string{"stuck at a1 Deployment/web [default/again default/web]"},
+		disruption.Drain{}, "a1", false, []string{"stuck at a1 Deployment/web [default/again default/web]"},
 	},
 	{
 		"kubectl then goes on to the next node", three + oneAtATime + fixture.Budget("default", "again", "web", "minAvailable: 1"), false,
 		[]app{webSpread, {Name: "one", Replicas: 1, Pod: fixture.Prefers("b1")}},
-		drill.Drain{}, "a1,b1", false, []string{"one 1>0>1", "stuck at a1 Deployment/web [default/again default/web]", "stuck at b1 Deployment/web [default/again default/web]"},
+		disruption.Drain{}, "a1,b1", false, []string{"one 1>0>1", "stuck at a1 Deployment/web [default/again default/web]", "stuck at b1 Deployment/web [default/again default/web]"},
 	},
 	{
 		"an ignored budget gives way", three + strings.Replace(fixture.Budget("default", "all", "one", "minAvailable: 1"), "name: all", "name: all, annotations: {berth.dev/ignore: drill}", 1),
-		false, []app{{Name: "one", Replicas: 1}}, drill.Drain{}, "a1", true, []string{"one 1>0>1"},
+		false, []app{{Name: "one", Replicas: 1}}, disruption.Drain{}, "a1", true, []string{"one 1>0>1"},
 	},
 	{
 		"a Pending replacement blocks the next node", three + oneAtATime, false, []app{webApart},
-		drill.Drain{}, "a1,b1", false, []string{"web 3>2>2 stranded=1", "stuck at b1 Deployment/web [default/web]"},
+		disruption.Drain{}, "a1,b1", false, []string{"web 3>2>2 stranded=1", "stuck at b1 Deployment/web [default/web]"},
 	},
-	{"an autoscaler unblocks it", three + oneAtATime, true, []app{webApart}, drill.Drain{}, "a1,b1", true, []string{"web 3>2>2>3 needs-node=1"}},
-	{"in an upgrade the node comes back", three + oneAtATime, false, []app{webApart}, drill.Drain{Upgrade: true}, fixture.Host, true, []string{"web 3>2>3"}},
+	{"an autoscaler unblocks it", three + oneAtATime, true, []app{webApart}, disruption.Drain{}, "a1,b1", true, []string{"web 3>2>2>3 needs-node=1"}},
+	{"in an upgrade the node comes back", three + oneAtATime, false, []app{webApart}, disruption.Drain{Upgrade: true}, fixture.Host, true, []string{"web 3>2>3"}},
 	{
 		"and its pod with it, before the next goes", fixture.Nodes("a1", "b1"), false, store(2, ""),
-		drill.Drain{Upgrade: true}, fixture.Host, true, []string{"db 2>1>2"},
+		disruption.Drain{Upgrade: true}, fixture.Host, true, []string{"db 2>1>2"},
 	},
-	{"a budget holds back a parallel upgrade", three + oneAtATime, false, []app{webApart}, drill.Drain{Upgrade: true, Parallel: 3}, fixture.Host, true, []string{"web 3>2>3"}},
-	{"without one it is an outage", three, false, []app{webApart}, drill.Drain{Upgrade: true, Parallel: 3}, fixture.Host, false, []string{"web 3>0>3 outage"}},
+	{"a budget holds back a parallel upgrade", three + oneAtATime, false, []app{webApart}, disruption.Drain{Upgrade: true, Parallel: 3}, fixture.Host, true, []string{"web 3>2>3"}},
+	{"without one it is an outage", three, false, []app{webApart}, disruption.Drain{Upgrade: true, Parallel: 3}, fixture.Host, false, []string{"web 3>0>3 outage"}},
 	{
 		"full nodes deadlock an upgrade", fixture.Nodes("a1", "b1") + oneAtATime, false, []app{{Name: "web", Replicas: 4, Millicores: 2000}},
-		drill.Drain{Upgrade: true}, fixture.Host, false, []string{"web 4>3>3 stranded=1", "stuck at a1 Deployment/web [default/web]"},
+		disruption.Drain{Upgrade: true}, fixture.Host, false, []string{"web 4>3>3 stranded=1", "stuck at a1 Deployment/web [default/web]"},
 	},
 	{
 		"a surge node frees it", fixture.Nodes("a1", "b1") + oneAtATime, false, []app{{Name: "web", Replicas: 4, Millicores: 2000}},
-		drill.Drain{Surge: 1}, fixture.Host, true, []string{"web 4>3>4"},
+		disruption.Drain{Surge: 1}, fixture.Host, true, []string{"web 4>3>4"},
 	},
 	{
 		"a pod tied to a replaced node is stranded", three, false, []app{{Name: "one", Replicas: 1, Pod: "nodeSelector: {" + fixture.Host + ": a1}"}},
-		drill.Drain{Surge: 1}, fixture.Host, false, []string{"one 1>0>0 stranded=1"},
+		disruption.Drain{Surge: 1}, fixture.Host, false, []string{"one 1>0>0 stranded=1"},
 	},
 	{
 		"a budget paces an operator's pods too", three + operated + fixture.Budget("default", "db", "db", "minAvailable: 1"), false, nil,
-		drill.Drain{}, "a1", true, []string{"db 2>1>2"},
+		disruption.Drain{}, "a1", true, []string{"db 2>1>2"},
 	},
 	{
 		"a node that is down never empties", strings.Replace(three, `"True"`, "Unknown", 1) + runningPod("db-x", "a1", "apps/v1", "ReplicaSet"), false, nil,
-		drill.Drain{}, "a1", false, []string{"stuck at a1 ReplicaSet/db []"},
+		disruption.Drain{}, "a1", false, []string{"stuck at a1 ReplicaSet/db []"},
 	},
 }
 
 var changes = []testCase{
-	{"a cordon moves nothing", three, false, []app{{Name: "web", Replicas: 3}}, drill.Cordon{}, "a1", true, nil},
-	{"but may bar the way back", three, false, []app{webApart}, drill.Cordon{}, "a1", true, []string{"web 3>3>3 at-risk=1"}},
-	{"unless an autoscaler helps", three, true, []app{webApart}, drill.Cordon{}, "a1", true, []string{"web 3>3>3 needs-node=1"}},
+	{"a cordon moves nothing", three, false, []app{{Name: "web", Replicas: 3}}, disruption.Cordon{}, "a1", true, nil},
+	{"but may bar the way back", three, false, []app{webApart}, disruption.Cordon{}, "a1", true, []string{"web 3>3>3 at-risk=1"}},
+	{"unless an autoscaler helps", three, true, []app{webApart}, disruption.Cordon{}, "a1", true, []string{"web 3>3>3 needs-node=1"}},
 	{
-		"NoSchedule evicts nothing", three, false, []app{webApart}, drill.Taint{Key: "k", Effect: v1.TaintEffectNoSchedule}, "a1",
+		"NoSchedule evicts nothing", three, false, []app{webApart}, disruption.Taint{Key: "k", Effect: v1.TaintEffectNoSchedule}, "a1",
 		true, []string{"web 3>3>3 at-risk=1"},
 	},
 	{"NoExecute ignores budgets", three + oneAtATime, false, []app{bunched}, evicting, "a1", false, []string{"web 3>0>3 outage"}},
@@ -247,9 +248,9 @@ var changes = []testCase{
 	},
 	{
 		"a removed label", three + fixture.Node{Name: "a2", Zone: "a", Labels: "disk: ssd"}.String(), false, []app{{Name: "db", Replicas: 2, Pod: "nodeSelector: {disk: ssd}"}},
-		drill.Label{Key: "disk", Remove: true}, "disk=ssd", true, []string{"db 2>2>2 at-risk=2"},
+		disruption.Label{Key: "disk", Remove: true}, "disk=ssd", true, []string{"db 2>2>2 at-risk=2"},
 	},
-	{"a changed zone", three, false, []app{database}, drill.Label{Key: "zone", Value: "b"}, "a1", true, []string{"db 3>3>3 at-risk=1"}},
+	{"a changed zone", three, false, []app{database}, disruption.Label{Key: "zone", Value: "b"}, "a1", true, []string{"db 3>3>3 at-risk=1"}},
 }
 
 func TestScenarios(t *testing.T) {
@@ -261,11 +262,11 @@ func TestScenarios(t *testing.T) {
 				t.Errorf("ok is %v, want %v\n%s", s.OK, c.ok, diff)
 			}
 
-			left := map[drill.Fate]int{}
+			left := map[disruption.Fate]int{}
 			for _, m := range s.Moves {
 				left[m.Fate]++
 			}
-			var want drill.Tally
+			var want disruption.Counts
 			for _, i := range s.Workloads {
 				want.Stranded, want.Waiting, want.AtRisk = want.Stranded+i.Stranded, want.Waiting+i.Waiting, want.AtRisk+i.AtRisk
 				want.Degraded += i.Degraded
@@ -273,12 +274,12 @@ func TestScenarios(t *testing.T) {
 					t.Errorf("%s has no cause", i.Workload)
 				}
 			}
-			if got := (drill.Tally{Stranded: left[drill.Stranded], Degraded: left[drill.Degraded], Waiting: left[drill.Waiting], AtRisk: left[drill.AtRisk]}); got != want {
+			if got := (disruption.Counts{Stranded: left[disruption.Stranded], Degraded: left[disruption.Degraded], Waiting: left[disruption.Waiting], AtRisk: left[disruption.AtRisk]}); got != want {
 				t.Errorf("the moves add up to %+v, and the workloads to %+v", got, want)
 			}
 
 			again := run(t, w, c.action, c.target).Scenarios[0]
-			if diff := cmp.Diff(s, again, cmpopts.IgnoreUnexported(drill.Scenario{}, drill.Impact{})); diff != "" {
+			if diff := cmp.Diff(s, again, cmpopts.IgnoreUnexported(disruption.Scenario{}, disruption.Impact{})); diff != "" {
 				t.Errorf("the drill left a trace in the cluster:\n%s", diff)
 			}
 		})
@@ -288,14 +289,14 @@ func TestScenarios(t *testing.T) {
 func TestCausesSpeakOfTheNodesThatAreLeft(t *testing.T) {
 	for _, c := range []struct {
 		app        app
-		action     drill.Action
+		action     disruption.Action
 		rule, text string
 	}{
-		{webApart, drill.Lose{}, "pod-anti-affinity", "b1 and c1 already have one"},
-		{webApart, drill.Drain{}, "pod-anti-affinity", "a1 is cordoned"},
-		{webSpread, drill.Lose{}, "spread", "a1 is unreachable"},
-		{database, drill.Lose{}, "volume", fixture.Zone + "=a"},
-		{database, drill.Drain{}, "volume", fixture.Zone + "=a"},
+		{webApart, disruption.Lose{}, "pod-anti-affinity", "b1 and c1 already have one"},
+		{webApart, disruption.Drain{}, "pod-anti-affinity", "a1 is cordoned"},
+		{webSpread, disruption.Lose{}, "spread", "a1 is unreachable"},
+		{database, disruption.Lose{}, "volume", fixture.Zone + "=a"},
+		{database, disruption.Drain{}, "volume", fixture.Zone + "=a"},
 	} {
 		cause := run(t, settled(t, three, false, c.app), c.action, "a1").Scenarios[0].Workloads[0].Cause
 		if !strings.HasPrefix(cause.Rule, c.rule) || !strings.Contains(cause.Text, c.text) {
@@ -307,11 +308,11 @@ func TestCausesSpeakOfTheNodesThatAreLeft(t *testing.T) {
 func TestMovesSayWherePodsGo(t *testing.T) {
 	w := settled(t, fixture.Nodes("a1", "b1"), false,
 		app{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, app{Name: "batch", Replicas: 1, Millicores: 3000})
-	want := []drill.Move{
-		{Namespace: "default", Workload: "Deployment/api", Pod: "api-0", From: "a1", To: "b1", Fate: drill.Moved, AfterSeconds: 300},
-		{Namespace: "default", Workload: "Deployment/batch", Pod: "batch-0", From: "b1", Fate: drill.Stranded, PreemptedBy: "default/Deployment/api"},
+	want := []disruption.Move{
+		{Namespace: "default", Workload: "Deployment/api", Pod: "api-0", From: "a1", To: "b1", Fate: disruption.Moved, AfterSeconds: 300},
+		{Namespace: "default", Workload: "Deployment/batch", Pod: "batch-0", From: "b1", Fate: disruption.Stranded, PreemptedBy: "default/Deployment/api"},
 	}
-	if diff := cmp.Diff(want, run(t, w, drill.Lose{}, "a1").Scenarios[0].Moves); diff != "" {
+	if diff := cmp.Diff(want, run(t, w, disruption.Lose{}, "a1").Scenarios[0].Moves); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -321,10 +322,10 @@ func TestLuckIsReported(t *testing.T) {
 	cluster := fixture.Node{Name: "a1", Zone: "a", CPU: 8}.String() + fixture.Node{Name: "b1", Zone: "b"}.String() + fixture.Node{Name: "c1", Zone: "c", CPU: 1}.String()
 	w := settled(t, cluster, false,
 		app{Name: "big", Replicas: 1, Millicores: 4000, Pod: fixture.Prefers("a1")}, app{Name: "small", Replicas: 1, Millicores: 1000, Pod: fixture.Prefers("a1")})
-	if s := run(t, w, drill.Lose{}, "a1").Scenarios[0]; !s.DependsOnLuck {
+	if s := run(t, w, disruption.Lose{}, "a1").Scenarios[0]; !s.DependsOnLuck {
 		t.Errorf("whether big fits depends on who is scheduled first, but got only %v", summary(s))
 	}
-	if run(t, w, drill.Lose{}, "b1").Scenarios[0].DependsOnLuck {
+	if run(t, w, disruption.Lose{}, "b1").Scenarios[0].DependsOnLuck {
 		t.Error("losing an empty node depends on luck")
 	}
 }
@@ -343,7 +344,7 @@ func TestDrainThatRacesPreemptionIsNotSaidToFinish(t *testing.T) {
 		{"for both", "maxUnavailable: 3", true, false},
 		{"for neither", "maxUnavailable: 1", false, false},
 	} {
-		s := run(t, settled(t, nodes+fixture.Budget("default", "web", "web", c.budget), false, web, api), drill.Drain{}, "a1,b1").Scenarios[0]
+		s := run(t, settled(t, nodes+fixture.Budget("default", "web", "web", c.budget), false, web, api), disruption.Drain{}, "a1,b1").Scenarios[0]
 		if s.Drain.Finishes != c.finishes || s.Drain.DependsOnTiming != c.timing {
 			t.Errorf("%s: got %+v", c.name, s.Drain)
 		}
@@ -352,12 +353,12 @@ func TestDrainThatRacesPreemptionIsNotSaidToFinish(t *testing.T) {
 	// On one node, kubectl wins unless its request for web is late.
 	web.Replicas, nodes = 2, fixture.Nodes("a1")+fixture.Node{Name: "c1", Zone: "c", CPU: 3}.String()
 	w := settled(t, nodes+oneAtATime, false, web, api)
-	s := run(t, w, drill.Drain{}, "a1").Scenarios[0]
+	s := run(t, w, disruption.Drain{}, "a1").Scenarios[0]
 	want := []string{"web 2>1>1 preempted=1 stranded=1", "api 1>0>1", "stuck at a1 Deployment/web [default/web]"}
 	if diff := cmp.Diff(want, summary(s)); diff != "" || s.Drain.Finishes || !s.Drain.DependsOnTiming {
 		t.Errorf("got %+v\n%s", s.Drain, diff)
 	}
-	if got := strings.Join(run(t, w, drill.Drain{}).Assumptions, "\n"); !strings.Contains(got, "budget default/web before preemption") {
+	if got := strings.Join(run(t, w, disruption.Drain{}).Assumptions, "\n"); !strings.Contains(got, "budget default/web before preemption") {
 		t.Errorf("a sweep is not replayed, so it must name the race, but assumes only:\n%s", got)
 	}
 }
@@ -365,14 +366,14 @@ func TestDrainThatRacesPreemptionIsNotSaidToFinish(t *testing.T) {
 func TestSweepRanksAndAgreesWithSingleDrills(t *testing.T) {
 	w := settled(t, fixture.Nodes("a1", "a2", "a3", "b1", "b2", "b3", "c1", "c2", "c3", "c4", "c5"), false,
 		app{Name: "web", Replicas: 6, Pod: fixture.Spread("web", fixture.Zone)}, database, app{Kind: "Pod", Name: "debug", Pod: fixture.Prefers("b3")})
-	result := run(t, w, drill.Lose{})
+	result := run(t, w, disruption.Lose{})
 	if len(result.Scenarios) != 11+3 || result.Scenarios[0].Name != "lose zone=b" {
 		t.Fatalf("got %d scenarios, the worst being %q", len(result.Scenarios), result.Scenarios[0].Name)
 	}
 	for _, s := range result.Scenarios {
-		alone := run(t, w, drill.Lose{}, strings.TrimPrefix(s.Name, "lose ")).Scenarios[0]
-		if s.OK != alone.OK || s.Tally != alone.Tally {
-			t.Errorf("%s: %v %+v in the sweep, %v %+v alone", s.Name, s.OK, s.Tally, alone.OK, alone.Tally)
+		alone := run(t, w, disruption.Lose{}, strings.TrimPrefix(s.Name, "lose ")).Scenarios[0]
+		if s.OK != alone.OK || s.Counts != alone.Counts {
+			t.Errorf("%s: %v %+v in the sweep, %v %+v alone", s.Name, s.OK, s.Counts, alone.OK, alone.Counts)
 		}
 	}
 	var weak []string
@@ -385,14 +386,14 @@ func TestSweepRanksAndAgreesWithSingleDrills(t *testing.T) {
 }
 
 func TestSweepSparesTheOnlyZone(t *testing.T) {
-	if result := run(t, settled(t, fixture.Nodes("a1", "a2"), false, app{Name: "web", Replicas: 2}), drill.Lose{}); result.Finding() || len(result.Scenarios) != 2 {
+	if result := run(t, settled(t, fixture.Nodes("a1", "a2"), false, app{Name: "web", Replicas: 2}), disruption.Lose{}); result.Finding() || len(result.Scenarios) != 2 {
 		t.Errorf("got %+v", result.Scenarios)
 	}
 }
 
 func TestNamespaceNarrowsTheVerdict(t *testing.T) {
 	w := settled(t, three, false, webApart, app{Namespace: "shop", Name: "cart", Replicas: 3})
-	result, err := drill.Run(w, nil, drill.Options{Action: drill.Lose{}, Target: []string{"a1"}, Namespace: "shop"})
+	result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Target: []string{"a1"}, Namespace: "shop"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -405,17 +406,17 @@ func TestSurvival(t *testing.T) {
 	w := settled(t, fixture.Nodes("a1", "b1", "c1", "c2"), false, webSpread, app{Name: "easy", Replicas: 4},
 		app{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high, nodeSelector: {" + fixture.Zone + ": c}"},
 		app{Name: "batch", Replicas: 1, Millicores: 3000, Pod: "nodeSelector: {" + fixture.Zone + ": c}"})
-	casualties := func(scope drill.Scope) (names []string) {
-		for wl := range drill.Survival(w, drill.Demand{Scope: scope}, w.Workloads("")) {
+	casualties := func(scope disruption.Scope) (names []string) {
+		for wl := range disruption.Survival(w, disruption.Demand{Scope: scope}, w.Workloads("")) {
 			names = append(names, wl.Name)
 		}
 		slices.Sort(names)
 		return names
 	}
-	if diff := cmp.Diff([]string{"batch", "web"}, casualties(drill.EachNode)); diff != "" {
+	if diff := cmp.Diff([]string{"batch", "web"}, casualties(disruption.EachNode)); diff != "" {
 		t.Error("nodes:", diff)
 	}
-	if diff := cmp.Diff([]string{"api", "batch", "web"}, casualties(drill.EachZone)); diff != "" {
+	if diff := cmp.Diff([]string{"api", "batch", "web"}, casualties(disruption.EachZone)); diff != "" {
 		t.Error("zones:", diff)
 	}
 }
@@ -439,7 +440,7 @@ func TestTargets(t *testing.T) {
 		"zone=a,zone=b":        "no node matches",
 		"zone=a,example.com/x": "no node has the label example.com/x",
 	} {
-		result, err := drill.Run(w, nil, drill.Options{Action: drill.Cordon{}, Target: strings.Split(target, " ")})
+		result, err := drill.Run(w, nil, drill.Options{Action: disruption.Cordon{}, Target: strings.Split(target, " ")})
 		if err != nil && !strings.Contains(err.Error(), want) || err == nil && strings.Join(result.Scenarios[0].Nodes, " ") != want {
 			t.Errorf("%q: got %+v, %v; want %q", target, result, err, want)
 		}

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -19,7 +20,7 @@ import (
 func store(replicas int, minimum string) []app {
 	a := database
 	if a.Replicas = replicas; minimum != "" {
-		a.Meta = fmt.Sprintf("annotations: {%s: %q}", drill.MinimumAnnotation, minimum)
+		a.Meta = fmt.Sprintf("annotations: {%s: %q}", disruption.MinimumAnnotation, minimum)
 	}
 	return []app{a}
 }
@@ -34,25 +35,25 @@ var (
 )
 
 var lostVolumes = []testCase{
-	{"a lost volume within the budget", three + dbBudget("maxUnavailable: 1"), false, store(3, ""), drill.Lose{}, zoneA, true, degraded},
-	{"on deleted nodes", three, false, store(3, ""), drill.Lose{Deleted: true}, zoneA, true, degraded},
-	{"beyond the budget, though half remain", three + dbBudget("minAvailable: 3"), false, store(3, ""), drill.Lose{}, zoneA, false, stranded},
-	{"beyond one of two budgets", three + dbBudget("minAvailable: 3") + fixture.Budget("default", "lax", "db", "minAvailable: 1"), false, store(3, ""), drill.Lose{}, zoneA, false, stranded},
-	{"within the budget, though half do not", two + dbBudget("minAvailable: 1"), false, store(3, ""), drill.Lose{}, zoneA, true, []string{"db 3>1>1 degraded=2"}},
-	{"just half remain", two, false, store(2, ""), drill.Lose{}, zoneA, true, []string{"db 2>1>1 degraded=1"}},
-	{"fewer remain", two, false, store(3, ""), drill.Lose{}, zoneA, false, []string{"db 3>1>1 stranded=2"}},
-	{"no budget excuses the only replica", two + dbBudget("maxUnavailable: 1"), false, store(1, ""), drill.Lose{}, zoneA, false, []string{"db 1>0>0 stranded=1"}},
-	{"a stated minimum may be higher", three + dbBudget("maxUnavailable: 1"), false, store(3, "100%"), drill.Lose{}, zoneA, false, stranded},
-	{"or lower", two, false, store(3, "1"), drill.Lose{}, zoneA, true, []string{"db 3>1>1 degraded=2"}},
-	{"one that is no number excuses nothing", three, false, store(3, "most"), drill.Lose{}, zoneA, false, stranded},
+	{"a lost volume within the budget", three + dbBudget("maxUnavailable: 1"), false, store(3, ""), disruption.Lose{}, zoneA, true, degraded},
+	{"on deleted nodes", three, false, store(3, ""), disruption.Lose{Deleted: true}, zoneA, true, degraded},
+	{"beyond the budget, though half remain", three + dbBudget("minAvailable: 3"), false, store(3, ""), disruption.Lose{}, zoneA, false, stranded},
+	{"beyond one of two budgets", three + dbBudget("minAvailable: 3") + fixture.Budget("default", "lax", "db", "minAvailable: 1"), false, store(3, ""), disruption.Lose{}, zoneA, false, stranded},
+	{"within the budget, though half do not", two + dbBudget("minAvailable: 1"), false, store(3, ""), disruption.Lose{}, zoneA, true, []string{"db 3>1>1 degraded=2"}},
+	{"just half remain", two, false, store(2, ""), disruption.Lose{}, zoneA, true, []string{"db 2>1>1 degraded=1"}},
+	{"fewer remain", two, false, store(3, ""), disruption.Lose{}, zoneA, false, []string{"db 3>1>1 stranded=2"}},
+	{"no budget excuses the only replica", two + dbBudget("maxUnavailable: 1"), false, store(1, ""), disruption.Lose{}, zoneA, false, []string{"db 1>0>0 stranded=1"}},
+	{"a stated minimum may be higher", three + dbBudget("maxUnavailable: 1"), false, store(3, "100%"), disruption.Lose{}, zoneA, false, stranded},
+	{"or lower", two, false, store(3, "1"), disruption.Lose{}, zoneA, true, []string{"db 3>1>1 degraded=2"}},
+	{"one that is no number excuses nothing", three, false, store(3, "most"), disruption.Lose{}, zoneA, false, stranded},
 	{
 		"the zone's other nodes are not for it", three + fixture.Node{Name: "a2", Zone: "a", Spec: "taints: [{key: x, effect: NoSchedule}]"}.String(), false,
-		store(3, ""), drill.Lose{}, "a1", true, degraded,
+		store(3, ""), disruption.Lose{}, "a1", true, degraded,
 	},
-	{"a drain loses no volume", three, false, store(3, ""), drill.Drain{}, zoneA, false, stranded},
+	{"a drain loses no volume", three, false, store(3, ""), disruption.Drain{}, zoneA, false, stranded},
 	{
 		"nor does a lack of room in its zone", three + fixture.Node{Name: "a2", Zone: "a", CPU: 1}.String(), false,
-		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 3, Millicores: 2000, Spec: fixture.Claims, Pod: fixture.Spread("db", fixture.Zone)}}, drill.Lose{}, "a1", false, stranded,
+		[]app{{Kind: "StatefulSet", Name: "db", Replicas: 3, Millicores: 2000, Spec: fixture.Claims, Pod: fixture.Spread("db", fixture.Zone)}}, disruption.Lose{}, "a1", false, stranded,
 	},
 }
 
@@ -61,22 +62,22 @@ func operatorPod(name, node, spec string) string {
 }
 
 var operators = []testCase{
-	{"an operator's pod waits for its node's removal", three + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", ""), false, nil, drill.Lose{}, "a1", true, []string{"db 2>1>1 waiting=1"}},
-	{"it needs room", two + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", ""), false, nil, drill.Lose{}, "a1", false, []string{"db 2>1>1 stranded=1"}},
+	{"an operator's pod waits for its node's removal", three + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", ""), false, nil, disruption.Lose{}, "a1", true, []string{"db 2>1>1 waiting=1"}},
+	{"it needs room", two + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", ""), false, nil, disruption.Lose{}, "a1", false, []string{"db 2>1>1 stranded=1"}},
 	{
 		"it keeps its own rules", three + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", "nodeSelector: {"+fixture.Zone+": b}"), false, nil,
-		drill.Drain{}, "b1", false, []string{"db 2>1>1 stranded=1"},
+		disruption.Drain{}, "b1", false, []string{"db 2>1>1 stranded=1"},
 	},
 	{
 		"it blocks a drain while it is Pending", two + operatorPod("db-1", "a1", "") + operatorPod("db-2", "b1", "") + dbBudget("maxUnavailable: 1"), false, nil,
-		drill.Drain{}, "a1,b1", false, []string{"db 2>1>1 stranded=1", "stuck at b1 Cluster/db [default/db]"},
+		disruption.Drain{}, "a1,b1", false, []string{"db 2>1>1 stranded=1", "stuck at b1 Cluster/db [default/db]"},
 	},
-	{"under another scheduler it is unchecked", two + operatorPod("db-1", "a1", "schedulerName: other"), false, nil, drill.Drain{}, "a1", false, []string{"db 1>0>0 unchecked=1"}},
-	{"an operator's DaemonSet never counts", two + runningPod("agent", "a1", "example.com/v1", "DaemonSet"), false, nil, drill.Lose{}, "a1", true, nil},
+	{"under another scheduler it is unchecked", two + operatorPod("db-1", "a1", "schedulerName: other"), false, nil, disruption.Drain{}, "a1", false, []string{"db 1>0>0 unchecked=1"}},
+	{"an operator's DaemonSet never counts", two + runningPod("agent", "a1", "example.com/v1", "DaemonSet"), false, nil, disruption.Lose{}, "a1", true, nil},
 }
 
 var (
-	outOfService = drill.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: v1.TaintEffectNoExecute}
+	outOfService = disruption.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: v1.TaintEffectNoExecute}
 	deadA1       = strings.Replace(fixture.Node{Name: "a1", Zone: "a", Spec: "taints: [{key: node.kubernetes.io/unreachable, effect: NoSchedule}]"}.String(), `"True"`, "Unknown", 1)
 	stuckPod     = strings.Replace(runningPod("db-0", "a1", "apps/v1", "StatefulSet"), "name: db-0,", `name: db-0, deletionTimestamp: "2026-01-01T00:00:00Z",`, 1) + "\n"
 	notReady     = strings.NewReplacer("\n---", "\nstatus: {conditions: [{type: Ready, status: 'False'}]}\n---")
@@ -110,15 +111,15 @@ var (
 )
 
 var disks = []testCase{
-	{"a dead node keeps its disk until it is removed", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, drill.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"}},
-	{"a drained node lets it go", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, drill.Drain{}, "a1", true, []string{"one 1>0>1"}},
+	{"a dead node keeps its disk until it is removed", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, disruption.Lose{}, "a1", true, []string{"one 1>0>0 waiting=1"}},
+	{"a drained node lets it go", sameZone, false, []app{onDisk("one", 1, fixture.Prefers("a1"))}, disruption.Drain{}, "a1", true, []string{"one 1>0>1"}},
 	{
 		"a pod that is placed away from its disk is not back", sameZone, false, []app{onDisk("holder", 1, evicts+fixture.Prefers("a1")), onDisk("one", 1, fixture.Prefers("a1"))},
 		evicting, "a1", false, []string{"one 1>0>0 stranded=1"},
 	},
 	{
 		"one that never started is not missed", sameZone, false, []app{onDisk("holder", 1, fixture.Prefers("a1")), onDisk("one", 1, "nodeSelector: {"+fixture.Zone+": a}, "+fixture.Apart("holder", fixture.Host))},
-		drill.Drain{}, "a2", true, []string{"one 0>0>0"},
+		disruption.Drain{}, "a2", true, []string{"one 0>0>0"},
 	},
 }
 
@@ -148,11 +149,11 @@ func TestBadLuckFails(t *testing.T) {
 		cluster, apps := lucky(c.extra)
 		w := settled(t, cluster, false, apps...)
 		for _, allowed := range []bool{false, true} {
-			result, err := drill.Run(w, nil, drill.Options{Action: drill.Lose{}, Target: c.target, Allow: finding.Allow{Luck: allowed}})
+			result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Target: c.target, Allow: finding.Allow{Luck: allowed}})
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := result.Scenarios[slices.IndexFunc(result.Scenarios, func(s drill.Scenario) bool { return s.Name == "lose a1" })]
+			s := result.Scenarios[slices.IndexFunc(result.Scenarios, func(s disruption.Scenario) bool { return s.Name == "lose a1" })]
 			if s.OK != allowed || !s.DependsOnLuck || result.Finding() == allowed || len(result.Doubts) != 1 || result.Doubts[0].Workload != "Deployment/big" {
 				t.Errorf("%s, allowed %t: ok %t, %v, %+v", c.about, allowed, s.OK, summary(s), result.Doubts)
 			}
@@ -175,7 +176,7 @@ func TestALargeLossIsTriedInTheHardOrders(t *testing.T) {
 			}
 		}
 	}
-	if s := run(t, w, drill.Lose{}, zoneA).Scenarios[0]; s.OK || !s.DependsOnLuck || s.Displaced != 2*n {
+	if s := run(t, w, disruption.Lose{}, zoneA).Scenarios[0]; s.OK || !s.DependsOnLuck || s.Displaced != 2*n {
 		t.Errorf("got %v", summary(s))
 	}
 }
@@ -183,18 +184,18 @@ func TestALargeLossIsTriedInTheHardOrders(t *testing.T) {
 func TestSurvivalAgreesWithDrill(t *testing.T) {
 	cluster, apps := lucky(0)
 	w := settled(t, cluster, false, apps...)
-	casualties := drill.Survival(w, drill.Demand{Scope: drill.EachNode}, w.Workloads(""))
+	casualties := disruption.Survival(w, disruption.Demand{Scope: disruption.EachNode}, w.Workloads(""))
 	if len(casualties) != 1 || !casualties[w.Workloads("")[0]].DependsOnLuck {
 		t.Errorf("big is stranded by bad luck, but got %+v", casualties)
 	}
 
-	if got := drill.Survival(w, drill.Demand{Scope: drill.EachNode, AllowLuck: true}, w.Workloads("")); len(got) > 0 {
+	if got := disruption.Survival(w, disruption.Demand{Scope: disruption.EachNode, AllowLuck: true}, w.Workloads("")); len(got) > 0 {
 		t.Errorf("with luck allowed, got %+v", got)
 	}
 
 	w = settled(t, three, false, store(3, "1")...)
 	for minimum, want := range map[*intstr.IntOrString]int{nil: 0, new(intstr.FromInt(2)): 0, new(intstr.FromString("75%")): 1} {
-		if got := drill.Survival(w, drill.Demand{Scope: drill.EachZone, Minimum: minimum}, w.Workloads("")); len(got) != want {
+		if got := disruption.Survival(w, disruption.Demand{Scope: disruption.EachZone, Minimum: minimum}, w.Workloads("")); len(got) != want {
 			t.Errorf("with a minimum of %v: got %+v", minimum, got)
 		}
 	}
@@ -204,7 +205,7 @@ func TestTotalOutagesComeFirst(t *testing.T) {
 	inZone := func(zone string) string { return "nodeSelector: {" + fixture.Zone + ": " + zone + "}" }
 	w := settled(t, three, false, app{Name: "one", Replicas: 1, Pod: inZone("c")},
 		app{Name: "web", Replicas: 9, Pod: fixture.Spread("web", fixture.Zone)}, app{Name: "api", Replicas: 2, Pod: fixture.Prefers("b1")})
-	result := run(t, w, drill.Lose{})
+	result := run(t, w, disruption.Lose{})
 	var got []string
 	for _, weakness := range result.Weaknesses {
 		got = append(got, weakness.Workload)

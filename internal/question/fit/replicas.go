@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -25,7 +25,7 @@ type brink struct {
 }
 
 type limit struct {
-	cause   why.Cause
+	cause   diagnose.Cause
 	message string
 }
 
@@ -69,7 +69,7 @@ func (q *question) watch(p *sim.Pod, brinks map[*sim.Workload]brink) {
 }
 
 func (q *question) limitOf(p *sim.Pod) limit {
-	return limit{why.Blocker(q.world, p), q.world.Message(p)}
+	return limit{diagnose.Blocker(q.world, p), q.world.Message(p)}
 }
 
 func (q *question) measure(wl *sim.Workload, brinks map[*sim.Workload]brink) Workload {
@@ -145,11 +145,11 @@ func (q *question) grow(wl *sim.Workload) limit {
 		case len(missing) > 0:
 			return q.limitOf(missing[0])
 		case wl.Kind == sim.KindDaemonSet:
-			return limit{cause: why.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
+			return limit{cause: diagnose.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
 		case wl.Replicas >= mostReplicas:
-			return limit{cause: why.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
+			return limit{cause: diagnose.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
 		case wl.Active() < wl.Replicas:
-			return limit{cause: why.Cause{Rule: "controller", Text: "its controller makes no more pods as things stand"}}
+			return limit{cause: diagnose.Cause{Rule: "controller", Text: "its controller makes no more pods as things stand"}}
 		}
 		// Steps in proportion keep both their number and the overshoot small.
 		w.Scale(wl, min(mostReplicas, wl.Replicas+wl.Replicas/8+16))

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -207,7 +207,7 @@ func (r *rehearsal) noteUnhelped(ours []*sim.Workload, lostZone string) {
 			continue
 		}
 		if missing := r.missing(wl); len(missing) > 0 && !slices.ContainsFunc(r.Unhelped, noted) {
-			r.Unhelped = append(r.Unhelped, Unhelped{wl.Namespace, wl.String(), len(missing), lostZone, why.Displaced(r.world, missing[0]).Text})
+			r.Unhelped = append(r.Unhelped, Unhelped{wl.Namespace, wl.String(), len(missing), lostZone, diagnose.Displaced(r.world, missing[0]).Text})
 		}
 	}
 }

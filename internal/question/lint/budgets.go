@@ -32,14 +32,14 @@ func putAsCurrent(w *sim.World, m *object.Manifest) bool {
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
 	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted("poddisruptionbudgets"):
-		l.raise(s, verdict{missingBudget, finding.Note, s.replicasPath(),
+		l.raise(s, complaint{missingBudget, finding.Note, s.replicasPath(),
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():
 		var names []string
 		for _, b := range s.budgets {
 			names = append(names, b.Name)
 		}
-		l.raise(s, verdict{budgetBlocksDrain, finding.Error, s.LabelsPath(),
+		l.raise(s, complaint{budgetBlocksDrain, finding.Error, s.LabelsPath(),
 			fmt.Sprintf("%d budgets cover its pods (%s), and the API server refuses to evict a pod that has more than one", len(names), words.List(names, 4)),
 			"narrow their selectors, or remove all but one"})
 	}
@@ -71,16 +71,16 @@ func (l *linter) checkBudgets() {
 		}
 		for _, s := range covered[b] {
 			if s.shown && !ignored(b.Object, v.rule) {
-				l.raise(s, verdict{v.rule, v.severity, s.replicasPath(), fmt.Sprintf("under %s, %s", b.Ref, v.text), v.help})
+				l.raise(s, complaint{v.rule, v.severity, s.replicasPath(), fmt.Sprintf("under %s, %s", b.Ref, v.text), v.help})
 			}
 		}
 	}
 }
 
-func (l *linter) checkBudget(b *sim.Budget, covered []*subject) (verdict, bool) {
+func (l *linter) checkBudget(b *sim.Budget, covered []*subject) (complaint, bool) {
 	now, path := b.Status(), field.NewPath("spec")
 	if len(covered) == 0 {
-		return verdict{selectorMatchesNothing, finding.Note, path.Child("selector"), "the budget covers no pod that berth knows of",
+		return complaint{selectorMatchesNothing, finding.Note, path.Child("selector"), "the budget covers no pod that berth knows of",
 			"select the labels of a pod template in its namespace"}, now.ExpectedPods == 0 && now.CurrentHealthy == 0
 	}
 	var workloads []*sim.Workload
@@ -93,10 +93,10 @@ func (l *linter) checkBudget(b *sim.Budget, covered []*subject) (verdict, bool) 
 	// A budget that allows an eviction today covers pods that were labelled as they ran.
 	best := b.StatusAtBest(workloads)
 	if !slices.ContainsFunc(covered, (*subject).drained) || best.DisruptionsAllowed > 0 || now.DisruptionsAllowed > 0 {
-		return verdict{}, false
+		return complaint{}, false
 	}
 	// Without the cluster's pods, the budget may cover pods that are not in sight.
-	v := verdict{rule: budgetBlocksDrain, severity: errorIf(l.complete), at: path, help: "use `maxUnavailable: 1`"}
+	v := complaint{rule: budgetBlocksDrain, severity: errorIf(l.complete), at: path, help: "use `maxUnavailable: 1`"}
 	pods := fmt.Sprintf("%s of %s", words.Count(int(best.CurrentHealthy), "pod"), words.List(names, 3))
 	switch spec := &b.Object.Spec; {
 	case spec.MinAvailable == nil && spec.MaxUnavailable == nil:

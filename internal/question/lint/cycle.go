@@ -92,7 +92,7 @@ func (l *linter) raiseCycle(cycle []*subject) {
 		if len(cycle) > 2 {
 			back = fmt.Sprintf("which by way of %s requires this one", words.Count(len(cycle)-2, "other workload"))
 		}
-		l.raise(s, verdict{affinityCycle, errorIf(!running), s.needs()[0].at,
+		l.raise(s, complaint{affinityCycle, errorIf(!running), s.needs()[0].at,
 			fmt.Sprintf("it requires a pod of %s, %s, %s", next.nameFor(s), back, effect), "keep the affinity on only one of them, or make it preferred"})
 	}
 }

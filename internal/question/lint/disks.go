@@ -31,7 +31,7 @@ func (l *linter) checkDisk(s *subject) {
 		if !likely && !l.world.IsDisk(claim) || !l.mayPart(s) {
 			continue
 		}
-		v := verdict{rolloutDeadlock, errorIf(l.nodes), field.NewPath("spec", "strategy"),
+		v := complaint{rolloutDeadlock, errorIf(l.nodes), field.NewPath("spec", "strategy"),
 			fmt.Sprintf("a rollout starts a new pod before the old one leaves, and the ReadWriteOnce claim %s attaches to one node: on any other the new pod never starts", claim.Name),
 			"set strategy.type to Recreate, or maxSurge to 0 and maxUnavailable to 1"}
 		if s.replicated() {

@@ -45,7 +45,7 @@ type Result struct {
 // A Summary counts what was checked and what was found.
 type Summary struct {
 	Workloads int `json:"workloads"`
-	finding.Tally
+	finding.Counts
 	Ignored int `json:"ignored"` // by annotation
 }
 
@@ -83,7 +83,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, 
 	out.Doubts = append(out.Doubts, options.Allow.GapsOf(w)...)
 	finding.Sort(out.Findings)
 	out.Findings = slices.Compact(out.Findings)
-	out.Assumptions, out.Summary.Tally = sets.List(out.assumptions), finding.Count(out.Findings)
+	out.Assumptions, out.Summary.Counts = sets.List(out.assumptions), finding.Count(out.Findings)
 	return &out.Result, nil
 }
 
@@ -150,7 +150,7 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 	}
 	for _, refusal := range installation.Refusals {
 		m := refusal.Manifest
-		v := verdict{refused, finding.Error, field.NewPath("spec"), "the API server would refuse it: " + refusal.Reason, "correct it and lint again: until then it is left out"}
+		v := complaint{refused, finding.Error, field.NewPath("spec"), "the API server would refuse it: " + refusal.Reason, "correct it and lint again: until then it is left out"}
 		if m.Unserved != "" {
 			v.at = field.NewPath("apiVersion")
 		}
@@ -189,25 +189,25 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 }
 
 func ignored(object metav1.Object, rule string) bool {
-	return finding.Ignored(object.GetAnnotations(), "lint", rule)
+	return sim.Ignored(object.GetAnnotations(), "lint", rule)
 }
 
-// A verdict is a finding that has yet to be given its object.
-type verdict struct {
+// A complaint is a finding that has yet to be given its object.
+type complaint struct {
 	rule       string
 	severity   finding.Severity
 	at         *field.Path
 	text, help string
 }
 
-func (v verdict) about(ref sim.Ref, m *object.Manifest) finding.Finding {
+func (v complaint) about(ref sim.Ref, m *object.Manifest) finding.Finding {
 	f := finding.Finding{Rule: v.rule, Severity: v.severity, Object: ref.String(), Namespace: ref.Namespace, Text: v.text, Help: v.help}
 	return f.At(m, v.at.String())
 }
 
 // raise reports a finding about a workload.
-func (l *linter) raise(s *subject, v verdict) {
-	l.out.add(v.about(s.Ref, s.Manifest), finding.WorkloadIgnored(s.Workload, "lint", v.rule))
+func (l *linter) raise(s *subject, v complaint) {
+	l.out.add(v.about(s.Ref, s.Manifest), s.Workload.Ignores("lint", v.rule))
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.

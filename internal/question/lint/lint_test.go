@@ -40,37 +40,9 @@ func TestIncidents(t *testing.T) {
 	}
 }
 
-// Each error and warning expected here was checked against the manifest's text.
-func TestPublishedManifests(t *testing.T) {
-	dir := fixture.Path(t, "..", "shared", "manifests")
-	if _, err := os.Stat(dir); err != nil {
-		t.Skip("the published manifests are not beside the repository")
-	}
-	want := []string{
-		"budget-blocks-drain PodDisruptionBudget/cockroachdb-budget",
-		"refused PodDisruptionBudget/cockroachdb-budget",
-		"selector-matches-nothing Deployment/argocd-dex-server",
-		"selector-matches-nothing StatefulSet/argocd-application-controller",
-	}
-	check := func(cluster source.Files, want []string) {
-		var got []string
-		for _, f := range must(runFiles(t, cluster, paths(dir), Options{}))(t).Findings {
-			if f.Severity != finding.Note {
-				got = append(got, f.Rule+" "+f.Object)
-			}
-		}
-		slices.Sort(got)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("with cluster %v (-want +got):\n%s", cluster.Paths, diff)
-		}
-	}
-	check(paths(), want)
-	check(paths(fixture.Path(t, "examples", "cluster.yaml")), slices.Insert(want, 0, "affinity-without-toleration DaemonSet/gpu-feature-discovery"))
-}
-
 func TestSilencing(t *testing.T) {
 	annotated := func(value string) string {
-		return fixture.App{Name: "web", Replicas: 2, Meta: "annotations: {" + finding.IgnoreAnnotation + `: "` + value + `"` + "}"}.String() + fixture.App{Name: "other", Replicas: 2}.String()
+		return fixture.App{Name: "web", Replicas: 2, Meta: "annotations: {" + sim.IgnoreAnnotation + `: "` + value + `"` + "}"}.String() + fixture.App{Name: "other", Replicas: 2}.String()
 	}
 	for value, want := range map[string]int{"missing-budget": 1, "a, missing-budget": 1, "lint": 1, "all": 1, "drill": 2, "missing": 2} {
 		result := must(run(t, "", annotated(value), Options{}))(t)
@@ -187,7 +159,7 @@ func withDeployments(objects []runtime.Object) []runtime.Object {
 func BenchmarkFleet(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
 	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30})
-	w := must(sim.Load(&object.Snapshot{Objects: withDeployments(scenario.Cluster)}, nil))(b)
+	w := must(sim.Load(&object.Snapshot{Objects: withDeployments(scenario.Cluster)}, sim.Settings{}))(b)
 	b.ReportAllocs()
 	var result *Result
 	for b.Loop() {

@@ -25,13 +25,13 @@ func (l *linter) checkRequiredNodes(s *subject) {
 		if i := slices.IndexFunc(term.clauses, clause.badBound); i >= 0 {
 			l.raiseBound(s, term.clauses[i], severity, "the term matches no node, "+effect)
 		} else if len(term.clauses) == 0 {
-			l.raise(s, verdict{impossibleSelector, severity, term.at, "an empty term matches no node, " + effect, "fill the term in, or remove it"})
+			l.raise(s, complaint{impossibleSelector, severity, term.at, "an empty term matches no node, " + effect, "fill the term in, or remove it"})
 		} else if conflict := rules.selector.and(term.clauses...).conflict(); conflict != nil {
 			help := "all expressions of one term must hold: give alternatives as one In list, or as separate terms"
 			if conflict[0].origin == fromNodeSelector {
 				help = "a node must pass both nodeSelector and required node affinity: remove one, or make them agree"
 			}
-			l.raise(s, verdict{impossibleSelector, severity, conflict[len(conflict)-1].at, fmt.Sprintf("no node can satisfy %s, %s", conflict, effect), help})
+			l.raise(s, complaint{impossibleSelector, severity, conflict[len(conflict)-1].at, fmt.Sprintf("no node can satisfy %s, %s", conflict, effect), help})
 		}
 	}
 	if possible && l.nodes && !l.reachOf(s).matches() {
@@ -48,7 +48,7 @@ func (l *linter) raiseBound(s *subject, c clause, severity finding.Severity, eff
 		}
 		help = fmt.Sprintf(`use "%d", which admits the same integers; the nodes' label must be an integer too`, int64(round(bound)))
 	}
-	l.raise(s, verdict{nonIntegerBound, severity, c.at, fmt.Sprintf("%s compares only integers, and %s has none: %s", c.Operator, c, effect), help})
+	l.raise(s, complaint{nonIntegerBound, severity, c.at, fmt.Sprintf("%s compares only integers, and %s has none: %s", c.Operator, c, effect), help})
 }
 
 func (l *linter) raiseNoMatch(s *subject) {
@@ -59,7 +59,7 @@ func (l *linter) raiseNoMatch(s *subject) {
 			m = next
 		}
 	}
-	v := verdict{noMatchingNode, errorIf(s.wantsPods()), m.culprits[0].at, m.text, m.help}
+	v := complaint{noMatchingNode, errorIf(s.wantsPods()), m.culprits[0].at, m.text, m.help}
 	if len(ways) > 1 {
 		v.text = fmt.Sprintf("none of its %d terms matches a node; for one, %s", len(ways), m.text)
 	}
@@ -148,7 +148,7 @@ func (l *linter) checkPreferredNodes(s *subject) {
 	rules := nodeRulesOf(s.spec, s.path)
 	for _, term := range rules.preferred {
 		dead := func(text, help string) {
-			l.raise(s, verdict{deadPreference, finding.Warning, term.at, text + ", so the preference has no effect", help})
+			l.raise(s, complaint{deadPreference, finding.Warning, term.at, text + ", so the preference has no effect", help})
 		}
 		if i := slices.IndexFunc(term.clauses, clause.badBound); i >= 0 {
 			l.raiseBound(s, term.clauses[i], finding.Error, "kube-scheduler fails on the pod whenever it has more than one node to choose from")
@@ -202,7 +202,7 @@ func (l *linter) checkExclusions(s *subject) {
 	for i, a := range bare {
 		for _, b := range bare[:i] {
 			if admitsExcluded(a, b) && admitsExcluded(b, a) {
-				l.raise(s, verdict{oredExclusions, finding.Warning, a[0].at,
+				l.raise(s, complaint{oredExclusions, finding.Warning, a[0].at,
 					fmt.Sprintf("%s and %s are in separate terms, so a node that one forbids passes by the other", b, a), help})
 				return
 			}
@@ -211,7 +211,7 @@ func (l *linter) checkExclusions(s *subject) {
 	for _, a := range bare {
 		// "Has no such label, or has this value" is an idiom, and means what it says.
 		if i := slices.IndexFunc(others, func(b clauses) bool { return !b.mentions(a[0].Key) && admitsExcluded(b, a) }); i >= 0 {
-			l.raise(s, verdict{oredExclusions, finding.Note, a[0].at,
+			l.raise(s, complaint{oredExclusions, finding.Note, a[0].at,
 				fmt.Sprintf("%s is a term by itself, so a node that it forbids passes if it has %s", a, others[i]), help})
 			return
 		}
@@ -235,7 +235,7 @@ func (l *linter) checkExcludedName(s *subject, c clause) {
 	if kind, _ := nearmiss.Compare(c.Key, meant.Key); kind.Kind == nearmiss.Prefix {
 		return // clouds give like labels their own prefixes, and a portable chart names them all
 	}
-	l.raise(s, verdict{deadExclusion, finding.Warning, c.at, fmt.Sprintf("%s keeps the pod from no node or pool", c), "did you mean " + meant.String() + "?"})
+	l.raise(s, complaint{deadExclusion, finding.Warning, c.at, fmt.Sprintf("%s keeps the pod from no node or pool", c), "did you mean " + meant.String() + "?"})
 }
 
 // checkNodeLabels looks at the names of the labels that node rules and tolerations use.
@@ -265,7 +265,7 @@ func (l *linter) checkPodLabel(s *subject, c clause) {
 	}
 	carrier := l.peers.carrier(s.Namespace, c.Key, c.Values)
 	standard := strings.HasPrefix(c.Key, "app.kubernetes.io/")
-	v := verdict{rule: nodeAffinityOnPodLabel, severity: finding.Warning, at: c.at}
+	v := complaint{rule: nodeAffinityOnPodLabel, severity: finding.Warning, at: c.at}
 	switch {
 	case strings.Contains(c.Key, "kubernetes.io/") && !standard:
 		return // pods can carry copies of their node's labels

@@ -10,15 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
-var losses = map[string]drill.Scope{"node": drill.EachNode, "zone": drill.EachZone}
+var losses = map[string]disruption.Scope{"node": disruption.EachNode, "zone": disruption.EachZone}
 
 // outcomes lists what a policy asks, in words.
 func (p *Policy) outcomes() (list []string) {
@@ -50,7 +50,7 @@ func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
 			return &source.Error{Origin: object.Origin{File: p.file.File, Line: p.file.LineOf(p.at.String())},
 				Cause: fmt.Sprintf("policy %s needs the cluster's nodes, as reserves, minZones and survives all do", p.Name), Help: "give --snapshot FILE or --live"}
 		}
-		t := trial{l, p, p.rule().Name}
+		t := policyCheck{l, p, p.rule().Name}
 		t.checkSelectors()
 		var selected []*subject
 		for _, s := range l.subjects {
@@ -79,30 +79,30 @@ func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
 	return nil
 }
 
-// A trial is the judging of one policy.
-type trial struct {
+// A policyCheck is the judging of one policy.
+type policyCheck struct {
 	*linter
 	policy *Policy
 	rule   string
 }
 
-func (t trial) fail(s *subject, text, help string) {
-	t.out.add(verdict{t.rule, t.policy.Severity, s.path, text, help}.about(s.Ref, s.Manifest), false)
+func (t policyCheck) fail(s *subject, text, help string) {
+	t.out.add(complaint{t.rule, t.policy.Severity, s.path, text, help}.about(s.Ref, s.Manifest), false)
 }
 
 // checkSelectors warns of a ban that a slip has made empty, and that would so pass everything.
-func (t trial) checkSelectors() {
+func (t policyCheck) checkSelectors() {
 	for name, banned := range map[string]clauses{"neverOn": t.policy.neverOn, "reserves": t.policy.reserves} {
 		anyone := &subject{pod: &v1.Pod{}}
 		if banned != nil && t.nodes && !t.reachBy(anyone, []clauses{banned}, nil).matches() {
 			m := t.explainMiss(anyone, banned)
-			v := verdict{t.rule, finding.Warning, t.policy.at.Child(name), m.text + ", so every workload passes", m.help}
+			v := complaint{t.rule, finding.Warning, t.policy.at.Child(name), m.text + ", so every workload passes", m.help}
 			t.out.add(v.about(sim.Ref{Kind: policyKind, Name: t.policy.Name}, t.policy.file), false)
 		}
 	}
 }
 
-func (t trial) checkNodes(s *subject) {
+func (t policyCheck) checkNodes(s *subject) {
 	p := t.policy
 	for _, c := range p.onlyOn {
 		if where, ok := t.canLand(s, clauses{c.opposite()}); ok {
@@ -120,7 +120,7 @@ func (t trial) checkNodes(s *subject) {
 	}
 }
 
-func (t trial) checkSpot(s *subject) {
+func (t policyCheck) checkSpot(s *subject) {
 	const text = "it must never land on spot nodes, but "
 	for _, label := range autoscale.CapacityLabels {
 		spot := in(label.Key, label.Spot...)
@@ -157,7 +157,7 @@ func (l *linter) canLand(s *subject, within clauses) (where string, ok bool) {
 	return "", false
 }
 
-func (t trial) checkZones(s *subject) {
+func (t policyCheck) checkZones(s *subject) {
 	want := t.policy.MinZones
 	if want == 0 || !s.drained() {
 		return
@@ -180,7 +180,7 @@ func (t trial) checkZones(s *subject) {
 	t.fail(s, fmt.Sprintf("it must span at least %s, but its pods would be in %d", words.Count(want, "zone"), zones.Len()), help)
 }
 
-func (t trial) checkSurvival(selected []*subject, allow finding.Allow) {
+func (t policyCheck) checkSurvival(selected []*subject, allow finding.Allow) {
 	var workloads []*sim.Workload
 	for _, s := range selected {
 		if s.drained() {
@@ -188,7 +188,7 @@ func (t trial) checkSurvival(selected []*subject, allow finding.Allow) {
 		}
 	}
 	for _, loss := range t.policy.Survives {
-		casualties := drill.Survival(t.world, drill.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable, AllowLuck: allow.Luck}, workloads)
+		casualties := disruption.Survival(t.world, disruption.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable, AllowLuck: allow.Luck}, workloads)
 		for _, s := range selected {
 			must := "it must survive the loss of any " + loss
 			switch casualty, hurt := casualties[s.Workload]; {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -34,7 +35,7 @@ func TestPolicies(t *testing.T) {
 			[]string{web(1, onSecure), web(1, fixture.Affinity(fixture.OnNodes(fixture.Is("pool", "In", "secure"))))}},
 		{"never on", cluster, "neverOn: pool=secure", web(1, "tolerations: [{operator: Exists}]"), "c1", []string{web(1, "")}},
 		{"nodeName ignores taints", cluster, "neverOn: pool=secure", web(1, "nodeName: c1"), "nodeName", []string{web(1, "nodeName: a1")}},
-		{"no annotation exempts", cluster, "neverOn: pool=secure", fixture.App{Name: "web", Replicas: 1, Pod: secure, Meta: "annotations: {" + finding.IgnoreAnnotation + ": all" + "}"}.String(), "c1", nil},
+		{"no annotation exempts", cluster, "neverOn: pool=secure", fixture.App{Name: "web", Replicas: 1, Pod: secure, Meta: "annotations: {" + sim.IgnoreAnnotation + ": all" + "}"}.String(), "c1", nil},
 		{"spot", cluster, "neverOnSpot: true", web(1, ""), "a2", []string{web(1, "nodeSelector: {capacity: ON_DEMAND}")}},
 		{"spot that a pool would add", node("a1", "karpenter.sh/capacity-type: on-demand", "") + karpenter, "neverOnSpot: true", web(1, ""), "pool mixed", []string{web(1, onDemand)}},
 		{"spot, by rules alone", "", "neverOnSpot: true", web(1, fixture.Affinity(fixture.RatherOnNodes(fixture.Is("karpenter.sh/capacity-type", "In", "on-demand")))), "none of its", []string{web(1, onDemand)}},

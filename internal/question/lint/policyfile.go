@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/fieldtype"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 )
@@ -158,7 +158,7 @@ func (p *Policy) compile() (errs field.ErrorList) {
 		}
 	}
 	if at := p.at.Child("minAvailable"); p.MinAvailable != nil {
-		if err := drill.CheckMinimum(*p.MinAvailable); err != nil {
+		if err := disruption.CheckMinimum(*p.MinAvailable); err != nil {
 			errs = append(errs, field.Invalid(at, p.MinAvailable.String(), err.Error()))
 		} else if len(p.Survives) == 0 {
 			errs = append(errs, field.Forbidden(at, "it goes with survives"))

@@ -24,7 +24,7 @@ func (l *linter) checkRollout(s *subject) {
 	limits := slices.DeleteFunc(l.limits(s), func(lim limit) bool { return !lim.everyRevision })
 	if s.daemon() {
 		if len(limits) > 0 {
-			l.raise(s, verdict{rolloutDeadlock, finding.Error, field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
+			l.raise(s, complaint{rolloutDeadlock, finding.Error, field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
 				fmt.Sprintf("with maxSurge a node's old pod stays until its new one is ready, and %s keeps the new one off the node", limits[0].name),
 				"set maxSurge to 0 and maxUnavailable to 1"})
 		}
@@ -34,7 +34,7 @@ func (l *linter) checkRollout(s *subject) {
 		return
 	}
 	deployment := s.Object.(*appsv1.Deployment)
-	v := verdict{rule: rolloutDeadlock, at: field.NewPath("spec", "strategy", "rollingUpdate", "maxUnavailable"),
+	v := complaint{rule: rolloutDeadlock, at: field.NewPath("spec", "strategy", "rollingUpdate", "maxUnavailable"),
 		help: "set strategy.rollingUpdate.maxUnavailable to 1, so that an old pod leaves first"}
 	waits := "maxUnavailable is 0"
 	if written := deployment.Spec.Strategy.RollingUpdate.MaxUnavailable; written.String() != "0" {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -245,7 +245,7 @@ func TestErrorsFailInAPlan(t *testing.T) {
 		}
 		snapshot := must(source.ReadSnapshot(t.Context(), text(cmp.Or(c.cluster, cluster))))(t)
 		manifests := must(source.ReadManifests(t.Context(), text(c.flawed)))(t)
-		if result := must(plan.Make(must(sim.Load(snapshot, sim.Settings{}))(t), manifests, plan.Options{}))(t); !result.Finding() {
+		if result := must(forecast.Make(must(sim.Load(snapshot, sim.Settings{}))(t), manifests, forecast.Options{}))(t); !result.Finding() {
 			t.Errorf("%s/%s: the plan places every pod", c.rule, c.name)
 		}
 	}
@@ -257,7 +257,7 @@ func TestDeadlockedRolloutsStick(t *testing.T) {
 		running := fixture.App{Name: "web", Replicas: 3, Pod: ownByHost, Spec: strategy}
 		changed := running
 		changed.Labels = "version: next"
-		w := must(sim.Load(must(source.ReadSnapshot(t.Context(), text(cluster)))(t), nil))(t)
+		w := must(sim.Load(must(source.ReadSnapshot(t.Context(), text(cluster)))(t), sim.Settings{}))(t)
 		must(w.Install(must(source.ReadManifests(t.Context(), text(running.String())))(t)))(t)
 		raised := len(must(Run(w, nil, Options{Cluster: true}))(t).of(rolloutDeadlock)) > 0
 		rolled := must(w.Install(must(source.ReadManifests(t.Context(), text(changed.String())))(t)))(t).Workloads[0]

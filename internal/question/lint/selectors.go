@@ -24,11 +24,11 @@ func (l *linter) checkSelectors(s *subject) {
 	for _, t := range s.terms {
 		switch {
 		case t.LabelSelector == nil:
-			l.raise(s, verdict{selectorMatchesNothing, errorIf(t.binds() && s.wantsPods()), t.at,
+			l.raise(s, complaint{selectorMatchesNothing, errorIf(t.binds() && s.wantsPods()), t.at,
 				fmt.Sprintf("the %s has no labelSelector, so it matches no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("add a labelSelector")})
 		case t.kind == spread && selectsAll(t.LabelSelector):
 			if len(t.MatchLabelKeys) == 0 {
-				l.raise(s, verdict{selectorMatchesNothing, finding.Warning, t.selectorPath(),
+				l.raise(s, complaint{selectorMatchesNothing, finding.Warning, t.selectorPath(),
 					fmt.Sprintf("the %s has an empty labelSelector, with which kube-scheduler counts no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("fill it in")})
 			}
 		case l.selects(s, t, s) || t.namesOneReplica():
@@ -36,7 +36,7 @@ func (l *linter) checkSelectors(s *subject) {
 		case !l.findsPods(s, t):
 			l.raiseNoPods(s, t)
 		case t.kind == spread:
-			l.raise(s, verdict{spreadOmitsOwnPods, finding.Warning, t.selectorPath(),
+			l.raise(s, complaint{spreadOmitsOwnPods, finding.Warning, t.selectorPath(),
 				fmt.Sprintf("the %s counts %s, which matches other pods and not its own, so its replicas can all land in one %s", t, t.selects(), domainNoun(t.TopologyKey)),
 				s.helpToSelectOwn("change the selector")})
 		}
@@ -81,7 +81,7 @@ func (l *linter) raiseNoPods(s *subject, t podTerm) {
 		l.raiseScope(s, t, other)
 		return
 	}
-	v := verdict{rule: selectorMatchesNothing, at: t.selectorPath(), help: "correct the selector, or deploy the pods that it seeks"}
+	v := complaint{rule: selectorMatchesNothing, at: t.selectorPath(), help: "correct the selector, or deploy the pods that it seeks"}
 	if l.cluster {
 		v.severity = errorIf(t.binds() && s.wantsPods() && l.complete)
 		v.text = fmt.Sprintf("the %s selects %s, which matches neither its own pods nor any other: %s", t, t.selects(), t.effectOfNoMatch())
@@ -155,7 +155,7 @@ func (l *linter) raiseScope(s *subject, t podTerm, other *subject) {
 	if !l.cluster && len(t.Namespaces) > 0 && other != s {
 		severity = finding.Note // its author has said where to look, and berth cannot see there
 	}
-	l.raise(s, verdict{namespaceScope, severity, t.at,
+	l.raise(s, complaint{namespaceScope, severity, t.at,
 		fmt.Sprintf("the %s looks for %s only in %s; the pods that match, of %s, are in %s", t, t.selects(), where, other.Ref, other.Namespace),
 		fmt.Sprintf("add %s to the term's `namespaces`, or cover it with a namespaceSelector", other.Namespace)})
 }
@@ -170,7 +170,7 @@ func (l *linter) checkJointAffinity(s *subject) {
 			same := t.PodAffinityTerm
 			same.TopologyKey = need.TopologyKey
 			if t.repels() && wider && equality.Semantic.DeepEqual(same, need.PodAffinityTerm) && (!l.selects(s, t, s) || s.Replicas > 1) {
-				l.raise(s, verdict{impossibleSelector, finding.Error, t.at,
+				l.raise(s, complaint{impossibleSelector, finding.Error, t.at,
 					fmt.Sprintf("it must share a %s with pods %s, and must not share a %s with them", domainNoun(need.TopologyKey), t.selects(), domainNoun(t.TopologyKey)),
 					"remove one of the two, or give the affinity a wider topologyKey than the anti-affinity"})
 			}
@@ -184,7 +184,7 @@ func (l *linter) checkJointAffinity(s *subject) {
 	for _, t := range needs {
 		selectors = append(selectors, t.selects())
 	}
-	l.raise(s, verdict{selectorMatchesNothing, errorIf(l.complete && s.wantsPods()), needs[1].at,
+	l.raise(s, complaint{selectorMatchesNothing, errorIf(l.complete && s.wantsPods()), needs[1].at,
 		fmt.Sprintf("kube-scheduler counts only a pod that matches all required affinity terms at once, and none matches %s", strings.Join(selectors, " and ")),
 		"keep one term required, and make the others preferred"})
 }
@@ -237,7 +237,7 @@ func (l *linter) raiseBroad(s *subject, t podTerm, others []*subject) {
 		mutual := slices.ContainsFunc(other.terms, func(u podTerm) bool { return u.kind == antiAffinity && l.selects(other, u, s) })
 		evident = evident || t.hard && !mutual
 		if !s.shown && other.shown && other.Manifest != nil && t.hard && !mutual {
-			l.raise(other, verdict{selectorTooBroad, finding.Warning, other.LabelsPath(),
+			l.raise(other, complaint{selectorTooBroad, finding.Warning, other.LabelsPath(),
 				fmt.Sprintf("its pods match %s, by which %s keeps its own replicas apart, so they are barred from every %s that runs one", t.selects(), s.nameFor(other), domainNoun(t.TopologyKey)),
 				fmt.Sprintf("give these pods other labels, or narrow the anti-affinity of %s", s.nameFor(other))})
 		}
@@ -250,6 +250,6 @@ func (l *linter) raiseBroad(s *subject, t podTerm, others []*subject) {
 	if !slices.ContainsFunc(others, func(other *subject) bool { return own.Matches(labels.Set(other.pod.Labels)) }) {
 		help = s.helpToSelectOwn("narrow the selector")
 	}
-	l.raise(s, verdict{selectorTooBroad, warningIf(evident), t.selectorPath(),
+	l.raise(s, complaint{selectorTooBroad, warningIf(evident), t.selectorPath(),
 		fmt.Sprintf("the %s selects %s, which matches not only its own pods but those of %s", t, t.selects(), words.List(names, 3)), help})
 }

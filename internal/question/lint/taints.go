@@ -35,7 +35,7 @@ func (l *linter) checkTolerations(s *subject) {
 		if l.nodes {
 			l.checkToleratedPool(s, t, at)
 		} else if !slices.ContainsFunc(nodeRulesOf(s.spec, s.path).all(), choosesPool) && !slices.ContainsFunc(s.terms, podTerm.attracts) {
-			l.raise(s, verdict{tolerationWithoutAffinity, finding.Note, at,
+			l.raise(s, complaint{tolerationWithoutAffinity, finding.Note, at,
 				fmt.Sprintf("it tolerates `%s`, which lets it onto such nodes, and no rule sends it there", t.Key),
 				"if it belongs on those nodes, add a nodeSelector or node affinity for them"})
 		}
@@ -94,7 +94,7 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 	if label, ok := l.labelOf(pool, elsewhere, taint.Key); ok {
 		help = fmt.Sprintf("if it belongs on those nodes, add the nodeSelector %s; if not, remove the toleration", label)
 	}
-	l.raise(s, verdict{tolerationWithoutAffinity, finding.Warning, at,
+	l.raise(s, complaint{tolerationWithoutAffinity, finding.Warning, at,
 		fmt.Sprintf("it tolerates `%s` on %s, but no rule sends it there: it may as well land on %s",
 			taint.ToString(), words.Count(pool.Len(), "node"), words.Count(elsewhere.Len(), "untainted node")), help})
 }
@@ -135,7 +135,7 @@ func (l *linter) checkTaints(s *subject) {
 		for _, known := range customaryTaints {
 			for _, c := range rules.hard() {
 				if c.Key == known.taint.Key && !c.excludes() && !rules.allows(in(c.Key, known.taint.Value).opposite()) && !engine.Tolerates(s.pod.Spec.Tolerations, &known.taint) {
-					l.raise(s, verdict{affinityWithoutToleration, warningIf(known.always), c.at,
+					l.raise(s, complaint{affinityWithoutToleration, warningIf(known.always), c.at,
 						fmt.Sprintf("nodes with %s usually have the taint `%s`, which it does not tolerate", c, known.taint.ToString()), tolerationFor(&known.taint)})
 				}
 			}
@@ -188,7 +188,7 @@ func (l *linter) raiseBarred(s *subject, r *reach, severity finding.Severity, at
 	for _, t := range taints {
 		names.Insert("`" + t.ToString() + "`")
 	}
-	v := verdict{affinityWithoutToleration, severity, at,
+	v := complaint{affinityWithoutToleration, severity, at,
 		fmt.Sprintf("every node %s has a taint that it does not tolerate (%s), %s", which, words.List(sets.List(names), 3), effect), tolerationFor(taints[0])}
 	switch i := slices.IndexFunc(s.spec.Tolerations, func(t v1.Toleration) bool { return t.Key == taints[0].Key }); {
 	case i >= 0:

@@ -27,7 +27,7 @@ func (l *linter) checkTopologyKeys(s *subject) {
 		standard := []string{v1.LabelHostname, v1.LabelTopologyZone, v1.LabelTopologyRegion}
 		meant, ok := nearmiss.Best(t.TopologyKey, standard)
 		if ok && !l.nodes && strings.Contains(strings.ToLower(t.TopologyKey), "kubernetes.io/") && !slices.Contains(standard, t.TopologyKey) && autoscale.Replacement(t.TopologyKey) == "" {
-			l.raise(s, verdict{missingTopologyLabel, finding.Warning, t.at.Child("topologyKey"),
+			l.raise(s, complaint{missingTopologyLabel, finding.Warning, t.at.Child("topologyKey"),
 				fmt.Sprintf("the %s goes by `%s`, which is not a label that Kubernetes sets", t, t.TopologyKey), "did you mean `" + meant + "`?"})
 		}
 	}
@@ -39,7 +39,7 @@ func (l *linter) checkKeyOnNodes(s *subject, t podTerm) {
 	if lacking.Len() == 0 {
 		return
 	}
-	v := verdict{rule: missingTopologyLabel, severity: warningIf(t.hard), at: t.at.Child("topologyKey"), help: "label the nodes, or use a key that they have"}
+	v := complaint{rule: missingTopologyLabel, severity: warningIf(t.hard), at: t.at.Child("topologyKey"), help: "label the nodes, or use a key that they have"}
 	needed := t.hard && t.kind != antiAffinity
 	if l.countDomains(r, key) > 0 {
 		effect := "it does not apply there"
@@ -131,16 +131,16 @@ func (l *linter) checkDomains(s *subject) {
 	room := fmt.Sprintf("%s allows one pod in each %s, and it may use %s", lim.name, noun, words.Count(domains, noun))
 	switch hpa := l.world.Autoscaler(s.Workload); {
 	case s.Replicas > domains:
-		l.raise(s, verdict{replicasExceedDomains, finding.Error, lim.at,
+		l.raise(s, complaint{replicasExceedDomains, finding.Error, lim.at,
 			fmt.Sprintf("%s: %d of its %d replicas can never be placed", room, s.Replicas-domains, s.Replicas),
 			fmt.Sprintf("add %s, run %s, or %s", words.Count(s.Replicas-domains, noun), words.Count(domains, "replica"), lim.help)})
 	case hpa != nil && hpa.Max > domains:
-		l.raise(s, verdict{replicasExceedDomains, finding.Warning, lim.at,
+		l.raise(s, complaint{replicasExceedDomains, finding.Warning, lim.at,
 			fmt.Sprintf("%s, but HorizontalPodAutoscaler/%s may ask for %d replicas", room, hpa.Name, hpa.Max),
 			fmt.Sprintf("lower maxReplicas to %d, or %s", domains, lim.help)})
 	case s.Replicas == domains && domains > 1:
 		// One replica in each zone is a design; one on each node is more often an accident.
-		l.raise(s, verdict{noSpareDomain, warningIf(lim.key == v1.LabelHostname), lim.at,
+		l.raise(s, complaint{noSpareDomain, warningIf(lim.key == v1.LabelHostname), lim.at,
 			fmt.Sprintf("%s, one for each replica: if a %s is drained or lost, its pod has nowhere to go", room, noun),
 			fmt.Sprintf("add a %s, or %s", noun, lim.help)})
 	}
@@ -154,7 +154,7 @@ func (l *linter) checkFailureDomains(s *subject) {
 	if needs := s.needs(); len(needs) > 0 {
 		t := needs[0]
 		if t.TopologyKey == v1.LabelHostname && l.selects(s, t, s) && len(l.caught(s, t)) == 0 {
-			l.raise(s, verdict{singleFailureDomain, finding.Warning, t.at,
+			l.raise(s, complaint{singleFailureDomain, finding.Warning, t.at,
 				fmt.Sprintf("required affinity to its own pods ties %s to the node that the first one lands on, whether or not they fit there", words.All(s.Replicas, "replica")),
 				"make the affinity preferred, or use a wider topologyKey"})
 		}
@@ -179,10 +179,10 @@ func (l *linter) checkFailureDomains(s *subject) {
 		if zones > 1 {
 			key = v1.LabelTopologyZone
 		}
-		l.raise(s, verdict{singleFailureDomain, finding.Note, at,
+		l.raise(s, complaint{singleFailureDomain, finding.Note, at,
 			fmt.Sprintf("no rule keeps its %d replicas apart, and the scheduler's default spreading is only a weak preference", s.Replicas), fmt.Sprintf(help, key)})
 	case zones > 1 && len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return key != v1.LabelHostname }):
-		l.raise(s, verdict{singleFailureDomain, finding.Note, at,
+		l.raise(s, complaint{singleFailureDomain, finding.Note, at,
 			fmt.Sprintf("its %d replicas are kept apart by node only, and no rule spreads them over the %d zones that they may use", s.Replicas, zones), fmt.Sprintf(help, v1.LabelTopologyZone)})
 	}
 }

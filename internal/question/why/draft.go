@@ -1,6 +1,7 @@
 package why
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,8 +15,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -26,10 +30,11 @@ type library struct {
 	world     *sim.World
 	manifests []*object.Manifest
 	position  map[sim.Ref]int
+	effects   map[*diagnose.Remedy]string
 }
 
 func newLibrary(w *sim.World, manifests []*object.Manifest) *library {
-	l := &library{world: w, manifests: manifests, position: map[sim.Ref]int{}}
+	l := &library{world: w, manifests: manifests, position: map[sim.Ref]int{}, effects: map[*diagnose.Remedy]string{}}
 	for i, m := range manifests {
 		if m.Unserved == "" {
 			l.position[sim.RefOf(m.Object)] = i
@@ -70,8 +75,8 @@ func reconstruct(wl *sim.Workload) runtime.Object {
 		return nil
 	}
 	meta, template := metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name}, wl.Template().DeepCopy()
-	template.Labels = stableLabels(template.Labels)
-	tidy(&template.Spec)
+	template.Labels = diagnose.StableLabels(template.Labels)
+	diagnose.Tidy(&template.Spec)
 	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(template.Labels)}
 	if wl.Kind == sim.KindDaemonSet {
 		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: *template}}
@@ -79,16 +84,19 @@ func reconstruct(wl *sim.Workload) runtime.Object {
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(wl.Replicas)), Selector: selector, Template: *template}}
 }
 
-// stableLabels leaves out those that a controller adds to one pod or revision.
-func stableLabels(labels map[string]string) map[string]string {
-	stable := maps.Clone(labels)
-	for _, key := range []string{
-		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
-		"pod-template-generation", batchv1.ControllerUidLabel, "controller-uid",
-	} {
-		delete(stable, key)
-	}
-	return stable
+// effectOf is the same for remedies that make the same of the same objects, however they are worded.
+func (l *library) effectOf(m *diagnose.Remedy) string {
+	return memo.Get(l.effects, m, func() string {
+		made := slices.Clone(m.Creates)
+		for _, e := range m.Edits {
+			if doc := l.document(e.Ref); doc != nil {
+				made = append(made, doc.object.DeepCopyObject())
+				e.Apply(made[len(made)-1])
+			}
+		}
+		text, _ := json.Marshal(made) // Kubernetes' own types
+		return fmt.Sprintf("%s %x", m.Subject.Rule, sha256.Sum256(text))
+	})
 }
 
 // A patch is the change to one document, and what comes of applying it.
@@ -112,25 +120,25 @@ type draft struct {
 }
 
 // draft writes remedies as patches. It fails if one of them changes nothing, makes an object invalid or risks data.
-func (l *library) draft(remedies []remedy) (*draft, bool) {
+func (l *library) draft(remedies []*diagnose.Remedy) (*draft, bool) {
 	d := &draft{library: l}
 	edited := map[sim.Ref]runtime.Object{}
 	var documents []*document
 	for _, m := range remedies {
-		d.creates = append(d.creates, m.creates...)
-		effective := len(m.edits) == 0
-		for _, e := range m.edits {
-			if edited[e.ref] == nil {
-				doc := l.document(e.ref)
+		d.creates = append(d.creates, m.Creates...)
+		effective := len(m.Edits) == 0
+		for _, e := range m.Edits {
+			if edited[e.Ref] == nil {
+				doc := l.document(e.Ref)
 				if doc == nil {
 					continue
 				}
-				documents, edited[e.ref] = append(documents, doc), doc.object
+				documents, edited[e.Ref] = append(documents, doc), doc.object
 			}
-			object := edited[e.ref].DeepCopyObject()
-			e.apply(object)
-			effective = effective || !reflect.DeepEqual(object, edited[e.ref])
-			edited[e.ref] = object
+			object := edited[e.Ref].DeepCopyObject()
+			e.Apply(object)
+			effective = effective || !reflect.DeepEqual(object, edited[e.Ref])
+			edited[e.Ref] = object
 		}
 		if !effective {
 			return nil, false
@@ -159,9 +167,9 @@ func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
 		return nil, faults[0]
 	}
 	p.recreate = len(admission.ValidateUpdate(will, was)) > 0
-	if job, ok := edited.(*batchv1.Job); ok && p.recreate && !*orBlank(job.Spec.ManualSelector) {
+	if job, ok := edited.(*batchv1.Job); ok && p.recreate && !ptr.Deref(job.Spec.ManualSelector, false) {
 		// The server ties these to the UID, and refuses them in a new Job.
-		job.Spec.Selector, job.Spec.Template.Labels = nil, stableLabels(job.Spec.Template.Labels)
+		job.Spec.Selector, job.Spec.Template.Labels = nil, diagnose.StableLabels(job.Spec.Template.Labels)
 	}
 
 	before, err := json.Marshal(doc.object)

@@ -10,8 +10,8 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -58,9 +58,9 @@ func (s setting) explain(t testing.TB, options why.Options) *why.Result {
 func (s setting) unplaced(t testing.TB, name string) int {
 	t.Helper()
 	w, manifests := s.load(t)
-	result, err := plan.Make(w, manifests, plan.Options{Replays: new(0)})
+	result, err := forecast.Make(w, manifests, forecast.Options{Replays: new(0)})
 	must(t, err)
-	return len(slices.DeleteFunc(result.Pods, func(p plan.Pod) bool { return p.Workload != name || p.Status == sim.Placed }))
+	return len(slices.DeleteFunc(result.Pods, func(p forecast.Pod) bool { return p.Workload != name || p.Status == sim.Placed }))
 }
 
 // fixed does to the texts what a user would, knowing only the fix's JSON.

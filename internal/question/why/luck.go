@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -23,7 +23,7 @@ func (q *question) inQuestion(namespace, name string) bool {
 
 // followBadLuck takes over a plan's doubts about luck. If one is not accepted, it
 // has the World play the run that goes wrong, since that is the one to explain.
-func (q *question) followBadLuck(planned *plan.Result) {
+func (q *question) followBadLuck(planned *forecast.Result) {
 	for _, d := range planned.Doubts {
 		if d.Kind == finding.Luck && q.inQuestion(d.Namespace, d.Workload) {
 			q.result.Doubts = append(q.result.Doubts, d)
@@ -33,13 +33,9 @@ func (q *question) followBadLuck(planned *plan.Result) {
 	if i < 0 || q.Target == nil && planned.Fails() {
 		return
 	}
-	doubt := q.result.Doubts[i]
-	for ref, seed := range planned.Unlucky {
-		if ref.Namespace == doubt.Namespace && ref.String() == doubt.Workload {
-			q.world.Shuffle(seed)
-			q.world.Assume(fmt.Sprintf("this is one of the runs in which %s/%s fails; in others it does not", ref.Namespace, ref))
-		}
-	}
+	ref, seed := forecast.Unlucky(planned, q.result.Doubts[i])
+	q.world.Shuffle(seed)
+	q.world.Assume(fmt.Sprintf("this is one of the runs in which %s/%s fails; in others it does not", ref.Namespace, ref))
 }
 
 // doubtUnchecked adds a doubt for each workload that has an unchecked pod among those explained.

@@ -5,29 +5,33 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // A Result is the answer. It is a plain value that refers to nothing in the World.
 type Result struct {
-	Pods        []Pod           `json:"pods"`
-	Workloads   []plan.Workload `json:"workloads"` // those of the manifests
-	Others      []plan.Pod      `json:"others"`
-	Refused     []plan.Refusal  `json:"refused,omitempty"`
-	Assumptions []string        `json:"assumptions"`
-	Doubts      finding.Doubts  `json:"doubts,omitempty"`
-	Summary     plan.Summary    `json:"summary"`
+	Pods        []Pod               `json:"pods"`
+	Workloads   []forecast.Workload `json:"workloads"` // those of the manifests
+	Others      []forecast.Pod      `json:"others"`
+	Refused     []forecast.Refusal  `json:"refused,omitempty"`
+	Assumptions []string            `json:"assumptions"`
+	Doubts      finding.Doubts      `json:"doubts,omitempty"`
+	Summary     forecast.Summary    `json:"summary"`
 	// Groups say each explanation once, bad news first. In JSON every pod carries its own.
 	Groups []Group `json:"-"`
 	// Narrow is set if the question was about a target or manifests, so that other pods may be Pending unseen.
 	Narrow bool `json:"-"`
+	// Map is set if it was asked for.
+	Map *nodemap.Map `json:"-"`
 }
 
 // A Pod is where one pod stands, and why.
 type Pod struct {
-	plan.Pod
+	forecast.Pod
 	Explanation
 }
 
@@ -35,6 +39,7 @@ type Pod struct {
 type Group struct {
 	Namespace string
 	Workload  string // "Deployment/web"
+	Kind      string
 	Replicas  int
 	Status    sim.Status
 	Pods      []string
@@ -57,31 +62,12 @@ func (g *Group) WantsFix() bool {
 type Explanation struct {
 	// Causes are the smallest set of rules that blocks the pod on its own, the most telling
 	// first, with the rollout or preemption policy that keeps it from getting past them.
-	Causes []Cause  `json:"causes"`
-	Notes  []string `json:"notes,omitempty"`
-	Funnel []Stage  `json:"funnel,omitempty"`
+	Causes []diagnose.Cause `json:"causes"`
+	Notes  []string         `json:"notes,omitempty"`
+	Funnel []diagnose.Stage `json:"funnel,omitempty"`
 	// Fixes, best first, each place every pod of the workload.
-	Fixes     []Fix      `json:"fixes"`
-	Placement *Placement `json:"placement,omitzero"`
-}
-
-// A Cause is one rule in the pod's way.
-type Cause struct {
-	Rule  string `json:"rule"`
-	Field string `json:"field"` // in the workload's object; "" if no field of it is to blame
-	Text  string `json:"text"`
-	File  string `json:"file,omitempty"`
-	Line  int    `json:"line,omitzero"`
-	// Parties are the first few other objects involved, such as "Pod shop/db-0".
-	Parties []string `json:"parties,omitempty"`
-}
-
-// A Stage is one step of the funnel from all nodes down to none.
-type Stage struct {
-	Rule    string `json:"rule"`
-	Text    string `json:"text"`
-	Removed int    `json:"removed"`
-	Left    int    `json:"left"`
+	Fixes     []Fix               `json:"fixes"`
+	Placement *diagnose.Placement `json:"placement,omitzero"`
 }
 
 // A Fix is a set of changes that was tried, and placed the whole workload.
@@ -149,29 +135,10 @@ type Hunk struct {
 	Added   []string `json:"added,omitempty"`
 }
 
-// A Placement says why a pod has the node that it has.
-type Placement struct {
-	Node     string `json:"node"`
-	Text     string `json:"text"`
-	Feasible int    `json:"feasible"`
-	// Rival is the best of the other nodes, if there is a choice.
-	Rival  string  `json:"rival,omitempty"`
-	Scores []Score `json:"scores,omitempty"`
-	// Unmet are the pod's preferences that its node does not satisfy.
-	Unmet []Cause `json:"unmet,omitempty"`
-}
-
-// A Score is what one plugin gives a pod's node and its rival, weighted.
-type Score struct {
-	Plugin string `json:"plugin"`
-	Node   int64  `json:"node"`
-	Rival  int64  `json:"rival"`
-}
-
 // Finding reports whether the answer holds bad news.
 func (r *Result) Finding() bool {
 	s := r.Summary
 	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || r.Doubts.Fail() ||
 		slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Status == Stalled }) ||
-		slices.ContainsFunc(r.Workloads, func(wl plan.Workload) bool { return wl.Stuck })
+		slices.ContainsFunc(r.Workloads, func(wl forecast.Workload) bool { return wl.Stuck })
 }

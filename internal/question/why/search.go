@@ -7,16 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 const (
+	named        = 3 // things, in a sentence
 	mostFixes    = 4
 	mostRemedies = 4 // in one fix
 )
 
-// A trial settles the whole cluster, with every pod that is Pending. Without these bounds
+// An attempt settles the whole cluster, with every pod that is Pending. Without these bounds
 // on one question, its cost would grow as the square of the workloads in trouble.
 const (
 	mostSearches = 1_000
@@ -53,34 +55,20 @@ func (s *search) work() int { return s.world.Effort().Decisions + 4*s.replans*le
 
 // An obstruction is what is left in a workload's way.
 type obstruction struct {
-	pods     int            // that have no node
-	refusals map[string]int // the nodes that each rule turns down for the first of them, by title
-	remedies []remedy
+	pods     int                  // that have no node
+	refusals map[diagnose.Key]int // the nodes that each rule turns down for the first of them
+	remedies []diagnose.Remedy
 }
 
-// blocked lists the pods that a workload lacks, those that the scheduler has seen first.
-func blocked(w *sim.World, wl *sim.Workload) []*sim.Pod {
-	return append(slices.DeleteFunc(podsOf(w, wl), func(p *sim.Pod) bool { return p.Node != "" && !p.Stalled() }), idleDaemon(w, wl)...)
-}
-
-// representative picks the pod to diagnose, or nil. An outdated one is on its way out; what matters is whether its successor fits.
-func representative(pods []*sim.Pod) *sim.Pod {
-	return *at(pods, max(0, slices.IndexFunc(pods, func(p *sim.Pod) bool { return p.New || !p.Outdated() })))
-}
-
-// obstruction leaves the remedies, which cost more, to the caller.
-func (d *diagnosis) obstruction() obstruction {
-	o := obstruction{pods: len(blocked(d.world, d.workload)), refusals: map[string]int{}}
-	for _, r := range slices.Concat(d.rules, d.cover) {
-		o.refusals[r.base().title] = r.base().Nodes.Len()
-	}
-	return o
+// obstructionOf leaves the remedies, which cost more, to the caller.
+func obstructionOf(w *sim.World, wl *sim.Workload, d *diagnose.Diagnosis) obstruction {
+	return obstruction{pods: len(diagnose.Blocked(w, wl)), refusals: d.Refusals()}
 }
 
 // easedFrom reports whether the last remedy got anywhere.
-func (o obstruction) easedFrom(before obstruction, last remedy) bool {
-	was, ofRule := before.refusals[last.subject]
-	if ofRule && o.refusals[last.subject] < was {
+func (o obstruction) easedFrom(before obstruction, last *diagnose.Remedy) bool {
+	was, ofRule := before.refusals[last.Subject]
+	if ofRule && o.refusals[last.Subject] < was {
 		return true
 	}
 	return o.pods < before.pods
@@ -88,26 +76,26 @@ func (o obstruction) easedFrom(before obstruction, last remedy) bool {
 
 // A candidate is some remedies to try together.
 type candidate struct {
-	remedies []remedy
+	remedies []*diagnose.Remedy
 	before   obstruction // what the last of them was proposed for
 }
 
 func (c candidate) breaksIsolation() bool {
-	return slices.ContainsFunc(c.remedies, func(m remedy) bool { return m.breaksIsolation })
+	return slices.ContainsFunc(c.remedies, func(m *diagnose.Remedy) bool { return m.BreaksIsolation })
 }
 
 // cost orders candidates. Adding a remedy never lowers it.
 func (c candidate) cost() cost {
 	k := cost{breaksIsolation: c.breaksIsolation()}
 	for _, m := range c.remedies {
-		k.worst, k.total = max(k.worst, m.rank), k.total+int(m.rank)+1
+		k.worst, k.total = max(k.worst, m.Rank), k.total+int(m.Rank)+1
 	}
 	return k
 }
 
 type cost struct {
 	breaksIsolation bool
-	worst           rank
+	worst           diagnose.Rank
 	total           int
 }
 
@@ -124,21 +112,31 @@ func (a cost) compare(b cost) int {
 func (c candidate) texts() []string {
 	texts := make([]string, len(c.remedies))
 	for i, m := range c.remedies {
-		texts[i] = m.text
+		texts[i] = m.Text
 	}
 	return texts
 }
 
-// includes reports whether it does all that another does.
-func (c candidate) includes(other candidate) bool {
-	return !slices.ContainsFunc(other.remedies, func(m remedy) bool { return !slices.Contains(c.texts(), m.text) })
+// effects tells the remedies of a candidate from those that other diagnoses have proposed.
+func (s *search) effects(c candidate) []string {
+	effects := make([]string, len(c.remedies))
+	for i, m := range c.remedies {
+		effects[i] = s.library.effectOf(m)
+	}
+	return effects
+}
+
+// includes reports whether a candidate does all that another does.
+func (s *search) includes(c, other candidate) bool {
+	own := s.effects(c)
+	return !slices.ContainsFunc(s.effects(other), func(effect string) bool { return !slices.Contains(own, effect) })
 }
 
 // extended returns the candidate with each further remedy in turn.
 func (c candidate) extended(o obstruction) []candidate {
 	var longer []candidate
-	for _, m := range o.remedies {
-		if !slices.ContainsFunc(c.remedies, func(had remedy) bool { return had.subject == m.subject || had.becomes == m.subject }) {
+	for i := range o.remedies {
+		if m := &o.remedies[i]; !slices.ContainsFunc(c.remedies, func(had *diagnose.Remedy) bool { return had.Subject == m.Subject || had.Becomes == m.Subject }) {
 			longer = append(longer, candidate{append(slices.Clip(c.remedies), m), o})
 		}
 	}
@@ -163,11 +161,11 @@ func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
 		slices.SortStableFunc(queue, func(a, b candidate) int { return a.cost().compare(b.cost()) })
 		c := queue[0]
 		queue = queue[1:]
-		if s.clean > 0 && dearToPreempt && slices.ContainsFunc(c.remedies, func(m remedy) bool { return m.subject == aboutPriority }) {
+		if s.clean > 0 && dearToPreempt && slices.ContainsFunc(c.remedies, func(m *diagnose.Remedy) bool { return m.Subject == diagnose.AboutPriority }) {
 			continue
 		}
-		key := strings.Join(slices.Sorted(slices.Values(c.texts())), "\n")
-		if tried[key] || slices.ContainsFunc(found, func(f success) bool { return !f.strands && c.includes(f.candidate) }) {
+		key := strings.Join(slices.Sorted(slices.Values(s.effects(c))), "\n")
+		if tried[key] || slices.ContainsFunc(found, func(f success) bool { return !f.strands && s.includes(c, f.candidate) }) {
 			continue
 		}
 		tried[key] = true
@@ -188,7 +186,7 @@ func (s *search) choose(found []success) (fixes []Fix, notes []string) {
 	all := slices.Clone(found)
 	found = slices.DeleteFunc(found, func(f success) bool {
 		return slices.ContainsFunc(all, func(g success) bool {
-			return !g.strands && len(g.remedies) < len(f.remedies) && f.includes(g.candidate)
+			return !g.strands && len(g.remedies) < len(f.remedies) && s.includes(f.candidate, g.candidate)
 		})
 	})
 	if first := slices.IndexFunc(found, func(f success) bool { return !f.strands && !f.breaksIsolation() }); first > 0 {
@@ -199,7 +197,7 @@ func (s *search) choose(found []success) (fixes []Fix, notes []string) {
 		return nil, []string{fmt.Sprintf("the only way found breaks isolation, so it is not offered as a fix: %s", found[0].fix.Text)}
 	}
 	if len(found) == 0 && s.library.document(s.target) == nil {
-		return nil, []string{fmt.Sprintf("changes to %s were not tried: berth has its pods, and not the object that they are made from", qualified(s.target))}
+		return nil, []string{fmt.Sprintf("changes to %s were not tried: berth has its pods, and not the object that they are made from", diagnose.Qualified(s.target))}
 	}
 	for _, f := range found[:min(len(found), mostFixes)] {
 		fixes = append(fixes, f.fix)
@@ -214,10 +212,10 @@ func (s *search) try(c candidate) (*success, []candidate) {
 	if !ok {
 		return nil, nil
 	}
-	last := &remedies[len(remedies)-1]
-	if last.addsNodes {
+	last := remedies[len(remedies)-1]
+	if last.AddsNodes {
 		grown := false
-		s.replan(draft, 0, func(t *trial) { *last, grown = t.grow() })
+		s.replan(draft, 0, func(t *attempt) { remedies[len(remedies)-1], grown = t.grow() })
 		if !grown {
 			return nil, nil
 		}
@@ -229,12 +227,12 @@ func (s *search) try(c candidate) (*success, []candidate) {
 	var won *success
 	var next []candidate
 	effort := s.work()
-	s.replan(draft, 0, func(t *trial) {
+	s.replan(draft, 0, func(t *attempt) {
 		if !t.succeeded() {
-			if p := representative(blocked(s.world, t.workload)); p != nil && !last.addsNodes && len(remedies) < mostRemedies {
-				d := newSurvey(s.world).diagnose(p)
-				if o := d.obstruction(); o.easedFrom(c.before, *last) {
-					o.remedies = d.remedies()
+			if p := diagnose.Representative(diagnose.Blocked(s.world, t.workload)); p != nil && !last.AddsNodes && len(remedies) < mostRemedies {
+				d := diagnose.NewSurvey(s.world).Diagnose(p)
+				if o := obstructionOf(s.world, t.workload, d); o.easedFrom(c.before, last) {
+					o.remedies = d.Remedies()
 					next = c.extended(o)
 				}
 			}
@@ -243,7 +241,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 		stranded := t.stranded()
 		won = &success{c, t.describe(remedies, stranded), len(stranded) > 0}
 		if won.strands {
-			next = c.extended(obstruction{remedies: []remedy{moreNodes()}})
+			next = c.extended(obstruction{remedies: []diagnose.Remedy{diagnose.MoreNodes()}})
 		}
 	})
 	if won != nil && !s.survivesLuck(draft, s.work()-effort) {
@@ -254,16 +252,16 @@ func (s *search) try(c candidate) (*success, []candidate) {
 
 // survivesLuck replans with other tie-breaks, as the real scheduler would, where that is cheap.
 func (s *search) survivesLuck(d *draft, decisions int) bool {
-	const most, budget = 4, 200
+	const most, affordable = 4, 200
 	survives := true
-	for seed := range min(most, budget/(1+decisions*(1+s.world.Engine().Size()/100))) {
-		s.replan(d, uint64(seed)+1, func(t *trial) { survives = survives && t.succeeded() })
+	for seed := range min(most, affordable/(1+decisions*(1+s.world.Engine().Size()/100))) {
+		s.replan(d, uint64(seed)+1, func(t *attempt) { survives = survives && t.succeeded() })
 	}
 	return survives
 }
 
-// A trial is the World after a draft has been carried out.
-type trial struct {
+// An attempt is the World after a draft has been carried out.
+type attempt struct {
 	*search
 	draft    *draft
 	workload *sim.Workload
@@ -272,13 +270,13 @@ type trial struct {
 }
 
 // replan carries out a draft in a what-if, and shows the outcome unless the draft was refused. Seed 0 leaves nothing to chance.
-func (s *search) replan(d *draft, seed uint64, read func(*trial)) {
+func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 	w := s.world
 	defer w.Checkpoint()()
 	if s.replans++; seed != 0 {
 		w.Shuffle(seed)
 	}
-	t := &trial{search: s, draft: d, mark: w.Mark()}
+	t := &attempt{search: s, draft: d, mark: w.Mark()}
 	if d.enact(w) != nil {
 		return
 	}
@@ -301,12 +299,12 @@ func (s *search) replan(d *draft, seed uint64, read func(*trial)) {
 	}
 }
 
-func (t *trial) succeeded() bool {
-	return len(blocked(t.world, t.workload)) == 0 && !t.workload.Stuck()
+func (t *attempt) succeeded() bool {
+	return len(diagnose.Blocked(t.world, t.workload)) == 0 && !t.workload.Stuck()
 }
 
 // stranded counts, by workload, the other pods that have lost their node.
-func (t *trial) stranded() map[sim.Ref]int {
+func (t *attempt) stranded() map[sim.Ref]int {
 	lost := map[sim.Ref]int{}
 	for ref, n := range countWaiting(t.world) {
 		if n > t.waiting[ref] && ref != t.target {
@@ -329,19 +327,19 @@ func (t *trial) stranded() map[sim.Ref]int {
 	return lost
 }
 
-func (t *trial) describe(remedies []remedy, stranded map[sim.Ref]int) Fix {
+func (t *attempt) describe(remedies []*diagnose.Remedy, stranded map[sim.Ref]int) Fix {
 	c := candidate{remedies: remedies}
 	fix := Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: t.draft.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
 	var costs []string
 	for _, m := range remedies {
-		if m.givesUp != "" {
-			costs = append(costs, m.givesUp)
+		if m.GivesUp != "" {
+			costs = append(costs, m.GivesUp)
 		}
 	}
 	refs := slices.SortedFunc(maps.Keys(stranded), sim.Ref.Compare)
 	var losers []string
 	for _, ref := range refs {
-		losers = append(losers, words.Count(stranded[ref], "pod")+" of "+qualified(ref))
+		losers = append(losers, words.Count(stranded[ref], "pod")+" of "+diagnose.Qualified(ref))
 	}
 	if len(losers) > 0 {
 		costs = append(costs, "no node is left for "+words.Series(losers, "and", named))
@@ -350,7 +348,7 @@ func (t *trial) describe(remedies []remedy, stranded map[sim.Ref]int) Fix {
 	return fix
 }
 
-func (t *trial) outcome() string {
+func (t *attempt) outcome() string {
 	var nodes, victims []string
 	pods, autoscaled := 0, false
 	for _, p := range t.workload.Pods() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -32,14 +33,14 @@ func (q *question) explainShortfall(pods []*sim.Pod) []*sim.Pod {
 	if account != "default" && q.world.Object(sim.Ref{Namespace: wl.Namespace, Kind: "ServiceAccount", Name: account}) == nil {
 		suspects = fmt.Sprintf("its service account %s, which berth did not find, or %s", account, suspects)
 	}
-	g := Group{Namespace: wl.Namespace, Workload: wl.String(), Replicas: wl.Replicas, Status: NotCreated, Explanation: Explanation{
-		Causes: []Cause{{Rule: "not-created", Text: text}},
+	g := Group{Namespace: wl.Namespace, Workload: wl.String(), Kind: wl.Kind, Replicas: wl.Replicas, Status: NotCreated, Explanation: Explanation{
+		Causes: []diagnose.Cause{{Rule: "not-created", Text: text}},
 		Notes:  []string{fmt.Sprintf("suspect %s; the FailedCreate events of namespace %s for this %s have the server's words", suspects, wl.Namespace, strings.ToLower(wl.Kind))},
 	}}
 	reported := map[*sim.Pod]bool{}
 	for _, p := range missing {
 		var pod Pod
-		pod.Namespace, pod.Name, pod.Workload, pod.Status, pod.Message = p.Namespace, p.Name, wl.String(), sim.Unchecked, text
+		pod.Namespace, pod.Name, pod.Workload, pod.Kind, pod.Status, pod.Message = p.Namespace, p.Name, wl.String(), wl.Kind, sim.Unchecked, text
 		r.Pods, q.groupOf, g.Pods, reported[p] = append(r.Pods, pod), append(q.groupOf, len(r.Groups)), append(g.Pods, p.Name), true
 	}
 	r.Groups = append(r.Groups, g)

@@ -9,9 +9,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -27,6 +29,8 @@ type Options struct {
 	Trace bool
 	// Timing adds the time spent deciding as things settle, without the trials of fixes.
 	Timing bool
+	// Map adds a map of the cluster as it is explained.
+	Map bool
 	// Allow says which doubts pass.
 	Allow finding.Allow
 }
@@ -34,11 +38,11 @@ type Options struct {
 // Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
 func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*Placement{}}
-	planned := &plan.Result{}
+	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*diagnose.Placement{}}
+	planned := &forecast.Result{}
 	if len(manifests) > 0 {
 		var err error
-		if planned, err = plan.Make(w, manifests, plan.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
+		if planned, err = forecast.Make(w, manifests, forecast.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
 			return nil, err
 		}
 		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
@@ -75,11 +79,6 @@ func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*Resu
 	return result, nil
 }
 
-// Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
-func Blocker(w *sim.World, p *sim.Pod) Cause {
-	return newSurvey(w).diagnose(p).causes()[0]
-}
-
 // A question is one call of Explain.
 type question struct {
 	Options
@@ -87,7 +86,7 @@ type question struct {
 	manifests []*object.Manifest
 	result    *Result
 
-	placements map[*sim.Pod]*Placement
+	placements map[*sim.Pod]*diagnose.Placement
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []trouble
@@ -123,7 +122,7 @@ func (q *question) observe() error {
 			q.added++
 		}
 	}
-	settled := newSurvey(w)
+	settled := diagnose.NewSurvey(w)
 	for len(pods) > 0 {
 		n := 1
 		for n < len(pods) && pods[n].Workload == pods[0].Workload {
@@ -138,6 +137,9 @@ func (q *question) observe() error {
 	}
 	q.waiting = countWaiting(w)
 	q.result.Assumptions, q.result.Doubts = w.Assumptions(), append(q.result.Doubts, q.Allow.GapsOf(w)...)
+	if q.Map {
+		q.result.Map = nodemap.Of(w, q.Namespace)
+	}
 	return nil
 }
 
@@ -178,7 +180,7 @@ func (q *question) subjects(installation *sim.Installation, pending []*sim.Pod, 
 		return q.targeted(installation)
 	case len(q.manifests) > 0:
 		for _, wl := range installation.Workloads {
-			pods = append(pods, slices.DeleteFunc(podsOf(w, wl), func(p *sim.Pod) bool { return !p.New && p.Node != "" && !p.Stalled() })...)
+			pods = append(pods, slices.DeleteFunc(diagnose.PodsOf(w, wl), func(p *sim.Pod) bool { return !p.New && p.Node != "" && !p.Stalled() })...)
 		}
 		return pods, nil
 	}
@@ -212,7 +214,7 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 		if text := wl.Opaque(); text != "" {
 			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, text))
 		}
-		return slices.Concat(podsOf(w, wl), idleDaemon(w, wl), podsOfJobs(w, wl)), nil
+		return slices.Concat(diagnose.PodsOf(w, wl), diagnose.IdleDaemon(w, wl), podsOfJobs(w, wl)), nil
 	}
 	if target.Kind == sim.KindPod {
 		for _, owner := range w.Workloads(target.Namespace) {
@@ -229,11 +231,6 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 	return nil, w.NotFound(target)
 }
 
-// podsOf lists the pods that a workload has or should have.
-func podsOf(w *sim.World, wl *sim.Workload) []*sim.Pod {
-	return append(slices.DeleteFunc(wl.Pods(), func(p *sim.Pod) bool { return p.Terminating }), w.Uncreated(wl)...)
-}
-
 // podsOfJobs lists the pods of the Jobs that a CronJob has started.
 func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
 	if cronJob.Kind != sim.KindCronJob {
@@ -241,40 +238,28 @@ func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
 	}
 	for _, wl := range w.Workloads(cronJob.Namespace) {
 		if job, ok := wl.Object.(*batchv1.Job); ok {
-			if owner := orBlank(metav1.GetControllerOfNoCopy(job)); owner.Kind == cronJob.Kind && owner.Name == cronJob.Name {
-				pods = append(pods, podsOf(w, wl)...)
+			if owner := metav1.GetControllerOfNoCopy(job); owner != nil && owner.Kind == cronJob.Kind && owner.Name == cronJob.Name {
+				pods = append(pods, diagnose.PodsOf(w, wl)...)
 			}
 		}
 	}
 	return pods
 }
 
-// idleDaemon returns a stand-in for the pods of a DaemonSet that no node suits, and so has none.
-func idleDaemon(w *sim.World, wl *sim.Workload) []*sim.Pod {
-	if wl.Kind != sim.KindDaemonSet || wl.Replicas > 0 || wl.Object == nil {
-		return nil
-	}
-	pod, err := w.NextPod(wl)
-	if err != nil {
-		return nil
-	}
-	return []*sim.Pod{{Pod: pod, Workload: wl, Status: sim.Pending, New: true}}
-}
-
 // explainWorkload adds some pods of one workload to the result.
-func (q *question) explainWorkload(settled *survey, pods []*sim.Pod) {
+func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 	w, wl, r := q.world, pods[0].Workload, q.result
 	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
 	var previous *sim.Pod
-	var first *diagnosis
+	var first *diagnose.Diagnosis
 	for _, p := range pods {
-		described := plan.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Status: p.Status}
+		described := forecast.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Kind: wl.Kind, Status: p.Status}
 		group, status := len(r.Groups), p.Status
 		if p.Stalled() {
 			status, described.Node = Stalled, p.Node
 		}
 		add := func(e Explanation) {
-			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Replicas, status, nil, described.Message, e})
+			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Kind, wl.Replicas, status, nil, described.Message, e})
 		}
 		switch {
 		case status == sim.Placed:
@@ -293,15 +278,16 @@ func (q *question) explainWorkload(settled *survey, pods []*sim.Pod) {
 		default:
 			described.Message = w.Message(p)
 			if q.Trace && p.Status == sim.Pending {
-				described.Nodes = plan.Trace(w, p)
+				described.Nodes = forecast.Trace(w, p)
 			}
-			d := settled.diagnose(p)
-			if known, ok := bySignature[d.signature()]; ok {
+			d := settled.Diagnose(p)
+			if known, ok := bySignature[d.Signature()]; ok {
 				group = known
 				break
 			}
-			bySignature[d.signature()] = group
-			e := d.explanation()
+			bySignature[d.Signature()] = group
+			e := Explanation{Funnel: d.Funnel()}
+			e.Causes, e.Notes = d.Explain()
 			if q.added > 0 && len(e.Funnel) > 0 {
 				e.Notes = append(e.Notes, fmt.Sprintf("berth counts %s that an autoscaler would add for other pods; kube-scheduler's words do not", words.Count(q.added, "node")))
 			}
@@ -320,18 +306,18 @@ func (q *question) explainWorkload(settled *survey, pods []*sim.Pod) {
 	}
 	if len(t.groups) > 0 {
 		if len(q.troubles) < mostSearches {
-			if p := representative(blocked(w, wl)); p != nil && p.Name != first.pod.Name {
-				first = settled.diagnose(p)
+			if p := diagnose.Representative(diagnose.Blocked(w, wl)); p != nil && p.Name != first.Pod().Name {
+				first = settled.Diagnose(p)
 			}
-			t.start = first.obstruction()
-			t.start.remedies = first.remedies()
+			t.start = obstructionOf(w, wl, first)
+			t.start.remedies = first.Remedies()
 		}
 		q.troubles = append(q.troubles, t)
 	}
 }
 
 // addUnseen adds the bad news of a plan that leaves no pod to diagnose: a custom resource, or a bare pod that is preempted.
-func (q *question) addUnseen(planned *plan.Result) {
+func (q *question) addUnseen(planned *forecast.Result) {
 	r, seen := q.result, map[[2]string]bool{}
 	for _, p := range r.Pods {
 		seen[[2]string{p.Namespace, p.Workload}] = true
@@ -345,7 +331,7 @@ func (q *question) addUnseen(planned *plan.Result) {
 	for _, p := range planned.Pods {
 		if rule, bad := rules[p.Status]; bad && !seen[[2]string{p.Namespace, p.Workload}] {
 			r.Pods, q.groupOf = append(r.Pods, Pod{Pod: p}), append(q.groupOf, len(r.Groups))
-			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []Cause{{Rule: rule, Text: p.Message}}}})
+			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, p.Kind, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []diagnose.Cause{{Rule: rule, Text: p.Message}}}})
 		}
 	}
 }
@@ -408,38 +394,4 @@ func countWaiting(w *sim.World) map[sim.Ref]int {
 		counts[wl.Ref] = n
 	}
 	return counts
-}
-
-// qualified writes a reference with its namespace: "Deployment shop/web".
-func qualified(ref sim.Ref) string {
-	if ref.Namespace == "" {
-		return ref.Kind + " " + ref.Name
-	}
-	return fmt.Sprintf("%s %s/%s", ref.Kind, ref.Namespace, ref.Name)
-}
-
-// Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
-// It says what keeps the pod off the nodes that are left, and only then which are out.
-func Displaced(w *sim.World, p *sim.Pod) Cause {
-	d := newSurvey(w).diagnose(p)
-	var outages, others []rule
-	left := d.all
-	for _, r := range d.rules {
-		switch r.(type) {
-		case *cordonRule, *troubleRule:
-			outages, left = append(outages, r), left.AndNot(r.base().Nodes)
-		default:
-			others = append(others, r)
-		}
-	}
-	if len(outages) == 0 || left.Len() == 0 || !slices.Contains(d.rules, d.cover[0]) {
-		return d.causes()[0]
-	}
-	d.cover = append(outages, smallestCover(others, left)...)
-	causes := d.causes()
-	cause := causes[0]
-	for _, outage := range causes[len(causes)-len(outages):] {
-		cause.Text += "; " + outage.Text
-	}
-	return cause
 }

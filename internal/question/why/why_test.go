@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -300,7 +301,7 @@ func TestPlacedPod(t *testing.T) {
 	}
 	fields := fixture.Affinity("nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [" + prefers("80", "zone-b") + ", " + prefers("20", "zone-c") + "]}")
 	at := setting{zones(""), []string{pod("p", "", fields)}}.explain(t, why.Options{}).Groups[0].Placement
-	if at.Node != "b1" || at.Rival != "c1" || at.Scores[0] != (why.Score{Plugin: "NodeAffinity", Node: 200, Rival: 50}) || !strings.Contains(at.Text, "150 more than c1") {
+	if at.Node != "b1" || at.Rival != "c1" || at.Scores[0] != (diagnose.Score{Plugin: "NodeAffinity", Node: 200, Rival: 50}) || !strings.Contains(at.Text, "150 more than c1") {
 		t.Errorf("the placement is %+v", at)
 	}
 	if len(at.Unmet) != 1 || !strings.Contains(at.Unmet[0].Text, "zone-c") {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -104,7 +104,10 @@ func replay(t *testing.T, snapshotPath, manifestPath string) map[string]bool {
 	kubetest.Must(t, err)
 	endings := map[string]bool{}
 	for seed := range uint64(1000) {
-		result, err := plan.Replay(world, manifests, seed+1)
+		undo := world.Checkpoint()
+		world.Shuffle(seed + 1)
+		result, err := forecast.Make(world, manifests, forecast.Options{Replays: new(0)})
+		undo()
 		kubetest.Must(t, err)
 		w := result.Workloads[0]
 		endings[fmt.Sprintf("%+v", ending{outcome{w.Placed, w.Pending, w.Stuck}, w.Nodes})] = true

@@ -1,0 +1,205 @@
+// Package disruption plays the loss, draining or changing of nodes, and says how each workload fares.
+//
+// Each scenario is played in a what-if on a [sim.World], whose controllers,
+// budgets and scheduler decide what happens. This package does the deed, and keeps score.
+package disruption
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// An Action is what is done to the target: [Lose], [Drain], [Cordon], [Taint] or [Label].
+type Action interface {
+	// name is the scenario's.
+	name(target string) string
+	play(*run, target)
+}
+
+// Options say what a [Player] does, and to whom it matters.
+type Options struct {
+	Action Action
+	// Namespace narrows the workloads that are judged to its own and those of the manifests.
+	Namespace string
+	// Allow says which doubts pass.
+	Allow finding.Allow
+	// Progress, if set, hears how much of the work is done.
+	Progress func(done, total int)
+}
+
+// IgnoreName is what the ignore annotation calls a disruption.
+const IgnoreName = "drill"
+
+// A Player tries one action on a settled cluster, and leaves that as it was.
+type Player struct {
+	world     *sim.World
+	action    Action
+	before    map[*sim.Workload]standing
+	running   int             // pods
+	dead      map[string]bool // the nodes that are down already
+	deadNames []string
+	stalled   map[*sim.Pod]bool // those that wait for a disk already
+	progress  func(done, total int)
+
+	judges  func(*sim.Workload) bool
+	allow   finding.Allow
+	exempts bool                // whether the ignore annotation counts, as it does not under a policy
+	policy  *intstr.IntOrString // the minimum that a policy states
+
+	// explained has the gravest harm that a sweep already has a cause for.
+	explained      map[*sim.Workload]gravity
+	sweepDiagnoses int
+	replaying      bool
+	silent         bool // only the outcome is wanted, and no cause
+	spent          int  // of the allowance for replays
+}
+
+// standing counts a workload's pods: those that serve, and those that have a working node.
+type standing struct{ ready, running int }
+
+// NewPlayer takes stock of the World, which must be settled.
+func NewPlayer(w *sim.World, options Options) *Player {
+	d := &Player{
+		world: w, action: options.Action, before: map[*sim.Workload]standing{}, dead: map[string]bool{}, stalled: map[*sim.Pod]bool{},
+		progress: func(int, int) {}, explained: map[*sim.Workload]gravity{}, allow: options.Allow, exempts: true,
+		judges: func(wl *sim.Workload) bool {
+			return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
+		},
+	}
+	if options.Progress != nil {
+		d.progress = options.Progress
+	}
+	for _, p := range w.Stalled() {
+		d.stalled[p] = true
+	}
+	for node := range w.Engine().Nodes().All() {
+		if w.Down(node.Name) {
+			d.dead[node.Name], d.deadNames = true, append(d.deadNames, node.Name)
+		}
+	}
+	for _, wl := range w.Workloads("") {
+		s := standing{ready: wl.Ready()}
+		for p := range wl.EachPod() {
+			if p.Node != "" && !p.Terminating && !d.dead[p.Node] && !p.BelongsToNode() {
+				s.running++
+			}
+		}
+		d.before[wl], d.running = s, d.running+s.running
+	}
+	return d
+}
+
+// Judges reports whether harm to the workload counts.
+func (d *Player) Judges(wl *sim.Workload) bool { return d.judges(wl) }
+
+// Running counts the pods that a workload has on working nodes before anything is done.
+func (d *Player) Running(wl *sim.Workload) int { return d.before[wl].running }
+
+// Play does the action to what some node names and label selectors name, all together.
+func (d *Player) Play(targets []string) (Scenario, error) {
+	t, err := parseTarget(d.world.Engine(), targets)
+	if err != nil {
+		return Scenario{}, err
+	}
+	return d.tryLuck(t, d.scenario(t, true), true), nil
+}
+
+// scenario plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
+func (d *Player) scenario(t target, detailed bool) Scenario {
+	s := d.play(t, detailed, false)
+	missing := slices.ContainsFunc(s.Workloads, func(i Impact) bool { return i.missing() > 0 })
+	if (missing || len(s.BlockedBy) > 0) && d.world.Pools().Grows() {
+		grown := d.play(t, detailed, true)
+		if slices.ContainsFunc(grown.NewNodes, func(n NewNode) bool { return n.Replaces == "" }) {
+			grown.contrast(&s)
+			s = grown
+		}
+	}
+	s.sum()
+	return s
+}
+
+func (d *Player) play(t target, detailed, autoscale bool) Scenario {
+	defer d.world.Checkpoint()()
+	d.world.Autoscale = autoscale
+	mark, r := d.world.Mark(), newRun(d, detailed)
+	d.action.play(r, t)
+	s := r.scenario()
+	s.Name, s.Nodes, s.target = d.action.name(t.text), t.nodes, t
+	s.tight = !d.replaying && (s.preempts || d.world.Tight(mark))
+	return s
+}
+
+// contrast notes how the same scenario went without autoscalers.
+func (s *Scenario) contrast(without *Scenario) {
+	without.sum()
+	s.WithoutAutoscaler = &Baseline{without.Stranded, without.Degraded, without.BlockedBy}
+	unaided := map[*sim.Workload]Impact{}
+	for _, impact := range without.Workloads {
+		unaided[impact.workload] = impact
+	}
+	for i := range s.Workloads {
+		impact := &s.Workloads[i]
+		if was := unaided[impact.workload]; was.missing() > impact.missing() {
+			impact.AfterScaleUp, impact.After = new(impact.After), was.After
+			impact.NeedsNode += was.missing() - impact.missing()
+			if impact.Cause == nil {
+				impact.Cause = was.Cause
+			}
+		}
+	}
+}
+
+// sum draws the outcome from the workloads.
+func (s *Scenario) sum() {
+	for _, impact := range s.Workloads {
+		if impact.Ignored {
+			s.Displaced += impact.Displaced
+			continue
+		}
+		s.add(impact.Counts)
+		if impact.Outage {
+			s.Outages++
+		}
+		if impact.Down {
+			s.Down++
+		}
+	}
+	s.OK = len(s.culprits()) == 0
+	if !s.Detailed {
+		s.Workloads = slices.Clone(slices.DeleteFunc(s.Workloads, func(i Impact) bool { return !i.harmed() && !i.Doubted }))
+	}
+	slices.SortFunc(s.Workloads, compareImpacts)
+}
+
+// Aftermath lets see look at the World as each detailed scenario leaves it. The World must be as they found it.
+func Aftermath(w *sim.World, action Action, scenarios []Scenario, see func(*Scenario)) {
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	d := NewPlayer(w, Options{Action: action})
+	// A run that judges no workload keeps no score, and has no reason to go on and remove the dead nodes.
+	d.judges = func(*sim.Workload) bool { return false }
+	for i := range scenarios {
+		if s := &scenarios[i]; s.Detailed {
+			undo := w.Checkpoint()
+			w.Autoscale = s.WithoutAutoscaler != nil
+			if s.seed > 0 {
+				w.Shuffle(s.seed)
+			}
+			action.play(newRun(d, false), s.target)
+			see(s)
+			undo()
+		}
+	}
+}
+
+// Caveats returns what some scenarios assume, and the doubts about them.
+func Caveats(scenarios []Scenario) (assumptions []string, doubts finding.Doubts) {
+	for i := range scenarios {
+		assumptions, doubts = append(assumptions, scenarios[i].assumptions...), append(doubts, scenarios[i].doubts...)
+	}
+	return assumptions, doubts
+}

@@ -1,0 +1,78 @@
+package forecast
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// replay plays the plan under each seed, and adds the outcomes to the result.
+// A workload that fails in a replay and not in the plan shown is a doubt.
+func replay(w *sim.World, manifests []*object.Manifest, result *Result, seeds []uint64, allow finding.Allow) error {
+	type misfortune struct {
+		doubt finding.Doubt
+		runs  int
+	}
+	var refs []sim.Ref
+	unlucky := map[sim.Ref]*misfortune{}
+	for _, seed := range seeds {
+		err := shuffled(w, manifests, seed, func(r *run) {
+			outcomes := r.outcomes()
+			for i, outcome := range outcomes {
+				result.Workloads[i].see(outcome)
+			}
+			for _, wl := range r.failing(outcomes) {
+				if result.failing[wl.Ref] {
+					continue
+				}
+				if unlucky[wl.Ref] == nil {
+					refs, unlucky[wl.Ref] = append(refs, wl.Ref), &misfortune{doubt: allow.Doubt(finding.Luck, wl, "")}
+					result.unlucky[wl.Ref] = seed
+				}
+				unlucky[wl.Ref].runs++
+			}
+		})
+		if err != nil {
+			return err
+		}
+		result.Summary.Runs++
+	}
+	slices.SortFunc(refs, sim.Ref.Compare)
+	for _, ref := range refs {
+		m := unlucky[ref]
+		m.doubt.Text = fmt.Sprintf("it fails in %d of %d runs, which differ in order, timing and tie-breaks", m.runs, result.Summary.Runs)
+		result.Doubts = append(result.Doubts, m.doubt)
+	}
+	return nil
+}
+
+func (wl *Workload) see(outcome Outcome) {
+	if i := slices.IndexFunc(wl.Outcomes, func(s Seen) bool { return s.Outcome == outcome }); i >= 0 {
+		wl.Outcomes[i].Runs++
+		return
+	}
+	wl.Outcomes, wl.DependsOnLuck = append(wl.Outcomes, Seen{outcome, 1}), true
+}
+
+func shuffled(w *sim.World, manifests []*object.Manifest, seed uint64, read func(*run)) error {
+	defer w.Checkpoint()()
+	w.Shuffle(seed)
+	r, err := play(w, manifests)
+	if err == nil {
+		read(r)
+	}
+	return err
+}
+
+// Unlucky returns the workload that a doubt about luck is about, and the seed of a replay in which it fails.
+func Unlucky(r *Result, doubt finding.Doubt) (sim.Ref, uint64) {
+	for ref, seed := range r.unlucky {
+		if ref.Namespace == doubt.Namespace && ref.String() == doubt.Workload {
+			return ref, seed
+		}
+	}
+	return sim.Ref{}, 0
+}
