@@ -36,7 +36,7 @@ func (l layout) home(importPath string) string {
 	if importPath == module {
 		return "berth"
 	}
-	for name := strings.TrimPrefix(importPath, module+"/internal/"); name != "."; name = path.Dir(name) {
+	for name := strings.TrimPrefix(strings.TrimPrefix(importPath, module+"/"), "internal/"); name != "."; name = path.Dir(name) {
 		if _, listed := l[name]; listed {
 			return name
 		}
@@ -63,6 +63,7 @@ func TestImportsFollowTheLayout(t *testing.T) {
 		}
 	}
 	check("..", module)
+	check("../answer", module+"/answer")
 	err := filepath.WalkDir(".", func(dir string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || !entry.IsDir():

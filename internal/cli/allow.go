@@ -6,15 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // addAllowFlag adds --allow.
 func (in *inputs) addAllowFlag() {
-	switches := map[finding.DoubtKind]*bool{finding.Unchecked: &in.allow.Unchecked, finding.Luck: &in.allow.Luck, finding.Gaps: &in.allow.Gaps}
+	switches := map[answer.DoubtKind]*bool{answer.DoubtUnchecked: &in.allow.Unchecked, answer.DoubtLuck: &in.allow.Luck, answer.DoubtGaps: &in.allow.Gaps}
 	in.cmd.Flags().Func("allow", "report each `KIND` of doubt, and let it pass: unchecked, luck or gaps, with commas", func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
-			on := switches[finding.DoubtKind(strings.TrimSpace(name))]
+			on := switches[answer.DoubtKind(strings.TrimSpace(name))]
 			if on == nil {
 				return errors.New("it takes unchecked, luck or gaps")
 			}

@@ -121,7 +121,7 @@ func drillCommand(use, short, long string, parse func(args []string) (disruption
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, result.Finding(), renderers{
+		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Drill(to, result, in.sameFor) },
 			"html": func(to io.Writer) error { return report.DrillHTML(to, result) },
 		})

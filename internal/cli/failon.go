@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // A threshold is the value of --fail-on.
-type threshold finding.Severity
+type threshold answer.Severity
 
 func addFailOnFlag(cmd *cobra.Command) *threshold {
-	t := new(threshold(finding.Error))
+	t := new(threshold(answer.Error))
 	cmd.Flags().Var(t, "fail-on", "the least `SEVERITY` that gives exit status 1: error, warning, note or never")
 	return t
 }
@@ -22,7 +22,7 @@ func (t *threshold) String() string { return string(*t) }
 func (t *threshold) Type() string   { return "severity" }
 
 func (t *threshold) Set(name string) error {
-	if name != "never" && !slices.Contains(finding.Severities, finding.Severity(name)) {
+	if name != "never" && !slices.Contains(answer.Severities, answer.Severity(name)) {
 		return errors.New("it takes error, warning, note or never")
 	}
 	*t = threshold(name)
@@ -30,7 +30,7 @@ func (t *threshold) Set(name string) error {
 }
 
 // reachedBy reports whether any finding is as grave as the threshold. A doubt is as grave as an error.
-func (t *threshold) reachedBy(findings []finding.Finding, doubts finding.Doubts) bool {
+func (t *threshold) reachedBy(findings []answer.Finding, doubts answer.Doubts) bool {
 	return *t != "never" && doubts.Fail() ||
-		slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity.AtLeast(finding.Severity(*t)) })
+		slices.ContainsFunc(findings, func(f answer.Finding) bool { return f.Severity.AtLeast(answer.Severity(*t)) })
 }

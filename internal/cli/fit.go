@@ -52,7 +52,7 @@ could not be checked.`,
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, result.Finding(), renderers{
+		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error {
 				return report.Fit(to, result, in.sameFor(append([]string{"fit"}, args...)...))
 			},

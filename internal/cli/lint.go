@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/question/lint"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
 // A ruleList is the answer to --rules.
 type ruleList struct {
-	Rules []finding.Rule `json:"rules"`
+	Rules []answer.Rule `json:"rules"`
 }
 
 func newLintCommand() *cobra.Command {

@@ -67,8 +67,8 @@ tried; or an answer that needed something that berth could not list.`,
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, result.Finding(), renderers{
-			"text": func(to io.Writer) error { return report.Plan(to, &result.Result, in.sameFor("why")) },
+		return deliver(out, result, !result.OK(), renderers{
+			"text": func(to io.Writer) error { return report.Plan(to, result, in.sameFor("why")) },
 			"html": func(to io.Writer) error { return report.PlanHTML(to, result) },
 		})
 	}

@@ -51,7 +51,7 @@ tried; or an answer that needed something that berth could not list.`,
 		if err != nil {
 			return err
 		}
-		return deliver(out, result, result.Finding(), renderers{
+		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
 			"html": func(to io.Writer) error { return report.WhyHTML(to, result, in.kubectl()) },
 		})

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -129,7 +130,7 @@ func nearLabels(wanted, there map[string]string) map[string]string {
 
 func (r *affinityRule) keyless() bool { return r.labelled(r.TopologyKey).Len() == 0 }
 
-func (r *affinityRule) explain(engine.NodeSet) Cause {
+func (r *affinityRule) explain(engine.NodeSet) answer.Cause {
 	domain, companions := domainWord(r.TopologyKey), r.companions()
 	demand := fmt.Sprintf("its pod affinity requires the same %s as a pod labelled %s", domain, r.sought())
 	passing := r.all.AndNot(r.Nodes)
@@ -141,17 +142,17 @@ func (r *affinityRule) explain(engine.NodeSet) Cause {
 	case len(companions) == 0:
 		return r.explainAbsence(demand)
 	case passing.Len() > 0 && r.selectsItself() && slices.Contains(r.owners(companions), r.workload):
-		return causef(r.field(), "its pod affinity to its own label (%s) ties every replica to the %s of the first, which leaves only %s",
-			r.sought(), domain, r.where(passing)).against(companions)
+		return against(companions, causef(r.field(), "its pod affinity to its own label (%s) ties every replica to the %s of the first, which leaves only %s",
+			r.sought(), domain, r.where(passing)))
 	case passing.Len() > 0:
-		return causef(r.field(), "%s, that is %s, which leaves only %s", demand, r.who(companions), r.where(passing)).against(companions)
+		return against(companions, causef(r.field(), "%s, that is %s, which leaves only %s", demand, r.who(companions), r.where(passing)))
 	case len(engine.TermsOf(&r.pod.Spec).Affinity) > 1:
 		return causef(r.field(), "%s, and the scheduler counts only a pod that matches all its affinity terms at once: none does", demand)
 	}
-	return causef(r.field().Child("topologyKey"), "%s, but %s runs on %s, which has no label %s", demand, r.who(companions), companions[0].Node(), r.TopologyKey).against(companions)
+	return against(companions, causef(r.field().Child("topologyKey"), "%s, but %s runs on %s, which has no label %s", demand, r.who(companions), companions[0].Node(), r.TopologyKey))
 }
 
-func (r *affinityRule) explainAbsence(demand string) Cause {
+func (r *affinityRule) explainAbsence(demand string) answer.Cause {
 	if circle := r.circle(); len(circle) == 1 {
 		return causef(r.field(), "%s, that is %s, which requires this one in turn: each waits for the other, so neither can be first", demand, circle[0])
 	} else if len(circle) > 1 {
@@ -163,8 +164,8 @@ func (r *affinityRule) explainAbsence(demand string) Cause {
 		return c
 	}
 	if namespaces, pods := r.elsewhere(); len(pods) > 0 {
-		return causef(r.field(), "%s, but looks only in %s; such a pod runs in namespace %s: %s",
-			demand, r.scope(), words.Series(namespaces, "and", named), r.who(pods)).against(pods)
+		return against(pods, causef(r.field(), "%s, but looks only in %s; such a pod runs in namespace %s: %s",
+			demand, r.scope(), words.Series(namespaces, "and", named), r.who(pods)))
 	}
 	if meant, wl := r.meantLabels(); meant != nil {
 		return causef(r.field().Child("labelSelector"), "%s, and no pod is; did you mean %s (%s)?", demand, labelsText(meant), Qualified(wl.Ref))

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -25,7 +26,7 @@ func (d *Diagnosis) strangers(pods []*engine.Pod) []*engine.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p *engine.Pod) bool { return d.ownerOf(p) == d.workload })
 }
 
-func (r *antiAffinityRule) explain(refused engine.NodeSet) Cause {
+func (r *antiAffinityRule) explain(refused engine.NodeSet) answer.Cause {
 	opponents := r.cluster.Opponents(r.pod.Pod, r.Cause)
 	domain, strangers := domainWord(r.TopologyKey), r.strangers(opponents)
 	taken, n := r.where(refused), refused.Len()
@@ -36,17 +37,17 @@ func (r *antiAffinityRule) explain(refused engine.NodeSet) Cause {
 	has := words.Plural(n, "has", "have")
 	switch {
 	case len(strangers) == 0:
-		c := causef(r.field(), "its anti-affinity allows one replica per %s, and %s already %s one", domain, taken, has).against(opponents)
+		c := against(opponents, causef(r.field(), "its anti-affinity allows one replica per %s, and %s already %s one", domain, taken, has))
 		if n == r.cluster.CountDomains(r.TopologyKey, r.Nodes) { // or else other rules were credited with some
 			c.Text += fmt.Sprintf(": it has %s for %s", words.Count(n, "usable "+domain), r.demanded())
 		}
 		return c
 	case r.selectsItself():
-		return causef(r.field().Child("labelSelector"), "its anti-affinity to %s matches not only its own replicas but also %s, which rules out %s",
-			r.sought(), r.who(strangers), taken).against(strangers)
+		return against(strangers, causef(r.field().Child("labelSelector"), "its anti-affinity to %s matches not only its own replicas but also %s, which rules out %s",
+			r.sought(), r.who(strangers), taken))
 	}
-	return causef(r.field(), "its anti-affinity keeps it from any %s with a pod labelled %s, and %s %s one: %s",
-		domain, r.sought(), taken, has, r.who(podsOn(strangers, refused))).against(podsOn(strangers, refused))
+	return against(podsOn(strangers, refused), causef(r.field(), "its anti-affinity keeps it from any %s with a pod labelled %s, and %s %s one: %s",
+		domain, r.sought(), taken, has, r.who(podsOn(strangers, refused))))
 }
 
 // demanded counts the pods that want a place at once.
@@ -102,17 +103,17 @@ func (r *repelledRule) repulsion(refused engine.NodeSet) (repulsion, bool) {
 	return repulsion{holders, r.ownerOf(holders[0]), i, at(terms, i)}, true
 }
 
-func (r *repelledRule) explain(refused engine.NodeSet) Cause {
+func (r *repelledRule) explain(refused engine.NodeSet) answer.Cause {
 	by, ok := r.repulsion(refused)
 	if !ok {
 		return causef(nil, "a pod that is waiting for preemption to make room has an anti-affinity against it, which rules out %s", r.where(refused))
 	}
 	if by.owner == r.workload {
-		return causef(nil, "its own running pods (%s) still carry an anti-affinity against %s, which keeps it off %s",
-			words.List(podNames(by.holders), 1), selectorText(by.term.LabelSelector), r.where(refused)).against(by.holders)
+		return against(by.holders, causef(nil, "its own running pods (%s) still carry an anti-affinity against %s, which keeps it off %s",
+			words.List(podNames(by.holders), 1), selectorText(by.term.LabelSelector), r.where(refused)))
 	}
-	return causef(r.workload.LabelsPath(), "the anti-affinity of %s forbids any pod labelled %s on the same %s; this pod is labelled so, which rules out %s",
-		r.who(by.holders), selectorText(by.term.LabelSelector), domainWord(r.TopologyKey), r.where(refused)).against(by.holders)
+	return against(by.holders, causef(r.workload.LabelsPath(), "the anti-affinity of %s forbids any pod labelled %s on the same %s; this pod is labelled so, which rules out %s",
+		r.who(by.holders), selectorText(by.term.LabelSelector), domainWord(r.TopologyKey), r.where(refused)))
 }
 
 func (r *repelledRule) remedies() []Remedy {

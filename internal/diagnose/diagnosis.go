@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -16,7 +17,7 @@ import (
 type rule interface {
 	base() *objection
 	// explain says why it turns down some of the nodes that earlier rules left.
-	explain(refused engine.NodeSet) Cause
+	explain(refused engine.NodeSet) answer.Cause
 	remedies() []Remedy
 }
 
@@ -202,8 +203,8 @@ func (d *Diagnosis) Refusals() map[Key]int {
 }
 
 // causes explains the cover, the most telling rule first.
-func (d *Diagnosis) causes() []Cause {
-	var causes, surprises []Cause
+func (d *Diagnosis) causes() []answer.Cause {
+	var causes, surprises []answer.Cause
 	left := d.all
 	for _, r := range d.cover {
 		c := r.explain(left.And(r.base().Nodes))
@@ -221,7 +222,7 @@ func (d *Diagnosis) causes() []Cause {
 
 // Explain returns the smallest set of rules that blocks the pod on its own, the most telling
 // first, with the rollout or preemption policy that keeps it from getting past them.
-func (d *Diagnosis) Explain() (causes []Cause, notes []string) {
+func (d *Diagnosis) Explain() (causes []answer.Cause, notes []string) {
 	causes = d.causes()
 	if c, ok := d.preemptionCause(); ok {
 		causes = slices.Insert(causes, 1, c)
@@ -248,20 +249,20 @@ func (d *Diagnosis) Explain() (causes []Cause, notes []string) {
 }
 
 // locate adds the file and line of a cause's field.
-func (d *Diagnosis) locate(c *Cause) {
+func (d *Diagnosis) locate(c *answer.Cause) {
 	if m := d.workload.Manifest; m != nil && c.Field != "" {
 		c.File, c.Line = m.File, m.LineOf(c.Field)
 	}
 }
 
 // Funnel counts the nodes that each rule takes from those that the earlier ones left.
-func (d *Diagnosis) Funnel() []Stage {
-	var stages []Stage
+func (d *Diagnosis) Funnel() []answer.Stage {
+	var stages []answer.Stage
 	left := d.all
 	for _, r := range d.rules {
 		o, before := r.base(), left.Len()
 		if left = left.AndNot(o.Nodes); left.Len() < before {
-			stages = append(stages, Stage{Rule: o.key.Rule, Text: o.title, Removed: before - left.Len(), Left: left.Len()})
+			stages = append(stages, answer.Stage{Rule: o.key.Rule, Text: o.title, Removed: before - left.Len(), Left: left.Len()})
 		}
 	}
 	return stages
@@ -306,7 +307,7 @@ func (d *Diagnosis) newFixedRule(step engine.Step, title, format string) rule {
 	return &fixedRule{d.objectFor(step, choosing, title), format}
 }
 
-func (r *fixedRule) explain(refused engine.NodeSet) Cause {
+func (r *fixedRule) explain(refused engine.NodeSet) answer.Cause {
 	return causef(nil, r.format, r.where(refused))
 }
 

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -29,7 +30,7 @@ func (r *diskRule) replaces() bool {
 	return r.Holder.Workload == r.workload && r.Holder.Outdated() && !r.Holder.Terminating && r.workload.Strategy().MaxSurge > 0
 }
 
-func (r *diskRule) explain(engine.NodeSet) Cause {
+func (r *diskRule) explain(engine.NodeSet) answer.Cause {
 	path := r.specField("volumes")
 	if i := slices.IndexFunc(r.written().Volumes, func(v v1.Volume) bool { return orBlank(v.PersistentVolumeClaim).ClaimName == r.Claim }); i >= 0 {
 		path = path.Index(i)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -149,7 +150,7 @@ func (r *labelRule) rivals() []string {
 	return rivals
 }
 
-func (r *labelRule) explain(refused engine.NodeSet) Cause {
+func (r *labelRule) explain(refused engine.NodeSet) answer.Cause {
 	demand := fmt.Sprintf("its %s requires a node with %s", r.source(), requirementText(r.want))
 	passing, rivals := r.passing(), r.rivals()
 	switch {
@@ -229,7 +230,7 @@ func marksBoundary(names ...string) bool {
 // A pinRule is the node affinity that a DaemonSet gives each of its pods.
 type pinRule struct{ *objection }
 
-func (r *pinRule) explain(engine.NodeSet) Cause {
+func (r *pinRule) explain(engine.NodeSet) answer.Cause {
 	return causef(nil, "as a DaemonSet's pod it can run only on %s, however much room other nodes have", r.where(r.all.AndNot(r.Nodes)))
 }
 
@@ -241,7 +242,7 @@ type alternativesRule struct {
 	terms [][]*labelRule
 }
 
-func (r *alternativesRule) explain(refused engine.NodeSet) Cause {
+func (r *alternativesRule) explain(refused engine.NodeSet) answer.Cause {
 	path := r.specField("affinity", "nodeAffinity", required, "nodeSelectorTerms")
 	var alternatives []string
 	hint := ""

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -33,7 +34,7 @@ func (d *Diagnosis) selectorRule(r *labelRule) rule {
 	return &imposedRule{r, imposed}
 }
 
-func (r *imposedRule) explain(engine.NodeSet) Cause {
+func (r *imposedRule) explain(engine.NodeSet) answer.Cause {
 	effect := "which leaves only " + r.where(r.passing())
 	if r.passing().Len() == 0 {
 		effect = "and " + r.absence()
@@ -67,7 +68,7 @@ func (d *Diagnosis) annotateNamespace(annotation, value string) Edit {
 	})
 }
 
-func (d *Diagnosis) namespaceObstacle(c Cause, cures ...Remedy) rule {
+func (d *Diagnosis) namespaceObstacle(c answer.Cause, cures ...Remedy) rule {
 	c.Parties = []string{"Namespace " + d.pod.Namespace}
 	return d.newObstacle("namespace", c, cures...)
 }

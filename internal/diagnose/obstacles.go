@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -17,19 +18,19 @@ import (
 // An obstacleRule stops a pod before any node is looked at.
 type obstacleRule struct {
 	*objection
-	cause Cause
+	cause answer.Cause
 	cures []Remedy
 }
 
-func (r *obstacleRule) explain(engine.NodeSet) Cause { return r.cause }
-func (r *obstacleRule) remedies() []Remedy           { return r.cures }
+func (r *obstacleRule) explain(engine.NodeSet) answer.Cause { return r.cause }
+func (r *obstacleRule) remedies() []Remedy                  { return r.cures }
 
-func (d *Diagnosis) newObstacle(name string, c Cause, cures ...Remedy) *obstacleRule {
+func (d *Diagnosis) newObstacle(name string, c answer.Cause, cures ...Remedy) *obstacleRule {
 	return &obstacleRule{d.object(engine.Step{Nodes: d.all}, choosing, Key{Rule: name, Name: c.Field}, name), c, cures}
 }
 
 func (d *Diagnosis) plainObstacle(name, text string) rule {
-	return d.newObstacle(name, Cause{Text: text})
+	return d.newObstacle(name, answer.Cause{Text: text})
 }
 
 // obstacle returns nil if it is the nodes that turn the pod down.

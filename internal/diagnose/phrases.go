@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -18,8 +19,8 @@ import (
 const named = 3
 
 // causef returns a cause that blames a field, or none if path is nil.
-func causef(path *field.Path, format string, args ...any) Cause {
-	c := Cause{Text: fmt.Sprintf(format, args...)}
+func causef(path *field.Path, format string, args ...any) answer.Cause {
+	c := answer.Cause{Text: fmt.Sprintf(format, args...)}
 	if path != nil {
 		c.Field = path.String()
 	}
@@ -27,7 +28,7 @@ func causef(path *field.Path, format string, args ...any) Cause {
 }
 
 // against adds the pods that are the other party.
-func (c Cause) against(pods []*engine.Pod) Cause {
+func against(pods []*engine.Pod, c answer.Cause) answer.Cause {
 	const most = 10
 	for _, p := range pods[:min(len(pods), most)] {
 		c.Parties = append(c.Parties, "Pod "+p.Namespace+"/"+p.Name)

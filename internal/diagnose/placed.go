@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -16,9 +17,9 @@ import (
 )
 
 // Place weighs the node that p has or is about to get, for a pod that is like p and has none.
-func Place(w *sim.World, p *sim.Pod, pod *v1.Pod, node string) *Placement {
+func Place(w *sim.World, p *sim.Pod, pod *v1.Pod, node string) *answer.Placement {
 	d := &Diagnosis{Survey: NewSurvey(w), pod: &sim.Pod{Pod: pod, Workload: p.Workload, Status: sim.Pending}, workload: p.Workload}
-	placement := &Placement{Node: node, Unmet: d.unmetPreferences(node)}
+	placement := &answer.Placement{Node: node, Unmet: d.unmetPreferences(node)}
 	if pod.Spec.NodeName != "" {
 		placement.Text = "it names that node in nodeName, and so skips the scheduler"
 		return placement
@@ -65,14 +66,14 @@ func Place(w *sim.World, p *sim.Pod, pod *v1.Pod, node string) *Placement {
 }
 
 // scoresOf orders the plugins by how much they favour the pod's own node.
-func scoresOf(own, rival engine.NodeResult) []Score {
-	var scores []Score
+func scoresOf(own, rival engine.NodeResult) []answer.Score {
+	var scores []answer.Score
 	for _, plugin := range slices.Sorted(maps.Keys(own.Scores)) {
-		if s := (Score{plugin, own.Scores[plugin], rival.Scores[plugin]}); s.Node+s.Rival != 0 {
+		if s := (answer.Score{Plugin: plugin, Node: own.Scores[plugin], Rival: rival.Scores[plugin]}); s.Node+s.Rival != 0 {
 			scores = append(scores, s)
 		}
 	}
-	slices.SortStableFunc(scores, func(a, b Score) int { return cmp.Compare(b.Node-b.Rival, a.Node-a.Rival) })
+	slices.SortStableFunc(scores, func(a, b answer.Score) int { return cmp.Compare(b.Node-b.Rival, a.Node-a.Rival) })
 	return scores
 }
 
@@ -89,10 +90,10 @@ func merit(plugin string) string {
 }
 
 // unmetPreferences asks the engine about each preference as if it were required.
-func (d *Diagnosis) unmetPreferences(node string) []Cause {
+func (d *Diagnosis) unmetPreferences(node string) []answer.Cause {
 	const preferred = "preferredDuringSchedulingIgnoredDuringExecution"
-	var unmet []Cause
-	check := func(name string, c Cause, reasons []engine.Reason, require func(*v1.PodSpec)) {
+	var unmet []answer.Cause
+	check := func(name string, c answer.Cause, reasons []engine.Reason, require func(*v1.PodSpec)) {
 		probe := *d.pod.Pod
 		probe.Spec.Affinity, probe.Spec.TopologySpreadConstraints = &v1.Affinity{}, nil
 		require(&probe.Spec)
@@ -144,23 +145,4 @@ func (d *Diagnosis) unmetPreferences(node string) []Cause {
 		}
 	}
 	return unmet
-}
-
-// A Placement says why a pod has the node that it has.
-type Placement struct {
-	Node     string `json:"node"`
-	Text     string `json:"text"`
-	Feasible int    `json:"feasible"`
-	// Rival is the best of the other nodes, if there is a choice.
-	Rival  string  `json:"rival,omitempty"`
-	Scores []Score `json:"scores,omitempty"`
-	// Unmet are the pod's preferences that its node does not satisfy.
-	Unmet []Cause `json:"unmet,omitempty"`
-}
-
-// A Score is what one plugin gives a pod's node and its rival, weighted.
-type Score struct {
-	Plugin string `json:"plugin"`
-	Node   int64  `json:"node"`
-	Rival  int64  `json:"rival"`
 }

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -35,15 +36,15 @@ func containersIn(spec *v1.PodSpec, list string) []v1.Container {
 	return spec.InitContainers
 }
 
-func (r *portRule) explain(refused engine.NodeSet) Cause {
+func (r *portRule) explain(refused engine.NodeSet) answer.Cause {
 	list, c, i, port := r.find()
 	holders := podsOn(r.cluster.Opponents(r.pod.Pod, r.Cause), refused)
 	how := "hostPort"
 	if r.pod.Spec.HostNetwork {
 		how = "it uses hostNetwork"
 	}
-	return causef(r.specField(list).Index(c).Child("ports").Index(i), "it needs port %d on the node itself (%s), and on %s that port is held by %s",
-		port.HostPort, how, r.where(refused), r.who(holders)).against(holders)
+	return against(holders, causef(r.specField(list).Index(c).Child("ports").Index(i), "it needs port %d on the node itself (%s), and on %s that port is held by %s",
+		port.HostPort, how, r.where(refused), r.who(holders)))
 }
 
 // freePort returns the next port up that no pod holds on any node, or 0.

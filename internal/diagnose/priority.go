@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -60,16 +61,16 @@ func (d *Diagnosis) neverPreempts() bool {
 	return *orBlank(d.pod.Spec.PreemptionPolicy) == v1.PreemptNever
 }
 
-func (d *Diagnosis) preemptionCause() (Cause, bool) {
+func (d *Diagnosis) preemptionCause() (answer.Cause, bool) {
 	if !d.neverPreempts() || len(d.rules) == 0 {
-		return Cause{}, false
+		return answer.Cause{}, false
 	}
 	victims := d.victimsAt(d.priority())
 	if len(victims) == 0 {
-		return Cause{}, false
+		return answer.Cause{}, false
 	}
-	c := causef(d.specField("priorityClassName"), "it outranks %s, but may not evict anything to make room: its PriorityClass %s has preemptionPolicy: Never",
-		d.who(victims), d.pod.Spec.PriorityClassName).against(victims)
+	c := against(victims, causef(d.specField("priorityClassName"), "it outranks %s, but may not evict anything to make room: its PriorityClass %s has preemptionPolicy: Never",
+		d.who(victims), d.pod.Spec.PriorityClassName))
 	c.Rule = "preemption-policy"
 	return c, true
 }

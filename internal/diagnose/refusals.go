@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
@@ -164,7 +165,7 @@ type quotaRule struct {
 
 func (r *quotaRule) resources() []v1.ResourceName { return slices.Sorted(maps.Keys(r.requested)) }
 
-func (r *quotaRule) explain(engine.NodeSet) Cause {
+func (r *quotaRule) explain(engine.NodeSet) answer.Cause {
 	var shortfalls []string
 	for _, name := range r.resources() {
 		shortfalls = append(shortfalls, fmt.Sprintf("%s more %s with %s of %s used", new(r.requested[name]), name, new(r.used[name]), new(r.limited[name])))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -84,7 +85,7 @@ func (r *resourceRule) divisible() bool {
 	return r.Resource == v1.ResourceCPU || r.Resource == v1.ResourceMemory || r.Resource == v1.ResourceEphemeralStorage
 }
 
-func (r *resourceRule) explain(refused engine.NodeSet) Cause {
+func (r *resourceRule) explain(refused engine.NodeSet) answer.Cause {
 	path, remark := r.origin()
 	need := fmt.Sprintf("it needs %s %s%s", r.text(r.need()), r.Resource, remark)
 	largest, best := r.largest(refused), r.stockOf(r.Resource, r.nearest(refused)).freest
@@ -266,7 +267,7 @@ func (r *podLimitRule) first(nodes engine.NodeSet) engine.Room {
 	return r.stockOf(v1.ResourcePods, r.nearest(nodes)).freest
 }
 
-func (r *podLimitRule) explain(refused engine.NodeSet) Cause {
+func (r *podLimitRule) explain(refused engine.NodeSet) answer.Cause {
 	room := r.first(refused)
 	if refused.Len() == 1 {
 		return causef(nil, "%s already runs as many pods as it may (its limit is %d), whatever CPU and memory it has left", room.Node, room.Allocatable)

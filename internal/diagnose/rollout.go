@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -37,9 +38,9 @@ func (d *Diagnosis) deadlocked() bool {
 	return d.cluster.Feasible(d.pod.Pod).Len() > 0
 }
 
-func (d *Diagnosis) rolloutCause() (Cause, bool) {
+func (d *Diagnosis) rolloutCause() (answer.Cause, bool) {
 	if !d.deadlocked() {
-		return Cause{}, false
+		return answer.Cause{}, false
 	}
 	s, path := d.workload.Strategy(), field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge")
 	allowed := fmt.Sprintf("maxUnavailable is %d", s.MaxUnavailable)

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -40,7 +41,7 @@ func (r *spreadRule) shortOfDomains(domains []engine.SpreadDomain) bool {
 	return len(domains) < int(*orBlank(r.constraint().MinDomains))
 }
 
-func (r *spreadRule) explain(refused engine.NodeSet) Cause {
+func (r *spreadRule) explain(refused engine.NodeSet) answer.Cause {
 	domain := domainWord(r.TopologyKey)
 	if r.Reason == engine.SpreadLabelMissing {
 		demand := "its spread constraint needs the node label " + r.TopologyKey

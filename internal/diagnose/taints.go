@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
@@ -36,7 +37,7 @@ func (d *Diagnosis) taintRules(step engine.Step) []rule {
 // A cordonRule is the nodes that are marked unschedulable.
 type cordonRule struct{ *objection }
 
-func (r *cordonRule) explain(refused engine.NodeSet) Cause {
+func (r *cordonRule) explain(refused engine.NodeSet) answer.Cause {
 	return causef(nil, "%s %s cordoned (closed to new pods)", r.where(refused), words.Plural(refused.Len(), "is", "are"))
 }
 
@@ -63,7 +64,7 @@ func (r *cordonRule) remedies() []Remedy {
 // A troubleRule is a taint that tells of a node's present state. Tolerating it cures nothing.
 type troubleRule struct{ *objection }
 
-func (r *troubleRule) explain(refused engine.NodeSet) Cause {
+func (r *troubleRule) explain(refused engine.NodeSet) answer.Cause {
 	state := "starting up or being removed"
 	switch r.Taint.Key {
 	case v1.TaintNodeNotReady:
@@ -157,7 +158,7 @@ func (r *taintRule) namedByOwnRules() bool {
 	return ok && (value == r.Taint.Value || r.Taint.Value == "")
 }
 
-func (r *taintRule) explain(refused engine.NodeSet) Cause {
+func (r *taintRule) explain(refused engine.NodeSet) answer.Cause {
 	path, where, has := r.specField("tolerations"), r.where(refused), words.Plural(refused.Len(), "has", "have")
 	if i, miss := r.nearToleration(); i >= 0 {
 		return causef(path.Index(i), "%s %s the taint %s, and its toleration just misses: it %s", where, has, r.Taint.ToString(), miss)

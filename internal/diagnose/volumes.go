@@ -14,6 +14,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -128,7 +129,7 @@ func (r *volumeRule) places() []v1.NodeSelectorRequirement {
 	return places
 }
 
-func (r *volumeRule) explain(refused engine.NodeSet) Cause {
+func (r *volumeRule) explain(refused engine.NodeSet) answer.Cause {
 	path := r.claimField(r.Name)
 	switch r.Reason {
 	case engine.TooManyVolumes:
@@ -136,9 +137,9 @@ func (r *volumeRule) explain(refused engine.NodeSet) Cause {
 	case engine.DiskTaken, engine.ClaimInUse:
 		holders := r.cluster.Opponents(r.pod.Pod, r.Cause)
 		if r.Reason == engine.DiskTaken {
-			return causef(path, "its disk %s is in use on %s by %s", r.Name, r.where(refused), r.who(holders)).against(holders)
+			return against(holders, causef(path, "its disk %s is in use on %s by %s", r.Name, r.where(refused), r.who(holders)))
 		}
-		return causef(path, "its claim %s allows one pod in the whole cluster (ReadWriteOncePod), and is in use by %s", r.Name, r.who(holders)).against(holders)
+		return against(holders, causef(path, "its claim %s allows one pod in the whole cluster (ReadWriteOncePod), and is in use by %s", r.Name, r.who(holders)))
 	case engine.VolumeMissing:
 		return causef(path, "its claim %s is bound to the volume %s, which no longer exists", r.Name, orBlank(r.claim(r.Name)).Spec.VolumeName)
 	case engine.NoStorageCapacity:
@@ -337,7 +338,7 @@ func (r *missingClaimRule) similar() (meant string, namespaces []string) {
 	return meant, r.claims().namespacesOf[r.Name]
 }
 
-func (r *missingClaimRule) explain(engine.NodeSet) Cause {
+func (r *missingClaimRule) explain(engine.NodeSet) answer.Cause {
 	c := causef(r.claimField(r.Name), "it mounts the claim %s, which does not exist in namespace %s", r.Name, r.pod.Namespace)
 	if meant, namespaces := r.similar(); meant != "" {
 		c.Text += fmt.Sprintf("; did you mean %s?", meant)

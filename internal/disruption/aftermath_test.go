@@ -22,19 +22,19 @@ func TestAftermathAgreesWithTheVerdict(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			scenarios = []Scenario{s}
+			scenarios = []Played{s}
 		}
 		ready := map[[2]string]int{}
-		Aftermath(w, action, scenarios, func(s *Scenario) {
+		Aftermath(w, action, scenarios, func(s *Played) {
 			for _, wl := range w.Workloads("") {
 				ready[[2]string{s.Name, wl.String()}] = wl.Ready()
 			}
 		})
 		for _, s := range scenarios {
-			if len(s.Workloads) == 0 {
+			if len(s.impacts) == 0 {
 				t.Errorf("%s moves nothing", s.Name)
 			}
-			for _, impact := range s.Workloads {
+			for _, impact := range s.impacts {
 				if got, seen := ready[[2]string{s.Name, impact.Workload}]; !seen || got != impact.After {
 					t.Errorf("%s: %s has %d ready (seen: %t), and the verdict says %d", s.Name, impact.Workload, got, seen, impact.After)
 				}

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -165,17 +166,17 @@ func (r *run) restart(a *account, p *sim.Pod) {
 		return
 	}
 
-	stay := Move{Namespace: p.Namespace, Workload: a.workload.String(), Pod: p.Name, From: p.Node, Fate: AtRisk}
+	stay := answer.Move{Namespace: p.Namespace, Workload: a.workload.String(), Pod: p.Name, From: p.Node, Fate: answer.FateAtRisk}
 	doubt := r.Unknown(created)
 	if doubt == "" && a.Cause == nil && !r.silent {
 		a.Cause = r.explain(a.workload, created)
 	}
 	switch {
 	case doubt != "":
-		stay.Fate, a.Cause = Unchecked, &Cause{Rule: "unchecked", Text: doubt}
+		stay.Fate, a.Cause = answer.FateUnchecked, &answer.ImpactCause{Rule: "unchecked", Text: doubt}
 		a.Unchecked++
 	case w.Pools().Grows() && comesBack(true):
-		stay.Fate = NeedsNode
+		stay.Fate = answer.FateNeedsNode
 		a.NeedsNode++
 	default:
 		a.AtRisk++

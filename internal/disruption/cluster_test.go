@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/disruption"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -244,14 +243,13 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 		}
 	}
 	is.predicted = map[string]map[string]bool{afterwards: {}, removed: {}}
-	options, replays := drill.Options{Action: is.action, Target: is.target, Namespace: is.name}, 40
-	result, err := drill.Run(w, nil, options)
+	options, replays := disruption.Options{Action: is.action, Namespace: is.name}, 40
+	told, err := disruption.NewPlayer(w, options).Play(is.target)
 	kubetest.Must(t, err)
-	told := result.Scenarios[0]
 	if told.Drain != nil {
 		replays = 400 // kubectl is one more runner in the race
 	}
-	others, err := disruption.Replays(w, disruption.Options{Action: is.action, Namespace: is.name}, is.target, replays)
+	others, err := disruption.Replays(w, options, is.target, replays)
 	kubetest.Must(t, err)
 	for _, s := range append(others, told) {
 		// Whether a drain finishes must be as the user is told, whatever further replays might show.
@@ -259,7 +257,7 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 			continue
 		}
 		now, later := map[string]fate{}, map[string]fate{}
-		for _, i := range s.Workloads {
+		for _, i := range s.Answer().Workloads {
 			kind, name, _ := strings.Cut(i.Workload, "/")
 			now[name], later[name] = fate{i.Displaced, i.Stranded + i.Degraded + i.Waiting}, fate{left: i.Displaced}
 			if kind == sim.KindStatefulSet && !i.UntilRemoved {
@@ -270,7 +268,7 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 		is.predicted[afterwards][describe(now, s.Drain == nil || s.Drain.Finishes)] = true
 		is.predicted[removed][describe(later, true)] = true
 	}
-	t.Logf("%s: %+v, blocked by %v", told.Name, told.Counts, told.BlockedBy)
+	t.Logf("%s: %+v, blocked by %v", told.Name, told.Displacement, told.BlockedBy)
 	if told.Drain != nil && told.Drain.DependsOnTiming {
 		t.Log("  or it finishes, by timing")
 	}
@@ -280,11 +278,11 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 }
 
 // spareUntilRemoval takes out of fates the victims of pods that come back only once the dead nodes are removed.
-func (is *island) spareUntilRemoval(w *sim.World, s disruption.Scenario, fates map[string]fate) {
+func (is *island) spareUntilRemoval(w *sim.World, s disruption.Played, fates map[string]fate) {
 	if is.action != (disruption.Lose{}) {
 		return
 	}
-	disruption.Aftermath(w, is.action, []disruption.Scenario{s}, func(*disruption.Scenario) {
+	disruption.Aftermath(w, is.action, []disruption.Played{s}, func(*disruption.Played) {
 		for _, m := range s.Moves {
 			if p := w.Pod(m.Namespace, m.Pod); m.PreemptedBy != "" && p != nil && p.Ready && is.original[p.UID] {
 				name := p.Labels["app"]

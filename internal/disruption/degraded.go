@@ -10,43 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
-	"github.com/berth-scheduler/berth/internal/words"
-)
-
-// MinimumAnnotation states how many replicas a workload needs while others are cut off from their volumes.
-const MinimumAnnotation = "berth.dev/min-available"
-
-// A Minimum is how many replicas must remain for the loss of others' volumes to pass.
-type Minimum struct {
-	Basis  Basis  `json:"basis"`
-	Budget string `json:"budget,omitempty"` // its name, if that is the basis
-	// Needs and Has count ready pods. For a budget they are those that it covers, of any workload.
-	Needs int `json:"needs"`
-	Has   int `json:"has"`
-}
-
-// Met reports whether enough remain.
-func (m *Minimum) Met() bool { return m.Has >= m.Needs }
-
-// String sets what remains beside what is needed.
-func (m *Minimum) String() string {
-	source := map[Basis]string{
-		ByPolicy: "the policy asks for", ByAnnotation: MinimumAnnotation + " asks for", ByBudget: "budget " + m.Budget + " asks for", ByHalf: "keeping half takes",
-	}
-	return fmt.Sprintf("%d %s ready, and %s %d", m.Has, words.Plural(m.Has, "stays", "stay"), source[m.Basis], m.Needs)
-}
-
-// A Basis is where a Minimum comes from.
-type Basis string
-
-// The first that a workload has counts.
-const (
-	ByPolicy     Basis = "policy"
-	ByAnnotation Basis = "annotation"
-	ByBudget     Basis = "budget"
-	ByHalf       Basis = "half"
 )
 
 // CheckMinimum says what is wrong with a stated minimum.
@@ -75,7 +41,7 @@ func (r *run) degrade(a *account) {
 	}
 	var err error
 	if a.Minimum, err = r.minimum(a); err != nil {
-		a.Cause = &Cause{Rule: "bad-minimum", Text: fmt.Sprintf("a volume is lost, and its annotation %s is no minimum: %v", MinimumAnnotation, err)}
+		a.Cause = &answer.ImpactCause{Rule: "bad-minimum", Text: fmt.Sprintf("a volume is lost, and its annotation %s is no minimum: %v", answer.MinimumAnnotation, err)}
 	} else if a.Minimum.Met() {
 		a.Degraded = min(a.Stranded, cutOff)
 		a.Stranded -= a.Degraded
@@ -114,28 +80,28 @@ func (r *run) downNodes() engine.NodeSet {
 	return r.down.nodes
 }
 
-func (r *run) minimum(a *account) (*Minimum, error) {
+func (r *run) minimum(a *account) (*answer.Minimum, error) {
 	wl := a.workload
-	basis, stated := ByPolicy, r.policy
-	if text, ok := annotation(wl, MinimumAnnotation); ok && stated == nil {
-		basis, stated = ByAnnotation, new(intstr.Parse(text))
+	basis, stated := answer.ByPolicy, r.policy
+	if text, ok := annotation(wl, answer.MinimumAnnotation); ok && stated == nil {
+		basis, stated = answer.ByAnnotation, new(intstr.Parse(text))
 	}
 	if stated != nil {
 		if err := CheckMinimum(*stated); err != nil {
 			return nil, err
 		}
 		needs, err := intstr.GetScaledValueFromIntOrPercent(stated, wl.Replicas, true)
-		return &Minimum{Basis: basis, Needs: needs, Has: a.After}, err
+		return &answer.Minimum{Basis: basis, Needs: needs, Has: a.After}, err
 	}
 
 	r.world.Need(wl, "poddisruptionbudgets")
-	m := &Minimum{Basis: ByHalf, Needs: (wl.Replicas + 1) / 2, Has: a.After}
+	m := &answer.Minimum{Basis: answer.ByHalf, Needs: (wl.Replicas + 1) / 2, Has: a.After}
 	if a.After == 0 {
 		return m, nil // a budget may allow that for a drain, which ends
 	}
 	for _, b := range a.departures[0].pod.Budgets() {
-		if status := b.Status(); b.CoversAll(wl) && (m.Basis == ByHalf || m.Met()) {
-			m = &Minimum{Basis: ByBudget, Budget: b.Name, Needs: int(status.DesiredHealthy), Has: int(status.CurrentHealthy)}
+		if status := b.Status(); b.CoversAll(wl) && (m.Basis == answer.ByHalf || m.Met()) {
+			m = &answer.Minimum{Basis: answer.ByBudget, Budget: b.Name, Needs: int(status.DesiredHealthy), Has: int(status.CurrentHealthy)}
 		}
 	}
 	return m, nil

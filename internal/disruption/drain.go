@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -58,7 +59,7 @@ func (d Drain) play(r *run, nodes target) {
 	if d.Parallel == 0 {
 		d.Parallel = max(1, d.Surge)
 	}
-	r.drain = &Progress{Upgrade: d.Upgrade}
+	r.drain = &answer.DrainProgress{Upgrade: d.Upgrade}
 	run := &draining{run: r, Drain: d, needs: map[string]bool{}, spent: map[*sim.Budget]bool{}, doubtful: map[*sim.Budget]bool{}}
 	began := r.world.Mark()
 	if !d.Upgrade {
@@ -97,9 +98,9 @@ func (d Drain) play(r *run, nodes target) {
 	if r.drain.Finishes {
 		run.noteRaces(r.world.Since(began))
 	}
-	atBudget := slices.ContainsFunc(r.drain.Stuck, func(b Block) bool { return len(b.Budgets) > 0 })
+	atBudget := slices.ContainsFunc(r.drain.Stuck, func(b answer.DrainBlock) bool { return len(b.Budgets) > 0 })
 	if p := r.world.Platform(); d.Upgrade && atBudget && p.Upgrade.Patience > 0 {
-		r.drain.Platform = &Timeout{p.Name, int64(p.Upgrade.Patience.Seconds()), p.Upgrade.EvictsAnyway}
+		r.drain.Platform = &answer.DrainTimeout{Name: p.Name, AfterSeconds: int64(p.Upgrade.Patience.Seconds()), EvictsAnyway: p.Upgrade.EvictsAnyway}
 	}
 }
 
@@ -278,7 +279,7 @@ func (d *draining) giveUp() bool {
 // stick records what is left on a node where the drain has come to a halt.
 func (d *draining) stick(e *emptying) {
 	for _, p := range e.pods {
-		block := Block{Node: e.node.Name, Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String()}
+		block := answer.DrainBlock{Node: e.node.Name, Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String()}
 		block.Message = "The node is down, so the pod never finishes terminating."
 		if refusal := p.EvictionRefusal(); refusal != nil {
 			block.Message = refusal.Error()

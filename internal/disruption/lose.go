@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -63,7 +64,7 @@ func (r *run) awaitRemoval(dead []string) {
 	type wait struct {
 		short, arrivals int
 		stalled         []*sim.Pod
-		held            *Cause
+		held            *answer.ImpactCause
 	}
 	r.worstFirst()
 	waits, worthIt := make(map[*account]wait, len(r.accounts)), false
@@ -111,7 +112,7 @@ func (r *run) awaitRemoval(dead []string) {
 }
 
 // heldBy says what keeps the workload from so much as asking for a place while dead nodes remain, or returns nil.
-func (r *run) heldBy(a *account) *Cause {
+func (r *run) heldBy(a *account) *answer.ImpactCause {
 	if a.workload.Kind == sim.KindPod {
 		return nil
 	}
@@ -119,17 +120,17 @@ func (r *run) heldBy(a *account) *Cause {
 	if i := slices.IndexFunc(a.departures, func(d *departure) bool { return stays(d.pod) }); i >= 0 {
 		unreachable := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
 		if _, limited := sim.Tolerance(a.departures[i].pod.Spec.Tolerations, []v1.Taint{unreachable}); limited {
-			return &Cause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
+			return &answer.ImpactCause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
 		}
-		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
+		return &answer.ImpactCause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}
 	}
 	switch i := slices.IndexFunc(a.arrivals, (*sim.Pod).Stalled); {
 	case i >= 0:
 		return notStarting(a.arrivals[i])
 	case slices.ContainsFunc(a.arrivals, stays):
-		return &Cause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
+		return &answer.ImpactCause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable, so its replacement is placed on a dead node"}
 	case a.workload.KeepsNames() && slices.ContainsFunc(a.departures, func(d *departure) bool { return !d.pod.Gone }):
-		return &Cause{Rule: "dead-node", Text: "its pod is replaced only once it is gone, and a dead node cannot confirm that"}
+		return &answer.ImpactCause{Rule: "dead-node", Text: "its pod is replaced only once it is gone, and a dead node cannot confirm that"}
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package disruption
 import (
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -15,7 +15,7 @@ const (
 )
 
 // seeds returns the last seed worth trying on a scenario. The first ones are the orders most likely to fail.
-func (d *Player) seeds(t target, s *Scenario, alone bool) uint64 {
+func (d *Player) seeds(t target, s *Played, alone bool) uint64 {
 	chances := uint64(12)
 	if s.Drain != nil && s.preempts {
 		chances = 60 // preemption and eviction draw on the same budgets, in very many orders
@@ -36,7 +36,7 @@ func (d *Player) seeds(t target, s *Scenario, alone bool) uint64 {
 
 // tryLuck replays a scenario with other tie-breaks, orders and timing. Since what may fail must not be
 // said to pass, it returns the first replay that fails, or whose drain sticks, unless the user accepts that.
-func (d *Player) tryLuck(t target, s Scenario, alone bool) Scenario {
+func (d *Player) tryLuck(t target, s Played, alone bool) Played {
 	last, base := d.seeds(t, &s, alone), s
 	if last == 0 {
 		return s
@@ -44,8 +44,8 @@ func (d *Player) tryLuck(t target, s Scenario, alone bool) Scenario {
 	defer func(progress func(int, int)) { d.progress = progress }(d.progress)
 	d.progress = func(int, int) {}
 	var luck, timing bool
-	var doubts finding.Doubts
-	finishes := func(s *Scenario) bool { return s.Drain == nil || s.Drain.Finishes }
+	var doubts answer.Doubts
+	finishes := func(s *Played) bool { return s.Drain == nil || s.Drain.Finishes }
 	for seed := uint64(1); seed <= last && (s.OK || !luck || s.Drain != nil && !timing && alone); seed++ {
 		d.silent = true
 		other := d.replay(t, seed, false)
@@ -55,7 +55,7 @@ func (d *Player) tryLuck(t target, s Scenario, alone bool) Scenario {
 		accepted := base.OK
 		if base.OK {
 			for _, wl := range other.culprits() {
-				doubt := d.allow.Doubt(finding.Luck, wl, "`"+s.Name+"` fails for it with some orders, timings or tie-breaks, and not with others")
+				doubt := d.allow.Doubt(answer.DoubtLuck, wl, "`"+s.Name+"` fails for it with some orders, timings or tie-breaks, and not with others")
 				doubt.Allowed = doubt.Allowed && (d.exempts || d.allow.Luck)
 				doubts, accepted = append(doubts, doubt), accepted && doubt.Allowed
 			}
@@ -72,9 +72,9 @@ func (d *Player) tryLuck(t target, s Scenario, alone bool) Scenario {
 }
 
 // culprits are the workloads that make it fail.
-func (s *Scenario) culprits() []*sim.Workload {
+func (s *Played) culprits() []*sim.Workload {
 	list := slices.Clone(s.blocking)
-	for _, impact := range s.Workloads {
+	for _, impact := range s.impacts {
 		if impact.Fails() {
 			list = append(list, impact.workload)
 		}
@@ -83,7 +83,7 @@ func (s *Scenario) culprits() []*sim.Workload {
 }
 
 // replay plays a scenario under a seed, or as it first went for 0.
-func (d *Player) replay(t target, seed uint64, detailed bool) Scenario {
+func (d *Player) replay(t target, seed uint64, detailed bool) Played {
 	defer d.world.Checkpoint()()
 	if seed > 0 {
 		d.world.Shuffle(seed)

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -100,21 +101,21 @@ func (d *Player) Judges(wl *sim.Workload) bool { return d.judges(wl) }
 func (d *Player) Running(wl *sim.Workload) int { return d.before[wl].running }
 
 // Play does the action to what some node names and label selectors name, all together.
-func (d *Player) Play(targets []string) (Scenario, error) {
+func (d *Player) Play(targets []string) (Played, error) {
 	t, err := parseTarget(d.world.Engine(), targets)
 	if err != nil {
-		return Scenario{}, err
+		return Played{}, err
 	}
 	return d.tryLuck(t, d.scenario(t, true), true), nil
 }
 
 // scenario plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
-func (d *Player) scenario(t target, detailed bool) Scenario {
+func (d *Player) scenario(t target, detailed bool) Played {
 	s := d.play(t, detailed, false)
-	missing := slices.ContainsFunc(s.Workloads, func(i Impact) bool { return i.missing() > 0 })
+	missing := slices.ContainsFunc(s.impacts, func(i workloadImpact) bool { return i.missing() > 0 })
 	if (missing || len(s.BlockedBy) > 0) && d.world.Pools().Grows() {
 		grown := d.play(t, detailed, true)
-		if slices.ContainsFunc(grown.NewNodes, func(n NewNode) bool { return n.Replaces == "" }) {
+		if slices.ContainsFunc(grown.NewNodes, func(n answer.NewNode) bool { return n.Replaces == "" }) {
 			grown.contrast(&s)
 			s = grown
 		}
@@ -123,7 +124,7 @@ func (d *Player) scenario(t target, detailed bool) Scenario {
 	return s
 }
 
-func (d *Player) play(t target, detailed, autoscale bool) Scenario {
+func (d *Player) play(t target, detailed, autoscale bool) Played {
 	defer d.world.Checkpoint()()
 	d.world.Autoscale = autoscale
 	mark, r := d.world.Mark(), newRun(d, detailed)
@@ -135,15 +136,15 @@ func (d *Player) play(t target, detailed, autoscale bool) Scenario {
 }
 
 // contrast notes how the same scenario went without autoscalers.
-func (s *Scenario) contrast(without *Scenario) {
+func (s *Played) contrast(without *Played) {
 	without.sum()
-	s.WithoutAutoscaler = &Baseline{without.Stranded, without.Degraded, without.BlockedBy}
-	unaided := map[*sim.Workload]Impact{}
-	for _, impact := range without.Workloads {
+	s.WithoutAutoscaler = &answer.Baseline{Stranded: without.Stranded, Degraded: without.Degraded, BlockedBy: without.BlockedBy}
+	unaided := map[*sim.Workload]workloadImpact{}
+	for _, impact := range without.impacts {
 		unaided[impact.workload] = impact
 	}
-	for i := range s.Workloads {
-		impact := &s.Workloads[i]
+	for i := range s.impacts {
+		impact := &s.impacts[i]
 		if was := unaided[impact.workload]; was.missing() > impact.missing() {
 			impact.AfterScaleUp, impact.After = new(impact.After), was.After
 			impact.NeedsNode += was.missing() - impact.missing()
@@ -155,13 +156,13 @@ func (s *Scenario) contrast(without *Scenario) {
 }
 
 // sum draws the outcome from the workloads.
-func (s *Scenario) sum() {
-	for _, impact := range s.Workloads {
+func (s *Played) sum() {
+	for _, impact := range s.impacts {
 		if impact.Ignored {
 			s.Displaced += impact.Displaced
 			continue
 		}
-		s.add(impact.Counts)
+		addUp(&s.Displacement, impact.Displacement)
 		if impact.Outage {
 			s.Outages++
 		}
@@ -171,13 +172,13 @@ func (s *Scenario) sum() {
 	}
 	s.OK = len(s.culprits()) == 0
 	if !s.Detailed {
-		s.Workloads = slices.Clone(slices.DeleteFunc(s.Workloads, func(i Impact) bool { return !i.harmed() && !i.Doubted }))
+		s.impacts = slices.Clone(slices.DeleteFunc(s.impacts, func(i workloadImpact) bool { return !i.harmed() && !i.Doubted }))
 	}
-	slices.SortFunc(s.Workloads, compareImpacts)
+	slices.SortFunc(s.impacts, compareImpacts)
 }
 
 // Aftermath lets see look at the World as each detailed scenario leaves it. The World must be as they found it.
-func Aftermath(w *sim.World, action Action, scenarios []Scenario, see func(*Scenario)) {
+func Aftermath(w *sim.World, action Action, scenarios []Played, see func(*Played)) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	d := NewPlayer(w, Options{Action: action})
 	// A run that judges no workload keeps no score, and has no reason to go on and remove the dead nodes.
@@ -196,10 +197,5 @@ func Aftermath(w *sim.World, action Action, scenarios []Scenario, see func(*Scen
 	}
 }
 
-// Caveats returns what some scenarios assume, and the doubts about them.
-func Caveats(scenarios []Scenario) (assumptions []string, doubts finding.Doubts) {
-	for i := range scenarios {
-		assumptions, doubts = append(assumptions, scenarios[i].assumptions...), append(doubts, scenarios[i].doubts...)
-	}
-	return assumptions, doubts
-}
+// Caveats returns what it assumes, and the doubts about it.
+func (s *Played) Caveats() ([]string, answer.Doubts) { return s.assumptions, s.doubts }

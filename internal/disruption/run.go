@@ -7,10 +7,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -24,8 +24,8 @@ type run struct {
 	byOwner  map[*sim.Workload]*account
 	// seen holds the pods that have left their place, and those that got one during the run.
 	seen      map[*sim.Pod]*departure
-	newNodes  []NewNode
-	drain     *Progress
+	newNodes  []answer.NewNode
+	drain     *answer.DrainProgress
 	diagnoses int
 	blocking  []*sim.Workload
 	preempts  bool
@@ -40,7 +40,7 @@ type run struct {
 
 // An account is what a run does to one workload.
 type account struct {
-	Impact
+	workloadImpact
 	departures []*departure
 	created    []*sim.Pod
 	arrivals   []*sim.Pod
@@ -50,8 +50,8 @@ type account struct {
 	freed      int               // departures from nodes that were down already
 	idle       int               // departures that had never started, and so are not missed
 	concluded  bool
-	unknown    bool   // some of its departures are unchecked
-	stays      []Move // its pods that run on, but might not come back
+	unknown    bool          // some of its departures are unchecked
+	stays      []answer.Move // its pods that run on, but might not come back
 }
 
 // A departure is a pod losing the place that it had before the run.
@@ -72,7 +72,7 @@ func (r *run) account(p *sim.Pod) *account {
 	a := r.byOwner[wl]
 	if a == nil && !p.BelongsToNode() && r.judges(wl) {
 		ready := r.before[wl].ready
-		a = &account{Impact: Impact{workload: wl, Before: ready, During: ready}, ready: ready}
+		a = &account{workloadImpact: workloadImpact{answer.Impact{Before: ready, During: ready}, wl}, ready: ready}
 		r.byOwner[wl], r.accounts = a, append(r.accounts, a)
 	}
 	return a
@@ -147,7 +147,7 @@ func (r *run) note(a *account, e sim.Event) {
 
 func (r *run) added(name, replaces string) {
 	node := r.world.Engine().Node(name)
-	r.newNodes = append(r.newNodes, NewNode{name, autoscale.NameOf(node), node.Labels[v1.LabelTopologyZone], replaces})
+	r.newNodes = append(r.newNodes, answer.NewNode{Name: name, Pool: autoscale.NameOf(node), Zone: node.Labels[v1.LabelTopologyZone], Replaces: replaces})
 }
 
 // evictTainted runs the clocks of the taint eviction controller for some pods to their end.
@@ -228,7 +228,7 @@ func (r *run) conclude(a *account) {
 	switch doubt := r.Unknown(a.created); {
 	case short == 0:
 	case doubt != "":
-		a.unknown, a.Unchecked, a.Cause = true, a.Unchecked+short, &Cause{Rule: "unchecked", Text: doubt}
+		a.unknown, a.Unchecked, a.Cause = true, a.Unchecked+short, &answer.ImpactCause{Rule: "unchecked", Text: doubt}
 	default:
 		a.Stranded, a.Cause = short, nil
 		r.degrade(a)
@@ -242,9 +242,9 @@ func (r *run) conclude(a *account) {
 }
 
 // explain says why a workload lacks a pod, given those that it has made.
-func (r *run) explain(wl *sim.Workload, created []*sim.Pod) *Cause {
+func (r *run) explain(wl *sim.Workload, created []*sim.Pod) *answer.ImpactCause {
 	if wl.Kind == sim.KindPod {
-		return &Cause{Rule: "bare-pod", Text: "it has no controller, so nothing brings it back"}
+		return &answer.ImpactCause{Rule: "bare-pod", Text: "it has no controller, so nothing brings it back"}
 	}
 	unplaced := func(p *sim.Pod) bool { return live(p) && p.Node == "" }
 	if !slices.ContainsFunc(created, unplaced) {
@@ -254,21 +254,21 @@ func (r *run) explain(wl *sim.Workload, created []*sim.Pod) *Cause {
 	if j := slices.IndexFunc(created, (*sim.Pod).Stalled); i < 0 && j >= 0 {
 		return notStarting(created[j])
 	} else if i < 0 {
-		return &Cause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
+		return &answer.ImpactCause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
 	message, spent := r.world.Message(created[i]), &r.sweepDiagnoses
 	if r.detailed {
 		spent = &r.diagnoses
 	}
 	if *spent++; *spent > mostDiagnoses {
-		return &Cause{Rule: "scheduler", Text: message, Message: message}
+		return &answer.ImpactCause{Rule: "scheduler", Text: message, Message: message}
 	}
 	cause := diagnose.Displaced(r.world, created[i])
-	return &Cause{cause.Rule, cause.Field, cause.Text, message}
+	return &answer.ImpactCause{Rule: cause.Rule, Field: cause.Field, Text: cause.Text, Message: message}
 }
 
-func notStarting(p *sim.Pod) *Cause {
-	return &Cause{Rule: "disk-attached", Text: "its replacement cannot start on " + p.Node + ": " + p.Stall().String()}
+func notStarting(p *sim.Pod) *answer.ImpactCause {
+	return &answer.ImpactCause{Rule: "disk-attached", Text: "its replacement cannot start on " + p.Node + ": " + p.Stall().String()}
 }
 
 // mostDiagnoses bounds the causes that are worked out, since each looks at every
@@ -290,11 +290,11 @@ func (r *run) worstFirst() {
 }
 
 // scenario writes the run out, but for the sums.
-func (r *run) scenario() Scenario {
-	s := Scenario{Detailed: r.detailed, NewNodes: r.newNodes, Drain: r.drain, assumptions: r.world.Assumptions(), blocking: r.blocking, preempts: r.preempts}
+func (r *run) scenario() Played {
+	s := Played{Scenario: answer.Scenario{Detailed: r.detailed, NewNodes: r.newNodes, Drain: r.drain}, assumptions: r.world.Assumptions(), blocking: r.blocking, preempts: r.preempts}
 	r.worstFirst()
-	s.Workloads = make([]Impact, 0, len(r.accounts))
-	var moves [][]Move
+	s.impacts = make([]workloadImpact, 0, len(r.accounts))
+	var moves [][]answer.Move
 	for _, a := range r.accounts {
 		if !a.concluded {
 			r.conclude(a)
@@ -305,19 +305,19 @@ func (r *run) scenario() Scenario {
 		}
 		a.Outage, a.Ignored = a.outage(), r.exempts && wl.Ignores(IgnoreName)
 		if a.unknown && !a.Ignored {
-			doubt := r.allow.Doubt(finding.Unchecked, wl, a.Cause.Text)
+			doubt := r.allow.Doubt(answer.DoubtUnchecked, wl, a.Cause.Text)
 			s.doubts, a.Doubted = append(s.doubts, doubt), !doubt.Allowed
 		}
 		if r.detailed || a.harmed() || a.Doubted {
 			a.Namespace, a.Workload = wl.Namespace, wl.String()
 		}
-		s.Workloads = append(s.Workloads, a.Impact)
+		s.impacts = append(s.impacts, a.workloadImpact)
 		if r.detailed {
 			moves = append(moves, r.moves(a))
 		}
 	}
 	s.Moves = slices.Concat(moves...)
-	slices.SortFunc(s.Moves, func(a, b Move) int {
+	slices.SortFunc(s.Moves, func(a, b answer.Move) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), sim.CompareNames(a.Pod, b.Pod))
 	})
 	if r.drain != nil {
@@ -340,14 +340,14 @@ func (a *account) placeholder() bool {
 }
 
 // moves pairs each pod that left with one that came: its namesake, or else the next.
-func (r *run) moves(a *account) []Move {
+func (r *run) moves(a *account) []answer.Move {
 	landed := r.landed(a)
 	if a.UntilRemoved {
 		landed = slices.DeleteFunc(landed, func(p *sim.Pod) bool { return a.late[p] })
 	}
-	moves := make([]Move, len(a.departures), len(a.departures)+len(a.stays))
+	moves := make([]answer.Move, len(a.departures), len(a.departures)+len(a.stays))
 	for i, d := range a.departures {
-		m := Move{Namespace: a.Namespace, Workload: a.Workload, Pod: d.pod.Name, From: d.pod.Node, Fate: Moved, AfterSeconds: d.seconds}
+		m := answer.Move{Namespace: a.Namespace, Workload: a.Workload, Pod: d.pod.Name, From: d.pod.Node, Fate: answer.FateMoved, AfterSeconds: d.seconds}
 		if d.by != nil {
 			m.PreemptedBy = d.by.Namespace + "/" + d.by.Workload.String()
 		}
@@ -360,16 +360,16 @@ func (r *run) moves(a *account) []Move {
 		switch {
 		case heir != nil && live(heir) && heir.Ready && (!a.UntilRemoved || !a.late[heir]):
 			if m.To = heir.Node; a.late[heir] {
-				m.Fate = Waiting
+				m.Fate = answer.FateWaiting
 			} else if r.world.Autoscale && heir.Status == sim.NeedsNode {
-				m.Fate = NeedsNode
+				m.Fate = answer.FateNeedsNode
 			}
 		case a.Unchecked > 0:
-			m.Fate = Unchecked
+			m.Fate = answer.FateUnchecked
 		case a.Degraded > 0 && d.cutOff:
-			m.Fate = Degraded
+			m.Fate = answer.FateDegraded
 		case a.Stranded > 0:
-			m.Fate = Stranded
+			m.Fate = answer.FateStranded
 		}
 		moves[i] = m
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -23,8 +24,8 @@ const (
 // A Casualty says which loss a workload does not survive.
 type Casualty struct {
 	Scenario      string
-	Text          string   // why
-	Minimum       *Minimum // that it falls below, if that is why
+	Text          string          // why
+	Minimum       *answer.Minimum // that it falls below, if that is why
 	DependsOnLuck bool
 	Unchecked     bool // it may survive, but berth cannot tell
 }
@@ -59,7 +60,7 @@ func Survival(w *sim.World, demand Demand, workloads []*sim.Workload) map[*sim.W
 	}
 	for len(targets) > 0 && len(open) > 0 {
 		s := d.tryLuck(targets[0], d.scenario(targets[0], true), false)
-		for _, impact := range s.Workloads {
+		for _, impact := range s.impacts {
 			c := Casualty{Scenario: s.Name, Text: "all of its replicas go down at once", Minimum: impact.Minimum, DependsOnLuck: s.DependsOnLuck}
 			if !impact.Outage && impact.Cause != nil {
 				c.Text = impact.Cause.Text

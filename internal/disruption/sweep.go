@@ -2,8 +2,11 @@ package disruption
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -11,7 +14,7 @@ import (
 const detailedScenarios = 10
 
 // Sweep does the action to every node in turn, and loses every zone, and ranks what came of it.
-func (d *Player) Sweep() (scenarios []Scenario, weaknesses []Weakness) {
+func (d *Player) Sweep() (scenarios []Played, weaknesses []answer.Weakness) {
 	targets := d.everyTarget()
 	total, done := 0, 0
 	for _, t := range targets {
@@ -20,22 +23,22 @@ func (d *Player) Sweep() (scenarios []Scenario, weaknesses []Weakness) {
 	progress := d.progress
 	d.progress = func(int, int) {} // one scenario's progress is too fine a grain
 
-	all := make([]*Scenario, len(targets))
-	weak := map[*sim.Workload]int{} // positions in weaknesses
+	all := make([]*Played, len(targets))
+	type weakSpot struct {
+		worst     workloadImpact
+		scenario  string
+		scenarios int
+	}
+	weak := map[*sim.Workload]*weakSpot{}
 	for i, t := range targets {
 		s := d.tryLuck(t, d.scenario(t, len(t.selectors) > 0), false) // a zone is too much work to play twice
-		for _, impact := range s.Workloads {
+		for _, impact := range s.impacts {
 			if !impact.Fails() {
 				continue
 			}
-			at, known := weak[impact.workload]
-			if !known {
-				at, weak[impact.workload] = len(weak), len(weak)
-				weaknesses = append(weaknesses, Weakness{})
-			}
-			weakness := &weaknesses[at]
-			if weakness.Scenarios++; impact.gravity() > weakness.gravity() {
-				weakness.Impact, weakness.Scenario, d.explained[impact.workload] = impact, s.Name, impact.gravity()
+			spot := memo.Get(weak, impact.workload, func() *weakSpot { return new(weakSpot) })
+			if spot.scenarios++; impact.gravity() > spot.worst.gravity() {
+				spot.worst, spot.scenario, d.explained[impact.workload] = impact, s.Name, impact.gravity()
 			}
 		}
 		all[i] = &s
@@ -44,21 +47,23 @@ func (d *Player) Sweep() (scenarios []Scenario, weaknesses []Weakness) {
 	}
 
 	slices.SortFunc(all, compareScenarios)
-	scenarios = make([]Scenario, len(all))
+	scenarios = make([]Played, len(all))
 	for i, p := range all {
 		s := *p
 		if i >= detailedScenarios {
 			s.Detailed, s.Moves = false, nil
-			s.Workloads = slices.DeleteFunc(s.Workloads, func(impact Impact) bool { return !impact.Fails() })
+			s.impacts = slices.DeleteFunc(s.impacts, func(impact workloadImpact) bool { return !impact.Fails() })
 		} else if !s.Detailed {
 			s = d.replay(p.target, s.seed, true)
 			s.DependsOnLuck, s.doubts, s.Drain = p.DependsOnLuck, p.doubts, p.Drain
 		}
 		scenarios[i] = s
 	}
-	slices.SortFunc(weaknesses, func(a, b Weakness) int {
-		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(b.Scenarios, a.Scenarios), compareImpacts(a.Impact, b.Impact))
-	})
+	for _, spot := range slices.SortedFunc(maps.Values(weak), func(a, b *weakSpot) int {
+		return cmp.Or(cmp.Compare(b.worst.gravity(), a.worst.gravity()), cmp.Compare(b.scenarios, a.scenarios), compareImpacts(a.worst, b.worst))
+	}) {
+		weaknesses = append(weaknesses, answer.Weakness{Impact: spot.worst.Impact, Scenario: spot.scenario, Scenarios: spot.scenarios})
+	}
 	return scenarios, weaknesses
 }
 

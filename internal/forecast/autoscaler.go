@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -10,16 +11,16 @@ import (
 const mostReplicasTried = 20_000
 
 // reachMaximum scales a workload toward its HorizontalPodAutoscaler's maximum, in a what-if.
-func reachMaximum(w *sim.World, wl *sim.Workload) *Autoscaler {
+func reachMaximum(w *sim.World, wl *sim.Workload) *answer.Autoscaler {
 	hpa := w.Autoscaler(wl)
 	if hpa == nil || !wl.Scalable() {
 		return nil
 	}
 	defer w.Checkpoint()()
 	mark := w.Mark()
-	a := &Autoscaler{Name: hpa.Name, MaxReplicas: hpa.Max}
+	a := &answer.Autoscaler{Name: hpa.Name, MaxReplicas: hpa.Max}
 	// Doubling stops soon after the first pod that does not fit.
-	for a.count(w, wl); a.Message == "" && wl.Replicas < min(hpa.Max, mostReplicasTried); a.count(w, wl) {
+	for countReplicas(a, w, wl); a.Message == "" && wl.Replicas < min(hpa.Max, mostReplicasTried); countReplicas(a, w, wl) {
 		w.Scale(wl, min(hpa.Max, mostReplicasTried, 2*wl.Replicas+16))
 		w.Settle()
 	}
@@ -34,7 +35,7 @@ func reachMaximum(w *sim.World, wl *sim.Workload) *Autoscaler {
 	return a
 }
 
-func (a *Autoscaler) count(w *sim.World, wl *sim.Workload) {
+func countReplicas(a *answer.Autoscaler, w *sim.World, wl *sim.Workload) {
 	a.Replicas, a.NeedsNode = 0, 0
 	for _, p := range append(wl.Pods(), w.Uncreated(wl)...) {
 		switch {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -30,8 +31,15 @@ type Options struct {
 	Applied func()
 }
 
+// A Forecast is a plan, and what it takes to play one of its replays again.
+type Forecast struct {
+	answer.Plan
+	failing map[sim.Ref]bool
+	unlucky map[sim.Ref]uint64 // for each workload that fails only in a replay, the seed of one
+}
+
 // Make plans the applying of manifests, and leaves the World as it was.
-func Make(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Make(w *sim.World, manifests []*object.Manifest, options Options) (*Forecast, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	w.Autoscale = true
 	defer w.Checkpoint()() // keeps the gaps that any run needs
@@ -47,9 +55,9 @@ func Make(w *sim.World, manifests []*object.Manifest, options Options) (*Result,
 }
 
 // describe plays the plan with berth's own tie-breaks, and returns the seeds to replay it under too.
-func describe(w *sim.World, manifests []*object.Manifest, options Options) (*Result, []uint64, error) {
+func describe(w *sim.World, manifests []*object.Manifest, options Options) (*Forecast, []uint64, error) {
 	defer w.Checkpoint()()
-	traces := map[*sim.Pod][]NodeResult{}
+	traces := map[*sim.Pod][]answer.NodeResult{}
 	if options.Trace {
 		w.BeforePlacing = func(p *sim.Pod) { traces[p] = Trace(w, p) }
 	}
@@ -94,19 +102,19 @@ func describe(w *sim.World, manifests []*object.Manifest, options Options) (*Res
 }
 
 // Trace returns every node's verdict on a pod that has no node, as the World now stands.
-func Trace(w *sim.World, p *sim.Pod) []NodeResult {
-	var results []NodeResult
+func Trace(w *sim.World, p *sim.Pod) []answer.NodeResult {
+	var results []answer.NodeResult
 	for _, v := range w.Engine().Trace(p.Pod) {
 		maps.DeleteFunc(v.Scores, func(_ string, score int64) bool { return score == 0 })
-		results = append(results, NodeResult{Name: v.Node, Reasons: v.Reasons, Scores: v.Scores, Total: v.Total})
+		results = append(results, answer.NodeResult{Name: v.Node, Reasons: v.Reasons, Scores: v.Scores, Total: v.Total})
 	}
 	return results
 }
 
 // result writes a run out in full. The workloads of refused manifests, and those that are pruned, come after the rest.
-func (r *run) result(options Options) *Result {
+func (r *run) result(options Options) *Forecast {
 	outcomes := r.outcomes()
-	result := &Result{Pods: r.describePods(r.pods), Refused: Refusals(r.Installation), NewNodes: r.newNodes, Assumptions: r.world.Assumptions()}
+	result := &Forecast{Plan: answer.Plan{Pods: r.describePods(r.pods), Refused: Refusals(r.Installation), NewNodes: r.newNodes, Assumptions: r.world.Assumptions()}}
 	result.Doubts, result.failing, result.unlucky = r.unchecked(options.Allow), map[sim.Ref]bool{}, map[sim.Ref]uint64{}
 	for _, wl := range r.failing(outcomes) {
 		result.failing[wl.Ref] = true
@@ -129,10 +137,10 @@ func (r *run) result(options Options) *Result {
 	for _, refusal := range r.Refusals {
 		if refusal.HasPods() {
 			result.addStandIn(refusal.Ref, sim.Rejected, refusal.Reason)
-			outcome := Outcome{PodCounts: PodCounts{Rejected: 1}}
-			result.Workloads = append(result.Workloads, Workload{
+			outcome := answer.Outcome{PodCounts: answer.PodCounts{Rejected: 1}}
+			result.Workloads = append(result.Workloads, answer.Workload{
 				Namespace: refusal.Namespace, Workload: refusal.String(), Kind: refusal.Kind, Action: sim.None, Refused: true,
-				Outcome: outcome, Outcomes: []Seen{{outcome, 1}},
+				Outcome: outcome, Outcomes: []answer.Seen{{Outcome: outcome, Runs: 1}},
 			})
 		}
 	}
@@ -149,14 +157,14 @@ func (r *run) result(options Options) *Result {
 }
 
 // Refusals lists the manifests that the API server would turn down.
-func Refusals(installation *sim.Installation) (refused []Refusal) {
+func Refusals(installation *sim.Installation) (refused []answer.Refusal) {
 	for _, r := range installation.Refusals {
-		refused = append(refused, Refusal{r.Namespace, r.String(), r.Manifest.File, r.Manifest.Line, r.Reason})
+		refused = append(refused, answer.Refusal{Namespace: r.Namespace, Object: r.String(), File: r.Manifest.File, Line: r.Manifest.Line, Message: r.Reason})
 	}
 	return refused
 }
 
 // addStandIn adds one pod for a workload whose pods cannot be told.
-func (r *Result) addStandIn(ref sim.Ref, status sim.Status, message string) {
-	r.Pods = append(r.Pods, Pod{Namespace: ref.Namespace, Name: ref.Name, Workload: ref.String(), Kind: ref.Kind, Status: status, Message: message})
+func (r *Forecast) addStandIn(ref sim.Ref, status sim.Status, message string) {
+	r.Pods = append(r.Pods, answer.Pod{Namespace: ref.Namespace, Name: ref.Name, Workload: ref.String(), Kind: ref.Kind, Status: status, Message: message})
 }

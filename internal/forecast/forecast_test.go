@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -18,16 +19,16 @@ import (
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
-func mustMake(t testing.TB, w *sim.World, manifests []*object.Manifest, options forecast.Options) *forecast.Result {
+func mustMake(t testing.TB, w *sim.World, manifests []*object.Manifest, options forecast.Options) *answer.Plan {
 	t.Helper()
 	result, err := forecast.Make(w, manifests, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result
+	return &result.Plan
 }
 
-func printed(t *testing.T, result *forecast.Result) string {
+func printed(t *testing.T, result *answer.Plan) string {
 	var b strings.Builder
 	if err := report.JSON(&b, result); err != nil {
 		t.Fatal(err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -11,9 +12,9 @@ import (
 
 // replay plays the plan under each seed, and adds the outcomes to the result.
 // A workload that fails in a replay and not in the plan shown is a doubt.
-func replay(w *sim.World, manifests []*object.Manifest, result *Result, seeds []uint64, allow finding.Allow) error {
+func replay(w *sim.World, manifests []*object.Manifest, result *Forecast, seeds []uint64, allow finding.Allow) error {
 	type misfortune struct {
-		doubt finding.Doubt
+		doubt answer.Doubt
 		runs  int
 	}
 	var refs []sim.Ref
@@ -22,14 +23,14 @@ func replay(w *sim.World, manifests []*object.Manifest, result *Result, seeds []
 		err := shuffled(w, manifests, seed, func(r *run) {
 			outcomes := r.outcomes()
 			for i, outcome := range outcomes {
-				result.Workloads[i].see(outcome)
+				see(&result.Workloads[i], outcome)
 			}
 			for _, wl := range r.failing(outcomes) {
 				if result.failing[wl.Ref] {
 					continue
 				}
 				if unlucky[wl.Ref] == nil {
-					refs, unlucky[wl.Ref] = append(refs, wl.Ref), &misfortune{doubt: allow.Doubt(finding.Luck, wl, "")}
+					refs, unlucky[wl.Ref] = append(refs, wl.Ref), &misfortune{doubt: allow.Doubt(answer.DoubtLuck, wl, "")}
 					result.unlucky[wl.Ref] = seed
 				}
 				unlucky[wl.Ref].runs++
@@ -49,12 +50,12 @@ func replay(w *sim.World, manifests []*object.Manifest, result *Result, seeds []
 	return nil
 }
 
-func (wl *Workload) see(outcome Outcome) {
-	if i := slices.IndexFunc(wl.Outcomes, func(s Seen) bool { return s.Outcome == outcome }); i >= 0 {
+func see(wl *answer.Workload, outcome answer.Outcome) {
+	if i := slices.IndexFunc(wl.Outcomes, func(s answer.Seen) bool { return s.Outcome == outcome }); i >= 0 {
 		wl.Outcomes[i].Runs++
 		return
 	}
-	wl.Outcomes, wl.DependsOnLuck = append(wl.Outcomes, Seen{outcome, 1}), true
+	wl.Outcomes, wl.DependsOnLuck = append(wl.Outcomes, answer.Seen{Outcome: outcome, Runs: 1}), true
 }
 
 func shuffled(w *sim.World, manifests []*object.Manifest, seed uint64, read func(*run)) error {
@@ -68,7 +69,7 @@ func shuffled(w *sim.World, manifests []*object.Manifest, seed uint64, read func
 }
 
 // Unlucky returns the workload that a doubt about luck is about, and the seed of a replay in which it fails.
-func Unlucky(r *Result, doubt finding.Doubt) (sim.Ref, uint64) {
+func (r *Forecast) Unlucky(doubt answer.Doubt) (sim.Ref, uint64) {
 	for ref, seed := range r.unlucky {
 		if ref.Namespace == doubt.Namespace && ref.String() == doubt.Workload {
 			return ref, seed

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -109,9 +110,9 @@ func (r *run) status(p *sim.Pod) sim.Status {
 }
 
 // outcomes has one for each of r.Workloads.
-func (r *run) outcomes() []Outcome {
-	outcomes := make([]Outcome, len(r.Workloads))
-	byWorkload := make(map[*sim.Workload]*Outcome, len(outcomes))
+func (r *run) outcomes() []answer.Outcome {
+	outcomes := make([]answer.Outcome, len(r.Workloads))
+	byWorkload := make(map[*sim.Workload]*answer.Outcome, len(outcomes))
 	for i, wl := range r.Workloads {
 		byWorkload[wl] = &outcomes[i]
 	}
@@ -140,7 +141,7 @@ func (r *run) outcomes() []Outcome {
 }
 
 // failing lists the workloads that make this run a finding.
-func (r *run) failing(outcomes []Outcome) (list []*sim.Workload) {
+func (r *run) failing(outcomes []answer.Outcome) (list []*sim.Workload) {
 	for i, o := range outcomes {
 		if o.Fails() {
 			list = append(list, r.Workloads[i])
@@ -156,7 +157,7 @@ func (r *run) failing(outcomes []Outcome) (list []*sim.Workload) {
 }
 
 // unchecked has a doubt for each workload of the plan whose pods berth cannot tell or cannot place.
-func (r *run) unchecked(allow finding.Allow) finding.Doubts {
+func (r *run) unchecked(allow finding.Allow) answer.Doubts {
 	doubts, seen := allow.UncheckedIn(r.world, r.Installation), map[[2]string]bool{}
 	for _, d := range doubts {
 		seen[[2]string{d.Namespace, d.Workload}] = true
@@ -166,16 +167,16 @@ func (r *run) unchecked(allow finding.Allow) finding.Doubts {
 			continue
 		}
 		if key := [2]string{p.Namespace, p.Workload.String()}; !seen[key] {
-			seen[key], doubts = true, append(doubts, allow.Doubt(finding.Unchecked, p.Workload, r.world.Message(p)))
+			seen[key], doubts = true, append(doubts, allow.Doubt(answer.DoubtUnchecked, p.Workload, r.world.Message(p)))
 		}
 	}
 	return doubts
 }
 
-func (r *run) describePods(pods []*sim.Pod) []Pod {
-	described := make([]Pod, len(pods))
+func (r *run) describePods(pods []*sim.Pod) []answer.Pod {
+	described := make([]answer.Pod, len(pods))
 	for i, p := range pods {
-		d := Pod{Namespace: p.Namespace, Name: p.Name, Workload: p.Workload.String(), Kind: p.Workload.Kind, Status: r.status(p)}
+		d := answer.Pod{Namespace: p.Namespace, Name: p.Name, Workload: p.Workload.String(), Kind: p.Workload.Kind, Status: r.status(p)}
 		switch fate := r.fate[p]; {
 		case fate.Kind == sim.Preempted:
 			d.Message = fmt.Sprintf("placed on %s, then preempted by %s; nothing replaces a bare pod", fate.Node, fate.By.Key())
@@ -200,17 +201,17 @@ func (r *run) describePods(pods []*sim.Pod) []Pod {
 	return described
 }
 
-func (r *run) describeWorkload(wl *sim.Workload, outcome Outcome) Workload {
-	d := Workload{
+func (r *run) describeWorkload(wl *sim.Workload, outcome answer.Outcome) answer.Workload {
+	d := answer.Workload{
 		Namespace: wl.Namespace, Workload: wl.String(), Kind: wl.Kind, Action: wl.Action, Replicas: wl.Replicas, Before: wl.Before,
-		Outcome: outcome, Outcomes: []Seen{{outcome, 1}},
+		Outcome: outcome, Outcomes: []answer.Seen{{Outcome: outcome, Runs: 1}},
 		Nodes: map[string]int{}, Zones: map[string]int{}, Skews: r.skews(wl),
 	}
 	finished := r.finished[wl]
 	d.Hook = len(finished) > 0
 	for _, p := range append(wl.Pods(), finished...) {
 		if stall := p.Stall(); stall != nil {
-			d.Stalled = append(d.Stalled, Stall{p.Name, stall.Claim, stall.Holder.Name, stall.Holder.Node})
+			d.Stalled = append(d.Stalled, answer.Stall{Pod: p.Name, Claim: stall.Claim, HeldBy: stall.Holder.Name, HeldOn: stall.Holder.Node})
 		}
 		node := r.world.Engine().Node(p.Node)
 		if node == nil || p.Status != sim.Placed || p.Terminating {
@@ -228,7 +229,10 @@ func (r *run) describeWorkload(wl *sim.Workload, outcome Outcome) Workload {
 	}
 	if len(wl.Steps) > 0 {
 		s := wl.Strategy()
-		d.Rollout = &Rollout{s.Type, s.MaxSurge, s.MaxUnavailable, slices.Clone(wl.Steps)}
+		d.Rollout = &answer.Rollout{Strategy: string(s.Type), MaxSurge: s.MaxSurge, MaxUnavailable: s.MaxUnavailable}
+		for _, step := range wl.Steps {
+			d.Rollout.Steps = append(d.Rollout.Steps, answer.RolloutStep(step))
+		}
 	}
 	return d
 }

@@ -6,37 +6,18 @@
 package nodemap
 
 import (
-	"slices"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// A Map is a plain value that refers to nothing in the World. Its JSON is for the report's script alone.
-type Map struct{ content tables }
-
-// MarshalJSON escapes <, > and &, so that no name can end a script element that holds the map.
-func (m *Map) MarshalJSON() ([]byte, error) {
-	return json.Marshal(&m.content, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
-}
-
-// Node returns the number by which the JSON knows a node, or -1.
-func (m *Map) Node(name string) int { return m.content.Nodes.find(name) }
-
-// Workload is Node for a workload, given as namespace/Kind/name.
-func (m *Map) Workload(key string) int { return m.content.Workloads.find(key) }
-
-// View is Node for a view that has a name.
-func (m *Map) View(name string) int {
-	return slices.IndexFunc(m.content.Views, func(v View) bool { return name != "" && v.Name == name })
-}
-
-// In the tables, a node or workload has one number in all views: its name's place in Nodes or Workloads.
-type tables struct {
+// A Map is a plain value that refers to nothing in the World.
+// A node or workload has one number in all views: its name's place in Nodes or Workloads.
+type Map struct {
 	Views     []View `json:"views"`
 	Nodes     Names  `json:"nodes"`
 	Workloads Names  `json:"workloads"` // as namespace/Kind/name
@@ -50,6 +31,20 @@ type tables struct {
 
 	// Namespace, if set, narrows the workloads to its own and those of manifests.
 	Namespace string `json:"namespace"`
+}
+
+// Finish returns the map as an answer holds it, or nil for none.
+func (a *Map) Finish() *answer.NodeMap {
+	if a == nil {
+		return nil
+	}
+	// With <, > and & escaped, no name can end the script element that holds the data. Numbers and strings cannot fail.
+	data, _ := json.Marshal(a, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
+	m := &answer.NodeMap{JSON: data, Nodes: a.Nodes.List, Workloads: a.Workloads.List}
+	for _, view := range a.Views {
+		m.Views = append(m.Views, view.Name)
+	}
+	return m
 }
 
 // A View is the cluster at one moment.
@@ -155,7 +150,7 @@ func (t *Table[T]) MarshalJSONTo(e *jsontext.Encoder) error { return json.Marsha
 // Key is what a Map calls a workload, given as "Deployment/web".
 func Key(namespace, name string) string { return namespace + "/" + name }
 
-func (a *tables) shows(wl *sim.Workload) bool {
+func (a *Map) shows(wl *sim.Workload) bool {
 	return a.Namespace == "" || wl.Namespace == a.Namespace || wl.Manifest != nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
-func (a *tables) named(set Set) (names []string) {
+func (a *Map) named(set Set) (names []string) {
 	for n := range 8 * len(set.Bits) {
 		if set.Bits[n/8]>>(n%8)&1 == 1 {
 			names = append(names, a.Nodes.List[n])
@@ -29,7 +29,7 @@ func (a *tables) named(set Set) (names []string) {
 	return names
 }
 
-func (a *tables) rulesOf(view View, key string) map[string][]string {
+func (a *Map) rulesOf(view View, key string) map[string][]string {
 	rules := map[string][]string{}
 	for _, wl := range view.Workloads {
 		if a.Workloads.List[wl[0]] == key {
@@ -48,7 +48,7 @@ func TestRulesNameTheNodesThatTheyExclude(t *testing.T) {
 		fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 1, Pod: fixture.Apart("db", fixture.Host)}.String(),
 		fixture.App{Kind: "DaemonSet", Name: "agent", Pod: fixture.Apart("agent", fixture.Host)}.String())
 	w.Cordon("n1")
-	a := &Of(w, "").content
+	a := Of(w, "")
 
 	cordoned := []string{"n1"}
 	for key, want := range map[string]map[string][]string{
@@ -71,7 +71,7 @@ func TestAStatefulSetIsJudgedByThePodOnTheDeadNode(t *testing.T) {
 	w := simtest.World(t, fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "b"}.String())
 	simtest.Install(t, w, fixture.App{Kind: "StatefulSet", Name: "db", Replicas: 2, Pod: fixture.Apart("db", fixture.Host)}.String())
 	w.Fail([]string{w.Pod("default", "db-1").Node})
-	a := &Of(w, "").content
+	a := Of(w, "")
 	if got, want := a.Reaches.List[0].Subject, "the pod db-1, if it were created again"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -84,7 +84,7 @@ func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 		simtest.Install(t, w, fixture.App{Kind: "Deployment", Name: fmt.Sprint("app-", i), Replicas: 7 * i, Millicores: 900 * i, Pod: spec}.String())
 		w.Cordon(fmt.Sprint("node-", 11*i))
 	}
-	a := &Of(w, "").content
+	a := Of(w, "")
 	for _, wl := range w.Workloads("default") {
 		open := w.Engine().Nodes()
 		for _, nodes := range a.rulesOf(a.Views[0], Key(wl.Namespace, wl.String())) {
@@ -103,14 +103,13 @@ func TestOpenNodesAreThoseThatTheEngineFindsFeasible(t *testing.T) {
 func TestWhatIsEqualIsStoredOnce(t *testing.T) {
 	w := simtest.Load(t, simtest.Fleet(300))
 	w.Cordon("node-7")
-	m := Of(w, "")
-	Add(m, "again", w)
-	a := &m.content
+	a := Of(w, "")
+	a.Add("again", w)
 	got := []int{len(a.Views), len(a.Sets.List), len(a.Reaches.List), len(a.Machines.List), len(a.Rosters.List)}
 	if want := []int{2, 1, 1, 4, 90}; !slices.Equal(got, want) {
 		t.Errorf("views, sets, reaches, machines and rosters: got %v, want %v", got, want)
 	}
-	if data, err := json.Marshal(m); err != nil || len(data) > 20*9000 {
+	if data, err := json.Marshal(a); err != nil || len(data) > 20*9000 {
 		t.Errorf("9,000 pods take %d bytes (error: %v)", len(data), err)
 	}
 }
@@ -118,7 +117,7 @@ func TestWhatIsEqualIsStoredOnce(t *testing.T) {
 func TestNamespaceNarrowsWorkloadsButNotUsage(t *testing.T) {
 	w := simtest.Load(t, simtest.Fleet(10))
 	simtest.Install(t, w, fixture.App{Kind: "Deployment", Name: "web"}.String())
-	a := &Of(w, "team-1").content
+	a := Of(w, "team-1")
 	if want := []string{"default/Deployment/web", "team-1/Deployment/service-1"}; !slices.Equal(a.Workloads.List, want) {
 		t.Errorf("got %v, want %v", a.Workloads.List, want)
 	}

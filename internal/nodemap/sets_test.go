@@ -28,7 +28,7 @@ func crowd(tb testing.TB, nodes int) *sim.World {
 func TestSetsThatDifferLittleTakeLittleRoom(t *testing.T) {
 	const nodes = 1500
 	w := crowd(t, nodes)
-	a := &Of(w, "").content
+	a := Of(w, "")
 	if data, err := json.Marshal(&a.Sets); err != nil || len(data) > 20*nodes {
 		t.Errorf("the sets take %d bytes (error: %v)", len(data), err)
 	}

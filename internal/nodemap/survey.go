@@ -14,7 +14,7 @@ import (
 
 // A survey is the making of one view.
 type survey struct {
-	*tables
+	*Map
 	world     *sim.World
 	sets      map[string]int          // places in Sets, by the engine's key
 	landmarks map[ruleKind][]landmark // by size
@@ -24,15 +24,14 @@ type survey struct {
 // Of returns a map whose one view, which has no name, is the World as it stands.
 // A namespace narrows the workloads to its own and those of manifests.
 func Of(w *sim.World, namespace string) *Map {
-	m := &Map{tables{Namespace: namespace}}
-	Add(m, "", w)
+	m := &Map{Namespace: namespace}
+	m.Add("", w)
 	return m
 }
 
 // Add adds a view of the World as it stands, and leaves the World as it was.
-func Add(m *Map, name string, w *sim.World) {
-	a := &m.content
-	s := survey{tables: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
+func (a *Map) Add(name string, w *sim.World) {
+	s := survey{Map: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
 	view := View{Name: name}
 	for node := range w.Engine().Nodes().All() {
 		requested, allocatable := w.Engine().Usage(node.Name)

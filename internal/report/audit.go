@@ -8,12 +8,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/question/audit"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Audit writes how full each pool is, the findings, the moves that would help, and a tally.
-func Audit(w io.Writer, r *audit.Result) error {
+func Audit(w io.Writer, r *answer.Audit) error {
 	p := NewPrinter(w)
 	auditPools(p, r.Pools)
 	p.Findings(r.Findings)
@@ -24,15 +24,15 @@ func Audit(w io.Writer, r *audit.Result) error {
 	return p.Flush()
 }
 
-func auditHeadline(r *audit.Result) Span {
+func auditHeadline(r *answer.Audit) Span {
 	return findingsHeadline(r.Summary, r.Doubts, "; "+words.Count(len(r.Moves), "move"))
 }
 
-func auditPools(p *Printer, pools []audit.Pool) {
+func auditPools(p *Printer, pools []answer.PoolUsage) {
 	if len(pools) == 0 {
 		return
 	}
-	measured := slices.ContainsFunc(pools, func(pool audit.Pool) bool { return pool.Used != nil })
+	measured := slices.ContainsFunc(pools, func(pool answer.PoolUsage) bool { return pool.Used != nil })
 	header := []Span{Faint("POOL"), Faint("NODES").Right(), Faint("RESOURCE"), Faint("ALLOCATABLE").Right(), Faint("REQUESTED").Right()}
 	if measured {
 		header = append(header, Faint("USED").Right())
@@ -71,7 +71,7 @@ func percentOf(part, whole int64) Span {
 	return Plain(fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole))).Right()
 }
 
-func auditMoves(p *Printer, moves []audit.Move) {
+func auditMoves(p *Printer, moves []answer.Eviction) {
 	if len(moves) == 0 {
 		return
 	}

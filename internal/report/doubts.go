@@ -5,22 +5,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
-var doubtTitles = map[finding.DoubtKind]string{
-	finding.Unchecked: "Unchecked:",
-	finding.Luck:      "Depends on luck:",
-	finding.Gaps:      "Not known, and needed for this answer:",
+var doubtTitles = map[answer.DoubtKind]string{
+	answer.DoubtUnchecked: "Unchecked:",
+	answer.DoubtLuck:      "Depends on luck:",
+	answer.DoubtGaps:      "Not known, and needed for this answer:",
 }
 
 // Doubts writes what berth cannot vouch for, and how to accept it. The report has listed those of the kinds shown already.
-func Doubts(p *Printer, doubts finding.Doubts, shown ...finding.DoubtKind) {
+func Doubts(p *Printer, doubts answer.Doubts, shown ...answer.DoubtKind) {
 	var failing, allowed []string
-	for _, kind := range []finding.DoubtKind{finding.Unchecked, finding.Luck, finding.Gaps} {
-		these := slices.DeleteFunc(slices.Clone(doubts), func(d finding.Doubt) bool { return d.Kind != kind })
+	for _, kind := range []answer.DoubtKind{answer.DoubtUnchecked, answer.DoubtLuck, answer.DoubtGaps} {
+		these := slices.DeleteFunc(slices.Clone(doubts), func(d answer.Doubt) bool { return d.Kind != kind })
 		if these.Fail() {
 			failing = append(failing, string(kind))
 		} else if len(these) > 0 {
@@ -51,7 +51,7 @@ func Doubts(p *Printer, doubts finding.Doubts, shown ...finding.DoubtKind) {
 }
 
 // addDoubts gives a page a card for each doubt, but for the kinds that it shows already.
-func (p *page) addDoubts(doubts finding.Doubts, shown ...finding.DoubtKind) {
+func (p *page) addDoubts(doubts answer.Doubts, shown ...answer.DoubtKind) {
 	var cards []card
 	for _, d := range doubts {
 		if slices.Contains(shown, d.Kind) {

@@ -7,17 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Drill writes a drill as text: one scenario workload by workload, or a sweep's worst.
 // command returns the command line that asks something else of the same inputs.
-func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
+func Drill(w io.Writer, r *answer.Drill, command func(...string) string) error {
 	p := NewPrinter(w)
-	worst := &disruption.Scenario{}
+	worst := &answer.Scenario{}
 	if len(r.Scenarios) > 0 {
 		worst = &r.Scenarios[0]
 	}
@@ -61,7 +60,7 @@ func Drill(w io.Writer, r *drill.Result, command func(...string) string) error {
 }
 
 // drillOutcome sums a scenario up in a few words.
-func drillOutcome(s *disruption.Scenario) string {
+func drillOutcome(s *answer.Scenario) string {
 	var parts []string
 	if len(s.BlockedBy) > 0 {
 		parts = append(parts, "blocked by "+budgetsNamed(s.BlockedBy, 3))
@@ -74,7 +73,7 @@ func drillOutcome(s *disruption.Scenario) string {
 	if s.Outages > 0 {
 		parts = append(parts, words.Count(s.Outages, "workload")+words.Plural(s.Outages, " loses", " lose")+" every replica at once")
 	}
-	if parts = append(parts, drillCounts(s.Counts)...); s.OK {
+	if parts = append(parts, drillCounts(s.Displacement)...); s.OK {
 		parts = slices.Insert(parts, 0, "nothing stranded")
 	}
 	if s.DependsOnLuck {
@@ -83,7 +82,7 @@ func drillOutcome(s *disruption.Scenario) string {
 	return strings.Join(parts, ", ")
 }
 
-func drillCounts(t disruption.Counts) []string {
+func drillCounts(t answer.Displacement) []string {
 	var parts []string
 	add := func(n int, one, many string) {
 		if n > 0 {
@@ -99,7 +98,7 @@ func drillCounts(t disruption.Counts) []string {
 	return parts
 }
 
-func drillWorkloads(p *Printer, s *disruption.Scenario) {
+func drillWorkloads(p *Printer, s *answer.Scenario) {
 	const limit = 40
 	if len(s.Workloads) == 0 {
 		return
@@ -127,7 +126,7 @@ func drillWorkloads(p *Printer, s *disruption.Scenario) {
 	p.Blank()
 }
 
-func impactMark(i disruption.Impact) (string, func(string) Span) {
+func impactMark(i answer.Impact) (string, func(string) Span) {
 	switch {
 	case i.Ignored:
 		return "-", Faint
@@ -143,17 +142,17 @@ func impactMark(i disruption.Impact) (string, func(string) Span) {
 	return "+", Good
 }
 
-func impactOutcome(i disruption.Impact, moves []disruption.Move) string {
+func impactOutcome(i answer.Impact, moves []answer.Move) string {
 	var parts []string
 	if i.Down {
 		parts = append(parts, "no pod left")
 	} else if i.Outage {
 		parts = append(parts, "all down at once")
 	}
-	parts = append(parts, drillCounts(i.Counts)...)
+	parts = append(parts, drillCounts(i.Displacement)...)
 	var places []string
 	for _, m := range moves {
-		if m.Fate == disruption.Moved && m.To != "" {
+		if m.Fate == answer.FateMoved && m.To != "" {
 			places = append(places, m.To)
 		}
 	}
@@ -174,7 +173,7 @@ func impactOutcome(i disruption.Impact, moves []disruption.Move) string {
 	return strings.Join(parts, ", ")
 }
 
-func impactNotes(i disruption.Impact, moves []disruption.Move) []string {
+func impactNotes(i answer.Impact, moves []answer.Move) []string {
 	var notes, preemptors, atRisk []string
 	var longest int64
 	for _, m := range moves {
@@ -182,7 +181,7 @@ func impactNotes(i disruption.Impact, moves []disruption.Move) []string {
 		if m.PreemptedBy != "" {
 			preemptors = append(preemptors, m.PreemptedBy)
 		}
-		if m.Fate == disruption.AtRisk {
+		if m.Fate == answer.FateAtRisk {
 			atRisk = append(atRisk, m.Pod)
 		}
 	}
@@ -214,7 +213,7 @@ func impactNotes(i disruption.Impact, moves []disruption.Move) []string {
 
 const dependsOnTiming = "This depends on timing: with evictions and scheduling in another order, it finishes."
 
-func drillProgress(p *Printer, s *disruption.Scenario) {
+func drillProgress(p *Printer, s *answer.Scenario) {
 	const limit = 10
 	d := s.Drain
 	if d == nil {
@@ -252,7 +251,7 @@ func drillProgress(p *Printer, s *disruption.Scenario) {
 	p.Blank()
 }
 
-func platformTimeout(t *disruption.Timeout) string {
+func platformTimeout(t *answer.DrainTimeout) string {
 	wait := t.Name + " waits " + words.Count(int(t.AfterSeconds/60), "minute") + " for each such node"
 	if t.EvictsAnyway {
 		return wait + ", then evicts its pods anyway: the upgrade goes on, and breaks the budget."
@@ -260,7 +259,7 @@ func platformTimeout(t *disruption.Timeout) string {
 	return wait + ", then fails the upgrade, unless that is forced."
 }
 
-func drillNewNodes(p *Printer, s *disruption.Scenario) {
+func drillNewNodes(p *Printer, s *answer.Scenario) {
 	without := s.WithoutAutoscaler
 	if without == nil {
 		return
@@ -273,7 +272,7 @@ func drillNewNodes(p *Printer, s *disruption.Scenario) {
 		}
 	}
 	list, _ := spread(byPool, "pool", 60)
-	until := drillOutcome(&disruption.Scenario{Counts: disruption.Counts{Stranded: without.Stranded, Degraded: without.Degraded}, BlockedBy: without.BlockedBy})
+	until := drillOutcome(&answer.Scenario{Displacement: answer.Displacement{Stranded: without.Stranded, Degraded: without.Degraded}, BlockedBy: without.BlockedBy})
 	if until == "" {
 		until = "only ignored workloads are short"
 	}
@@ -281,7 +280,7 @@ func drillNewNodes(p *Printer, s *disruption.Scenario) {
 	p.Blank()
 }
 
-func drillRanking(p *Printer, scenarios []disruption.Scenario) {
+func drillRanking(p *Printer, scenarios []answer.Scenario) {
 	if len(scenarios) == 0 {
 		return
 	}
@@ -301,7 +300,7 @@ func drillRanking(p *Printer, scenarios []disruption.Scenario) {
 	p.Blank()
 }
 
-func drillWeaknesses(p *Printer, weaknesses []disruption.Weakness) {
+func drillWeaknesses(p *Printer, weaknesses []answer.Weakness) {
 	const limit = 20
 	for _, w := range weaknesses[:min(limit, len(weaknesses))] {
 		where := w.Scenario
@@ -326,7 +325,7 @@ func drillWeaknesses(p *Printer, weaknesses []disruption.Weakness) {
 
 const shortBefore = "Short of pods before the drill, which no scenario is blamed for"
 
-func shortfallStatus(s drill.Shortfall) Span {
+func shortfallStatus(s answer.Shortfall) Span {
 	text := words.Number(s.Running) + " of " + words.Number(s.Replicas) + " have a node"
 	if s.Unfit {
 		return Bad(text + " once applied")
@@ -336,7 +335,7 @@ func shortfallStatus(s drill.Shortfall) Span {
 	return Caution(text)
 }
 
-func drillHeadline(r *drill.Result) Span {
+func drillHeadline(r *answer.Drill) Span {
 	switch unfit := r.Unfit(); {
 	case unfit > 0:
 		return Bad("failed: " + words.Count(unfit, "workload") + " of the manifests " + words.Plural(unfit, "does", "do") + " not fit even before the drill")
@@ -344,7 +343,7 @@ func drillHeadline(r *drill.Result) Span {
 		return Bad("failed: the API server would refuse " + words.Count(len(r.Refused), "object") + " of the manifests")
 	case r.Down() > 0:
 		return Bad("failed: " + words.Count(r.Down(), "workload") + words.Plural(r.Down(), " is", " are") + " down even before the drill")
-	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s disruption.Scenario) bool { return !s.OK }):
+	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s answer.Scenario) bool { return !s.OK }):
 		return Bad("failed: no scenario does, but berth cannot vouch for that")
 	case r.Sweep:
 		return sweepVerdict(r.Scenarios)
@@ -352,14 +351,14 @@ func drillHeadline(r *drill.Result) Span {
 	return scenarioVerdict(&r.Scenarios[0])
 }
 
-func scenarioVerdict(s *disruption.Scenario) Span {
+func scenarioVerdict(s *answer.Scenario) Span {
 	if s.OK {
 		return Good("passed: " + drillOutcome(s))
 	}
 	return Bad("failed: " + drillOutcome(s))
 }
 
-func sweepVerdict(scenarios []disruption.Scenario) Span {
+func sweepVerdict(scenarios []answer.Scenario) Span {
 	failed, all := 0, words.Count(len(scenarios), "scenario")
 	for i := range scenarios {
 		if !scenarios[i].OK {
@@ -372,19 +371,19 @@ func sweepVerdict(scenarios []disruption.Scenario) Span {
 	return Bad("failed: " + words.Number(failed) + " of " + all)
 }
 
-func scenarioMark(s *disruption.Scenario) (string, func(string) Span) {
+func scenarioMark(s *answer.Scenario) (string, func(string) Span) {
 	switch {
 	case !s.OK:
 		return "!", Bad
-	case len(drillCounts(s.Counts)) > 0:
+	case len(drillCounts(s.Displacement)) > 0:
 		return "~", Caution
 	}
 	return "+", Good
 }
 
 // movesByWorkload groups a scenario's moves under [nodemap.Key].
-func movesByWorkload(s *disruption.Scenario) map[string][]disruption.Move {
-	moves := map[string][]disruption.Move{}
+func movesByWorkload(s *answer.Scenario) map[string][]answer.Move {
+	moves := map[string][]answer.Move{}
 	for _, m := range s.Moves {
 		key := nodemap.Key(m.Namespace, m.Workload)
 		moves[key] = append(moves[key], m)

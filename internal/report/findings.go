@@ -3,12 +3,12 @@ package report
 import (
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Findings writes each finding, in the order given, with a blank line after it.
-func (p *Printer) Findings(findings []finding.Finding) {
+func (p *Printer) Findings(findings []answer.Finding) {
 	for _, f := range findings {
 		p.Line("%s %s", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Strong(strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")))
 		switch {
@@ -27,18 +27,18 @@ func (p *Printer) Findings(findings []finding.Finding) {
 	}
 }
 
-func severe(severity finding.Severity, text string) Span {
+func severe(severity answer.Severity, text string) Span {
 	switch severity {
-	case finding.Error:
+	case answer.Error:
 		return Bad(text)
-	case finding.Warning:
+	case answer.Warning:
 		return Caution(text)
 	}
 	return Plain(text)
 }
 
 // findingsHeadline is "1 error, 0 warnings, 2 notes" and then the rest, in the style of the gravest.
-func findingsHeadline(t finding.Counts, doubts finding.Doubts, rest string) Span {
+func findingsHeadline(t answer.FindingCounts, doubts answer.Doubts, rest string) Span {
 	text := words.Count(t.Errors, "error") + ", " + words.Count(t.Warnings, "warning") + ", " + words.Count(t.Notes, "note") + rest
 	failed := t.Errors > 0 || doubts.Fail()
 	if !failed && t.Warnings > 0 {

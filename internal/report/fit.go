@@ -5,14 +5,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/fit"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Fit writes how far each workload can grow, then the nodes to add if that was asked, then a tally.
 // again is the command that asked the question.
-func Fit(w io.Writer, r *fit.Result, again string) error {
+func Fit(w io.Writer, r *answer.Fit, again string) error {
 	p := NewPrinter(w)
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("ASKS FOR").Right(), Faint("FIT").Right(), Faint("SPARE").Right()}}
 	var notes [][]Span
@@ -38,21 +37,21 @@ func Fit(w io.Writer, r *fit.Result, again string) error {
 		fitNodes(p, r.Nodes)
 	}
 	Assumptions(p, r.Assumptions)
-	Doubts(p, r.Doubts, finding.Unchecked)
+	Doubts(p, r.Doubts, answer.DoubtUnchecked)
 
 	fits := len(r.Workloads) - short - unchecked
 	podCounts := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))
 	if unchecked > 0 {
 		podCounts += ", " + words.Number(unchecked) + " unchecked"
 	}
-	p.Line("%s", headline(podCounts, r.Finding()))
+	p.Line("%s", headline(podCounts, !r.OK()))
 	if short > 0 && r.Nodes == nil {
 		p.next(again + " --nodes")
 	}
 	return p.Flush()
 }
 
-func fitNotes(wl fit.Workload) []Span {
+func fitNotes(wl answer.Headroom) []Span {
 	notes := spans(Plain, wl.Limit)
 	if wl.WithPreemption > 0 {
 		notes = append(notes, Caution(words.Number(wl.WithPreemption)+" fit by evicting pods of lower priority"))
@@ -63,7 +62,7 @@ func fitNotes(wl fit.Workload) []Span {
 	return notes
 }
 
-func fitNodes(p *Printer, nodes *fit.Nodes) {
+func fitNodes(p *Printer, nodes *answer.NodesNeeded) {
 	defer p.Blank()
 	goal := "fit"
 	if nodes.SurviveZone {
@@ -103,7 +102,7 @@ func fitNodes(p *Printer, nodes *fit.Nodes) {
 	}
 }
 
-func fitAddition(a fit.Addition) string {
+func fitAddition(a answer.Addition) string {
 	var notes []string
 	for _, part := range []struct {
 		counts map[string]int

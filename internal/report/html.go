@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/nodemap"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -86,17 +86,18 @@ func worstFirst(cards []card) []card {
 	return slices.Concat(byTone["bad"], byTone["caution"], byTone["good"], byTone["strong"], byTone["plain"], byTone["faint"])
 }
 
-func (p *page) write(w io.Writer, a *nodemap.Map) error {
-	data, err := a.MarshalJSON()
-	if err != nil {
-		return err
-	}
+func (p *page) write(w io.Writer, a *answer.NodeMap) error {
 	// The script gets numbers, since a name does not always survive an attribute unchanged.
+	placeIn := func(names []string) func(string) int {
+		return func(name string) int {
+			return slices.IndexFunc(names, func(n string) bool { return n == name && n != "" })
+		}
+	}
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"safe": Safe, "number": words.Number, "tone": tone,
 		"text":     func(s Span) string { return Safe(s.text) },
 		"right":    func(s Span) bool { return s.right },
-		"workload": a.Workload, "node": a.Node, "view": a.View,
+		"workload": placeIn(a.Workloads), "node": placeIn(a.Nodes), "view": placeIn(a.Views),
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func (p *page) write(w io.Writer, a *nodemap.Map) error {
 		Policy       string
 		Style        template.CSS
 		Script, Data template.JS
-	}{p, securityPolicy(), template.CSS(pageStyle), template.JS(pageScript), template.JS(data)})
+	}{p, securityPolicy(), template.CSS(pageStyle), template.JS(pageScript), template.JS(a.JSON)})
 	if err != nil {
 		return err
 	}

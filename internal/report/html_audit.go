@@ -5,13 +5,13 @@ import (
 	"io"
 	"strings"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // AuditHTML writes an audit as a page.
-func AuditHTML(w io.Writer, r *audit.Result) error {
+func AuditHTML(w io.Writer, r *answer.Audit) error {
 	p := page{Command: "audit", Headline: auditHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 
@@ -46,7 +46,7 @@ func AuditHTML(w io.Writer, r *audit.Result) error {
 }
 
 // poolTable has one row a pool, to leave room for the findings.
-func poolTable(pools []audit.Pool) [][]Span {
+func poolTable(pools []answer.PoolUsage) [][]Span {
 	rows := [][]Span{{Plain("Pool"), Plain("Nodes").Right(), Plain("Requested")}}
 	for _, pool := range pools {
 		var shares []string

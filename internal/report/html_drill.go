@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // DrillHTML writes a drill as a page. The map has the cluster before, and a view named for each detailed scenario.
-func DrillHTML(w io.Writer, r *drill.Result) error {
+func DrillHTML(w io.Writer, r *answer.Drill) error {
 	p := page{Command: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
@@ -31,7 +30,7 @@ func DrillHTML(w io.Writer, r *drill.Result) error {
 	return p.write(w, r.Map)
 }
 
-func (p *page) scenario(s *disruption.Scenario) {
+func (p *page) scenario(s *answer.Scenario) {
 	p.Command = "drill " + s.Name
 	p.add("Scenario", []card{scenarioCard(s)})
 
@@ -56,7 +55,7 @@ func (p *page) scenario(s *disruption.Scenario) {
 	p.add("Workloads", cards)
 }
 
-func (p *page) sweep(r *drill.Result) {
+func (p *page) sweep(r *answer.Drill) {
 	var weak, scenarios []card
 	for i := range r.Scenarios {
 		if r.Scenarios[i].Detailed {
@@ -77,7 +76,7 @@ func (p *page) sweep(r *drill.Result) {
 	}
 }
 
-func scenarioCard(s *disruption.Scenario) card {
+func scenarioCard(s *answer.Scenario) card {
 	_, style := scenarioMark(s)
 	c := card{Title: s.Name, Status: style(drillOutcome(s))}
 	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
@@ -100,7 +99,7 @@ func scenarioCard(s *disruption.Scenario) card {
 	return c
 }
 
-func impactCard(i disruption.Impact, moves []disruption.Move) card {
+func impactCard(i answer.Impact, moves []answer.Move) card {
 	key := nodemap.Key(i.Namespace, i.Workload)
 	ready := fmt.Sprintf("ready: %s before, %s during, %s after", words.Number(i.Before), words.Number(i.During), words.Number(i.After))
 	if i.AfterScaleUp != nil {

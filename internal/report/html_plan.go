@@ -7,18 +7,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/plan"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // PlanHTML writes a plan as a page. The map has the cluster before, and then after.
-func PlanHTML(w io.Writer, r *plan.Result) error {
-	p := page{Command: "plan", Headline: planHeadline(&r.Result), Assumptions: r.Assumptions}
-	pods := map[string][]forecast.Pod{}
+func PlanHTML(w io.Writer, r *answer.Plan) error {
+	p := page{Command: "plan", Headline: planHeadline(r), Assumptions: r.Assumptions}
+	pods := map[string][]answer.Pod{}
 	for _, pod := range r.Pods {
 		key := nodemap.Key(pod.Namespace, pod.Workload)
 		pods[key] = append(pods[key], pod)
@@ -34,7 +32,7 @@ func PlanHTML(w io.Writer, r *plan.Result) error {
 		c.Lines = slices.Concat(c.Lines, planNotes(wl), podLines(pods[key]))
 		cards = append(cards, c)
 	}
-	p.addDoubts(r.Doubts, finding.Unchecked)
+	p.addDoubts(r.Doubts, answer.DoubtUnchecked)
 	p.add("Refused", refusalCards(r.Refused))
 	p.add("Workloads", worstFirst(cards))
 
@@ -50,12 +48,12 @@ func PlanHTML(w io.Writer, r *plan.Result) error {
 	return p.write(w, r.Map)
 }
 
-func planHeadline(r *forecast.Result) Span {
-	return headline(printed(func(p *Printer) { planTotals(p, r) }), r.Finding())
+func planHeadline(r *answer.Plan) Span {
+	return headline(printed(func(p *Printer) { planTotals(p, r) }), !r.OK())
 }
 
 // podLines says why pods of one workload have no node, and whom the others evict.
-func podLines(pods []forecast.Pod) []Span {
+func podLines(pods []answer.Pod) []Span {
 	const limit = 5
 	var lines []Span
 	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == sim.Placed })
@@ -80,7 +78,7 @@ func podLines(pods []forecast.Pod) []Span {
 	return lines
 }
 
-func refusalCards(refusals []forecast.Refusal) []card {
+func refusalCards(refusals []answer.Refusal) []card {
 	var cards []card
 	for _, r := range refusals {
 		cards = append(cards, card{

@@ -5,18 +5,17 @@ import (
 	"io"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
-func WhyHTML(w io.Writer, r *why.Result, kubectl string) error {
+func WhyHTML(w io.Writer, r *answer.Why, kubectl string) error {
 	p := page{Command: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
-	if len(r.Pods)+len(r.Refused) > 0 || r.Finding() {
-		p.Headline = planHeadline(&forecast.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
+	if len(r.Pods)+len(r.Refused) > 0 || !r.OK() {
+		p.Headline = planHeadline(&answer.Plan{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	var troubled, placed []card
 	for _, g := range r.Groups {
@@ -33,7 +32,7 @@ func WhyHTML(w io.Writer, r *why.Result, kubectl string) error {
 	return p.write(w, r.Map)
 }
 
-func troubleCard(g why.Group, kubectl string, first bool) card {
+func troubleCard(g answer.PodGroup, kubectl string, first bool) card {
 	c := card{Title: whySubject(g), Workload: nodemap.Key(g.Namespace, g.Workload), Status: Caution(whyState(g))}
 	for _, cause := range g.Causes {
 		c.Lines = append(c.Lines, Plain(cause.Text+located(cause).text))
@@ -63,7 +62,7 @@ func troubleCard(g why.Group, kubectl string, first bool) card {
 	return c
 }
 
-func fixFold(fix why.Fix, kubectl string) fold {
+func fixFold(fix answer.Fix, kubectl string) fold {
 	f := fold{Lines: []Span{Good("Verified: " + fix.Outcome)}}
 	if fix.BreaksIsolation {
 		f.Lines = append(f.Lines, Bad("This breaks isolation."))
@@ -97,7 +96,7 @@ func fixFold(fix why.Fix, kubectl string) fold {
 	return f
 }
 
-func placementCard(g why.Group) card {
+func placementCard(g answer.PodGroup) card {
 	at := g.Placement
 	c := card{
 		Title: g.Namespace + "/" + g.Pods[0], Workload: nodemap.Key(g.Namespace, g.Workload), Node: at.Node,

@@ -8,15 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Plan writes a plan as text: each workload and where it lands, then what does
 // not, then a tally. why is the command that would explain a Pending pod.
-func Plan(w io.Writer, r *forecast.Result, why string) error {
+func Plan(w io.Writer, r *answer.Plan, why string) error {
 	p := NewPrinter(w)
 	for _, pod := range r.Pods {
 		planTrace(p, pod)
@@ -31,17 +30,17 @@ func Plan(w io.Writer, r *forecast.Result, why string) error {
 	planVictims(p, r.Pods)
 	planOthers(p, r.Others)
 	Assumptions(p, r.Assumptions)
-	Doubts(p, r.Doubts, finding.Luck, finding.Unchecked)
+	Doubts(p, r.Doubts, answer.DoubtLuck, answer.DoubtUnchecked)
 	planTotals(p, r)
-	stuck := slices.ContainsFunc(r.Workloads, func(wl forecast.Workload) bool { return len(wl.Stalled) > 0 })
-	unlucky := slices.ContainsFunc(r.Doubts, func(d finding.Doubt) bool { return d.Kind == finding.Luck && !d.Allowed })
+	stuck := slices.ContainsFunc(r.Workloads, func(wl answer.Workload) bool { return len(wl.Stalled) > 0 })
+	unlucky := slices.ContainsFunc(r.Doubts, func(d answer.Doubt) bool { return d.Kind == answer.DoubtLuck && !d.Allowed })
 	if r.Summary.Pending+r.Summary.Rejected+r.Summary.StillPending > 0 || unlucky || stuck {
 		p.next(why)
 	}
 	return p.Flush()
 }
 
-func refusals(p *Printer, refused []forecast.Refusal) {
+func refusals(p *Printer, refused []answer.Refusal) {
 	for _, refusal := range refused {
 		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
 		p.Paragraph("  ", Plain(refusal.Message))
@@ -65,12 +64,12 @@ func Assumptions(p *Printer, assumptions []string) {
 	p.Blank()
 }
 
-func planWorkloads(p *Printer, workloads []forecast.Workload) {
+func planWorkloads(p *Printer, workloads []answer.Workload) {
 	if len(workloads) == 0 {
 		return
 	}
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("CHANGE"), Faint("NEW PODS"), Faint("ZONES"), Faint("NODES")}}
-	zoned := slices.ContainsFunc(workloads, func(wl forecast.Workload) bool { return len(wl.Zones) > 0 })
+	zoned := slices.ContainsFunc(workloads, func(wl answer.Workload) bool { return len(wl.Zones) > 0 })
 	if !zoned {
 		rows[0][4] = Plain("")
 	}
@@ -90,11 +89,11 @@ func planWorkloads(p *Printer, workloads []forecast.Workload) {
 	p.Blank()
 }
 
-func planMark(wl forecast.Workload) (string, func(string) Span) {
+func planMark(wl answer.Workload) (string, func(string) Span) {
 	switch {
 	case wl.Fails():
 		return "!", Bad
-	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, forecast.Seen.Fails):
+	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, answer.Seen.Fails):
 		return "?", Caution
 	case wl.Action == sim.Prune:
 		return "-", Caution
@@ -111,7 +110,7 @@ func planMark(wl forecast.Workload) (string, func(string) Span) {
 	return mark, style
 }
 
-func planChange(wl forecast.Workload) string {
+func planChange(wl answer.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Refused:
 		return "refused"
@@ -129,7 +128,7 @@ func planChange(wl forecast.Workload) string {
 	return string(wl.Action)
 }
 
-func podCounts(t forecast.PodCounts) string {
+func podCounts(t answer.PodCounts) string {
 	var parts []string
 	add := func(n int, what string) {
 		if n > 0 {
@@ -183,7 +182,7 @@ func crowded(counts map[string]int, width int) string {
 }
 
 // planNotes is what there is to say of a workload beyond its row.
-func planNotes(wl forecast.Workload) []Span {
+func planNotes(wl answer.Workload) []Span {
 	var notes []Span
 	if wl.Rollout != nil {
 		notes = rolloutNotes(wl)
@@ -214,9 +213,9 @@ func planNotes(wl forecast.Workload) []Span {
 	return notes
 }
 
-func rolloutNotes(wl forecast.Workload) []Span {
+func rolloutNotes(wl answer.Workload) []Span {
 	r := wl.Rollout
-	if r.Strategy == sim.NoRollout {
+	if r.Strategy == string(sim.NoRollout) {
 		return []Span{Caution("running pods keep the old template: the workload is paused, or updates on delete")}
 	}
 	var steps []string
@@ -227,7 +226,7 @@ func rolloutNotes(wl forecast.Workload) []Span {
 		steps = slices.Replace(steps, 5, len(steps)-3, "...")
 	}
 	limits := "Recreate"
-	if r.Strategy == sim.RollingUpdate {
+	if r.Strategy == string(sim.RollingUpdate) {
 		limits = fmt.Sprintf("surge %s, unavailable %s", words.Number(r.MaxSurge), words.Number(r.MaxUnavailable))
 	}
 	last := r.Steps[len(r.Steps)-1]
@@ -243,7 +242,7 @@ func rolloutNotes(wl forecast.Workload) []Span {
 	return notes
 }
 
-func luckNote(outcomes []forecast.Seen) string {
+func luckNote(outcomes []answer.Seen) string {
 	runs := 0
 	var others []string
 	for i, seen := range outcomes {
@@ -259,7 +258,7 @@ func luckNote(outcomes []forecast.Seen) string {
 }
 
 // otherwise says how an outcome differs from the one shown.
-func otherwise(o, shown forecast.Outcome) string {
+func otherwise(o, shown answer.Outcome) string {
 	var parts []string
 	if o.PodCounts != shown.PodCounts {
 		parts = append(parts, "with "+cmp.Or(podCounts(o.PodCounts), "no pods"))
@@ -280,7 +279,7 @@ func otherwise(o, shown forecast.Outcome) string {
 	return strings.Join(parts, ", ")
 }
 
-func autoscalerNote(a *forecast.Autoscaler) Span {
+func autoscalerNote(a *answer.Autoscaler) Span {
 	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, words.Number(a.MaxReplicas))
 	switch {
 	case !a.Fits:
@@ -294,7 +293,7 @@ func autoscalerNote(a *forecast.Autoscaler) Span {
 	return Faint(text + "would fit")
 }
 
-func planTotals(p *Printer, r *forecast.Result) {
+func planTotals(p *Printer, r *answer.Plan) {
 	s := r.Summary
 	parts := []string{cmp.Or(podCounts(s.PodCounts), "no new pods")}
 	add := func(n int, noun, what string) {
@@ -327,7 +326,7 @@ func planTotals(p *Printer, r *forecast.Result) {
 	}
 	add(elsewhere, "new node", "in "+words.Count(len(grown)-poolsNamed, "other pool"))
 	add(lucky, "workload", words.Plural(lucky, "depends", "depend")+" on luck")
-	p.Line("%s", headline(strings.Join(parts, "; "), r.Finding()))
+	p.Line("%s", headline(strings.Join(parts, "; "), !r.OK()))
 	if s.DecisionSeconds != nil {
 		p.Line("decisions took %.6f s", *s.DecisionSeconds)
 	}

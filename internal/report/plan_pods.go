@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A batch is the pods of one workload that share a fate.
 type batch struct {
-	forecast.Pod
+	answer.Pod
 	names []string
 }
 
-func batches(pods []forecast.Pod) []batch {
+func batches(pods []answer.Pod) []batch {
 	type key struct {
 		status                             sim.Status
 		namespace, workload, pool, message string
@@ -93,7 +93,7 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 	}
 }
 
-func planVictims(p *Printer, pods []forecast.Pod) {
+func planVictims(p *Printer, pods []answer.Pod) {
 	var rows [][]Span
 	for _, pod := range pods {
 		if len(pod.Victims) > 0 {
@@ -103,7 +103,7 @@ func planVictims(p *Printer, pods []forecast.Pod) {
 	shortTable(p, Bad("Preemption:"), rows)
 }
 
-func planOthers(p *Printer, pods []forecast.Pod) {
+func planOthers(p *Printer, pods []answer.Pod) {
 	var rows [][]Span
 	for _, b := range batches(pods) {
 		detail, _, _ := strings.Cut(b.Message, " preemption: ")
@@ -133,7 +133,7 @@ func shortTable(p *Printer, title Span, rows [][]Span) {
 }
 
 // planTrace writes every node's verdict on a pod, best first.
-func planTrace(p *Printer, pod forecast.Pod) {
+func planTrace(p *Printer, pod answer.Pod) {
 	if len(pod.Nodes) == 0 {
 		return
 	}
@@ -152,7 +152,7 @@ func planTrace(p *Printer, pod forecast.Pod) {
 		}
 	}
 	verdicts := slices.Clone(pod.Nodes)
-	slices.SortStableFunc(verdicts, func(a, b forecast.NodeResult) int {
+	slices.SortStableFunc(verdicts, func(a, b answer.NodeResult) int {
 		return cmp.Or(cmp.Compare(min(1, len(a.Reasons)), min(1, len(b.Reasons))), cmp.Compare(b.Total, a.Total))
 	})
 	rows := [][]Span{header}

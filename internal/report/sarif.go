@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/checkout"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -57,7 +57,7 @@ type (
 	sarifResult struct {
 		RuleID       string            `json:"ruleId"`
 		RuleIndex    int               `json:"ruleIndex"`
-		Level        finding.Severity  `json:"level"`
+		Level        answer.Severity   `json:"level"`
 		Message      sarifText         `json:"message"`
 		Locations    []sarifLocation   `json:"locations"`
 		Fingerprints sarifFingerprints `json:"partialFingerprints"`
@@ -99,11 +99,11 @@ const (
 
 // SARIF writes findings, which come gravest first, as a SARIF 2.1.0 log that GitHub accepts.
 // Manual is the page in docs that describes the rules.
-func SARIF(w io.Writer, version, manual string, rules []finding.Rule, findings []finding.Finding) error {
+func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []answer.Finding) error {
 	var run sarifRun
 	run.Tool.Driver = sarifDriver{Name: "berth", Version: version, InformationURI: homePage}
 	page, indexes := homePage+"/blob/main/docs/"+manual, map[string]int{}
-	describe := func(r finding.Rule) {
+	describe := func(r answer.Rule) {
 		summary := sarifText{fmt.Sprintf("%.*s", maxSARIFDescription, cmp.Or(r.Summary, r.Name))}
 		help := sarifText{summary.Text + "\n\nEach alert says what to change. To accept one, add the rule to the object's " + sim.IgnoreAnnotation + " annotation. See " + page}
 		indexes[r.Name] = len(run.Tool.Driver.Rules)
@@ -120,7 +120,7 @@ func SARIF(w io.Writer, version, manual string, rules []finding.Rule, findings [
 	repository, seen := checkout.Here(), map[string]int{}
 	for _, f := range findings {
 		if _, described := indexes[f.Rule]; !described {
-			describe(finding.Rule{Name: f.Rule})
+			describe(answer.Rule{Name: f.Rule})
 		}
 		object := strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")
 		// No line or wording goes into it, so an alert outlives edits around it.
@@ -138,7 +138,7 @@ func SARIF(w io.Writer, version, manual string, rules []finding.Rule, findings [
 
 // placeOf points at the file in the repository: a chart's template, if there is one. Every
 // result needs a place, so an object that no file holds gets a stable path made of its name.
-func placeOf(f finding.Finding, object string, repository *checkout.Checkout) (place sarifPlace) {
+func placeOf(f answer.Finding, object string, repository *checkout.Checkout) (place sarifPlace) {
 	var file string
 	line := 1
 	switch address, err := url.Parse(f.File); {

@@ -13,7 +13,7 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/xeipuuv/gojsonschema"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // sarifSchema is the OASIS schema, read from the source of a library that keeps it
@@ -38,13 +38,13 @@ func sarifSchema(t *testing.T) *gojsonschema.Schema {
 func TestSARIF(t *testing.T) {
 	schema := sarifSchema(t)
 	t.Chdir(t.TempDir())
-	rules := []finding.Rule{{Name: "first", Summary: "One"}, {Name: "policy/second", Summary: "Two"}}
-	findings := []finding.Finding{
-		{Rule: "policy/second", Severity: finding.Error, Object: "Pod/a", Namespace: "shop", File: "./my apps/a#1.yaml", Line: 3, Text: "`{}` [x](y)", Help: "h"},
-		{Rule: "first", Severity: finding.Warning, Object: "Pod/b", File: "<stdin>", Line: 90, Template: "shop/templates/b.yaml"},
-		{Rule: "first", Severity: finding.Note, Object: "Pod/c", File: "overlay/kustomization.yaml"},
-		{Rule: "first", Severity: finding.Note, Object: "Pod/d", File: "https://example.com/d.yaml", Line: 1},
-		{Rule: "first", Severity: finding.Note, Object: "Pod/in-the-cluster"},
+	rules := []answer.Rule{{Name: "first", Summary: "One"}, {Name: "policy/second", Summary: "Two"}}
+	findings := []answer.Finding{
+		{Rule: "policy/second", Severity: answer.Error, Object: "Pod/a", Namespace: "shop", File: "./my apps/a#1.yaml", Line: 3, Text: "`{}` [x](y)", Help: "h"},
+		{Rule: "first", Severity: answer.Warning, Object: "Pod/b", File: "<stdin>", Line: 90, Template: "shop/templates/b.yaml"},
+		{Rule: "first", Severity: answer.Note, Object: "Pod/c", File: "overlay/kustomization.yaml"},
+		{Rule: "first", Severity: answer.Note, Object: "Pod/d", File: "https://example.com/d.yaml", Line: 1},
+		{Rule: "first", Severity: answer.Note, Object: "Pod/in-the-cluster"},
 	}
 	valid := func(log []byte) *gojsonschema.Result {
 		result, err := schema.Validate(gojsonschema.NewBytesLoader(log))
@@ -54,7 +54,7 @@ func TestSARIF(t *testing.T) {
 		return result
 	}
 	var out bytes.Buffer
-	for _, some := range [][]finding.Finding{nil, findings} {
+	for _, some := range [][]answer.Finding{nil, findings} {
 		out.Reset()
 		if err := SARIF(&out, "v1.0.0", "lint.md", rules, some); err != nil {
 			t.Fatal(err)
@@ -83,9 +83,9 @@ func TestSARIF(t *testing.T) {
 }
 
 func TestSARIFKeepsWithinGitHubsLimits(t *testing.T) {
-	findings := slices.Repeat([]finding.Finding{{Rule: "long", Severity: finding.Note, Object: "Pod/a"}}, maxSARIFResults+2)
+	findings := slices.Repeat([]answer.Finding{{Rule: "long", Severity: answer.Note, Object: "Pod/a"}}, maxSARIFResults+2)
 	var out bytes.Buffer
-	if err := SARIF(&out, "v1.0.0", "lint.md", []finding.Rule{{Name: "long", Summary: strings.Repeat("é", 2000)}}, findings); err != nil {
+	if err := SARIF(&out, "v1.0.0", "lint.md", []answer.Rule{{Name: "long", Summary: strings.Repeat("é", 2000)}}, findings); err != nil {
 		t.Fatal(err)
 	}
 	var log sarifLog

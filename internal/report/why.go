@@ -7,9 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/diagnose"
-	"github.com/berth-scheduler/berth/internal/forecast"
-	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -18,10 +16,10 @@ import (
 const inFull = 3
 
 // Why writes an answer as text. again is the command that asked the question, and kubectl the start of each command to paste.
-func Why(w io.Writer, r *why.Result, again, kubectl string) error {
+func Why(w io.Writer, r *answer.Why, again, kubectl string) error {
 	p := NewPrinter(w)
-	var troubled [][]why.Group // by workload
-	var placed []why.Group
+	var troubled [][]answer.PodGroup // by workload
+	var placed []answer.PodGroup
 	position := map[string]int{}
 	for _, g := range r.Groups {
 		if g.Placement != nil {
@@ -53,28 +51,28 @@ func Why(w io.Writer, r *why.Result, again, kubectl string) error {
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts)
 	if len(r.Pods)+len(r.Refused) > 0 {
-		planTotals(p, &forecast.Result{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
+		planTotals(p, &answer.Plan{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	return p.Flush()
 }
 
 // whyNothing is the answer when there is no pod to explain.
-func whyNothing(r *why.Result) Span {
+func whyNothing(r *answer.Why) Span {
 	if r.Narrow {
 		return Good("No new or Pending pods to explain")
 	}
 	return Good("Nothing is Pending")
 }
 
-func whySubject(g why.Group) string { return g.Namespace + "/" + g.Workload }
+func whySubject(g answer.PodGroup) string { return g.Namespace + "/" + g.Workload }
 
 // whyState says what has become of a group's pods: "2 of 3 pods are Pending".
-func whyState(g why.Group) string {
+func whyState(g answer.PodGroup) string {
 	n := len(g.Pods)
 	state := words.Plural(n, "is ", "are ") + map[sim.Status]string{
 		sim.Pending: "Pending", sim.Rejected: "rejected", sim.Held: "held back",
 		sim.Unchecked: "unchecked", sim.NeedsNode: "waiting for a new node",
-		why.Stalled: "unable to start", why.NotCreated: "missing",
+		answer.Stalled: "unable to start", answer.NotCreated: "missing",
 	}[g.Status]
 	switch {
 	case g.Replicas == 0:
@@ -87,7 +85,7 @@ func whyState(g why.Group) string {
 	return fmt.Sprintf("%s of %s %s (%s)", words.Number(n), words.Count(max(n, g.Replicas), "pod"), state, words.List(g.Pods, 2))
 }
 
-func located(c diagnose.Cause) Span {
+func located(c answer.Cause) Span {
 	if c.Line == 0 {
 		return Plain("")
 	}
@@ -95,7 +93,7 @@ func located(c diagnose.Cause) Span {
 }
 
 // whyInFull gives the cause and the best fix in five lines, and then the evidence.
-func whyInFull(p *Printer, groups []why.Group, kubectl string) {
+func whyInFull(p *Printer, groups []answer.PodGroup, kubectl string) {
 	const summaryLines = 3
 	g := groups[0]
 	p.Line("%s: %s", Strong(whySubject(g)), Bad(whyState(g)))
@@ -123,7 +121,7 @@ func whyInFull(p *Printer, groups []why.Group, kubectl string) {
 	}
 }
 
-func whyCauses(p *Printer, causes []diagnose.Cause, label string) {
+func whyCauses(p *Printer, causes []answer.Cause, label string) {
 	for _, c := range causes {
 		p.Line("  %s %s%s", Caution(label), c.Text, located(c))
 		label = "and:  "
@@ -136,7 +134,7 @@ func whyNotes(p *Printer, notes []string) {
 	}
 }
 
-func whyFunnel(p *Printer, g why.Group) {
+func whyFunnel(p *Printer, g answer.PodGroup) {
 	const most = 12
 	var rows [][]Span
 	if len(g.Funnel) > 0 {
@@ -149,7 +147,7 @@ func whyFunnel(p *Printer, g why.Group) {
 		stage := g.Funnel[i]
 		if rest := g.Funnel[i+1:]; i == most && len(rest) > 1 {
 			last := rest[len(rest)-2]
-			stage, i = diagnose.Stage{Text: words.Count(len(rest), "other rule"), Removed: stage.Removed + stage.Left - last.Left, Left: last.Left}, len(g.Funnel)-2
+			stage, i = answer.Stage{Text: words.Count(len(rest), "other rule"), Removed: stage.Removed + stage.Left - last.Left, Left: last.Left}, len(g.Funnel)-2
 		}
 		rows = append(rows, []Span{Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right(), Plain(stage.Text)})
 	}
@@ -160,13 +158,13 @@ func whyFunnel(p *Printer, g why.Group) {
 		}
 	}
 	// A pod that names its node never reaches the scheduler.
-	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c diagnose.Cause) bool { return c.Rule == "node-name" }) {
+	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c answer.Cause) bool { return c.Rule == "node-name" }) {
 		p.Paragraph("  ", Faint("kube-scheduler: "+g.Message))
 	}
 	p.Blank()
 }
 
-func whyFix(p *Printer, number int, fix why.Fix, kubectl string) {
+func whyFix(p *Printer, number int, fix answer.Fix, kubectl string) {
 	p.Line("%s %s", Good(fmt.Sprintf("Fix %d:", number)), Strong(fix.Text))
 	p.Line("  %s %s", Faint("verified:"), fix.Outcome)
 	if fix.BreaksIsolation {
@@ -203,12 +201,12 @@ func whyFix(p *Printer, number int, fix why.Fix, kubectl string) {
 }
 
 // whyOverview lists many workloads under the rule that blocks each, the rule with most pods first.
-func whyOverview(p *Printer, troubled [][]why.Group, again string) {
+func whyOverview(p *Printer, troubled [][]answer.PodGroup, again string) {
 	const shown = 10
 	type heading struct {
 		rule   string
 		pods   int
-		groups []why.Group
+		groups []answer.PodGroup
 	}
 	var headings []*heading
 	pods := 0
@@ -231,7 +229,7 @@ func whyOverview(p *Printer, troubled [][]why.Group, again string) {
 	p.Line("%s of %s have no node: %s", Bad(words.Count(pods, "pod")), words.Count(len(troubled), "workload"), strings.Join(shares, ", "))
 	for _, h := range headings {
 		p.Line("%s", Strong(fmt.Sprintf("== %s: %s of %s", h.rule, words.Count(h.pods, "pod"), words.Count(len(h.groups), "workload"))))
-		slices.SortStableFunc(h.groups, func(a, b why.Group) int { return cmp.Compare(len(b.Pods), len(a.Pods)) })
+		slices.SortStableFunc(h.groups, func(a, b answer.PodGroup) int { return cmp.Compare(len(b.Pods), len(a.Pods)) })
 		for _, g := range h.groups[:min(len(h.groups), shown)] {
 			p.Line("%s: %s", Strong(whySubject(g)), whyState(g))
 			whyCauses(p, g.Causes[:1], "cause:")
@@ -253,7 +251,7 @@ func whyOverview(p *Printer, troubled [][]why.Group, again string) {
 	p.Blank()
 }
 
-func whyPlaced(p *Printer, groups []why.Group, pods int) {
+func whyPlaced(p *Printer, groups []answer.PodGroup, pods int) {
 	const shown = 20
 	for i, g := range groups[:min(len(groups), shown)] {
 		at := g.Placement

@@ -6,12 +6,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // FixCommands returns the shell commands that carry out a fix, each starting with kubectl.
 // There are none for a node, which a Node object does not bring about, or for an object whose owner would revert a patch.
-func FixCommands(fix why.Fix, kubectl string) []string {
+func FixCommands(fix answer.Fix, kubectl string) []string {
 	var commands []string
 	in := func(namespace string) string {
 		if namespace == "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nodemap"
@@ -28,21 +29,6 @@ const (
 // ignoreName stands for all of them in the ignore annotation.
 const ignoreName = "audit"
 
-// A Result is the state of a cluster.
-type Result struct {
-	Findings []finding.Finding `json:"findings"`
-	Pools    []Pool            `json:"pools"`
-	// Moves hold only in this order, each once the last one's replacement is ready.
-	Moves []Move `json:"moves"`
-	// Emptiable nodes can all be drained, in this order, once the moves are made.
-	Emptiable   []string       `json:"emptiable"`
-	Assumptions []string       `json:"assumptions"`
-	Doubts      finding.Doubts `json:"doubts,omitempty"`
-	Summary     finding.Counts `json:"summary"`
-	// Map is set if it was asked for.
-	Map *nodemap.Map `json:"-"`
-}
-
 // Options narrow an audit.
 type Options struct {
 	Namespace string // of the workloads to report on; "" for all
@@ -61,7 +47,7 @@ type auditor struct {
 }
 
 // Run audits the cluster with the manifests applied, and leaves it as it was.
-func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Audit, error) {
 	defer w.Checkpoint()()
 	w.Settle()
 	installation, err := w.Install(manifests)
@@ -77,9 +63,9 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, 
 	}
 	a := &auditor{world: w, engine: w.Engine(), selected: map[string]selection{}}
 	a.nodes = classify(a.engine)
-	result := &Result{Pools: a.pools(), Findings: a.unreachable(), Assumptions: w.Assumptions()}
+	result := &answer.Audit{Pools: a.pools(), Findings: a.unreachable(), Assumptions: w.Assumptions()}
 	if options.Map {
-		result.Map = nodemap.Of(w, options.Namespace)
+		result.Map = nodemap.Of(w, options.Namespace).Finish()
 	}
 
 	workloads := slices.DeleteFunc(w.Workloads(""), func(wl *sim.Workload) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -41,7 +42,7 @@ status: {phase: Running, conditions: [{type: Ready, status: "True"}]}`, node, sp
 	return strings.Join(documents, "\n---\n")
 }
 
-func run(t testing.TB, w *sim.World) *audit.Result {
+func run(t testing.TB, w *sim.World) *answer.Audit {
 	result, err := audit.Run(w, nil, audit.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -115,7 +116,7 @@ func TestEachRuleAndItsLookAlike(t *testing.T) {
 
 func TestMoves(t *testing.T) {
 	drifted := running("web", "nodeSelector: {disk: ssd}", "b1")
-	want := []audit.Move{{Namespace: "default", Pod: "web-r0", Workload: "ReplicaSet/web", From: "b1", To: "a1", Cures: []string{"rule-drift"}, Outage: true}}
+	want := []answer.Eviction{{Namespace: "default", Pod: "web-r0", Workload: "ReplicaSet/web", From: "b1", To: "a1", Cures: []string{"rule-drift"}, Outage: true}}
 	if diff := cmp.Diff(want, run(t, simtest.World(t, with(disks, drifted)...)).Moves); diff != "" {
 		t.Error(diff)
 	}
@@ -139,7 +140,7 @@ func TestPools(t *testing.T) {
 	metrics := "{apiVersion: metrics.k8s.io/v1beta1, kind: NodeMetrics, metadata: {name: a1}, usage: {cpu: 250000000n, memory: 1024Ki}}"
 	w := simtest.World(t, node("a1", "karpenter.sh/nodepool: one", ""), node("b1", "karpenter.sh/nodepool: two", ""), running("web", "", "a1", "a1"), metrics)
 	size := engine.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}
-	want := []audit.Pool{
+	want := []answer.PoolUsage{
 		{Name: "one", Nodes: 1, Allocatable: size, Requested: engine.Resources{"cpu": 1000, "memory": 0, "pods": 2}, Used: engine.Resources{"cpu": 250, "memory": 1 << 20}},
 		{Name: "two", Nodes: 1, Allocatable: size, Requested: engine.Resources{"cpu": 0, "memory": 0, "pods": 0}},
 	}

@@ -6,8 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -35,7 +35,7 @@ func (in *inspection) checkBunchingBy(noun, key string, domains int, domainOf fu
 		if count := counts[domain]; domain != "" && count > share && 2*count > replicas {
 			in.blame(p, flawKind{rule: bunchedReplicas, about: noun}, func(f *flaw) {
 				if count < replicas {
-					f.severity = finding.Note
+					f.severity = answer.Note
 				}
 				f.text = fmt.Sprintf("in one %s, %s, of the %s that it may use", noun, domain, words.Number(domains))
 				f.help = fmt.Sprintf("a topology spread constraint on `%s` keeps new pods apart", key)

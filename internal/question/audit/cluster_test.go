@@ -12,8 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/question/audit"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
@@ -54,7 +53,7 @@ func TestMovesOnARealCluster(t *testing.T) {
 			return err
 		}))
 	}
-	ask := func() (result audit.Result) {
+	ask := func() (result answer.Audit) {
 		out, err := exec.CommandContext(ctx, kubetest.Berth(t), "audit", "--kubeconfig", c.Kubeconfig, "-o", "json").Output()
 		kubetest.Must(t, err)
 		kubetest.Must(t, json.Unmarshal(out, &result))
@@ -75,7 +74,7 @@ func TestMovesOnARealCluster(t *testing.T) {
 	if len(second.Moves) > 0 {
 		t.Errorf("after %+v, the second audit proposes %+v", first.Moves, second.Moves)
 	}
-	left := slices.DeleteFunc(second.Findings, func(f finding.Finding) bool { return f.Severity == finding.Note || f.Object == "ReplicaSet/locked" })
+	left := slices.DeleteFunc(second.Findings, func(f answer.Finding) bool { return f.Severity == answer.Note || f.Object == "ReplicaSet/locked" })
 	if len(left) > 0 {
 		t.Errorf("the moves left %+v", left)
 	}

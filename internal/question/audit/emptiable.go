@@ -7,9 +7,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -116,10 +116,10 @@ func (a *auditor) gathers(wl *sim.Workload, from, to string) bool {
 	return true
 }
 
-func (a *auditor) emptiableFindings(emptied []string) (findings []finding.Finding) {
+func (a *auditor) emptiableFindings(emptied []string) (findings []answer.Finding) {
 	for pool, nodes := range byPool(a.engine.NodesNamed(emptied...).All()) {
-		findings = append(findings, finding.Finding{
-			Rule: emptiableNodes, Severity: finding.Note, Object: "Pool/" + pool,
+		findings = append(findings, answer.Finding{
+			Rule: emptiableNodes, Severity: answer.Note, Object: "Pool/" + pool,
 			Text: fmt.Sprintf("%s can be drained within the budgets, and every pod finds another (%s)", words.Count(len(nodes), "node"), words.List(nodes, 5)),
 			Help: "before removing any, see with `berth drill` whether what is left still survives a loss",
 		})

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -26,7 +27,7 @@ type inspection struct {
 // A flaw is one thing that is wrong with some of the pods.
 type flaw struct {
 	flawKind
-	severity finding.Severity
+	severity answer.Severity
 	text     string // follows the pods' names
 	help     string
 	pods     []*sim.Pod
@@ -87,15 +88,15 @@ func (in *inspection) cohorts() []*cohort {
 func (in *inspection) blame(p *sim.Pod, kind flawKind, describe func(*flaw)) {
 	f := in.byKind[kind]
 	if f == nil {
-		f = &flaw{flawKind: kind, severity: finding.Warning}
+		f = &flaw{flawKind: kind, severity: answer.Warning}
 		in.byKind[kind], in.flaws = f, append(in.flaws, f)
 		describe(f)
 	}
 	f.pods = append(f.pods, p)
 }
 
-func (in *inspection) findings() []finding.Finding {
-	wl, findings := in.workload, make([]finding.Finding, len(in.flaws))
+func (in *inspection) findings() []answer.Finding {
+	wl, findings := in.workload, make([]answer.Finding, len(in.flaws))
 	for i, f := range in.flaws {
 		const named = 3
 		places := make([]string, len(f.pods))
@@ -106,11 +107,11 @@ func (in *inspection) findings() []finding.Finding {
 		if f.field != "" {
 			field += "." + f.field
 		}
-		findings[i] = finding.Finding{
+		findings[i] = finding.At(answer.Finding{
 			Rule: f.rule, Severity: f.severity, Object: wl.String(), Namespace: wl.Namespace, Help: f.help,
 			Text: fmt.Sprintf("%s of %s %s %s (%s)", words.Number(len(f.pods)), words.Count(len(in.running), "pod"),
 				words.Plural(len(f.pods), "runs", "run"), f.text, words.List(places, named)),
-		}.At(wl.Manifest, field)
+		}, wl.Manifest, field)
 	}
 	return findings
 }

@@ -7,21 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
-
-// A Move is an eviction after which the pod's replacement lands somewhere better.
-type Move struct {
-	Namespace string   `json:"namespace"`
-	Pod       string   `json:"pod"`
-	Workload  string   `json:"workload"`
-	From      string   `json:"from"`
-	To        string   `json:"to"`    // or another node as good, since Kubernetes breaks ties at random
-	Cures     []string `json:"cures"` // names of findings
-	// Outage is set if the workload has no other ready pod meanwhile.
-	Outage bool `json:"outage,omitempty"`
-}
 
 const (
 	// maxMoves is more than anyone carries out before the cluster has changed under them.
@@ -35,7 +24,7 @@ const (
 )
 
 // moves tries evicting each flawed pod, and makes the evictions that help.
-func (a *auditor) moves(flawed []*inspection) (moves []Move) {
+func (a *auditor) moves(flawed []*inspection) (moves []answer.Eviction) {
 	effort := 0
 	for _, first := range flawed {
 		now, misses := a.inspect(first.workload), 0
@@ -48,7 +37,7 @@ func (a *auditor) moves(flawed []*inspection) (moves []Move) {
 			if misses == maxMisses || !movable(p) || p.New || !flawedNow.Has(p) {
 				continue
 			}
-			move := Move{Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String(), From: p.Node, Outage: p.Ready && p.Workload.Ready() == 1}
+			move := answer.Eviction{Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String(), From: p.Node, Outage: p.Ready && p.Workload.Ready() == 1}
 			trials, helps := a.alwaysHelps(p, now)
 			if effort += trials * len(now.running); !helps {
 				misses++

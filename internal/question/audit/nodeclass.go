@@ -7,9 +7,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -78,7 +78,7 @@ func (in *inspection) checkNodeClass(c *cohort) {
 				f.text = fmt.Sprintf("on spot nodes, although its priority class is `%s`", pod.Spec.PriorityClassName)
 				f.help = "require on-demand nodes in its node affinity"
 				if slices.ContainsFunc(in.running, func(other *sim.Pod) bool { return !in.nodes.spot.Has(other.Node) }) {
-					f.severity = finding.Note
+					f.severity = answer.Note
 				}
 			})
 		}

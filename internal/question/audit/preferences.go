@@ -8,8 +8,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -32,7 +32,7 @@ func (in *inspection) checkPreferences(c *cohort) {
 
 func (in *inspection) blamePreference(p *sim.Pod, field, text string) {
 	in.blame(p, flawKind{rule: unmetPreference, field: field}, func(f *flaw) {
-		f.severity, f.text = finding.Note, text
+		f.severity, f.text = answer.Note, text
 		f.help = "a preference counts only when a pod is placed; require it if it must hold"
 	})
 }

@@ -10,22 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
-
-// A Pool is how full one group of nodes is. CPU is in millicores, the rest in units.
-type Pool struct {
-	Name        string           `json:"name"`
-	Nodes       int              `json:"nodes"`
-	Allocatable engine.Resources `json:"allocatable"`
-	Requested   engine.Resources `json:"requested"`
-	// Used is measured, and only there if the metrics API knows every node of the pool.
-	Used engine.Resources `json:"used,omitempty"`
-}
 
 // byPool groups nodes, and yields the groups by name.
 func byPool(nodes iter.Seq[*v1.Node]) iter.Seq2[string, []string] {
@@ -43,16 +33,16 @@ func byPool(nodes iter.Seq[*v1.Node]) iter.Seq2[string, []string] {
 	}
 }
 
-func (a *auditor) pools() []Pool {
-	var list []Pool
+func (a *auditor) pools() []answer.PoolUsage {
+	var list []answer.PoolUsage
 	for name, nodes := range byPool(a.engine.Nodes().All()) {
 		list = append(list, a.sum(name, nodes))
 	}
 	return list
 }
 
-func (a *auditor) sum(name string, nodes []string) Pool {
-	pool := Pool{Name: name, Nodes: len(nodes), Allocatable: engine.Resources{}, Requested: engine.Resources{}, Used: engine.Resources{}}
+func (a *auditor) sum(name string, nodes []string) answer.PoolUsage {
+	pool := answer.PoolUsage{Name: name, Nodes: len(nodes), Allocatable: engine.Resources{}, Requested: engine.Resources{}, Used: engine.Resources{}}
 	add := func(total, more engine.Resources) {
 		for name, amount := range more {
 			total[name] += amount
@@ -87,7 +77,7 @@ func (a *auditor) measured(node string) engine.Resources {
 }
 
 // unreachable finds the nodes that no workload's selectors, affinity and tolerations lead to.
-func (a *auditor) unreachable() []finding.Finding {
+func (a *auditor) unreachable() []answer.Finding {
 	idle, anyWorkload := a.engine.Nodes().AndNot(a.nodes.controlPlane).AndNot(a.nodes.unavailable), false
 	for _, wl := range a.world.Workloads("") {
 		if wl.Kind == sim.KindDaemonSet || idle.Len() == 0 {
@@ -100,7 +90,7 @@ func (a *auditor) unreachable() []finding.Finding {
 	if !anyWorkload {
 		return nil
 	}
-	var findings []finding.Finding
+	var findings []answer.Finding
 	for name, nodes := range byPool(idle.All()) {
 		nodes = slices.DeleteFunc(nodes, func(node string) bool { return a.ignores(node, unreachableRoom) })
 		if len(nodes) == 0 {
@@ -110,9 +100,9 @@ func (a *auditor) unreachable() []finding.Finding {
 		if taints := a.engine.Node(nodes[0]).Spec.Taints; len(taints) > 0 {
 			help = fmt.Sprintf("remove the nodes, or have a workload select them and tolerate `%s`", taints[0].ToString())
 		}
-		findings = append(findings, finding.Finding{
-			Rule: unreachableRoom, Severity: finding.Warning, Object: "Pool/" + name, Help: help,
-			Text: fmt.Sprintf("no workload's rules reach %s (%s), which leaves %s idle", words.Count(len(nodes), "node"), words.List(nodes, 3), pool.idle()),
+		findings = append(findings, answer.Finding{
+			Rule: unreachableRoom, Severity: answer.Warning, Object: "Pool/" + name, Help: help,
+			Text: fmt.Sprintf("no workload's rules reach %s (%s), which leaves %s idle", words.Count(len(nodes), "node"), words.List(nodes, 3), unrequested(pool)),
 		})
 	}
 	return findings
@@ -122,13 +112,7 @@ func (a *auditor) ignores(node, rule string) bool {
 	return sim.Ignored(a.engine.Node(node).Annotations, ignoreName, rule)
 }
 
-// Resources lists what is worth showing of a pool: CPU, memory and any GPUs.
-func (p Pool) Resources() []v1.ResourceName {
-	gpus := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Allocatable)), func(name v1.ResourceName) bool { return !autoscale.IsGPUResource(name) })
-	return append([]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}, gpus...)
-}
-
-func (p Pool) idle() string {
+func unrequested(p answer.PoolUsage) string {
 	var amounts []string
 	for _, name := range p.Resources() {
 		amounts = append(amounts, fmt.Sprint(words.Quantity(name, max(0, p.Allocatable[name]-p.Requested[name])), " ", name))

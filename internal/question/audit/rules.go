@@ -1,9 +1,9 @@
 package audit
 
-import "github.com/berth-scheduler/berth/internal/finding"
+import "github.com/berth-scheduler/berth/answer"
 
 // Rules describes every kind of finding that an audit makes.
-var Rules = []finding.Rule{
+var Rules = []answer.Rule{
 	{Name: ruleDrift, Summary: "A required rule no longer holds where the pod runs"},
 	{Name: unmetPreference, Summary: "A preferred rule is unmet, and some node open to the pod would meet it"},
 	{Name: bunchedReplicas, Summary: "One node or zone holds most of a workload's replicas"},

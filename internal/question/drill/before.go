@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/forecast"
@@ -62,8 +63,8 @@ func seenDown(w *sim.World) map[*sim.Workload]bool {
 }
 
 // shortfalls lists the workloads that lack pods. In a sweep, one that has none fails.
-func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []Shortfall {
-	var failing, others []Shortfall
+func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []answer.Shortfall {
+	var failing, others []answer.Shortfall
 	for _, wl := range d.world.Workloads("") {
 		running := d.Running(wl)
 		if seenDown[wl] {
@@ -71,7 +72,7 @@ func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []Shortf
 		}
 		// A bare pod that has no node is no replica short, unless it was just applied.
 		if running < wl.Replicas && d.Judges(wl) && (wl.Service() || wl.Manifest != nil && wl.Kind != sim.KindDaemonSet) {
-			if s := (Shortfall{wl.Namespace, wl.String(), running, wl.Replicas, unfit(wl), sweep && running == 0 && d.missed(wl)}); s.Down || s.Unfit {
+			if s := (answer.Shortfall{Namespace: wl.Namespace, Workload: wl.String(), Running: running, Replicas: wl.Replicas, Unfit: unfit(wl), Down: sweep && running == 0 && d.missed(wl)}); s.Down || s.Unfit {
 				failing = append(failing, s)
 			} else {
 				others = append(others, s)
@@ -99,19 +100,19 @@ func unfit(wl *sim.Workload) bool {
 }
 
 // leftOut reports the manifests that never made it into the drill, which would otherwise pass for having nothing to lose.
-func (d *drill) leftOut(installation *sim.Installation, result *Result) {
+func (d *drill) leftOut(installation *sim.Installation, result *answer.Drill) {
 	result.Refused = forecast.Refusals(installation)
 	judged := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool { return wl.Ignores(disruption.IgnoreName) })
 	result.Doubts = d.allow.UncheckedIn(d.world, &sim.Installation{Workloads: judged})
 	for _, wl := range judged {
 		if slices.ContainsFunc(wl.Pods(), disruption.Gated) {
-			result.Doubts = append(result.Doubts, d.allow.Doubt(finding.Unchecked, wl, disruption.AtGate))
+			result.Doubts = append(result.Doubts, d.allow.Doubt(answer.DoubtUnchecked, wl, disruption.AtGate))
 		}
 	}
 }
 
 // unluckyManifests returns a doubt for each applied workload that does not fit under one of the seeds.
-func unluckyManifests(w *sim.World, manifests []*object.Manifest, seeds []uint64, allow finding.Allow) (doubts finding.Doubts, err error) {
+func unluckyManifests(w *sim.World, manifests []*object.Manifest, seeds []uint64, allow finding.Allow) (doubts answer.Doubts, err error) {
 	for _, seed := range seeds {
 		undo := w.Checkpoint()
 		w.Shuffle(seed)
@@ -122,7 +123,7 @@ func unluckyManifests(w *sim.World, manifests []*object.Manifest, seeds []uint64
 		}
 		for _, wl := range installation.Workloads {
 			if unfit(wl) {
-				doubts = append(doubts, allow.Doubt(finding.Luck, wl, "with some orders or tie-breaks it does not fit even before the drill"))
+				doubts = append(doubts, allow.Doubt(answer.DoubtLuck, wl, "with some orders or tie-breaks it does not fit even before the drill"))
 			}
 		}
 		undo()

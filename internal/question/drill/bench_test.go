@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/bench/shape"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -32,7 +33,7 @@ func BenchmarkDrill(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
-			var worst disruption.Scenario
+			var worst answer.Scenario
 			for b.Loop() {
 				worst = run(b, w, c.action, c.target...).Scenarios[0]
 			}

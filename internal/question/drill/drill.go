@@ -6,6 +6,7 @@ package drill
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nodemap"
@@ -37,7 +38,7 @@ type drill struct {
 }
 
 // Run applies the manifests, if any, and drills. It leaves the World as it was.
-func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Drill, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
 	result, seeds, err := play(w, manifests, options)
@@ -50,7 +51,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, 
 }
 
 // play also returns the seeds under which the manifests are worth applying again.
-func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *Result, seeds []uint64, _ error) {
+func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answer.Drill, seeds []uint64, _ error) {
 	defer w.Checkpoint()()
 	sweep := len(options.Target) == 0
 	var down map[*sim.Workload]bool
@@ -65,38 +66,44 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *Resul
 	d := &drill{w, options.Allow, disruption.NewPlayer(w, disruption.Options{
 		Action: options.Action, Namespace: options.Namespace, Allow: options.Allow, Progress: options.Progress,
 	})}
-	result := &Result{Sweep: sweep, AlreadyShort: d.shortfalls(sweep, down)}
+	result := &answer.Drill{Sweep: sweep, AlreadyShort: d.shortfalls(sweep, down)}
 	d.leftOut(installation, result)
 	if len(installation.Workloads) > 0 && result.Unfit() == 0 {
 		seeds = w.Seeds(mark, w.Effort().Decisions-effort.Decisions, len(manifests))
 	}
 
+	var played []disruption.Played
 	if sweep {
 		w.NeedAllWorkloads()
-		result.Scenarios, result.Weaknesses = d.Sweep()
+		played, result.Weaknesses = d.Sweep()
 	} else {
 		s, err := d.Play(options.Target)
 		if err != nil {
 			return nil, nil, err
 		}
-		result.Scenarios = []disruption.Scenario{s}
+		played = append(played, s)
 	}
-	assumptions, doubts := disruption.Caveats(result.Scenarios)
-	assumptions = append(assumptions, w.Assumptions()...)
+	assumptions := w.Assumptions()
+	for i := range played {
+		assumed, doubts := played[i].Caveats()
+		assumptions, result.Doubts = append(assumptions, assumed...), append(result.Doubts, doubts...)
+		result.Scenarios = append(result.Scenarios, played[i].Answer())
+	}
 	slices.Sort(assumptions)
 	result.Assumptions = slices.Compact(assumptions)
-	result.Doubts = slices.Concat(result.Doubts, doubts, options.Allow.GapsOf(w))
+	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
 	if options.Map {
-		result.Map = nodemap.Of(w, options.Namespace)
-		disruption.Aftermath(w, options.Action, result.Scenarios, func(s *disruption.Scenario) { nodemap.Add(result.Map, s.Name, w) })
+		m := nodemap.Of(w, options.Namespace)
+		disruption.Aftermath(w, options.Action, played, func(s *disruption.Played) { m.Add(s.Name, w) })
+		result.Map = m.Finish()
 	}
 	return result, seeds, nil
 }
 
 // distinct keeps the first doubt of each kind about each workload.
-func distinct(doubts finding.Doubts) finding.Doubts {
-	seen := map[finding.Doubt]bool{}
-	return slices.DeleteFunc(doubts, func(d finding.Doubt) bool {
+func distinct(doubts answer.Doubts) answer.Doubts {
+	seen := map[answer.Doubt]bool{}
+	return slices.DeleteFunc(doubts, func(d answer.Doubt) bool {
 		if d.Workload != "" {
 			d.Text = ""
 		}

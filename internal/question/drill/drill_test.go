@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/drill"
@@ -38,7 +39,7 @@ func settled(t testing.TB, cluster string, autoscaled bool, apps ...app) *sim.Wo
 	return w
 }
 
-func run(t testing.TB, w *sim.World, action disruption.Action, target ...string) *drill.Result {
+func run(t testing.TB, w *sim.World, action disruption.Action, target ...string) *answer.Drill {
 	t.Helper()
 	result, err := drill.Run(w, nil, drill.Options{Action: action, Target: target})
 	if err != nil {
@@ -48,7 +49,7 @@ func run(t testing.TB, w *sim.World, action disruption.Action, target ...string)
 }
 
 // summary has a line for each workload, "name before>during>after" and what ails it, and one for each block.
-func summary(s disruption.Scenario) []string {
+func summary(s answer.Scenario) []string {
 	var lines []string
 	for _, i := range s.Workloads {
 		_, name, _ := strings.Cut(i.Workload, "/")
@@ -262,11 +263,11 @@ func TestScenarios(t *testing.T) {
 				t.Errorf("ok is %v, want %v\n%s", s.OK, c.ok, diff)
 			}
 
-			left := map[disruption.Fate]int{}
+			left := map[answer.Fate]int{}
 			for _, m := range s.Moves {
 				left[m.Fate]++
 			}
-			var want disruption.Counts
+			var want answer.Displacement
 			for _, i := range s.Workloads {
 				want.Stranded, want.Waiting, want.AtRisk = want.Stranded+i.Stranded, want.Waiting+i.Waiting, want.AtRisk+i.AtRisk
 				want.Degraded += i.Degraded
@@ -274,12 +275,12 @@ func TestScenarios(t *testing.T) {
 					t.Errorf("%s has no cause", i.Workload)
 				}
 			}
-			if got := (disruption.Counts{Stranded: left[disruption.Stranded], Degraded: left[disruption.Degraded], Waiting: left[disruption.Waiting], AtRisk: left[disruption.AtRisk]}); got != want {
+			if got := (answer.Displacement{Stranded: left[answer.FateStranded], Degraded: left[answer.FateDegraded], Waiting: left[answer.FateWaiting], AtRisk: left[answer.FateAtRisk]}); got != want {
 				t.Errorf("the moves add up to %+v, and the workloads to %+v", got, want)
 			}
 
 			again := run(t, w, c.action, c.target).Scenarios[0]
-			if diff := cmp.Diff(s, again, cmpopts.IgnoreUnexported(disruption.Scenario{}, disruption.Impact{})); diff != "" {
+			if diff := cmp.Diff(s, again, cmpopts.IgnoreUnexported(answer.Scenario{}, answer.Impact{})); diff != "" {
 				t.Errorf("the drill left a trace in the cluster:\n%s", diff)
 			}
 		})
@@ -308,9 +309,9 @@ func TestCausesSpeakOfTheNodesThatAreLeft(t *testing.T) {
 func TestMovesSayWherePodsGo(t *testing.T) {
 	w := settled(t, fixture.Nodes("a1", "b1"), false,
 		app{Name: "api", Replicas: 1, Millicores: 3000, Pod: "priorityClassName: high"}, app{Name: "batch", Replicas: 1, Millicores: 3000})
-	want := []disruption.Move{
-		{Namespace: "default", Workload: "Deployment/api", Pod: "api-0", From: "a1", To: "b1", Fate: disruption.Moved, AfterSeconds: 300},
-		{Namespace: "default", Workload: "Deployment/batch", Pod: "batch-0", From: "b1", Fate: disruption.Stranded, PreemptedBy: "default/Deployment/api"},
+	want := []answer.Move{
+		{Namespace: "default", Workload: "Deployment/api", Pod: "api-0", From: "a1", To: "b1", Fate: answer.FateMoved, AfterSeconds: 300},
+		{Namespace: "default", Workload: "Deployment/batch", Pod: "batch-0", From: "b1", Fate: answer.FateStranded, PreemptedBy: "default/Deployment/api"},
 	}
 	if diff := cmp.Diff(want, run(t, w, disruption.Lose{}, "a1").Scenarios[0].Moves); diff != "" {
 		t.Error(diff)
@@ -372,8 +373,8 @@ func TestSweepRanksAndAgreesWithSingleDrills(t *testing.T) {
 	}
 	for _, s := range result.Scenarios {
 		alone := run(t, w, disruption.Lose{}, strings.TrimPrefix(s.Name, "lose ")).Scenarios[0]
-		if s.OK != alone.OK || s.Counts != alone.Counts {
-			t.Errorf("%s: %v %+v in the sweep, %v %+v alone", s.Name, s.OK, s.Counts, alone.OK, alone.Counts)
+		if s.OK != alone.OK || s.Displacement != alone.Displacement {
+			t.Errorf("%s: %v %+v in the sweep, %v %+v alone", s.Name, s.OK, s.Displacement, alone.OK, alone.Displacement)
 		}
 	}
 	var weak []string
@@ -386,7 +387,7 @@ func TestSweepRanksAndAgreesWithSingleDrills(t *testing.T) {
 }
 
 func TestSweepSparesTheOnlyZone(t *testing.T) {
-	if result := run(t, settled(t, fixture.Nodes("a1", "a2"), false, app{Name: "web", Replicas: 2}), disruption.Lose{}); result.Finding() || len(result.Scenarios) != 2 {
+	if result := run(t, settled(t, fixture.Nodes("a1", "a2"), false, app{Name: "web", Replicas: 2}), disruption.Lose{}); !result.OK() || len(result.Scenarios) != 2 {
 		t.Errorf("got %+v", result.Scenarios)
 	}
 }
@@ -397,8 +398,8 @@ func TestNamespaceNarrowsTheVerdict(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]string{"cart 3>2>3"}, summary(result.Scenarios[0])); diff != "" || result.Finding() {
-		t.Error(result.Finding(), diff)
+	if diff := cmp.Diff([]string{"cart 3>2>3"}, summary(result.Scenarios[0])); diff != "" || !result.OK() {
+		t.Error(!result.OK(), diff)
 	}
 }
 

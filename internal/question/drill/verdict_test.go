@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/question/drill"
@@ -20,7 +21,7 @@ import (
 func store(replicas int, minimum string) []app {
 	a := database
 	if a.Replicas = replicas; minimum != "" {
-		a.Meta = fmt.Sprintf("annotations: {%s: %q}", disruption.MinimumAnnotation, minimum)
+		a.Meta = fmt.Sprintf("annotations: {%s: %q}", answer.MinimumAnnotation, minimum)
 	}
 	return []app{a}
 }
@@ -153,8 +154,8 @@ func TestBadLuckFails(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := result.Scenarios[slices.IndexFunc(result.Scenarios, func(s disruption.Scenario) bool { return s.Name == "lose a1" })]
-			if s.OK != allowed || !s.DependsOnLuck || result.Finding() == allowed || len(result.Doubts) != 1 || result.Doubts[0].Workload != "Deployment/big" {
+			s := result.Scenarios[slices.IndexFunc(result.Scenarios, func(s answer.Scenario) bool { return s.Name == "lose a1" })]
+			if s.OK != allowed || !s.DependsOnLuck || !result.OK() == allowed || len(result.Doubts) != 1 || result.Doubts[0].Workload != "Deployment/big" {
 				t.Errorf("%s, allowed %t: ok %t, %v, %+v", c.about, allowed, s.OK, summary(s), result.Doubts)
 			}
 		}

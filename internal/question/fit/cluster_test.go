@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/question/fit"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -117,7 +118,7 @@ func (is *island) awaitQuota() {
 	}))
 }
 
-func (is *island) ask(a app, options fit.Options) *fit.Result {
+func (is *island) ask(a app, options fit.Options) *answer.Fit {
 	snapshot, err := source.ReadLive(is.t.Context(), source.Live{Config: is.c.Config})
 	kubetest.Must(is.t, err)
 	w, err := sim.Load(snapshot, sim.Settings{})
@@ -128,9 +129,9 @@ func (is *island) ask(a app, options fit.Options) *fit.Result {
 }
 
 func (is *island) checkReplicas(a app) {
-	answer := is.ask(a, fit.Options{}).Workloads[0]
-	is.t.Logf("%d fit: %s", answer.Replicas, answer.Limit)
-	a.Replicas = answer.Replicas
+	told := is.ask(a, fit.Options{}).Workloads[0]
+	is.t.Logf("%d fit: %s", told.Replicas, told.Limit)
+	a.Replicas = told.Replicas
 	is.load(a.String())
 	is.await(a.Name, a.Replicas, false)
 

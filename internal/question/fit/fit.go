@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -39,7 +40,7 @@ type question struct {
 }
 
 // Run applies the manifests, if any, and measures. It leaves the World as it was.
-func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Fit, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
 	w.Autoscale = false

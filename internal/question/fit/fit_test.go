@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/fit"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -24,7 +25,7 @@ func manifests(t testing.TB, text string) []*object.Manifest {
 }
 
 // ask runs fit on a cluster in which some workloads already run.
-func ask(t *testing.T, cluster, running, applied string, options fit.Options) *fit.Result {
+func ask(t *testing.T, cluster, running, applied string, options fit.Options) *answer.Fit {
 	t.Helper()
 	w, err := sim.Load(&object.Snapshot{Objects: fixture.Parse(t, cluster+fixture.Classes)}, sim.Settings{})
 	if err != nil {
@@ -89,8 +90,8 @@ func TestReplicas(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			result := ask(t, c.cluster, c.running, c.applied, fit.Options{})
 			wants := strings.Split(c.want, ", ")
-			if len(result.Workloads) != len(wants) || result.Finding() != c.finding {
-				t.Fatalf("got %+v, finding %v", result.Workloads, result.Finding())
+			if len(result.Workloads) != len(wants) || !result.OK() != c.finding {
+				t.Fatalf("got %+v, finding %v", result.Workloads, !result.OK())
 			}
 			for i, wl := range result.Workloads {
 				_, name, _ := strings.Cut(wl.Workload, "/")
@@ -162,8 +163,8 @@ func TestNodes(t *testing.T) {
 				}
 				got = append(got, strings.Join(parts, " "))
 			}
-			if diff := cmp.Diff(c.want, got); diff != "" || result.Finding() != (c.want != nil) {
-				t.Errorf("finding is %v\n%s", result.Finding(), diff)
+			if diff := cmp.Diff(c.want, got); diff != "" || !result.OK() != (c.want != nil) {
+				t.Errorf("finding is %v\n%s", !result.OK(), diff)
 			}
 		})
 	}

@@ -1,12 +1,12 @@
 package fit
 
 import (
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // tryLuck applies the manifests again under each seed, and doubts the workloads that fit and then do not.
-func (q *question) tryLuck(result *Result, seeds []uint64) error {
+func (q *question) tryLuck(result *answer.Fit, seeds []uint64) error {
 	for _, seed := range seeds {
 		if err := q.replay(result, seed); err != nil {
 			return err
@@ -15,7 +15,7 @@ func (q *question) tryLuck(result *Result, seeds []uint64) error {
 	return nil
 }
 
-func (q *question) replay(result *Result, seed uint64) error {
+func (q *question) replay(result *answer.Fit, seed uint64) error {
 	w := q.world
 	defer w.Checkpoint()()
 	w.Shuffle(seed)
@@ -36,7 +36,7 @@ func (q *question) replay(result *Result, seed uint64) error {
 		short := preempts[wl] || len(q.missing(wl)) > 0 && (wl.Action != sim.Rollout || !wl.Scalable())
 		if short && !m.Short() && !m.Unchecked && !m.DependsOnLuck {
 			m.DependsOnLuck = true
-			result.Doubts = append(result.Doubts, q.Allow.Doubt(finding.Luck, wl, "not all of its pods fit if they come in another order, or ties fall otherwise"))
+			result.Doubts = append(result.Doubts, q.Allow.Doubt(answer.DoubtLuck, wl, "not all of its pods fit if they come in another order, or ties fall otherwise"))
 		}
 	}
 	return nil

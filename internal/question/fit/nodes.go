@@ -7,31 +7,32 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // nodes tries each pool alone and, if none will do, all of them together.
-func (q *question) nodes() (*Nodes, error) {
+func (q *question) nodes() (*answer.NodesNeeded, error) {
 	candidates, err := q.pools()
 	if err != nil {
 		return nil, err
 	}
-	answer := &Nodes{SurviveZone: q.SurviveZone}
+	needed := &answer.NodesNeeded{SurviveZone: q.SurviveZone}
 	q.suitAll = slices.Clone(candidates)
 	together, err := q.search(candidates)
 	if err != nil {
 		return nil, err
 	}
 	if len(together.Add) == 0 {
-		if answer.Enough = len(together.Unhelped) == 0; !answer.Enough {
-			answer.Options = []Option{together}
+		if needed.Enough = len(together.Unhelped) == 0; !needed.Enough {
+			needed.Options = []answer.NodeOption{together.NodeOption}
 		}
-		return answer, nil
+		return needed, nil
 	}
 	if len(candidates) == 1 {
-		answer.Options = []Option{together}
-		return answer, nil
+		needed.Options = []answer.NodeOption{together.NodeOption}
+		return needed, nil
 	}
 	candidates, q.suitAll = q.suitAll, nil
 	for i, pool := range candidates {
@@ -41,25 +42,31 @@ func (q *question) nodes() (*Nodes, error) {
 			return nil, err
 		}
 		if len(alone.Add) > 0 && alone.unhelped() <= together.unhelped() && alone.crowdedOut <= together.crowdedOut {
-			answer.Options = append(answer.Options, alone)
+			needed.Options = append(needed.Options, alone.NodeOption)
 		}
 	}
-	if len(answer.Options) == 0 {
-		answer.Options = []Option{together}
+	if len(needed.Options) == 0 {
+		needed.Options = []answer.NodeOption{together.NodeOption}
 	}
-	rank := func(o Option) int {
+	rank := func(o answer.NodeOption) int {
 		if a := o.Add[0]; a.OverMax() {
 			return 2
 		}
 		return costly(q.world.Pools().Named(o.Add[0].Pool))
 	}
-	slices.SortStableFunc(answer.Options, func(a, b Option) int {
+	slices.SortStableFunc(needed.Options, func(a, b answer.NodeOption) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Add[0].Nodes, b.Add[0].Nodes))
 	})
-	return answer, nil
+	return needed, nil
 }
 
-func (o Option) unhelped() (pods int) {
+// An option is some nodes to add, and what it is compared with others by.
+type option struct {
+	answer.NodeOption
+	crowdedOut int // pods of any workload that are left Pending, over all the zones lost
+}
+
+func (o option) unhelped() (pods int) {
 	for _, u := range o.Unhelped {
 		pods += u.Pods
 	}
@@ -98,13 +105,13 @@ func costly(pool *autoscale.Pool) int {
 }
 
 // additions sums up nodes, which are in the cluster, by pool.
-func (q *question) additions(nodes []*v1.Node) []Addition {
-	var list []Addition
+func (q *question) additions(nodes []*v1.Node) []answer.Addition {
+	var list []answer.Addition
 	for _, node := range nodes {
 		pool := q.world.Pools().Named(autoscale.NameOf(node))
-		i := slices.IndexFunc(list, func(a Addition) bool { return a.Pool == pool.Name })
+		i := slices.IndexFunc(list, func(a answer.Addition) bool { return a.Pool == pool.Name })
 		if i < 0 {
-			i, list = len(list), append(list, Addition{
+			i, list = len(list), append(list, answer.Addition{
 				Pool: pool.Name, Size: len(pool.Nodes), Max: pool.Max, Zones: map[string]int{}, Types: map[string]int{},
 			})
 		}
@@ -118,6 +125,6 @@ func (q *question) additions(nodes []*v1.Node) []Addition {
 			a.Types[machine]++
 		}
 	}
-	slices.SortFunc(list, func(a, b Addition) int { return cmp.Compare(a.Pool, b.Pool) })
+	slices.SortFunc(list, func(a, b answer.Addition) int { return cmp.Compare(a.Pool, b.Pool) })
 	return list
 }

@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -25,12 +25,12 @@ type brink struct {
 }
 
 type limit struct {
-	cause   diagnose.Cause
+	cause   answer.Cause
 	message string
 }
 
 // replicas measures each workload, and returns the seeds under which to try the manifests again.
-func (q *question) replicas() (*Result, []uint64, error) {
+func (q *question) replicas() (*answer.Fit, []uint64, error) {
 	w := q.world
 	defer w.Checkpoint()()
 	brinks := map[*sim.Workload]brink{}
@@ -47,12 +47,12 @@ func (q *question) replicas() (*Result, []uint64, error) {
 		return nil, nil, err
 	}
 	seeds := w.Seeds(mark, w.Effort().Decisions-before.Decisions, len(q.manifests))
-	result := &Result{}
+	result := &answer.Fit{}
 	for i, wl := range workloads {
 		undo := w.Checkpoint()
 		m := q.measure(wl, brinks)
 		if result.Workloads = append(result.Workloads, m); m.Unchecked {
-			result.Doubts = append(result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, m.Limit))
+			result.Doubts = append(result.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, wl, m.Limit))
 		}
 		result.Assumptions = append(result.Assumptions, w.Assumptions()...)
 		undo()
@@ -72,9 +72,9 @@ func (q *question) limitOf(p *sim.Pod) limit {
 	return limit{diagnose.Blocker(q.world, p), q.world.Message(p)}
 }
 
-func (q *question) measure(wl *sim.Workload, brinks map[*sim.Workload]brink) Workload {
+func (q *question) measure(wl *sim.Workload, brinks map[*sim.Workload]brink) answer.Headroom {
 	w := q.world
-	m := Workload{Namespace: wl.Namespace, Workload: wl.String(), Wanted: wl.Replicas}
+	m := answer.Headroom{Namespace: wl.Namespace, Workload: wl.String(), Wanted: wl.Replicas}
 	if m.Limit = q.unchecked(wl); m.Limit != "" {
 		m.Unchecked = true
 		return m
@@ -145,11 +145,11 @@ func (q *question) grow(wl *sim.Workload) limit {
 		case len(missing) > 0:
 			return q.limitOf(missing[0])
 		case wl.Kind == sim.KindDaemonSet:
-			return limit{cause: diagnose.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
+			return limit{cause: answer.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
 		case wl.Replicas >= mostReplicas:
-			return limit{cause: diagnose.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
+			return limit{cause: answer.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
 		case wl.Active() < wl.Replicas:
-			return limit{cause: diagnose.Cause{Rule: "controller", Text: "its controller makes no more pods as things stand"}}
+			return limit{cause: answer.Cause{Rule: "controller", Text: "its controller makes no more pods as things stand"}}
 		}
 		// Steps in proportion keep both their number and the overshoot small.
 		w.Scale(wl, min(mostReplicas, wl.Replicas+wl.Replicas/8+16))

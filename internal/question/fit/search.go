@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -19,12 +20,12 @@ const mostPruned = 40
 // search finds nodes of some pools with which the workloads fit. Pods land
 // differently on nodes that are there first than on nodes that come one by one, so
 // an answer stands only once a rehearsal that starts with it asks for no more.
-func (q *question) search(from []*autoscale.Pool) (Option, error) {
+func (q *question) search(from []*autoscale.Pool) (option, error) {
 	var nodes []*v1.Node
 	for {
 		r, err := q.rehearse(from, nodes)
 		if err != nil {
-			return Option{}, err
+			return option{}, err
 		}
 		if len(r.more) > 0 {
 			nodes = append(nodes, r.more...)
@@ -35,23 +36,23 @@ func (q *question) search(from []*autoscale.Pool) (Option, error) {
 			fewer := slices.Delete(slices.Clone(nodes), i, i+1)
 			without, err := q.rehearse(from, fewer)
 			if err != nil {
-				return Option{}, err
+				return option{}, err
 			}
 			if len(without.more) == 0 && without.unhelped() <= r.unhelped() && without.Victims <= r.Victims {
 				nodes, r = fewer, without
 			}
 		}
-		return r.Option, nil
+		return r.option, nil
 	}
 }
 
 // A rehearsal is one try of some new nodes.
 type rehearsal struct {
 	*question
-	Option
+	option
 	from  []*autoscale.Pool
 	given []*v1.Node
-	more  []*v1.Node // to add before the next try; Option is filled in only if there are none
+	more  []*v1.Node // to add before the next try; option is filled in only if there are none
 }
 
 // rehearse adds the nodes, applies the manifests and, if asked, loses each zone in turn.
@@ -202,12 +203,12 @@ func (r *rehearsal) nodeFor(p *sim.Pod, lostZone string, perZone map[string]int)
 
 func (r *rehearsal) noteUnhelped(ours []*sim.Workload, lostZone string) {
 	for _, wl := range ours {
-		noted := func(u Unhelped) bool { return u.Namespace == wl.Namespace && u.Workload == wl.String() }
+		noted := func(u answer.Unhelped) bool { return u.Namespace == wl.Namespace && u.Workload == wl.String() }
 		if lostZone != "" && wl.Kind == sim.KindDaemonSet || r.unchecked(wl) != "" {
 			continue
 		}
 		if missing := r.missing(wl); len(missing) > 0 && !slices.ContainsFunc(r.Unhelped, noted) {
-			r.Unhelped = append(r.Unhelped, Unhelped{wl.Namespace, wl.String(), len(missing), lostZone, diagnose.Displaced(r.world, missing[0]).Text})
+			r.Unhelped = append(r.Unhelped, answer.Unhelped{Namespace: wl.Namespace, Workload: wl.String(), Pods: len(missing), LostZone: lostZone, Limit: diagnose.Displaced(r.world, missing[0]).Text})
 		}
 	}
 }

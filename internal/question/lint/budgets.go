@@ -8,7 +8,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -32,14 +32,14 @@ func putAsCurrent(w *sim.World, m *object.Manifest) bool {
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
 	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted("poddisruptionbudgets"):
-		l.raise(s, complaint{missingBudget, finding.Note, s.replicasPath(),
+		l.raise(s, complaint{missingBudget, answer.Note, s.replicasPath(),
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():
 		var names []string
 		for _, b := range s.budgets {
 			names = append(names, b.Name)
 		}
-		l.raise(s, complaint{budgetBlocksDrain, finding.Error, s.LabelsPath(),
+		l.raise(s, complaint{budgetBlocksDrain, answer.Error, s.LabelsPath(),
 			fmt.Sprintf("%d budgets cover its pods (%s), and the API server refuses to evict a pod that has more than one", len(names), words.List(names, 4)),
 			"narrow their selectors, or remove all but one"})
 	}
@@ -80,7 +80,7 @@ func (l *linter) checkBudgets() {
 func (l *linter) checkBudget(b *sim.Budget, covered []*subject) (complaint, bool) {
 	now, path := b.Status(), field.NewPath("spec")
 	if len(covered) == 0 {
-		return complaint{selectorMatchesNothing, finding.Note, path.Child("selector"), "the budget covers no pod that berth knows of",
+		return complaint{selectorMatchesNothing, answer.Note, path.Child("selector"), "the budget covers no pod that berth knows of",
 			"select the labels of a pod template in its namespace"}, now.ExpectedPods == 0 && now.CurrentHealthy == 0
 	}
 	var workloads []*sim.Workload

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -41,7 +41,7 @@ func text(documents string) source.Files {
 }
 
 // run lints manifests against a cluster. Either may be empty.
-func run(t testing.TB, cluster, manifests string, options Options) (*Result, error) {
+func run(t testing.TB, cluster, manifests string, options Options) (*answer.Lint, error) {
 	t.Helper()
 	var snapshot, files source.Files
 	if cluster != "" {
@@ -53,7 +53,7 @@ func run(t testing.TB, cluster, manifests string, options Options) (*Result, err
 	return runFiles(t, snapshot, files, options)
 }
 
-func runFiles(t testing.TB, cluster, files source.Files, options Options) (*Result, error) {
+func runFiles(t testing.TB, cluster, files source.Files, options Options) (*answer.Lint, error) {
 	t.Helper()
 	snapshot := &object.Snapshot{}
 	if options.Cluster = len(cluster.Paths) > 0; options.Cluster {
@@ -72,7 +72,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func (r *Result) of(rule string) (found []finding.Finding) {
+func of(r *answer.Lint, rule string) (found []answer.Finding) {
 	for _, f := range r.Findings {
 		if f.Rule == rule {
 			found = append(found, f)

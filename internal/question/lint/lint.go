@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -32,25 +33,8 @@ type Options struct {
 	Allow finding.Allow
 }
 
-// A Result is all that lint has to say.
-type Result struct {
-	Findings    []finding.Finding `json:"findings"`
-	Assumptions []string          `json:"assumptions"`
-	Doubts      finding.Doubts    `json:"doubts,omitempty"`
-	Summary     Summary           `json:"summary"`
-	// Rules are those that ran, policies among them.
-	Rules []finding.Rule `json:"-"`
-}
-
-// A Summary counts what was checked and what was found.
-type Summary struct {
-	Workloads int `json:"workloads"`
-	finding.Counts
-	Ignored int `json:"ignored"` // by annotation
-}
-
 // Run checks the workloads of the manifests or, if there are none, of the cluster. It leaves the World as it was.
-func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Lint, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()() // keeps the gaps that any round needs
 	w.Autoscale = true
@@ -83,13 +67,13 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, 
 	out.Doubts = append(out.Doubts, options.Allow.GapsOf(w)...)
 	finding.Sort(out.Findings)
 	out.Findings = slices.Compact(out.Findings)
-	out.Assumptions, out.Summary.Counts = sets.List(out.assumptions), finding.Count(out.Findings)
-	return &out.Result, nil
+	out.Assumptions, out.Summary.FindingCounts = sets.List(out.assumptions), finding.Count(out.Findings)
+	return &out.Lint, nil
 }
 
 // A collector gathers the Result over all rounds.
 type collector struct {
-	Result
+	answer.Lint
 	disabled    sets.Set[string]
 	assumptions sets.Set[string]
 	applied     sets.Set[*Policy]
@@ -100,7 +84,7 @@ func (c *collector) assume(format string, args ...any) {
 	c.assumptions.Insert(fmt.Sprintf(format, args...))
 }
 
-func (c *collector) add(f finding.Finding, ignored bool) {
+func (c *collector) add(f answer.Finding, ignored bool) {
 	switch {
 	case c.disabled.Has(f.Rule):
 	case ignored:
@@ -150,7 +134,7 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 	}
 	for _, refusal := range installation.Refusals {
 		m := refusal.Manifest
-		v := complaint{refused, finding.Error, field.NewPath("spec"), "the API server would refuse it: " + refusal.Reason, "correct it and lint again: until then it is left out"}
+		v := complaint{refused, answer.Error, field.NewPath("spec"), "the API server would refuse it: " + refusal.Reason, "correct it and lint again: until then it is left out"}
 		if m.Unserved != "" {
 			v.at = field.NewPath("apiVersion")
 		}
@@ -167,7 +151,7 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 		switch {
 		case !s.shown:
 		case s.pod == nil:
-			doubt := options.Allow.Doubt(finding.Unchecked, s.Workload, s.Unchecked)
+			doubt := options.Allow.Doubt(answer.DoubtUnchecked, s.Workload, s.Unchecked)
 			doubt.Allowed = doubt.Allowed || s.Ignores("lint")
 			out.Doubts = append(out.Doubts, doubt)
 		default:
@@ -195,14 +179,14 @@ func ignored(object metav1.Object, rule string) bool {
 // A complaint is a finding that has yet to be given its object.
 type complaint struct {
 	rule       string
-	severity   finding.Severity
+	severity   answer.Severity
 	at         *field.Path
 	text, help string
 }
 
-func (v complaint) about(ref sim.Ref, m *object.Manifest) finding.Finding {
-	f := finding.Finding{Rule: v.rule, Severity: v.severity, Object: ref.String(), Namespace: ref.Namespace, Text: v.text, Help: v.help}
-	return f.At(m, v.at.String())
+func (v complaint) about(ref sim.Ref, m *object.Manifest) answer.Finding {
+	f := answer.Finding{Rule: v.rule, Severity: v.severity, Object: ref.String(), Namespace: ref.Namespace, Text: v.text, Help: v.help}
+	return finding.At(f, m, v.at.String())
 }
 
 // raise reports a finding about a workload.
@@ -211,17 +195,17 @@ func (l *linter) raise(s *subject, v complaint) {
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.
-func errorIf(certain bool) finding.Severity {
+func errorIf(certain bool) answer.Severity {
 	if certain {
-		return finding.Error
+		return answer.Error
 	}
-	return finding.Warning
+	return answer.Warning
 }
 
 // warningIf is for a fault that may be deliberate unless there is evidence against that.
-func warningIf(evident bool) finding.Severity {
+func warningIf(evident bool) answer.Severity {
 	if evident {
-		return finding.Warning
+		return answer.Warning
 	}
-	return finding.Note
+	return answer.Note
 }

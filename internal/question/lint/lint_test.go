@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/bench/shape"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/finding"
@@ -29,7 +30,7 @@ func TestIncidents(t *testing.T) {
 	for _, incident := range fixture.Incidents(t) {
 		t.Run(incident.Name, func(t *testing.T) {
 			result := must(runFiles(t, paths(incident.Cluster), paths(incident.Workload), Options{}))(t)
-			if incident.Lint != "" && !slices.ContainsFunc(result.of(incident.Lint), func(f finding.Finding) bool { return f.Severity != finding.Note }) {
+			if incident.Lint != "" && !slices.ContainsFunc(of(result, incident.Lint), func(f answer.Finding) bool { return f.Severity != answer.Note }) {
 				t.Errorf("%s is not raised; got %+v", incident.Lint, result.Findings)
 			}
 			// An error is a certain failure, so the real cluster must have seen one.
@@ -46,11 +47,11 @@ func TestSilencing(t *testing.T) {
 	}
 	for value, want := range map[string]int{"missing-budget": 1, "a, missing-budget": 1, "lint": 1, "all": 1, "drill": 2, "missing": 2} {
 		result := must(run(t, "", annotated(value), Options{}))(t)
-		if got := len(result.of(missingBudget)); got != want || (want == 1) != (result.Summary.Ignored > 0) {
+		if got := len(of(result, missingBudget)); got != want || (want == 1) != (result.Summary.Ignored > 0) {
 			t.Errorf("ignoring %q leaves %d findings and counts %d as ignored, want %d left", value, got, result.Summary.Ignored, want)
 		}
 	}
-	if result := must(run(t, "", web(2, ""), Options{Disabled: []string{missingBudget}}))(t); len(result.of(missingBudget)) > 0 || len(result.Findings) == 0 {
+	if result := must(run(t, "", web(2, ""), Options{Disabled: []string{missingBudget}}))(t); len(of(result, missingBudget)) > 0 || len(result.Findings) == 0 {
 		t.Errorf("disabling one rule gives %+v", result.Findings)
 	}
 	if _, err := run(t, "", web(2, ""), Options{Disabled: []string{"mising-budget"}}); err == nil || !strings.Contains(err.Error(), "did you mean missing-budget") {
@@ -66,7 +67,7 @@ func TestWhatIsShown(t *testing.T) {
 		{web(2, ""), "b", "Deployment/web"},
 	} {
 		var got []string
-		for _, f := range must(run(t, running, c.manifests, Options{Namespace: c.namespace}))(t).of(missingBudget) {
+		for _, f := range of(must(run(t, running, c.manifests, Options{Namespace: c.namespace}))(t), missingBudget) {
 			got = append(got, f.Object)
 		}
 		if strings.Join(got, " ") != c.want {
@@ -81,7 +82,7 @@ func TestWhatCouldNotBeListedIsNotMissing(t *testing.T) {
 		snapshot.Gaps = []object.Gap{{Resource: gap, Text: "no permission"}}
 		manifests := must(source.ReadManifests(t.Context(), text(web(2, "priorityClassName: gold"))))(t)
 		result := must(Run(must(sim.Load(snapshot, sim.Settings{}))(t), manifests, Options{Cluster: true}))(t)
-		if got := len(result.of(refused)) + len(result.of(missingBudget)); got != want {
+		if got := len(of(result, refused)) + len(of(result, missingBudget)); got != want {
 			t.Errorf("%s: %d findings, want %d", gap, got, want)
 		}
 	}
@@ -89,7 +90,7 @@ func TestWhatCouldNotBeListedIsNotMissing(t *testing.T) {
 
 func TestBudgetOfARetiredVersionAnswersForItself(t *testing.T) {
 	retired := strings.Replace(budget("old", "maxUnavailable: 0"), "policy/v1", "policy/v1beta1", 1)
-	found := must(run(t, "", web(2, "")+retired, Options{}))(t).of(budgetBlocksDrain)
+	found := of(must(run(t, "", web(2, "")+retired, Options{}))(t), budgetBlocksDrain)
 	if len(found) != 1 || found[0].Object != "PodDisruptionBudget/old" {
 		t.Errorf("got %+v, want one finding about the budget", found)
 	}
@@ -97,7 +98,7 @@ func TestBudgetOfARetiredVersionAnswersForItself(t *testing.T) {
 
 func TestEachDefinitionOfAnObjectIsChecked(t *testing.T) {
 	result := must(run(t, "", web(1, "nodeName: a")+web(1, "")+web(1, "nodeName: b"), Options{}))(t)
-	if found := result.of(nodeNameBypass); len(found) != 2 || result.Summary.Workloads != 3 {
+	if found := of(result, nodeNameBypass); len(found) != 2 || result.Summary.Workloads != 3 {
 		t.Errorf("got %+v in %d workloads, want 2 findings in 3", found, result.Summary.Workloads)
 	}
 }
@@ -112,7 +113,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 			}
 		}
 	}
-	findings := func() []finding.Finding {
+	findings := func() []answer.Finding {
 		found := must(run(t, cluster, strings.Join(documents, ""), Options{}))(t).Findings
 		for i := range found {
 			found[i].Line = 0
@@ -161,7 +162,7 @@ func BenchmarkFleet(b *testing.B) {
 	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30})
 	w := must(sim.Load(&object.Snapshot{Objects: withDeployments(scenario.Cluster)}, sim.Settings{}))(b)
 	b.ReportAllocs()
-	var result *Result
+	var result *answer.Lint
 	for b.Loop() {
 		result = must(Run(w, nil, Options{Cluster: true}))(b)
 	}

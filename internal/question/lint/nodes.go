@@ -9,7 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 )
 
@@ -17,9 +17,9 @@ import (
 func (l *linter) checkRequiredNodes(s *subject) {
 	rules := nodeRulesOf(s.spec, s.path)
 	possible := rules.allows()
-	severity, effect := finding.Error, "so the pod can never be placed"
+	severity, effect := answer.Error, "so the pod can never be placed"
 	if possible {
-		severity, effect = finding.Warning, "so this term has no effect"
+		severity, effect = answer.Warning, "so this term has no effect"
 	}
 	for _, term := range rules.required {
 		if i := slices.IndexFunc(term.clauses, clause.badBound); i >= 0 {
@@ -39,7 +39,7 @@ func (l *linter) checkRequiredNodes(s *subject) {
 	}
 }
 
-func (l *linter) raiseBound(s *subject, c clause, severity finding.Severity, effect string) {
+func (l *linter) raiseBound(s *subject, c clause, severity answer.Severity, effect string) {
 	help := "use an integer bound, on a label whose values are integers"
 	if bound, err := strconv.ParseFloat(c.Values[0], 64); err == nil && math.Abs(bound) < 1e15 {
 		round := math.Floor
@@ -68,7 +68,7 @@ func (l *linter) raiseNoMatch(s *subject) {
 		v.severity = warningIf(m.slip)
 		v.text += "; the DaemonSet runs no pod"
 	case l.hiddenPools() && !m.slip:
-		v.severity = finding.Warning
+		v.severity = answer.Warning
 		v.text += "; an autoscaler may know a pool that has no node now"
 	}
 	l.raise(s, v)
@@ -148,10 +148,10 @@ func (l *linter) checkPreferredNodes(s *subject) {
 	rules := nodeRulesOf(s.spec, s.path)
 	for _, term := range rules.preferred {
 		dead := func(text, help string) {
-			l.raise(s, complaint{deadPreference, finding.Warning, term.at, text + ", so the preference has no effect", help})
+			l.raise(s, complaint{deadPreference, answer.Warning, term.at, text + ", so the preference has no effect", help})
 		}
 		if i := slices.IndexFunc(term.clauses, clause.badBound); i >= 0 {
-			l.raiseBound(s, term.clauses[i], finding.Error, "kube-scheduler fails on the pod whenever it has more than one node to choose from")
+			l.raiseBound(s, term.clauses[i], answer.Error, "kube-scheduler fails on the pod whenever it has more than one node to choose from")
 			continue
 		}
 		switch conflict := term.conflict(); {
@@ -169,7 +169,7 @@ func (l *linter) checkPreferredNodes(s *subject) {
 		case !l.reachWithin(s, term.clauses).matches():
 			dead("no node that passes the required rules has "+term.String(), "widen the required rules, or remove the preference")
 		case !l.reachWithin(s, term.clauses).open():
-			l.raiseBarred(s, l.reachWithin(s, term.clauses), finding.Warning, term.at, "that it prefers", "so the preference has no effect")
+			l.raiseBarred(s, l.reachWithin(s, term.clauses), answer.Warning, term.at, "that it prefers", "so the preference has no effect")
 		}
 	}
 }
@@ -202,7 +202,7 @@ func (l *linter) checkExclusions(s *subject) {
 	for i, a := range bare {
 		for _, b := range bare[:i] {
 			if admitsExcluded(a, b) && admitsExcluded(b, a) {
-				l.raise(s, complaint{oredExclusions, finding.Warning, a[0].at,
+				l.raise(s, complaint{oredExclusions, answer.Warning, a[0].at,
 					fmt.Sprintf("%s and %s are in separate terms, so a node that one forbids passes by the other", b, a), help})
 				return
 			}
@@ -211,7 +211,7 @@ func (l *linter) checkExclusions(s *subject) {
 	for _, a := range bare {
 		// "Has no such label, or has this value" is an idiom, and means what it says.
 		if i := slices.IndexFunc(others, func(b clauses) bool { return !b.mentions(a[0].Key) && admitsExcluded(b, a) }); i >= 0 {
-			l.raise(s, complaint{oredExclusions, finding.Note, a[0].at,
+			l.raise(s, complaint{oredExclusions, answer.Note, a[0].at,
 				fmt.Sprintf("%s is a term by itself, so a node that it forbids passes if it has %s", a, others[i]), help})
 			return
 		}
@@ -235,7 +235,7 @@ func (l *linter) checkExcludedName(s *subject, c clause) {
 	if kind, _ := nearmiss.Compare(c.Key, meant.Key); kind.Kind == nearmiss.Prefix {
 		return // clouds give like labels their own prefixes, and a portable chart names them all
 	}
-	l.raise(s, complaint{deadExclusion, finding.Warning, c.at, fmt.Sprintf("%s keeps the pod from no node or pool", c), "did you mean " + meant.String() + "?"})
+	l.raise(s, complaint{deadExclusion, answer.Warning, c.at, fmt.Sprintf("%s keeps the pod from no node or pool", c), "did you mean " + meant.String() + "?"})
 }
 
 // checkNodeLabels looks at the names of the labels that node rules and tolerations use.
@@ -265,7 +265,7 @@ func (l *linter) checkPodLabel(s *subject, c clause) {
 	}
 	carrier := l.peers.carrier(s.Namespace, c.Key, c.Values)
 	standard := strings.HasPrefix(c.Key, "app.kubernetes.io/")
-	v := complaint{rule: nodeAffinityOnPodLabel, severity: finding.Warning, at: c.at}
+	v := complaint{rule: nodeAffinityOnPodLabel, severity: answer.Warning, at: c.at}
 	switch {
 	case strings.Contains(c.Key, "kubernetes.io/") && !standard:
 		return // pods can carry copies of their node's labels

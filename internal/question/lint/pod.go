@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -54,7 +54,7 @@ func (l *linter) raiseDeprecated(s *subject, at *field.Path, key, successor stri
 	if l.nodes && !l.keys.Has(key) {
 		text = fmt.Sprintf("`%s` is deprecated, and no node has it", key)
 	}
-	l.raise(s, complaint{deprecatedLabel, finding.Warning, at, text, "use `" + successor + "`"})
+	l.raise(s, complaint{deprecatedLabel, answer.Warning, at, text, "use `" + successor + "`"})
 }
 
 // checkOS looks for a pod that could land on an operating system that cannot run it.
@@ -70,7 +70,7 @@ func (l *linter) checkOS(s *subject) {
 		return c.Key == v1.LabelOSStable || autoscale.Replacement(c.Key) == v1.LabelOSStable
 	}) {
 		if declared != "" && rules.allows() && !rules.allows(in(v1.LabelOSStable, declared)) {
-			l.raise(s, complaint{impossibleSelector, finding.Error, s.path.Child("os"),
+			l.raise(s, complaint{impossibleSelector, answer.Error, s.path.Child("os"),
 				fmt.Sprintf("os.name is %s, and its node rules exclude such nodes: every kubelet that gets the pod will reject it", declared), "make the two agree"})
 		}
 		return
@@ -86,11 +86,11 @@ func (l *linter) checkOS(s *subject) {
 	}
 	switch {
 	case declared != "" && systems.Delete(declared).Len() > 0, !l.nodes && declared == string(v1.Windows) && s.spec.RuntimeClassName == nil:
-		l.raise(s, complaint{missingOSSelector, finding.Warning, s.path.Child("os"),
+		l.raise(s, complaint{missingOSSelector, answer.Warning, s.path.Child("os"),
 			fmt.Sprintf("os.name is %s, but the scheduler does not read that field, and no node rule keeps the pod from other systems", declared),
 			fmt.Sprintf("add the nodeSelector `%s=%s`", v1.LabelOSStable, declared)})
 	case systems.Len() > 1:
-		l.raise(s, complaint{missingOSSelector, finding.Warning, s.path,
+		l.raise(s, complaint{missingOSSelector, answer.Warning, s.path,
 			fmt.Sprintf("it has no rule on `%s`, and may use %s nodes", v1.LabelOSStable, strings.Join(sets.List(systems), " and ")),
 			fmt.Sprintf("add a nodeSelector such as `%s=linux`", v1.LabelOSStable)})
 	}
@@ -114,7 +114,7 @@ func (l *linter) checkRequests(s *subject) {
 		}
 	}
 	if at != nil {
-		l.raise(s, complaint{missingRequests, finding.Note, at,
+		l.raise(s, complaint{missingRequests, answer.Note, at,
 			fmt.Sprintf("%s %s %s neither CPU nor memory, so the scheduler keeps no room for %s",
 				words.Plural(len(names), "container", "containers"), words.List(names, 4), words.Plural(len(names), "requests", "request"), words.Plural(len(names), "it", "them")),
 			"set resources.requests to what is used"})
@@ -155,7 +155,7 @@ func (l *linter) raiseUnit(s *subject, at *field.Path, amount resource.Quantity,
 	if meant%1000 == 0 && meant > 32_000 { // more likely written with no unit at all
 		meant /= 1000
 	}
-	l.raise(s, complaint{wrongUnit, finding.Warning, at, fmt.Sprintf(format, words.Count(int(amount.Value()), "byte")),
+	l.raise(s, complaint{wrongUnit, answer.Warning, at, fmt.Sprintf(format, words.Count(int(amount.Value()), "byte")),
 		fmt.Sprintf("did you mean `%dMi`? `m` stands for thousandths of a byte, and a bare number for bytes", meant)})
 }
 
@@ -164,7 +164,7 @@ func (l *linter) checkNodeName(s *subject) {
 	if name == "" || s.daemon() {
 		return
 	}
-	v := complaint{nodeNameBypass, finding.Warning, s.path.Child("nodeName"),
+	v := complaint{nodeNameBypass, answer.Warning, s.path.Child("nodeName"),
 		fmt.Sprintf("nodeName binds it to %s without the scheduler: cordons, NoSchedule taints and pod affinity are not checked, and if there is no room the pod fails", name),
 		"use required node affinity with matchFields on `metadata.name`, or a nodeSelector"}
 	if l.nodes && l.engine.Node(name) == nil {
@@ -181,7 +181,7 @@ func (l *linter) checkCost(s *subject) {
 	for _, t := range s.terms {
 		byName := (podTerm{PodAffinityTerm: v1.PodAffinityTerm{LabelSelector: t.NamespaceSelector}}).requirements()
 		if len(byName) == 1 && byName[0].Key == v1.LabelMetadataName && byName[0].Operator == metav1.LabelSelectorOpIn {
-			l.raise(s, complaint{costlyRule, finding.Note, t.at.Child("namespaceSelector"),
+			l.raise(s, complaint{costlyRule, answer.Note, t.at.Child("namespaceSelector"),
 				"the namespaceSelector only lists names, yet makes kube-scheduler search the namespaces for every pod",
 				fmt.Sprintf("use `namespaces: [%s]`", strings.Join(byName[0].Values, ", "))})
 		}
@@ -192,14 +192,14 @@ func (l *linter) checkCost(s *subject) {
 	}
 	for _, t := range l.separating(s) {
 		if t.kind == antiAffinity && !t.hard && !t.deliberatelyWide() {
-			l.raise(s, complaint{costlyRule, finding.Note, t.at,
+			l.raise(s, complaint{costlyRule, answer.Note, t.at,
 				fmt.Sprintf("with %s nodes, preferred anti-affinity is costly: kube-scheduler tests each running pod's term against every pod that it places", words.Number(nodes)),
 				fmt.Sprintf("a topologySpreadConstraint on `%s` with `whenUnsatisfiable: ScheduleAnyway` spreads replicas too, and costs other pods nothing", t.TopologyKey)})
 		}
 	}
 	if rules := nodeRulesOf(s.spec, s.path); !s.daemon() && len(rules.listed(v1.LabelHostname)) == 1 && !rules.hard().mentions(metav1.ObjectNameField) {
 		hard := rules.hard()
-		l.raise(s, complaint{costlyRule, finding.Note, hard[slices.IndexFunc(hard, func(c clause) bool { return c.Key == v1.LabelHostname })].at,
+		l.raise(s, complaint{costlyRule, answer.Note, hard[slices.IndexFunc(hard, func(c clause) bool { return c.Key == v1.LabelHostname })].at,
 			fmt.Sprintf("to find one node by its hostname label, kube-scheduler tests all %s", words.Number(nodes)),
 			"use matchFields on `metadata.name`, which takes it straight there"})
 	}

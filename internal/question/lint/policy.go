@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
@@ -39,8 +40,8 @@ func (p *Policy) outcomes() (list []string) {
 	return list
 }
 
-func (p *Policy) rule() finding.Rule {
-	return finding.Rule{Name: "policy/" + p.Name, Summary: "The selected workloads " + strings.Join(p.outcomes(), "; ")}
+func (p *Policy) rule() answer.Rule {
+	return answer.Rule{Name: "policy/" + p.Name, Summary: "The selected workloads " + strings.Join(p.outcomes(), "; ")}
 }
 
 // judge holds the workloads to the policies. No annotation exempts one: that is for the policy's owner to do.
@@ -96,7 +97,7 @@ func (t policyCheck) checkSelectors() {
 		anyone := &subject{pod: &v1.Pod{}}
 		if banned != nil && t.nodes && !t.reachBy(anyone, []clauses{banned}, nil).matches() {
 			m := t.explainMiss(anyone, banned)
-			v := complaint{t.rule, finding.Warning, t.policy.at.Child(name), m.text + ", so every workload passes", m.help}
+			v := complaint{t.rule, answer.Warning, t.policy.at.Child(name), m.text + ", so every workload passes", m.help}
 			t.out.add(v.about(sim.Ref{Kind: policyKind, Name: t.policy.Name}, t.policy.file), false)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
@@ -13,7 +13,7 @@ func policy(fields string) string {
 	return "apiVersion: berth.dev/v1\nkind: Policy\npolicies:\n- {name: p, " + fields + "}\n"
 }
 
-func judged(t *testing.T, cluster, fields, manifests string) (*Result, error) {
+func judged(t *testing.T, cluster, fields, manifests string) (*answer.Lint, error) {
 	t.Helper()
 	var options Options
 	if err := options.Load(t.Context(), text(policy(fields))); err != nil {
@@ -50,12 +50,12 @@ func TestPolicies(t *testing.T) {
 		{"custom resource", "", "neverOnSpot: true", "{apiVersion: x.example/v1, kind: Db, metadata: {name: db}, spec: {containers: [{name: db}]}}", "cannot be judged", nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			found := must(judged(t, c.cluster, c.policy, c.breaks))(t).of("policy/p")
-			if len(found) != 1 || found[0].Severity != finding.Error || !strings.Contains(found[0].Text+found[0].Help, c.says) {
+			found := of(must(judged(t, c.cluster, c.policy, c.breaks))(t), "policy/p")
+			if len(found) != 1 || found[0].Severity != answer.Error || !strings.Contains(found[0].Text+found[0].Help, c.says) {
 				t.Errorf("got %+v, want one error that says %q", found, c.says)
 			}
 			for _, manifests := range c.keeps {
-				if found := must(judged(t, c.cluster, c.policy, manifests))(t).of("policy/p"); len(found) > 0 {
+				if found := of(must(judged(t, c.cluster, c.policy, manifests))(t), "policy/p"); len(found) > 0 {
 					t.Errorf("raised %+v on\n%s", found, manifests)
 				}
 			}
@@ -67,7 +67,7 @@ func TestPolicyNeverPassesInSilence(t *testing.T) {
 	if _, err := judged(t, "", "survives: [zone]", web(2, "")); err == nil || !strings.Contains(err.Error(), "--snapshot") {
 		t.Errorf("an outcome that needs nodes, with none: %v", err)
 	}
-	found := must(judged(t, cluster, "neverOn: pool=secrue", web(1, secure)))(t).of("policy/p")
+	found := of(must(judged(t, cluster, "neverOn: pool=secrue", web(1, secure)))(t), "policy/p")
 	if len(found) != 1 || found[0].Object != "Policy/p" || !strings.Contains(found[0].Help, "pool=secure") {
 		t.Errorf("a ban on no node: %+v", found)
 	}

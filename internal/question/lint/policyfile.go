@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/fieldtype"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -37,10 +37,10 @@ type policyFile struct {
 
 // A Policy states outcomes for some workloads.
 type Policy struct {
-	Name      string           `json:"name"`
-	Severity  finding.Severity `json:"severity"`
-	Workloads Selection        `json:"workloads"`
-	Except    []Selection      `json:"except"`
+	Name      string          `json:"name"`
+	Severity  answer.Severity `json:"severity"`
+	Workloads Selection       `json:"workloads"`
+	Except    []Selection     `json:"except"`
 
 	OnlyOn      string   `json:"onlyOn"`
 	NeverOn     string   `json:"neverOn"`
@@ -127,9 +127,9 @@ func (p *Policy) compile() (errs field.ErrorList) {
 		errs = append(errs, field.Invalid(p.at.Child("name"), p.Name, fault))
 	}
 	if p.Severity == "" {
-		p.Severity = finding.Error
-	} else if !slices.Contains(finding.Severities, p.Severity) {
-		errs = append(errs, field.NotSupported(p.at.Child("severity"), p.Severity, finding.Severities))
+		p.Severity = answer.Error
+	} else if !slices.Contains(answer.Severities, p.Severity) {
+		errs = append(errs, field.NotSupported(p.at.Child("severity"), p.Severity, answer.Severities))
 	}
 	errs = append(errs, p.Workloads.compile(p.at.Child("workloads"))...)
 	for i := range p.Except {

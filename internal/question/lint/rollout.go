@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -24,7 +24,7 @@ func (l *linter) checkRollout(s *subject) {
 	limits := slices.DeleteFunc(l.limits(s), func(lim limit) bool { return !lim.everyRevision })
 	if s.daemon() {
 		if len(limits) > 0 {
-			l.raise(s, complaint{rolloutDeadlock, finding.Error, field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
+			l.raise(s, complaint{rolloutDeadlock, answer.Error, field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
 				fmt.Sprintf("with maxSurge a node's old pod stays until its new one is ready, and %s keeps the new one off the node", limits[0].name),
 				"set maxSurge to 0 and maxUnavailable to 1"})
 		}
@@ -44,14 +44,14 @@ func (l *linter) checkRollout(s *subject) {
 
 	switch lim, domains := l.tightest(s, limits); {
 	case domains <= s.Replicas:
-		v.severity, v.at = finding.Error, lim.at
+		v.severity, v.at = answer.Error, lim.at
 		v.text = fmt.Sprintf("%s, and %s keeps it out of %s", waits, lim.name, allOf(domains, domainNoun(lim.key)))
 		v.help += ", or add a " + domainNoun(lim.key)
 	case l.soleClaim(s) != "":
-		v.severity = finding.Error
+		v.severity = answer.Error
 		v.text = fmt.Sprintf("%s, and the old pod holds the ReadWriteOncePod claim %s", waits, l.soleClaim(s))
 	case !l.nodes && len(limits) > 0:
-		v.severity, v.at = finding.Note, limits[0].at
+		v.severity, v.at = answer.Note, limits[0].at
 		v.text = fmt.Sprintf("%s; with %s, that takes at least %s", waits, limits[0].name, words.Count(s.Replicas+1, domainNoun(limits[0].key)))
 	case l.placeable(s) && s.Ready() >= s.Replicas:
 		failure := l.surgeFailure(s, deployment)
@@ -59,7 +59,7 @@ func (l *linter) checkRollout(s *subject) {
 			return
 		}
 		// Room comes and goes, so this is no more than today's truth.
-		v.severity = finding.Warning
+		v.severity = answer.Warning
 		v.text = fmt.Sprintf("%s, and as the cluster stands there is no place for it: %s", waits, failure.Summary())
 	default:
 		return

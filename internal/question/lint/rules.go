@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 )
 
@@ -42,7 +42,7 @@ const (
 )
 
 // Rules lists every rule.
-var Rules = []finding.Rule{
+var Rules = []answer.Rule{
 	{Name: refused, Summary: "The API server would refuse the object or its pods"},
 	{Name: impossibleSelector, Summary: "Placement rules contradict each other"},
 	{Name: nonIntegerBound, Summary: "Gt or Lt has no integer"},

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -28,7 +28,7 @@ func (l *linter) checkSelectors(s *subject) {
 				fmt.Sprintf("the %s has no labelSelector, so it matches no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("add a labelSelector")})
 		case t.kind == spread && selectsAll(t.LabelSelector):
 			if len(t.MatchLabelKeys) == 0 {
-				l.raise(s, complaint{selectorMatchesNothing, finding.Warning, t.selectorPath(),
+				l.raise(s, complaint{selectorMatchesNothing, answer.Warning, t.selectorPath(),
 					fmt.Sprintf("the %s has an empty labelSelector, with which kube-scheduler counts no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("fill it in")})
 			}
 		case l.selects(s, t, s) || t.namesOneReplica():
@@ -36,7 +36,7 @@ func (l *linter) checkSelectors(s *subject) {
 		case !l.findsPods(s, t):
 			l.raiseNoPods(s, t)
 		case t.kind == spread:
-			l.raise(s, complaint{spreadOmitsOwnPods, finding.Warning, t.selectorPath(),
+			l.raise(s, complaint{spreadOmitsOwnPods, answer.Warning, t.selectorPath(),
 				fmt.Sprintf("the %s counts %s, which matches other pods and not its own, so its replicas can all land in one %s", t, t.selects(), domainNoun(t.TopologyKey)),
 				s.helpToSelectOwn("change the selector")})
 		}
@@ -153,7 +153,7 @@ func (l *linter) raiseScope(s *subject, t podTerm, other *subject) {
 	}
 	severity := errorIf(t.binds() && l.complete && s.wantsPods())
 	if !l.cluster && len(t.Namespaces) > 0 && other != s {
-		severity = finding.Note // its author has said where to look, and berth cannot see there
+		severity = answer.Note // its author has said where to look, and berth cannot see there
 	}
 	l.raise(s, complaint{namespaceScope, severity, t.at,
 		fmt.Sprintf("the %s looks for %s only in %s; the pods that match, of %s, are in %s", t, t.selects(), where, other.Ref, other.Namespace),
@@ -170,7 +170,7 @@ func (l *linter) checkJointAffinity(s *subject) {
 			same := t.PodAffinityTerm
 			same.TopologyKey = need.TopologyKey
 			if t.repels() && wider && equality.Semantic.DeepEqual(same, need.PodAffinityTerm) && (!l.selects(s, t, s) || s.Replicas > 1) {
-				l.raise(s, complaint{impossibleSelector, finding.Error, t.at,
+				l.raise(s, complaint{impossibleSelector, answer.Error, t.at,
 					fmt.Sprintf("it must share a %s with pods %s, and must not share a %s with them", domainNoun(need.TopologyKey), t.selects(), domainNoun(t.TopologyKey)),
 					"remove one of the two, or give the affinity a wider topologyKey than the anti-affinity"})
 			}
@@ -237,7 +237,7 @@ func (l *linter) raiseBroad(s *subject, t podTerm, others []*subject) {
 		mutual := slices.ContainsFunc(other.terms, func(u podTerm) bool { return u.kind == antiAffinity && l.selects(other, u, s) })
 		evident = evident || t.hard && !mutual
 		if !s.shown && other.shown && other.Manifest != nil && t.hard && !mutual {
-			l.raise(other, complaint{selectorTooBroad, finding.Warning, other.LabelsPath(),
+			l.raise(other, complaint{selectorTooBroad, answer.Warning, other.LabelsPath(),
 				fmt.Sprintf("its pods match %s, by which %s keeps its own replicas apart, so they are barred from every %s that runs one", t.selects(), s.nameFor(other), domainNoun(t.TopologyKey)),
 				fmt.Sprintf("give these pods other labels, or narrow the anti-affinity of %s", s.nameFor(other))})
 		}

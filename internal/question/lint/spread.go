@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -25,7 +25,7 @@ func (l *linter) checkSpread(s *subject) {
 			continue
 		}
 		if s.Kind == sim.KindDeployment && s.Strategy().Type == sim.RollingUpdate && s.Replicas > int(t.constraint.MaxSkew) && !t.perRevision() {
-			l.raise(s, complaint{spreadCountsOldPods, finding.Warning, t.at,
+			l.raise(s, complaint{spreadCountsOldPods, answer.Warning, t.at,
 				fmt.Sprintf("during a rollout the constraint on `%s` counts old and new pods together, so the new ones can be left uneven once the old are gone", t.TopologyKey),
 				"add `matchLabelKeys: [pod-template-hash]` to the constraint"})
 		}
@@ -65,7 +65,7 @@ func (l *linter) checkSpreadDomains(s *subject, t podTerm) {
 		}
 		l.raise(s, v)
 	case open < minimum && s.Scalable() && s.Replicas > most:
-		l.raise(s, complaint{replicasExceedDomains, finding.Error, t.at.Child("minDomains"),
+		l.raise(s, complaint{replicasExceedDomains, answer.Error, t.at.Child("minDomains"),
 			fmt.Sprintf("minDomains is %d and it may use %s, so each holds at most %d: %d of its %d replicas can never be placed", minimum, words.Count(open, noun), c.MaxSkew, s.Replicas-most, s.Replicas),
 			fmt.Sprintf("lower minDomains to %d, or add %s", open, words.Count(minimum-open, noun))})
 	}

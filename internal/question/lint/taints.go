@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -35,7 +35,7 @@ func (l *linter) checkTolerations(s *subject) {
 		if l.nodes {
 			l.checkToleratedPool(s, t, at)
 		} else if !slices.ContainsFunc(nodeRulesOf(s.spec, s.path).all(), choosesPool) && !slices.ContainsFunc(s.terms, podTerm.attracts) {
-			l.raise(s, complaint{tolerationWithoutAffinity, finding.Note, at,
+			l.raise(s, complaint{tolerationWithoutAffinity, answer.Note, at,
 				fmt.Sprintf("it tolerates `%s`, which lets it onto such nodes, and no rule sends it there", t.Key),
 				"if it belongs on those nodes, add a nodeSelector or node affinity for them"})
 		}
@@ -94,7 +94,7 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 	if label, ok := l.labelOf(pool, elsewhere, taint.Key); ok {
 		help = fmt.Sprintf("if it belongs on those nodes, add the nodeSelector %s; if not, remove the toleration", label)
 	}
-	l.raise(s, complaint{tolerationWithoutAffinity, finding.Warning, at,
+	l.raise(s, complaint{tolerationWithoutAffinity, answer.Warning, at,
 		fmt.Sprintf("it tolerates `%s` on %s, but no rule sends it there: it may as well land on %s",
 			taint.ToString(), words.Count(pool.Len(), "node"), words.Count(elsewhere.Len(), "untainted node")), help})
 }
@@ -179,7 +179,7 @@ func (l *linter) barring(s *subject, r *reach) []*v1.Taint {
 }
 
 // raiseBarred reports a reach whose nodes all have taints that the pod does not tolerate.
-func (l *linter) raiseBarred(s *subject, r *reach, severity finding.Severity, at *field.Path, which, effect string) {
+func (l *linter) raiseBarred(s *subject, r *reach, severity answer.Severity, at *field.Path, which, effect string) {
 	taints := l.barring(s, r)
 	if len(taints) == 0 {
 		return
@@ -194,7 +194,7 @@ func (l *linter) raiseBarred(s *subject, r *reach, severity finding.Severity, at
 	case i >= 0:
 		v.at, v.help = s.path.Child("tolerations").Index(i), "its toleration has the key, but another value or effect: "+v.help
 	case engine.Requests(s.pod)[v1.ResourceName(taints[0].Key)] > 0:
-		v.severity = finding.Warning
+		v.severity = answer.Warning
 		v.text += ", unless the cluster adds tolerations for extended resources, as GKE does"
 	}
 	l.raise(s, v)

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -27,7 +27,7 @@ func (l *linter) checkTopologyKeys(s *subject) {
 		standard := []string{v1.LabelHostname, v1.LabelTopologyZone, v1.LabelTopologyRegion}
 		meant, ok := nearmiss.Best(t.TopologyKey, standard)
 		if ok && !l.nodes && strings.Contains(strings.ToLower(t.TopologyKey), "kubernetes.io/") && !slices.Contains(standard, t.TopologyKey) && autoscale.Replacement(t.TopologyKey) == "" {
-			l.raise(s, complaint{missingTopologyLabel, finding.Warning, t.at.Child("topologyKey"),
+			l.raise(s, complaint{missingTopologyLabel, answer.Warning, t.at.Child("topologyKey"),
 				fmt.Sprintf("the %s goes by `%s`, which is not a label that Kubernetes sets", t, t.TopologyKey), "did you mean `" + meant + "`?"})
 		}
 	}
@@ -58,8 +58,8 @@ func (l *linter) checkKeyOnNodes(s *subject, t podTerm) {
 	v.text = fmt.Sprintf("the %s goes by `%s`, which no node that it may use has: %s", t, key, effect)
 	if meant, ok := l.meantKey(key); ok && !l.keys.Has(key) {
 		v.help = "did you mean `" + meant + "`?"
-		if v.severity == finding.Note {
-			v.severity = finding.Warning
+		if v.severity == answer.Note {
+			v.severity = answer.Warning
 		}
 	}
 	l.raise(s, v)
@@ -131,11 +131,11 @@ func (l *linter) checkDomains(s *subject) {
 	room := fmt.Sprintf("%s allows one pod in each %s, and it may use %s", lim.name, noun, words.Count(domains, noun))
 	switch hpa := l.world.Autoscaler(s.Workload); {
 	case s.Replicas > domains:
-		l.raise(s, complaint{replicasExceedDomains, finding.Error, lim.at,
+		l.raise(s, complaint{replicasExceedDomains, answer.Error, lim.at,
 			fmt.Sprintf("%s: %d of its %d replicas can never be placed", room, s.Replicas-domains, s.Replicas),
 			fmt.Sprintf("add %s, run %s, or %s", words.Count(s.Replicas-domains, noun), words.Count(domains, "replica"), lim.help)})
 	case hpa != nil && hpa.Max > domains:
-		l.raise(s, complaint{replicasExceedDomains, finding.Warning, lim.at,
+		l.raise(s, complaint{replicasExceedDomains, answer.Warning, lim.at,
 			fmt.Sprintf("%s, but HorizontalPodAutoscaler/%s may ask for %d replicas", room, hpa.Name, hpa.Max),
 			fmt.Sprintf("lower maxReplicas to %d, or %s", domains, lim.help)})
 	case s.Replicas == domains && domains > 1:
@@ -154,7 +154,7 @@ func (l *linter) checkFailureDomains(s *subject) {
 	if needs := s.needs(); len(needs) > 0 {
 		t := needs[0]
 		if t.TopologyKey == v1.LabelHostname && l.selects(s, t, s) && len(l.caught(s, t)) == 0 {
-			l.raise(s, complaint{singleFailureDomain, finding.Warning, t.at,
+			l.raise(s, complaint{singleFailureDomain, answer.Warning, t.at,
 				fmt.Sprintf("required affinity to its own pods ties %s to the node that the first one lands on, whether or not they fit there", words.All(s.Replicas, "replica")),
 				"make the affinity preferred, or use a wider topologyKey"})
 		}
@@ -179,10 +179,10 @@ func (l *linter) checkFailureDomains(s *subject) {
 		if zones > 1 {
 			key = v1.LabelTopologyZone
 		}
-		l.raise(s, complaint{singleFailureDomain, finding.Note, at,
+		l.raise(s, complaint{singleFailureDomain, answer.Note, at,
 			fmt.Sprintf("no rule keeps its %d replicas apart, and the scheduler's default spreading is only a weak preference", s.Replicas), fmt.Sprintf(help, key)})
 	case zones > 1 && len(keys) > 0 && !slices.ContainsFunc(keys, func(key string) bool { return key != v1.LabelHostname }):
-		l.raise(s, complaint{singleFailureDomain, finding.Note, at,
+		l.raise(s, complaint{singleFailureDomain, answer.Note, at,
 			fmt.Sprintf("its %d replicas are kept apart by node only, and no rule spreads them over the %d zones that they may use", s.Replicas, zones), fmt.Sprintf(help, v1.LabelTopologyZone)})
 	}
 }

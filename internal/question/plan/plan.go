@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -15,23 +16,17 @@ type Options struct {
 	Map bool
 }
 
-// A Result is a plan. It is a plain value that refers to nothing in the World.
-type Result struct {
-	forecast.Result
-	// Map is set if it was asked for.
-	Map *nodemap.Map `json:"-"`
-}
-
 // Run plans the applying of manifests, and leaves the World as it was.
-func Run(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Plan, error) {
 	var m *nodemap.Map
 	if options.Map {
 		m = nodemap.Of(w, options.Namespace)
-		options.Applied = func() { nodemap.Add(m, "applying", w) }
+		options.Applied = func() { m.Add("applying", w) }
 	}
 	planned, err := forecast.Make(w, manifests, options.Options)
 	if err != nil {
 		return nil, err
 	}
-	return &Result{*planned, m}, nil
+	planned.Map = m.Finish()
+	return &planned.Plan, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/bench/shape"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/why"
@@ -44,12 +45,12 @@ func BenchmarkExplain(b *testing.B) {
 	run := func(name string, manifests []*object.Manifest, options why.Options) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
-			var r *why.Result
+			var r *answer.Why
 			for b.Loop() {
 				r, err = why.Explain(w, manifests, options)
 				must(b, err)
 			}
-			unfixed := slices.DeleteFunc(r.Pods, func(p why.Pod) bool { return p.Status != sim.Pending || len(p.Fixes) > 0 })
+			unfixed := slices.DeleteFunc(r.Pods, func(p answer.ExplainedPod) bool { return p.Status != sim.Pending || len(p.Fixes) > 0 })
 			b.ReportMetric(float64(r.Summary.Pending), "pending")
 			b.ReportMetric(float64(len(unfixed)), "unfixed")
 		})

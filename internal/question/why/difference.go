@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // A difference is one change to a JSON object, written for a program and for a person.
 type difference struct {
-	operations []Operation
+	operations []answer.Operation
 	hunks      []hunk
 	// defaulted says that the object has been through defaulting, so the user's own copy may lack parts of it.
 	defaulted bool
@@ -21,7 +23,7 @@ type difference struct {
 
 // A hunk is the values that go and come under one field.
 type hunk struct {
-	Hunk
+	answer.Hunk
 	at             string // the first of them, for its line
 	removed, added []json.RawMessage
 }
@@ -100,9 +102,9 @@ func (d *difference) compareLists(l location, givenList json.RawMessage, before 
 }
 
 func (d *difference) record(op string, l location, old, value json.RawMessage) {
-	d.operations = append(d.operations, Operation{op, l.pointer, []byte(value)})
+	d.operations = append(d.operations, answer.Operation{Op: op, Path: l.pointer, Value: []byte(value)})
 	if n := len(d.hunks); n == 0 || d.hunks[n-1].Field != l.parent {
-		d.hunks = append(d.hunks, hunk{Hunk: Hunk{Field: l.parent}, at: strings.TrimSuffix(l.field, "[-]")})
+		d.hunks = append(d.hunks, hunk{Hunk: answer.Hunk{Field: l.parent}, at: strings.TrimSuffix(l.field, "[-]")})
 	}
 	h := &d.hunks[len(d.hunks)-1]
 	if old != nil {
@@ -121,7 +123,7 @@ func (l location) wrap(value json.RawMessage) json.RawMessage {
 	return slices.Concat([]byte("{"), *quoted(l.key), []byte(":"), value, []byte("}"))
 }
 
-func (h hunk) render() Hunk {
+func (h hunk) render() answer.Hunk {
 	for _, value := range h.removed {
 		h.Removed = append(h.Removed, yamlLines(value)...)
 	}

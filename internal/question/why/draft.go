@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/memo"
@@ -109,7 +110,7 @@ type patch struct {
 }
 
 func (p *patch) touchesTemplate() bool {
-	return slices.ContainsFunc(p.operations, func(o Operation) bool { return strings.Contains(o.Path, "/template/") })
+	return slices.ContainsFunc(p.operations, func(o answer.Operation) bool { return strings.Contains(o.Path, "/template/") })
 }
 
 // A draft is a fix that has yet to be tried.
@@ -186,7 +187,7 @@ func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
 	}
 	p.difference = differenceOf(given, before, after, doc.manifest == nil)
 	if doc.ref.Kind == sim.KindPod {
-		p.recreate = slices.ContainsFunc(p.operations, func(o Operation) bool {
+		p.recreate = slices.ContainsFunc(p.operations, func(o answer.Operation) bool {
 			return !strings.HasPrefix(o.Path, "/spec/schedulingGates") && !strings.HasPrefix(o.Path, "/metadata/labels")
 		})
 	}
@@ -209,7 +210,7 @@ func defaulted(object runtime.Object) runtime.Object {
 	return object
 }
 
-func applyPatch(text []byte, operations []Operation) ([]byte, error) {
+func applyPatch(text []byte, operations []answer.Operation) ([]byte, error) {
 	var steps jsonpatch.Patch
 	for _, o := range operations {
 		step := jsonpatch.Operation{"op": quoted(o.Op), "path": quoted(o.Path)}
@@ -248,14 +249,14 @@ func (d *draft) enact(w *sim.World) error {
 	return err
 }
 
-func (d *draft) changes() []Change {
-	changes := make([]Change, 0, len(d.creates)+len(d.patches)) // never nil, which JSON leaves out
+func (d *draft) changes() []answer.Change {
+	changes := make([]answer.Change, 0, len(d.creates)+len(d.patches)) // never nil, which JSON leaves out
 	for _, object := range d.creates {
 		text, _ := json.Marshal(object) // one of Kubernetes' own types
-		changes = append(changes, Change{Create: withoutBlanks(text)})
+		changes = append(changes, answer.Change{Create: withoutBlanks(text)})
 	}
 	for _, p := range d.patches {
-		c := Change{Kind: p.ref.Kind, Namespace: p.ref.Namespace, Name: p.ref.Name, Patch: p.operations, Recreate: p.recreate, Owner: p.owner()}
+		c := answer.Change{Kind: p.ref.Kind, Namespace: p.ref.Namespace, Name: p.ref.Name, Patch: p.operations, Recreate: p.recreate, Owner: p.owner()}
 		if strings.HasPrefix(p.operations[0].Path, "/status/") {
 			c.Subresource = "status"
 		}

@@ -10,6 +10,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/why"
@@ -46,7 +47,7 @@ func (s setting) load(t testing.TB) (*sim.World, []*object.Manifest) {
 	return w, manifests
 }
 
-func (s setting) explain(t testing.TB, options why.Options) *why.Result {
+func (s setting) explain(t testing.TB, options why.Options) *answer.Why {
 	t.Helper()
 	w, manifests := s.load(t)
 	result, err := why.Explain(w, manifests, options)
@@ -60,11 +61,11 @@ func (s setting) unplaced(t testing.TB, name string) int {
 	w, manifests := s.load(t)
 	result, err := forecast.Make(w, manifests, forecast.Options{Replays: new(0)})
 	must(t, err)
-	return len(slices.DeleteFunc(result.Pods, func(p forecast.Pod) bool { return p.Workload != name || p.Status == sim.Placed }))
+	return len(slices.DeleteFunc(result.Pods, func(p answer.Pod) bool { return p.Workload != name || p.Status == sim.Placed }))
 }
 
 // fixed does to the texts what a user would, knowing only the fix's JSON.
-func (s setting) fixed(t testing.TB, fix why.Fix) setting {
+func (s setting) fixed(t testing.TB, fix answer.Fix) setting {
 	t.Helper()
 	s = setting{slices.Clone(s.cluster), slices.Clone(s.manifests)}
 	for _, c := range fix.Changes {
@@ -95,7 +96,7 @@ func (s setting) fixed(t testing.TB, fix why.Fix) setting {
 }
 
 // patchOne returns the position of the object that it patched, or -1.
-func patchOne(t testing.TB, objects []string, c why.Change, patch jsonpatch.Patch) int {
+func patchOne(t testing.TB, objects []string, c answer.Change, patch jsonpatch.Patch) int {
 	for i, object := range objects {
 		var head struct {
 			Kind     string

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -23,17 +23,17 @@ func (q *question) inQuestion(namespace, name string) bool {
 
 // followBadLuck takes over a plan's doubts about luck. If one is not accepted, it
 // has the World play the run that goes wrong, since that is the one to explain.
-func (q *question) followBadLuck(planned *forecast.Result) {
+func (q *question) followBadLuck(planned *forecast.Forecast) {
 	for _, d := range planned.Doubts {
-		if d.Kind == finding.Luck && q.inQuestion(d.Namespace, d.Workload) {
+		if d.Kind == answer.DoubtLuck && q.inQuestion(d.Namespace, d.Workload) {
 			q.result.Doubts = append(q.result.Doubts, d)
 		}
 	}
-	i := slices.IndexFunc(q.result.Doubts, func(d finding.Doubt) bool { return !d.Allowed })
+	i := slices.IndexFunc(q.result.Doubts, func(d answer.Doubt) bool { return !d.Allowed })
 	if i < 0 || q.Target == nil && planned.Fails() {
 		return
 	}
-	ref, seed := forecast.Unlucky(planned, q.result.Doubts[i])
+	ref, seed := planned.Unlucky(q.result.Doubts[i])
 	q.world.Shuffle(seed)
 	q.world.Assume(fmt.Sprintf("this is one of the runs in which %s/%s fails; in others it does not", ref.Namespace, ref))
 }
@@ -41,6 +41,6 @@ func (q *question) followBadLuck(planned *forecast.Result) {
 // doubtUnchecked adds a doubt for each workload that has an unchecked pod among those explained.
 func (q *question) doubtUnchecked(pods []*sim.Pod) {
 	if i := slices.IndexFunc(pods, func(p *sim.Pod) bool { return p.Status == sim.Unchecked }); i >= 0 {
-		q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, pods[i].Workload, q.world.Message(pods[i])))
+		q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, pods[i].Workload, q.world.Message(pods[i])))
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -26,7 +27,7 @@ func (q *question) watchPlacing(p *sim.Pod) {
 }
 
 // placementOf returns nil if the pod goes unexplained.
-func (q *question) placementOf(p *sim.Pod) *diagnose.Placement {
+func (q *question) placementOf(p *sim.Pod) *answer.Placement {
 	if placement := q.placements[p]; placement != nil || p.New || !q.affordsPlacement() {
 		return placement
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
@@ -80,7 +81,7 @@ func randomRules(seed uint64) []string {
 }
 
 // eachBlocked runs a check on the random settings that leave a pod without a node. BERTH_WHY_SEEDS sets how many are drawn.
-func eachBlocked(t *testing.T, replicas func(seed uint64) int, check func(t *testing.T, seed uint64, s setting, g why.Group)) {
+func eachBlocked(t *testing.T, replicas func(seed uint64) int, check func(t *testing.T, seed uint64, s setting, g answer.PodGroup)) {
 	seeds, blocked := fixture.Count(t, "BERTH_WHY_SEEDS", 100), 0
 	for seed := range uint64(seeds) {
 		s := randomSetting(seed, replicas(seed), randomRules(seed))
@@ -95,7 +96,7 @@ func eachBlocked(t *testing.T, replicas func(seed uint64) int, check func(t *tes
 }
 
 func TestCitedRulesBlockAloneAndNoneIsNeedless(t *testing.T) {
-	eachBlocked(t, func(uint64) int { return 1 }, func(t *testing.T, seed uint64, _ setting, g why.Group) {
+	eachBlocked(t, func(uint64) int { return 1 }, func(t *testing.T, seed uint64, _ setting, g answer.PodGroup) {
 		var cited []string
 		for _, c := range g.Causes {
 			before := len(cited)
@@ -125,7 +126,7 @@ func TestCitedRulesBlockAloneAndNoneIsNeedless(t *testing.T) {
 
 func TestEveryFixPlacesTheWorkload(t *testing.T) {
 	blocked, fixed := 0, 0
-	eachBlocked(t, func(seed uint64) int { return 1 + int(seed%4) }, func(t *testing.T, _ uint64, s setting, g why.Group) {
+	eachBlocked(t, func(seed uint64) int { return 1 + int(seed%4) }, func(t *testing.T, _ uint64, s setting, g answer.PodGroup) {
 		if blocked++; len(g.Fixes) == 0 {
 			t.Logf("no fix for %v", g.Causes)
 			return

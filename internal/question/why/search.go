@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -146,12 +147,12 @@ func (c candidate) extended(o obstruction) []candidate {
 // A success is a candidate that placed the workload.
 type success struct {
 	candidate
-	fix     Fix
+	fix     answer.Fix
 	strands bool // it leaves other pods without a node
 }
 
 // run returns the best fixes, and what there is to say if there are none.
-func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
+func (s *search) run(start obstruction) (fixes []answer.Fix, notes []string) {
 	var found []success
 	queue, tried := candidate{}.extended(start), map[string]bool{}
 	s.enough = s.work() + s.allowance.decisions
@@ -182,7 +183,7 @@ func (s *search) run(start obstruction) (fixes []Fix, notes []string) {
 }
 
 // choose orders what was found. The first fix keeps isolation and, if any does, strands no one.
-func (s *search) choose(found []success) (fixes []Fix, notes []string) {
+func (s *search) choose(found []success) (fixes []answer.Fix, notes []string) {
 	all := slices.Clone(found)
 	found = slices.DeleteFunc(found, func(f success) bool {
 		return slices.ContainsFunc(all, func(g success) bool {
@@ -327,9 +328,9 @@ func (t *attempt) stranded() map[sim.Ref]int {
 	return lost
 }
 
-func (t *attempt) describe(remedies []*diagnose.Remedy, stranded map[sim.Ref]int) Fix {
+func (t *attempt) describe(remedies []*diagnose.Remedy, stranded map[sim.Ref]int) answer.Fix {
 	c := candidate{remedies: remedies}
-	fix := Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: t.draft.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
+	fix := answer.Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: t.draft.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
 	var costs []string
 	for _, m := range remedies {
 		if m.GivesUp != "" {

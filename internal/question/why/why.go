@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/forecast"
@@ -36,10 +37,10 @@ type Options struct {
 }
 
 // Explain applies manifests, if any, and explains how things settle. It leaves the World as it was.
-func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*Result, error) {
+func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Why, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	q := &question{Options: options, world: w, manifests: manifests, result: &Result{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*diagnose.Placement{}}
-	planned := &forecast.Result{}
+	q := &question{Options: options, world: w, manifests: manifests, result: &answer.Why{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*answer.Placement{}}
+	planned := &forecast.Forecast{}
 	if len(manifests) > 0 {
 		var err error
 		if planned, err = forecast.Make(w, manifests, forecast.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
@@ -84,9 +85,9 @@ type question struct {
 	Options
 	world     *sim.World
 	manifests []*object.Manifest
-	result    *Result
+	result    *answer.Why
 
-	placements map[*sim.Pod]*diagnose.Placement
+	placements map[*sim.Pod]*answer.Placement
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []trouble
@@ -138,7 +139,7 @@ func (q *question) observe() error {
 	q.waiting = countWaiting(w)
 	q.result.Assumptions, q.result.Doubts = w.Assumptions(), append(q.result.Doubts, q.Allow.GapsOf(w)...)
 	if q.Map {
-		q.result.Map = nodemap.Of(w, q.Namespace)
+		q.result.Map = nodemap.Of(w, q.Namespace).Finish()
 	}
 	return nil
 }
@@ -212,7 +213,7 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 	}
 	if wl != nil {
 		if text := wl.Opaque(); text != "" {
-			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(finding.Unchecked, wl, text))
+			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, wl, text))
 		}
 		return slices.Concat(diagnose.PodsOf(w, wl), diagnose.IdleDaemon(w, wl), podsOfJobs(w, wl)), nil
 	}
@@ -253,13 +254,13 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 	var previous *sim.Pod
 	var first *diagnose.Diagnosis
 	for _, p := range pods {
-		described := forecast.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Kind: wl.Kind, Status: p.Status}
+		described := answer.Pod{Namespace: p.Namespace, Name: p.Name, Workload: wl.String(), Kind: wl.Kind, Status: p.Status}
 		group, status := len(r.Groups), p.Status
 		if p.Stalled() {
-			status, described.Node = Stalled, p.Node
+			status, described.Node = answer.Stalled, p.Node
 		}
-		add := func(e Explanation) {
-			r.Groups = append(r.Groups, Group{wl.Namespace, wl.String(), wl.Kind, wl.Replicas, status, nil, described.Message, e})
+		add := func(e answer.Explanation) {
+			r.Groups = append(r.Groups, answer.PodGroup{Namespace: wl.Namespace, Workload: wl.String(), Kind: wl.Kind, Replicas: wl.Replicas, Status: status, Pods: nil, Message: described.Message, Explanation: e})
 		}
 		switch {
 		case status == sim.Placed:
@@ -268,11 +269,11 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 				described.Victims = append(described.Victims, victim.Key())
 			}
 			if placement := q.placementOf(p); placement != nil {
-				add(Explanation{Placement: placement, Notes: placementNotes(p)})
+				add(answer.Explanation{Placement: placement, Notes: placementNotes(p)})
 			} else {
 				group = -1
 			}
-		case previous != nil && status != Stalled && !previous.Stalled() && p.Alike(previous) && p.Status == previous.Status:
+		case previous != nil && status != answer.Stalled && !previous.Stalled() && p.Alike(previous) && p.Status == previous.Status:
 			last := len(r.Pods) - 1
 			group, described.Message, described.Nodes = q.groupOf[last], r.Pods[last].Message, r.Pods[last].Nodes
 		default:
@@ -286,7 +287,7 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 				break
 			}
 			bySignature[d.Signature()] = group
-			e := Explanation{Funnel: d.Funnel()}
+			e := answer.Explanation{Funnel: d.Funnel()}
 			e.Causes, e.Notes = d.Explain()
 			if q.added > 0 && len(e.Funnel) > 0 {
 				e.Notes = append(e.Notes, fmt.Sprintf("berth counts %s that an autoscaler would add for other pods; kube-scheduler's words do not", words.Count(q.added, "node")))
@@ -302,7 +303,7 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 		if group >= 0 {
 			r.Groups[group].Pods = append(r.Groups[group].Pods, p.Name)
 		}
-		r.Pods, q.groupOf, previous = append(r.Pods, Pod{Pod: described}), append(q.groupOf, group), p
+		r.Pods, q.groupOf, previous = append(r.Pods, answer.ExplainedPod{Pod: described}), append(q.groupOf, group), p
 	}
 	if len(t.groups) > 0 {
 		if len(q.troubles) < mostSearches {
@@ -317,21 +318,21 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 }
 
 // addUnseen adds the bad news of a plan that leaves no pod to diagnose: a custom resource, or a bare pod that is preempted.
-func (q *question) addUnseen(planned *forecast.Result) {
+func (q *question) addUnseen(planned *forecast.Forecast) {
 	r, seen := q.result, map[[2]string]bool{}
 	for _, p := range r.Pods {
 		seen[[2]string{p.Namespace, p.Workload}] = true
 	}
 	rules := map[sim.Status]string{sim.Unchecked: "unchecked", sim.Rejected: "admission", sim.Pending: "preempted"}
 	for _, d := range planned.Doubts {
-		if d.Kind == finding.Unchecked && !slices.Contains(r.Doubts, d) {
+		if d.Kind == answer.DoubtUnchecked && !slices.Contains(r.Doubts, d) {
 			r.Doubts = append(r.Doubts, d)
 		}
 	}
 	for _, p := range planned.Pods {
 		if rule, bad := rules[p.Status]; bad && !seen[[2]string{p.Namespace, p.Workload}] {
-			r.Pods, q.groupOf = append(r.Pods, Pod{Pod: p}), append(q.groupOf, len(r.Groups))
-			r.Groups = append(r.Groups, Group{p.Namespace, p.Workload, p.Kind, 1, p.Status, []string{p.Name}, "", Explanation{Causes: []diagnose.Cause{{Rule: rule, Text: p.Message}}}})
+			r.Pods, q.groupOf = append(r.Pods, answer.ExplainedPod{Pod: p}), append(q.groupOf, len(r.Groups))
+			r.Groups = append(r.Groups, answer.PodGroup{Namespace: p.Namespace, Workload: p.Workload, Kind: p.Kind, Replicas: 1, Status: p.Status, Pods: []string{p.Name}, Message: "", Explanation: answer.Explanation{Causes: []answer.Cause{{Rule: rule, Text: p.Message}}}})
 		}
 	}
 }
@@ -341,7 +342,7 @@ func (q *question) findFixes() {
 	// Beside its decisions, a trial looks over the nodes and the Pending pods.
 	work, overhead := 0, (q.world.Engine().Size()+len(q.waiting))/200
 	for n, t := range q.troubles {
-		var fixes []Fix
+		var fixes []answer.Fix
 		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
 		if n < mostSearches && work < mostWork {
 			s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
@@ -356,11 +357,11 @@ func (q *question) findFixes() {
 	}
 }
 
-func (q *question) finish() *Result {
+func (q *question) finish() *answer.Why {
 	r := q.result
-	repeated := make([]Explanation, len(r.Groups))
+	shortened := make([]answer.Explanation, len(r.Groups))
 	for i := range r.Groups {
-		repeated[i] = r.Groups[i].repeated()
+		shortened[i] = repeated(&r.Groups[i])
 	}
 	for i := range r.Pods {
 		switch group := q.groupOf[i]; {
@@ -368,17 +369,17 @@ func (q *question) finish() *Result {
 		case r.Pods[i].Name == r.Groups[group].Pods[0]:
 			r.Pods[i].Explanation = r.Groups[group].Explanation
 		default:
-			r.Pods[i].Explanation = repeated[group]
+			r.Pods[i].Explanation = shortened[group]
 		}
 		r.Summary.Add(r.Pods[i].Status)
 		r.Summary.Victims += len(r.Pods[i].Victims)
 	}
-	slices.SortStableFunc(r.Groups, func(a, b Group) int { return cmp.Compare(urgency(a.Status), urgency(b.Status)) })
+	slices.SortStableFunc(r.Groups, func(a, b answer.PodGroup) int { return cmp.Compare(urgency(a.Status), urgency(b.Status)) })
 	return r
 }
 
 func urgency(s sim.Status) int {
-	return slices.Index([]sim.Status{sim.Pending, sim.Rejected, Stalled, NotCreated, sim.Unchecked, sim.Held, sim.NeedsNode, sim.Placed}, s)
+	return slices.Index([]sim.Status{sim.Pending, sim.Rejected, answer.Stalled, answer.NotCreated, sim.Unchecked, sim.Held, sim.NeedsNode, sim.Placed}, s)
 }
 
 func countWaiting(w *sim.World) map[sim.Ref]int {

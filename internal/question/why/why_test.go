@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -127,7 +127,7 @@ func TestKinds(t *testing.T) {
 	}
 }
 
-func texts(fixes []why.Fix) (list []string) {
+func texts(fixes []answer.Fix) (list []string) {
 	for _, fix := range fixes {
 		list = append(list, fix.Text)
 	}
@@ -176,7 +176,7 @@ func TestIncidents(t *testing.T) {
 func TestFixThatBreaksIsolationIsNeverFirst(t *testing.T) {
 	cluster := with([]string{node("open", "", ""), node("vault", `pci: "true"`, "")}, pod("hog", "", requests("cpu: 4")+"nodeName: vault"))
 	g := setting{cluster, []string{web(1, requests("cpu: 1")+`nodeSelector: {pci: "true"}`)}}.explain(t, why.Options{}).Groups[0]
-	if g.Fixes[0].Text != "add 1 node like vault" || !slices.ContainsFunc(g.Fixes, func(f why.Fix) bool { return f.BreaksIsolation }) {
+	if g.Fixes[0].Text != "add 1 node like vault" || !slices.ContainsFunc(g.Fixes, func(f answer.Fix) bool { return f.BreaksIsolation }) {
 		t.Errorf("the fixes are %q, want another vault first and a marked one later", texts(g.Fixes))
 	}
 
@@ -279,7 +279,7 @@ func TestDaemonSetThatSuitsNoNode(t *testing.T) {
 
 func TestCustomResourceIsNotAssumedToFit(t *testing.T) {
 	custom := `{apiVersion: example.com/v1, kind: Rollout, metadata: {name: web}, spec: {template: {spec: {containers: [{name: main, image: app}]}}}}`
-	if r := (setting{zones(""), []string{custom}}).explain(t, why.Options{}); !r.Finding() || r.Pods[0].Causes[0].Rule != "unchecked" {
+	if r := (setting{zones(""), []string{custom}}).explain(t, why.Options{}); !!r.OK() || r.Pods[0].Causes[0].Rule != "unchecked" {
 		t.Errorf("the answer is %+v", r)
 	}
 }
@@ -301,7 +301,7 @@ func TestPlacedPod(t *testing.T) {
 	}
 	fields := fixture.Affinity("nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [" + prefers("80", "zone-b") + ", " + prefers("20", "zone-c") + "]}")
 	at := setting{zones(""), []string{pod("p", "", fields)}}.explain(t, why.Options{}).Groups[0].Placement
-	if at.Node != "b1" || at.Rival != "c1" || at.Scores[0] != (diagnose.Score{Plugin: "NodeAffinity", Node: 200, Rival: 50}) || !strings.Contains(at.Text, "150 more than c1") {
+	if at.Node != "b1" || at.Rival != "c1" || at.Scores[0] != (answer.Score{Plugin: "NodeAffinity", Node: 200, Rival: 50}) || !strings.Contains(at.Text, "150 more than c1") {
 		t.Errorf("the placement is %+v", at)
 	}
 	if len(at.Unmet) != 1 || !strings.Contains(at.Unmet[0].Text, "zone-c") {
@@ -319,8 +319,8 @@ func TestLongFixForManyPodsIsSaidOnce(t *testing.T) {
 	apart := fixture.Affinity(fixture.Without(fixture.Term("app: web", host)))
 	for pending, once := range map[int]bool{100: false, 101: true} {
 		r := setting{[]string{node("a", "", "")}, []string{web(1+pending, apart)}}.explain(t, why.Options{})
-		pods := slices.DeleteFunc(r.Pods, func(p why.Pod) bool { return p.Status != sim.Pending })
-		long := slices.IndexFunc(pods[0].Fixes, func(fix why.Fix) bool { return len(fix.Changes) == pending })
+		pods := slices.DeleteFunc(r.Pods, func(p answer.ExplainedPod) bool { return p.Status != sim.Pending })
+		long := slices.IndexFunc(pods[0].Fixes, func(fix answer.Fix) bool { return len(fix.Changes) == pending })
 		if len(pods) != pending || long < 0 || len(pods[0].Fixes) < 2 {
 			t.Fatalf("%d of %d pods are Pending, and the first has the fixes %q", len(pods), pending, texts(pods[0].Fixes))
 		}
@@ -340,7 +340,7 @@ func TestFixAdmitsThatAPodMadeAnewIsRefused(t *testing.T) {
 	// The node has lost the label since, so its kubelet would not take the pod again.
 	resident := pod("resident", "", "nodeName: a, nodeSelector: {disk: ssd}, "+fixture.Affinity(fixture.Without(fixture.Term("app: web", host))))
 	fixes := setting{[]string{node("a", "", ""), resident}, []string{web(1, "")}}.explain(t, why.Options{}).Groups[0].Fixes
-	i := slices.IndexFunc(fixes, func(fix why.Fix) bool { return fix.Changes[0].Name == "resident" && fix.Changes[0].Recreate })
+	i := slices.IndexFunc(fixes, func(fix answer.Fix) bool { return fix.Changes[0].Name == "resident" && fix.Changes[0].Recreate })
 	if i < 1 || !strings.Contains(fixes[i].GivesUp, "no node is left for 1 pod of Pod default/resident") {
 		t.Errorf("fix %d of %q should come after a harmless one, and say what is lost", i, texts(fixes))
 	}

@@ -1,27 +1,25 @@
-package fit
+package answer
 
 import (
 	"slices"
-
-	"github.com/berth-scheduler/berth/internal/finding"
 )
 
-// A Result is a plain value that refers to nothing in the World.
-type Result struct {
-	Workloads []Workload `json:"workloads"`
+// A Fit says how many replicas fit, and which nodes to add.
+type Fit struct {
+	Workloads []Headroom `json:"workloads"`
 	// Nodes is set if nodes were asked about.
-	Nodes       *Nodes         `json:"nodes,omitempty"`
-	Assumptions []string       `json:"assumptions"`
-	Doubts      finding.Doubts `json:"doubts,omitempty"`
+	Nodes       *NodesNeeded `json:"nodes,omitempty"`
+	Assumptions []string     `json:"assumptions"`
+	Doubts      Doubts       `json:"doubts,omitempty"`
 }
 
-// Finding reports whether what was asked for does not fit as the cluster stands, or could not be checked.
-func (r *Result) Finding() bool {
-	return r.Nodes != nil && !r.Nodes.Enough || slices.ContainsFunc(r.Workloads, Workload.Short) || r.Doubts.Fail()
+// OK reports whether what was asked for fits as the cluster stands, and berth can vouch for that.
+func (r *Fit) OK() bool {
+	return (r.Nodes == nil || r.Nodes.Enough) && !slices.ContainsFunc(r.Workloads, Headroom.Short) && !r.Doubts.Fail()
 }
 
-// A Workload is how far one workload can grow, with the others at the size that they ask for.
-type Workload struct {
+// A Headroom is how far one workload can grow, with the others at the size that they ask for.
+type Headroom struct {
 	Namespace string `json:"namespace"`
 	Workload  string `json:"workload"`
 	// Replicas is the most that fit, in total, on the nodes that exist and without evicting anything.
@@ -42,25 +40,23 @@ type Workload struct {
 }
 
 // Short reports whether fewer fit than it asks for.
-func (wl Workload) Short() bool { return !wl.Unchecked && wl.Replicas < wl.Wanted }
+func (wl Headroom) Short() bool { return !wl.Unchecked && wl.Replicas < wl.Wanted }
 
-// Nodes says what to add so that all the workloads fit together.
-type Nodes struct {
+// NodesNeeded says what to add so that all the workloads fit together.
+type NodesNeeded struct {
 	SurviveZone bool `json:"surviveZone"` // with room to lose any one zone
 	Enough      bool `json:"enough"`      // nothing need be added
 	// Options are alternatives, best first. If none is sufficient, the one given does all that nodes can.
-	Options []Option `json:"options"`
+	Options []NodeOption `json:"options"`
 }
 
-// An Option is one set of nodes to add.
-type Option struct {
+// A NodeOption is one set of nodes to add.
+type NodeOption struct {
 	Add []Addition `json:"add"`
 	// Victims counts the pods that are preempted on the way.
 	Victims int `json:"victims,omitzero"`
 	// Unhelped lists what stays short all the same.
 	Unhelped []Unhelped `json:"unhelped,omitempty"`
-
-	crowdedOut int // pods of any workload that are left Pending, over all the zones lost
 }
 
 // An Addition is some nodes of one pool.

@@ -1,73 +1,86 @@
-package why
+package answer
 
 import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/berth-scheduler/berth/internal/diagnose"
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/forecast"
-	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// A Result is the answer. It is a plain value that refers to nothing in the World.
-type Result struct {
-	Pods        []Pod               `json:"pods"`
-	Workloads   []forecast.Workload `json:"workloads"` // those of the manifests
-	Others      []forecast.Pod      `json:"others"`
-	Refused     []forecast.Refusal  `json:"refused,omitempty"`
-	Assumptions []string            `json:"assumptions"`
-	Doubts      finding.Doubts      `json:"doubts,omitempty"`
-	Summary     forecast.Summary    `json:"summary"`
+// A Why says why pods are Pending and what would place them, or why they landed where they did.
+type Why struct {
+	Pods        []ExplainedPod `json:"pods"`
+	Workloads   []Workload     `json:"workloads"` // those of the manifests
+	Others      []Pod          `json:"others"`
+	Refused     []Refusal      `json:"refused,omitempty"`
+	Assumptions []string       `json:"assumptions"`
+	Doubts      Doubts         `json:"doubts,omitempty"`
+	Summary     PlanSummary    `json:"summary"`
 	// Groups say each explanation once, bad news first. In JSON every pod carries its own.
-	Groups []Group `json:"-"`
+	Groups []PodGroup `json:"-"`
 	// Narrow is set if the question was about a target or manifests, so that other pods may be Pending unseen.
 	Narrow bool `json:"-"`
 	// Map is set if it was asked for.
-	Map *nodemap.Map `json:"-"`
+	Map *NodeMap `json:"-"`
 }
 
-// A Pod is where one pod stands, and why.
-type Pod struct {
-	forecast.Pod
+// An ExplainedPod is where one pod stands, and why.
+type ExplainedPod struct {
+	Pod
 	Explanation
 }
 
-// A Group is the pods of one workload that have one explanation. Its numbers are the first pod's.
-type Group struct {
+// A PodGroup is the pods of one workload that have one explanation. Its numbers are the first pod's.
+type PodGroup struct {
 	Namespace string
 	Workload  string // "Deployment/web"
 	Kind      string
 	Replicas  int
-	Status    sim.Status
+	Status    Status
 	Pods      []string
 	Message   string // kube-scheduler's words
 	Explanation
 }
 
-// These are the statuses of a Group only. The pods are placed, and unchecked.
+// These are the statuses of a PodGroup only. The pods are placed, and unchecked.
 const (
-	Stalled    sim.Status = "stalled"
-	NotCreated sim.Status = "not-created"
+	Stalled    Status = "stalled"
+	NotCreated Status = "not-created"
 )
 
 // WantsFix reports whether its pods are in trouble that a change could end.
-func (g *Group) WantsFix() bool {
-	return g.Status == sim.Pending || g.Status == sim.Rejected || g.Status == Stalled
+func (g *PodGroup) WantsFix() bool {
+	return g.Status == Pending || g.Status == Rejected || g.Status == Stalled
 }
 
 // An Explanation says why a pod has no node and what would give it one, or why it has the node that it has.
 type Explanation struct {
 	// Causes are the smallest set of rules that blocks the pod on its own, the most telling
 	// first, with the rollout or preemption policy that keeps it from getting past them.
-	Causes []diagnose.Cause `json:"causes"`
-	Notes  []string         `json:"notes,omitempty"`
-	Funnel []diagnose.Stage `json:"funnel,omitempty"`
+	Causes []Cause  `json:"causes"`
+	Notes  []string `json:"notes,omitempty"`
+	Funnel []Stage  `json:"funnel,omitempty"`
 	// Fixes, best first, each place every pod of the workload.
-	Fixes     []Fix               `json:"fixes"`
-	Placement *diagnose.Placement `json:"placement,omitzero"`
+	Fixes     []Fix      `json:"fixes"`
+	Placement *Placement `json:"placement,omitzero"`
+}
+
+// A Cause is one rule in the pod's way.
+type Cause struct {
+	Rule  string `json:"rule"`
+	Field string `json:"field"` // in the workload's object; "" if no field of it is to blame
+	Text  string `json:"text"`
+	File  string `json:"file,omitempty"`
+	Line  int    `json:"line,omitzero"`
+	// Parties are the first few other objects involved, such as "Pod shop/db-0".
+	Parties []string `json:"parties,omitempty"`
+}
+
+// A Stage is one step of the funnel from all nodes down to none.
+type Stage struct {
+	Rule    string `json:"rule"`
+	Text    string `json:"text"`
+	Removed int    `json:"removed"`
+	Left    int    `json:"left"`
 }
 
 // A Fix is a set of changes that was tried, and placed the whole workload.
@@ -82,25 +95,6 @@ type Fix struct {
 	SameAs string `json:"sameAs,omitempty"`
 	// BreaksIsolation marks a fix that lets pods past a boundary that someone drew. It never comes first.
 	BreaksIsolation bool `json:"breaksIsolation,omitzero"`
-}
-
-// A fix can add a node for each pod, so saying it for each pod would grow as their square.
-const (
-	shortFix          = 10     // steps
-	mostRepeatedSteps = 10_000 // steps of one longer fix, over all its pods
-)
-
-// repeated is the explanation as each pod but the first carries it.
-func (g *Group) repeated() Explanation {
-	e := g.Explanation
-	e.Fixes = slices.Clone(e.Fixes)
-	for i := range e.Fixes {
-		fix := &e.Fixes[i]
-		if steps := len(fix.Changes) + len(fix.DeletePods); steps > shortFix && steps*len(g.Pods) > mostRepeatedSteps {
-			fix.Changes, fix.DeletePods, fix.SameAs = nil, nil, g.Pods[0]
-		}
-	}
-	return e
 }
 
 // A Change patches one object, or creates one.
@@ -135,10 +129,29 @@ type Hunk struct {
 	Added   []string `json:"added,omitempty"`
 }
 
-// Finding reports whether the answer holds bad news.
-func (r *Result) Finding() bool {
+// A Placement says why a pod has the node that it has.
+type Placement struct {
+	Node     string `json:"node"`
+	Text     string `json:"text"`
+	Feasible int    `json:"feasible"`
+	// Rival is the best of the other nodes, if there is a choice.
+	Rival  string  `json:"rival,omitempty"`
+	Scores []Score `json:"scores,omitempty"`
+	// Unmet are the pod's preferences that its node does not satisfy.
+	Unmet []Cause `json:"unmet,omitempty"`
+}
+
+// A Score is what one plugin gives a pod's node and its rival, weighted.
+type Score struct {
+	Plugin string `json:"plugin"`
+	Node   int64  `json:"node"`
+	Rival  int64  `json:"rival"`
+}
+
+// OK reports whether it holds no bad news, and berth can vouch for that.
+func (r *Why) OK() bool {
 	s := r.Summary
-	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || r.Doubts.Fail() ||
-		slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Status == Stalled }) ||
-		slices.ContainsFunc(r.Workloads, func(wl forecast.Workload) bool { return wl.Stuck })
+	return s.Pending+s.Rejected+s.Victims+len(r.Refused) == 0 && !r.Doubts.Fail() &&
+		!slices.ContainsFunc(r.Groups, func(g PodGroup) bool { return g.Status == Stalled }) &&
+		!slices.ContainsFunc(r.Workloads, func(wl Workload) bool { return wl.Stuck })
 }

@@ -1,14 +1,11 @@
-package forecast
+package answer
 
 import (
 	"slices"
-
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// A Result is a plan. It is a plain value that refers to nothing in the World.
-type Result struct {
+// A Plan says where the pods of some manifests land, and what stays Pending.
+type Plan struct {
 	// Pods are those that the manifests lead to, once things have settled.
 	Pods      []Pod      `json:"pods"`
 	Workloads []Workload `json:"workloads"`
@@ -19,13 +16,12 @@ type Result struct {
 	// NewNodes counts, by pool, the nodes that an autoscaler would add.
 	NewNodes map[string]int `json:"newNodes,omitempty"`
 	// Pools are those that can grow. None of them would help a pod that is pending.
-	Pools       []string       `json:"pools,omitempty"`
-	Assumptions []string       `json:"assumptions"`
-	Doubts      finding.Doubts `json:"doubts,omitempty"`
-	Summary     Summary        `json:"summary"`
-
-	unlucky map[sim.Ref]uint64 // for each workload that fails only in a replay, the seed of one
-	failing map[sim.Ref]bool
+	Pools       []string    `json:"pools,omitempty"`
+	Assumptions []string    `json:"assumptions"`
+	Doubts      Doubts      `json:"doubts,omitempty"`
+	Summary     PlanSummary `json:"summary"`
+	// Map is set if it was asked for.
+	Map *NodeMap `json:"-"`
 }
 
 // A Pod is where one pod ends up.
@@ -34,12 +30,12 @@ type Pod struct {
 	Name      string       `json:"name"`
 	Workload  string       `json:"workload"`
 	Kind      string       `json:"-"` // of the workload
-	Status    sim.Status   `json:"status"`
+	Status    Status       `json:"status"`
 	Node      string       `json:"node"`
 	Pool      string       `json:"pool,omitempty"`    // for needs-node
 	Victims   []string     `json:"victims,omitempty"` // as namespace/name
 	Message   string       `json:"message"`
-	Nodes     []NodeResult `json:"nodes,omitempty"` // with Options.Trace
+	Nodes     []NodeResult `json:"nodes,omitempty"` // if a trace was asked for
 }
 
 // A NodeResult is how one node came out for one pod.
@@ -52,12 +48,12 @@ type NodeResult struct {
 
 // A Workload is what applying does to one workload.
 type Workload struct {
-	Namespace string     `json:"namespace"`
-	Workload  string     `json:"workload"`
-	Kind      string     `json:"-"`
-	Action    sim.Action `json:"action"`
-	Replicas  int        `json:"replicas"`
-	Before    int        `json:"replicasBefore"`
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	Kind      string `json:"-"`
+	Action    Action `json:"action"`
+	Replicas  int    `json:"replicas"`
+	Before    int    `json:"replicasBefore"`
 	Outcome
 	// DependsOnLuck is set if Outcomes has more than one.
 	DependsOnLuck bool `json:"dependsOnLuck"`
@@ -78,14 +74,14 @@ type Workload struct {
 
 	Rollout    *Rollout    `json:"rollout,omitempty"`
 	Autoscaler *Autoscaler `json:"autoscaler,omitempty"`
-	Refused    bool        `json:"refused,omitzero"` // see Result.Refused
+	Refused    bool        `json:"refused,omitzero"` // see Plan.Refused
 	Hook       bool        `json:"hook,omitzero"`    // a hook whose pods ran and finished
 }
 
 // An Outcome is how a workload fares, whichever nodes it gets.
 type Outcome struct {
 	PodCounts
-	// StillPending counts its pods that were Pending before, and stay so. They are among Result.Others.
+	// StillPending counts its pods that were Pending before, and stay so. They are among Plan.Others.
 	StillPending int  `json:"stillPending,omitzero"`
 	Stuck        bool `json:"stuck"`
 	Preempts     bool `json:"preempts"`
@@ -114,19 +110,19 @@ type PodCounts struct {
 }
 
 // Add counts one pod.
-func (t *PodCounts) Add(status sim.Status) {
+func (t *PodCounts) Add(status Status) {
 	switch status {
-	case sim.Placed:
+	case Placed:
 		t.Placed++
-	case sim.Pending:
+	case Pending:
 		t.Pending++
-	case sim.NeedsNode:
+	case NeedsNode:
 		t.NeedsNode++
-	case sim.Rejected:
+	case Rejected:
 		t.Rejected++
-	case sim.Held:
+	case Held:
 		t.Held++
-	case sim.Unchecked:
+	case Unchecked:
 		t.Unchecked++
 	}
 }
@@ -149,11 +145,18 @@ type Skew struct {
 
 // A Rollout is the course of an update.
 type Rollout struct {
-	Strategy       sim.StrategyType `json:"strategy"` // "" if running pods are left alone
-	MaxSurge       int              `json:"maxSurge"`
-	MaxUnavailable int              `json:"maxUnavailable"`
+	Strategy       string `json:"strategy"` // "" if running pods are left alone
+	MaxSurge       int    `json:"maxSurge"`
+	MaxUnavailable int    `json:"maxUnavailable"`
 	// Steps start with how things stood before. A stuck rollout stays at the last.
-	Steps []sim.Step `json:"steps"`
+	Steps []RolloutStep `json:"steps"`
+}
+
+// A RolloutStep counts a workload's pods at one moment of a rollout.
+type RolloutStep struct {
+	Old   int `json:"old"`   // pods of earlier templates, terminating ones left out
+	New   int `json:"new"`   // pods of the new template
+	Ready int `json:"ready"` // of both
 }
 
 // An Autoscaler says whether a HorizontalPodAutoscaler could reach its maximum,
@@ -177,8 +180,8 @@ type Refusal struct {
 	Message   string `json:"message"`
 }
 
-// A Summary counts Result.Pods.
-type Summary struct {
+// A PlanSummary counts Plan.Pods.
+type PlanSummary struct {
 	PodCounts
 	StillPending int `json:"stillPending,omitzero"` // see Outcome
 	Victims      int `json:"victims"`
@@ -188,10 +191,16 @@ type Summary struct {
 }
 
 // Fails reports whether the run shown holds bad news.
-func (r *Result) Fails() bool {
+func (r *Plan) Fails() bool {
 	s := r.Summary
 	return s.Pending+s.Rejected+s.Victims+len(r.Refused) > 0 || slices.ContainsFunc(r.Workloads, func(wl Workload) bool { return wl.Fails() })
 }
 
-// Finding reports whether the plan fails, or berth cannot vouch for it.
-func (r *Result) Finding() bool { return r.Fails() || r.Doubts.Fail() }
+// OK reports whether the plan succeeds, and berth can vouch for that.
+func (r *Plan) OK() bool { return !r.Fails() && !r.Doubts.Fail() }
+
+// Pruned is an object that goes because the manifests lack it.
+type Pruned struct {
+	Namespace string `json:"namespace"`
+	Object    string `json:"object"`
+}
