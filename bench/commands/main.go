@@ -222,7 +222,7 @@ func serve(ctx context.Context, dir string) (*kubetest.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := server.Load(ctx, snapshot.Objects...); err != nil {
+	if err := server.Load(ctx, snapshot.All()...); err != nil {
 		server.Stop()
 		return nil, err
 	}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/platform"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // Each of these annotations of a namespace does something only if the server runs its plugin.
@@ -27,6 +29,7 @@ type namespace struct {
 	settings
 	limitRanges map[string]*v1.LimitRange
 	quotas      map[string]*quota
+	found       []*object.Pod // those of the snapshot, which come before the ledger
 	ledger      []entry
 
 	selectors    evidence // whether its pods get its node selector

@@ -15,6 +15,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 const annotatedCluster = `
@@ -111,10 +113,10 @@ func nodeOf(label string) *v1.Node {
 }
 
 // running returns a pod of namespace qa that a server stored on some day.
-func running(t *testing.T, day int, spec string) *v1.Pod {
+func running(t *testing.T, day int, spec string) *object.Pod {
 	pod := podIn(t, "qa", fmt.Sprint("old-", day), "priority: 0, "+spec)
 	pod.CreationTimestamp = metav1.Date(2026, time.May, day, 0, 0, 0, 0, time.UTC)
-	return pod
+	return new(object.Split(pod))
 }
 
 func TestWhereANamespacesSelectorHolds(t *testing.T) {
@@ -162,7 +164,7 @@ func TestRunningPodsShowDeviceTolerations(t *testing.T) {
 		{unknown, tolerant, tolerant, false},
 	} {
 		chain := newChain(nodeOf(c.platform))
-		chain.Witness(&v1.PodTemplateSpec{Spec: running(t, 1, c.template).Spec}, running(t, 1, c.pod))
+		chain.Witness(&v1.PodTemplateSpec{Spec: running(t, 1, c.template).Shape.Spec}, running(t, 1, c.pod))
 		pod, err := chain.Admit(podIn(t, "qa", "p", gpu))
 		kubetest.Must(t, err)
 		if got := slices.ContainsFunc(pod.Spec.Tolerations, func(t v1.Toleration) bool { return t.Key == "nvidia.com/gpu" }); got != c.want {

@@ -11,6 +11,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/berth-scheduler/berth/internal/undo"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // An entry is one line of a namespace's ledger of pods and claims. Most
@@ -18,6 +20,7 @@ import (
 // ledger when it is asked to admit something.
 type entry struct {
 	object runtime.Object
+	name   string // which a pod's shape lacks
 	event  event
 }
 
@@ -41,27 +44,42 @@ func identify(obj runtime.Object) objectID {
 	return objectID{v1.ResourcePersistentVolumeClaims, obj.(metav1.Object).GetName()}
 }
 
+func (e entry) id() objectID { return objectID{identify(e.object).resource, e.name} }
+
 func namespaceOf(obj runtime.Object) string { return obj.(metav1.Object).GetNamespace() }
 
 // Charge counts a new, admitted pod or claim against its namespace's quotas,
 // or returns a [*Refusal] and counts nothing.
-func (c *Chain) Charge(obj runtime.Object) error {
+func (c *Chain) Charge(obj runtime.Object) error { return c.ChargeAs(obj, identify(obj).name) }
+
+// ChargeAs is Charge for an object that may be a pod's shape.
+func (c *Chain) ChargeAs(obj runtime.Object, name string) error {
+	e := entry{obj, name, created}
+	refusal := c.room(obj)
+	if refusal == nil {
+		c.post(e)
+		return nil
+	}
+	refusal.object, refusal.Namespace = e.id(), namespaceOf(obj)
+	return refusal
+}
+
+func (c *Chain) room(obj runtime.Object) *Refusal {
 	ns := c.namespace(namespaceOf(obj))
 	quotas := slices.DeleteFunc(inOrder(ns.quotas), func(q *quota) bool { return !q.covers(obj) })
 	if pod, ok := obj.(*v1.Pod); ok {
 		for _, q := range quotas {
 			if refusal := q.checkSpecified(pod); refusal != nil {
-				return refusal.of(obj)
+				return refusal
 			}
 		}
 	}
 	for _, q := range quotas {
-		q.catchUp(ns.ledger)
+		q.catchUp(ns)
 		if refusal := q.checkRoom(usage(obj)); refusal != nil {
-			return refusal.of(obj)
+			return refusal
 		}
 	}
-	c.record(obj, created)
 	return nil
 }
 
@@ -69,10 +87,27 @@ func (c *Chain) Charge(obj runtime.Object) error {
 // Refunding it again frees nothing.
 func (c *Chain) Refund(obj runtime.Object) { c.record(obj, deleted) }
 
-func (c *Chain) record(obj runtime.Object, what event) {
-	ns := c.namespace(namespaceOf(obj))
-	ns.ledger = undo.Append(ns.ledger, entry{obj, what})
-	if c.journal.Open() > 0 { // spares a large snapshot a closure for each pod
+// RefundAs is Refund for an object that may be a pod's shape.
+func (c *Chain) RefundAs(obj runtime.Object, name string) { c.post(entry{obj, name, deleted}) }
+
+// Found counts a snapshot's pods as ones that the cluster had already. It comes before any is charged, and is not undone.
+func (c *Chain) Found(pods []*object.Pod) {
+	for len(pods) > 0 {
+		name, n := pods[0].Shape.Namespace, 1
+		for n < len(pods) && pods[n].Shape.Namespace == name {
+			n++
+		}
+		ns := c.namespace(name)
+		ns.found, pods = append(ns.found, pods[:n]...), pods[n:]
+	}
+}
+
+func (c *Chain) record(obj runtime.Object, what event) { c.post(entry{obj, identify(obj).name, what}) }
+
+func (c *Chain) post(e entry) {
+	ns := c.namespace(namespaceOf(e.object))
+	ns.ledger = undo.Append(ns.ledger, e)
+	if c.journal.Open() > 0 {
 		c.journal.Add(ns.unrecord)
 	}
 }
@@ -97,17 +132,24 @@ type quota struct {
 	replaced []runtime.Object // for each entry read so far, the version that it replaced
 }
 
-func newQuota(object *v1.ResourceQuota) *quota {
-	q := &quota{ResourceQuota: object, used: v1.ResourceList{}, present: map[objectID]runtime.Object{}}
-	for name := range object.Spec.Hard {
-		q.used[name] = object.Status.Used[name].DeepCopy()
+func newQuota(o *v1.ResourceQuota) *quota {
+	q := &quota{ResourceQuota: o, used: v1.ResourceList{}}
+	for name := range o.Spec.Hard {
+		q.used[name] = o.Status.Used[name].DeepCopy()
 	}
 	return q
 }
 
-func (q *quota) catchUp(ledger []entry) {
-	for _, e := range ledger[len(q.replaced):] {
-		id := identify(e.object)
+func (q *quota) catchUp(ns *namespace) {
+	if q.present == nil {
+		q.present = make(map[objectID]runtime.Object, len(ns.found))
+		for _, pod := range ns.found {
+			q.adjust(pod.Shape, (*resource.Quantity).Add, q.Status.Used)
+			q.present[objectID{v1.ResourcePods, pod.Name}] = pod.Shape
+		}
+	}
+	for _, e := range ns.ledger[len(q.replaced):] {
+		id := e.id()
 		before := q.present[id]
 		q.replaced = append(q.replaced, before)
 		q.post(e, before, (*resource.Quantity).Add, (*resource.Quantity).Sub)
@@ -123,7 +165,7 @@ func (q *quota) unread(e entry) {
 	before := q.replaced[last]
 	q.replaced = q.replaced[:last]
 	q.post(e, before, (*resource.Quantity).Sub, (*resource.Quantity).Add)
-	q.present[identify(e.object)] = before
+	q.present[e.id()] = before
 }
 
 // post credits the entry's object and debits the version that it replaces.

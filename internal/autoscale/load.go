@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 var (
@@ -51,6 +53,19 @@ type definitions struct {
 	computeClasses []*classOfCompute
 }
 
+// Runs reports whether one of a cluster's pods is cluster-autoscaler's, and has a node.
+func Runs(pods []*object.Pod) bool {
+	var seen *v1.Pod
+	for _, pod := range pods {
+		if pod.Shape != seen && pod.NodeName != "" {
+			if seen = pod.Shape; runsAutoscaler(&seen.Spec) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Load finds the pools among a cluster's objects, whose nodes must be defaulted.
 func Load(objects []runtime.Object, facts Facts) (*Set, error) {
 	d := definitions{drivers: map[string]*storagev1.CSINode{}, nodeClasses: map[classRef]*nodeClass{}}
@@ -60,8 +75,6 @@ func Load(objects []runtime.Object, facts Facts) (*Set, error) {
 			d.nodes = append(d.nodes, o)
 		case *storagev1.CSINode:
 			d.drivers[o.Name] = o
-		case *v1.Pod:
-			facts.Autoscaled = facts.Autoscaled || o.Spec.NodeName != "" && runsAutoscaler(&o.Spec)
 		case *appsv1.Deployment:
 			facts.Autoscaled = facts.Autoscaled || (o.Spec.Replicas == nil || *o.Spec.Replicas > 0) && runsAutoscaler(&o.Spec.Template.Spec)
 		case *unstructured.Unstructured:

@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
@@ -45,9 +46,11 @@ func load(t testing.TB, autoscaled bool, documents ...string) (*autoscale.Set, *
 	c := engine.New(nil)
 	for _, obj := range objects {
 		admission.Default(obj)
-		c.Apply(obj)
+		c.Apply(obj.DeepCopyObject())
 	}
-	set, err := autoscale.Load(objects, autoscale.Facts{Autoscaled: autoscaled})
+	var snapshot object.Snapshot
+	snapshot.Add(objects...)
+	set, err := autoscale.Load(snapshot.Objects, autoscale.Facts{Autoscaled: autoscaled || autoscale.Runs(snapshot.Pods)})
 	kubetest.Must(t, err)
 	for _, node := range set.Described {
 		c.Apply(node)

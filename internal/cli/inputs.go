@@ -118,7 +118,6 @@ func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
 
 // world reads the manifests, then the configuration and the cluster. It applies nothing.
 func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
-	defer loadingEnded()
 	request, err := in.deliveryRequest()
 	if err != nil {
 		return nil, nil, err
@@ -171,7 +170,6 @@ func (in *inputs) warnOfEmptyNamespace(w *sim.World) {
 
 // manifests reads and validates what -f and -k name: nothing, if neither was given.
 func (in *inputs) manifests() ([]*object.Manifest, error) {
-	postponeCollection()
 	files := in.filesAt(in.files)
 	files.Namespace = in.namespace()
 	if in.kustomization != "" {
@@ -196,7 +194,6 @@ func (in *inputs) readCluster() (*object.Snapshot, error) {
 	if in.noCluster {
 		return &object.Snapshot{}, nil
 	}
-	postponeCollection()
 	update, stop := startProgress(in.cmd, "reading the cluster")
 	defer stop()
 	if in.hasSnapshot() {

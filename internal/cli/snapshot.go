@@ -43,7 +43,6 @@ ends in .gz is compressed.`,
 			}
 		}
 		snapshot, err := in.snapshot()
-		loadingEnded()
 		if err != nil {
 			return err
 		}

@@ -6,23 +6,15 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
-// An Identity is all that tells one pod from the replicas with which it shares a shape.
-type Identity struct {
-	Name        string
-	UID         types.UID
-	NodeName    string
-	Started     int64 // Unix seconds, or 0 if it has not started
-	Terminating bool  // when the engine was given it
-}
-
 // A Pod is one that takes room on a node, or is nominated to one. Its field Pod
-// is its shape: the name, UID, node and times in that may be another's.
+// is its shape: read the name, UID, node and times from its Identity.
 type Pod struct {
-	*Identity
+	*object.Identity
 	*shape
 	node        *node
 	slot        int32 // in shape.pods, or unindexed
@@ -36,27 +28,18 @@ const unindexed = -1
 func (c *Cluster) wholePod(pod *v1.Pod, state podState, nodeName string) *Pod {
 	all := new(struct {
 		pod      Pod
-		identity Identity
+		identity object.Identity
 		shape    shape
 	})
-	all.identity = IdentityOf(pod)
+	all.identity = object.IdentityOf(pod)
 	all.identity.NodeName = nodeName
 	c.compile(&all.shape, pod, state == assumed && c.cycle.compiled == pod)
 	all.pod = Pod{Identity: &all.identity, shape: &all.shape, state: state, terminating: all.identity.Terminating}
 	return &all.pod
 }
 
-// IdentityOf returns a whole pod's identity.
-func IdentityOf(pod *v1.Pod) Identity {
-	id := Identity{Name: pod.Name, UID: pod.UID, NodeName: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
-	if pod.Status.StartTime != nil {
-		id.Started = cmp.Or(pod.Status.StartTime.Unix(), -1)
-	}
-	return id
-}
-
 // started makes a pod that has not started the youngest.
-func (p *Pod) started() int64 { return cmp.Or(p.Started, math.MaxInt64) }
+func (p *Pod) started() object.Time { return cmp.Or(p.Started, math.MaxInt64) }
 
 func (p *Pod) assumedBindings() []ClaimBinding { return ptr.Deref(p.bindings, nil) }
 
@@ -94,7 +77,7 @@ func compareNames(a, b *Pod) int {
 // Bind is Apply for a bound pod that has not finished, given as an identity and a shape: a pod
 // with its namespace, labels, spec and statuses. Pods that are given one pointer share all that
 // the engine keeps of it. The engine keeps both pointers, and hands them back in each Pod.
-func (c *Cluster) Bind(like *v1.Pod, id *Identity) {
+func (c *Cluster) Bind(like *v1.Pod, id *object.Identity) {
 	c.selectors.sweep(c)
 	s := c.shapes[like]
 	if s == nil {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A preemption is what preempting on one node would cost.
@@ -18,8 +20,8 @@ type preemption struct {
 	violations  int // victims that a disruption budget protects
 	topPriority int32
 	prioritySum int64
-	earliest    int64    // start among the victims of top priority
-	objections  []string // if evictions cannot make room: what still stands in the way
+	earliest    object.Time // start among the victims of top priority
+	objections  []string    // if evictions cannot make room: what still stands in the way
 }
 
 // compare puts the cheaper preemption first.

@@ -9,12 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	compact "github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
 func TestReplicasCostLittleMemory(t *testing.T) {
 	const nodes, shapes, pods, limit = 5000, 3000, 150_000, 18 << 20
-	c, likes, ids := engine.New(nil), make([]*v1.Pod, shapes), make([]engine.Identity, pods)
+	c, likes, ids := engine.New(nil), make([]*v1.Pod, shapes), make([]compact.Identity, pods)
 	for i := range nodes {
 		c.Apply(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i)}})
 	}
@@ -25,7 +26,7 @@ func TestReplicasCostLittleMemory(t *testing.T) {
 		c.Apply(&v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: likes[i].Namespace, Name: fmt.Sprint(i)}, Spec: v1.ServiceSpec{Selector: likes[i].Labels}})
 	}
 	for i := range ids {
-		ids[i] = engine.Identity{Name: fmt.Sprint("p", i), NodeName: fmt.Sprint("n", i%nodes)}
+		ids[i] = compact.Identity{Name: fmt.Sprint("p", i), NodeName: fmt.Sprint("n", i%nodes)}
 	}
 	live := func() int {
 		var stats runtime.MemStats

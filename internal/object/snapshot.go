@@ -1,12 +1,19 @@
 package object
 
-import "k8s.io/apimachinery/pkg/runtime"
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // A Snapshot is a cluster as it stands.
 type Snapshot struct {
-	// Objects are sorted by kind, namespace and name, with pods after all that they
-	// depend on, and are not defaulted. Custom kinds are *unstructured.Unstructured.
+	// Objects are all but the pods, sorted by kind, namespace and name, and not defaulted.
+	// Custom kinds are *unstructured.Unstructured.
 	Objects []runtime.Object
+	// Pods are sorted by namespace and name.
+	Pods []*Pod
 	// Gaps name each kind that could not be listed and what that leaves unchecked.
 	Gaps []Gap
 	// Version is the API server's release, such as "v1.34.3", if known.
@@ -16,6 +23,26 @@ type Snapshot struct {
 	ClusterAutoscaler bool
 	// NodeGroups are those in that record. Older snapshots lack them.
 	NodeGroups []NodeGroup
+}
+
+// Add takes over objects of any kind, and puts them last.
+func (s *Snapshot) Add(objects ...runtime.Object) {
+	for _, object := range objects {
+		if pod, ok := object.(*v1.Pod); ok {
+			s.Pods = append(s.Pods, new(Split(pod)))
+		} else {
+			s.Objects = append(s.Objects, object)
+		}
+	}
+}
+
+// All lists the objects and then the pods, each of which it builds whole.
+func (s *Snapshot) All() []runtime.Object {
+	all := slices.Clip(s.Objects)
+	for _, pod := range s.Pods {
+		all = append(all, pod.Whole())
+	}
+	return all
 }
 
 // A NodeGroup is a node group as cluster-autoscaler's status lists it.

@@ -38,7 +38,7 @@ func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (admitted, error) 
 		if hooks := w.chain.Webhooks(raw); len(hooks) > 0 {
 			assume("pods of %s are assumed to pass unchanged through webhook %s", name, strings.Join(hooks, ", "))
 		}
-	} else if injected := w.chain.Injected(known.template, known.sample); !injected.Empty() {
+	} else if injected := w.chain.Injected(known.template, known.sample.Shape); !injected.Empty() {
 		raw = injected.Onto(raw)
 		assume("new pods of %s are assumed to get what its running pods have beyond their template: %s", name, strings.Join(injected.Describe(), ", "))
 	}

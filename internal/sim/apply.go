@@ -67,7 +67,7 @@ type merge struct{ live, result runtime.Object }
 func (w *World) live(ref Ref) runtime.Object {
 	if ref.Kind == kinds.Pod {
 		if p := w.Pod(ref.Namespace, ref.Name); p != nil && !p.New {
-			return p.Pod
+			return p.Whole()
 		}
 	}
 	return w.objects[ref]

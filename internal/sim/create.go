@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // Assumed of every new pod.
@@ -11,18 +13,19 @@ const assumeReady = "a pod that is placed is assumed to become Ready"
 
 // create sends a pod to the API server, and reports whether it was accepted.
 func (w *World) create(wl *Workload, r *revision, s slot) bool {
-	pod, err := w.accept(wl, r, s)
+	p, err := w.accept(wl, r, s)
 	if err != nil {
 		w.NeedPod(wl, r.raw(wl), true)
 		set(w, &wl.refusal, err)
 		put(w, w.refused, wl, true)
 		return false
 	}
+	pod := p.Pod
 	w.NeedPod(wl, pod, true)
 	for _, text := range r.admitted.assumptions {
 		w.Assume(text)
 	}
-	p := &Pod{Pod: pod, Workload: wl, Status: Pending, New: true, revision: r, ordinal: s.ordinal, target: s.node, saved: w.journal.Open()}
+	p.budgets = w.namespace(p.Namespace).budgets.matching(p.Labels)
 	w.enrol(p)
 	w.record(Created, p)
 	w.progress[wl].note(p)
@@ -40,22 +43,35 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	return true
 }
 
-func (w *World) accept(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
+func (w *World) accept(wl *Workload, r *revision, s slot) (*Pod, error) {
 	if w.Pod(wl.Namespace, s.name) != nil {
 		return nil, fmt.Errorf("pods %q already exists", s.name)
 	}
-	pod, err := w.draft(wl, r, s)
+	pod, err := w.shapeFor(wl, r, s)
 	if err != nil {
 		return nil, err
 	}
-	pod.UID = w.newUID()
+	p := w.newPod(wl, r, s, pod)
+	if p.UID = w.newUID(); pod.Name != "" {
+		pod.UID = p.UID
+	}
 	if err := (statefulSets{w}).createSetClaims(wl, pod); err != nil {
 		return nil, err
 	}
 	if err := w.kubelets.kubeletRefusal(pod); err != nil {
 		return nil, err
 	}
-	return pod, w.chain.Charge(pod)
+	return p, w.chain.ChargeAs(pod, p.Name)
+}
+
+func (w *World) newPod(wl *Workload, r *revision, s slot, shape *v1.Pod) *Pod {
+	all := &struct {
+		pod      Pod
+		identity object.Identity
+		details  details
+	}{identity: object.Identity{Name: s.name, NodeName: shape.Spec.NodeName}, details: details{ordinal: s.ordinal, target: s.node}}
+	all.pod = Pod{Pod: shape, Identity: &all.identity, details: &all.details, Workload: wl, Status: Pending, New: true, revision: r, saved: w.journal.Open()}
+	return &all.pod
 }
 
 // retryRefused calls the controllers that admission refused in a namespace, or in all for "".
@@ -83,7 +99,9 @@ func (w *World) Uncreated(wl *Workload) []*Pod {
 			pod = r.raw(wl)
 			pod.Name = s.name
 		}
-		pods = append(pods, &Pod{Pod: pod, Workload: wl, Status: status, New: true, message: message, revision: r})
+		p := w.newPod(wl, r, slot{name: s.name}, pod)
+		p.Status, p.message = status, message
+		pods = append(pods, p)
 	}
 	w.controller(wl).missing(wl, add)
 	return pods

@@ -10,6 +10,8 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // daemonSets is the DaemonSet controller. Its next pod is meant for no node yet, and is named as a ReplicaSet's is.
@@ -167,11 +169,12 @@ func withRequiredNodes(affinity *v1.Affinity, required *v1.NodeSelector) *v1.Aff
 }
 
 // pinnedTo returns the node that a DaemonSet means its pod for, or "" for any other pod.
-func pinnedTo(pod *v1.Pod) string {
+func pinnedTo(p *object.Pod) string {
+	pod := p.Shape
 	if owner := metav1.GetControllerOfNoCopy(pod); owner == nil || owner.Kind != kinds.DaemonSet {
 		return ""
 	}
-	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil {
+	if a := pod.Spec.Affinity; p.NodeName == "" && a != nil && a.NodeAffinity != nil {
 		for _, term := range ptr.Deref(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution, v1.NodeSelector{}).NodeSelectorTerms {
 			for _, r := range term.MatchFields {
 				if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
@@ -180,5 +183,5 @@ func pinnedTo(pod *v1.Pod) string {
 			}
 		}
 	}
-	return pod.Spec.NodeName
+	return p.NodeName
 }

@@ -160,7 +160,7 @@ func (l *loader) attachDisks(pods []*Pod) {
 		return starting
 	}
 	slices.SortStableFunc(pods, func(a, b *Pod) int {
-		return cmp.Or(cmp.Compare(state(a), state(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+		return cmp.Or(cmp.Compare(state(a), state(b)), cmp.Compare(a.CreationTimestamp, b.CreationTimestamp))
 	})
 	for _, p := range pods {
 		switch s := state(p); {

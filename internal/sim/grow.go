@@ -70,7 +70,7 @@ func (s *scaler) loadPools(snapshot *object.Snapshot, machines *machine.Catalog)
 		}
 	}
 	var err error
-	facts := autoscale.Facts{Autoscaled: snapshot.ClusterAutoscaler, Groups: snapshot.NodeGroups, Machines: machines}
+	facts := autoscale.Facts{Autoscaled: snapshot.ClusterAutoscaler || autoscale.Runs(snapshot.Pods), Groups: snapshot.NodeGroups, Machines: machines}
 	if s.pools, err = autoscale.Load(snapshot.Objects, facts); err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func (s *scaler) launch(waiting []*Pod, unhelped map[*cohort]bool) bool {
 	for i, head := range waiting {
 		for _, p := range head.cohort.pods {
 			if !p.Gone && p.Node == "" {
-				cohorts[i] = append(cohorts[i], p.Pod)
+				cohorts[i] = append(cohorts[i], p.Whole())
 			}
 		}
 	}
@@ -203,7 +203,7 @@ func (s *scaler) copyNodes(waiting []*Pod, unhelped map[*cohort]bool) bool {
 			if grew && s.queue.attempt(p) {
 				continue
 			}
-			pool, node := s.pools.OfferCopy(s.engine, p.Pod, s.Daemons)
+			pool, node := s.pools.OfferCopy(s.engine, p.Whole(), s.Daemons)
 			if node == nil {
 				break
 			}

@@ -153,7 +153,7 @@ func (w *World) Expel(p *Pod) {
 	if w.OutOfService(p.Node) {
 		w.remove(p)
 	} else if w.Down(p.Node) {
-		w.chain.Refund(p.Pod)
+		w.chain.RefundAs(p.Pod, p.Name)
 		w.retryRefused(p.Namespace)
 	}
 }

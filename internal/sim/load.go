@@ -51,12 +51,12 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 		return nil, err
 	}
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
-	l.load(objects)
+	l.load(objects, snapshot.Pods)
 	w.scaler.noteFargate()
 	if err := w.checkDaemons(); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) && slices.ContainsFunc(snapshot.Objects, is[*v1.Node]) {
+	if len(snapshot.Pods) == 0 && slices.ContainsFunc(snapshot.Objects, is[*v1.Node]) {
 		w.Assume("the cluster has no pods, so every node is taken to be empty")
 	}
 	for _, gap := range snapshot.Gaps {
@@ -87,7 +87,7 @@ type owner struct {
 	revision *revision
 }
 
-func (l *loader) load(objects []runtime.Object) {
+func (l *loader) load(objects []runtime.Object, pods []*object.Pod) {
 	// The engine's indexes and ours take about as long to build, and share nothing.
 	var indexing sync.WaitGroup
 	queue := make(chan runtime.Object, len(objects))
@@ -95,10 +95,21 @@ func (l *loader) load(objects []runtime.Object) {
 		for object := range queue {
 			l.engine.Apply(object)
 		}
+		for _, pod := range pods {
+			switch {
+			case !present(pod):
+			case pod.NodeName != "":
+				l.engine.Bind(pod.Shape, &pod.Identity)
+			case pod.Shape.Status.NominatedNodeName != "":
+				l.engine.Apply(pod.Whole())
+			}
+		}
 	})
 	l.forEngine = queue
 	l.addObjects(objects)
+	l.completeShapes(pods)
 	close(queue)
+	l.addPods(pods)
 	indexing.Wait()
 	l.link()
 }
@@ -111,15 +122,10 @@ func (l *loader) add(ref Ref, object runtime.Object) {
 
 func (l *loader) addObjects(objects []runtime.Object) {
 	var (
-		pods   []*v1.Pod
 		claims []*v1.PersistentVolumeClaim
 		sets   []*appsv1.ReplicaSet
 	)
 	for _, object := range objects {
-		if pod, ok := object.(*v1.Pod); ok {
-			pods = append(pods, pod)
-			continue
-		}
 		admission.Default(object)
 		ref := l.keyOf(object)
 		switch o := object.(type) {
@@ -152,7 +158,6 @@ func (l *loader) addObjects(objects []runtime.Object) {
 	for name, budgets := range l.budgets {
 		l.namespace(name).budgets = indexBudgets(budgets)
 	}
-	l.addPods(pods)
 }
 
 // link works out what takes all the objects to know.
@@ -170,7 +175,7 @@ func (l *loader) link() {
 		l.findCurrent(wl)
 	}
 	slices.SortFunc(l.waiting, func(a, b *Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), ComparePods(a, b))
+		return cmp.Or(cmp.Compare(a.CreationTimestamp, b.CreationTimestamp), ComparePods(a, b))
 	})
 	for _, p := range l.waiting {
 		l.queue.enqueue(p)
@@ -218,76 +223,6 @@ func compareReplicaSets(a, b *appsv1.ReplicaSet) int {
 	return cmp.Or(cmp.Compare(number(a), number(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
 }
 
-func (l *loader) addPods(pods []*v1.Pod) {
-	for _, pod := range pods {
-		l.noteOwners(pod)
-		l.chain.Complete(pod)
-		l.chain.Apply(pod)
-		finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-		if !finished && (pod.DeletionTimestamp == nil || pod.Spec.NodeName != "") {
-			l.forEngine <- pod
-			l.addPod(pod)
-		}
-	}
-}
-
-func (l *loader) addPod(pod *v1.Pod) {
-	o := l.ownerOf(pod)
-	p := &Pod{Pod: pod, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
-	switch ready := condition(pod, v1.PodReady); {
-	case p.Node == "":
-		p.Status = Pending
-		l.waiting = append(l.waiting, p)
-	case ready != nil:
-		p.Ready = ready.Status == v1.ConditionTrue
-	default:
-		p.Ready = pod.Status.Phase != v1.PodPending // written by hand
-	}
-	switch o.workload.Set.Style {
-	case kinds.Ordinal:
-		p.ordinal = ordinalIn(pod.Name)
-	case kinds.PerNode:
-		p.target = pinnedTo(pod)
-	}
-	// The newest pod shows best what the webhooks do today.
-	if s := o.revision.sample; s == nil || cmp.Or(pod.CreationTimestamp.Compare(s.CreationTimestamp.Time), strings.Compare(s.Name, pod.Name)) > 0 {
-		o.revision.sample = pod
-	}
-	if p.Node != "" && mountsClaim(pod) {
-		l.mounting = append(l.mounting, p)
-	}
-	l.enrol(p)
-}
-
-func (l *loader) ownerOf(pod *v1.Pod) owner {
-	ref := controllerOf(pod)
-	if o, ok := l.replicaSets[ref]; ok {
-		return o
-	}
-	switch hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; {
-	case ref.Kind == "" || ref.Kind == "Node":
-		ref = Ref{pod.Namespace, kinds.Pod, pod.Name}
-	case ref.Kind == kinds.ReplicaSet && l.Workload(ref) == nil && strings.HasSuffix(ref.Name, "-"+hash):
-		return l.addReplicaSet(Ref{ref.Namespace, kinds.Deployment, strings.TrimSuffix(ref.Name, "-"+hash)}, ref.Name, pod.Labels)
-	}
-	wl := l.workload(ref)
-	if wl.revisions == nil {
-		wl.revisions = []*revision{{owner: ref.Name}}
-	}
-	current := wl.current()
-	hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	switch {
-	case ref.Kind == kinds.Pod:
-		wl.Object = pod
-	case ref.Kind == kinds.StatefulSet && current.hash != "" && hash != "" && hash != current.hash:
-		if len(wl.revisions) == 1 {
-			wl.revisions = []*revision{{owner: ref.Name, hash: hash}, current}
-		}
-		return owner{wl, wl.revisions[0]}
-	}
-	return owner{wl, current}
-}
-
 // finish fills in what a workload's pods must tell, once all are in.
 func (l *loader) finish(wl *Workload) {
 	for i, r := range wl.revisions {
@@ -295,7 +230,7 @@ func (l *loader) finish(wl *Workload) {
 			r.replicas = r.active
 		}
 		if r.sample != nil {
-			r.hash = cmp.Or(r.hash, r.sample.Labels[appsv1.ControllerRevisionHashLabelKey])
+			r.hash = cmp.Or(r.hash, r.sample.Shape.Labels[appsv1.ControllerRevisionHashLabelKey])
 			l.chain.Witness(r.template, r.sample)
 		}
 		if i > 0 {

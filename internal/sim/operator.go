@@ -50,7 +50,7 @@ func (wl *Workload) wantedPods() (n int) {
 // vacate notes the slot that an operator's pod leaves.
 func (w *World) vacate(p *Pod) {
 	if wl := p.Workload; wl.Operated() && p.wanted() {
-		push(w, &wl.vacant, slot{name: p.Name, heirOf: p.Pod})
+		push(w, &wl.vacant, slot{name: p.Name, heirOf: p.Whole()})
 	}
 }
 

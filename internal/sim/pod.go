@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A Status is how far a pod has come.
@@ -25,30 +27,64 @@ const (
 
 // A Pod is a pod and what has become of it.
 type Pod struct {
-	// Pod is as the API server would store it. Its nodeName and status are not
-	// kept up to date: read the fields below.
+	// Pod is its shape, as the API server would store it: enough for any question to the engine
+	// about a pod without a node. It may be shared, and then lacks all that is in the Identity; see [Pod.Whole].
+	// Neither is kept up to date: read the node and status from the fields below.
 	*v1.Pod
+	*object.Identity
+	*details
 	Workload *Workload
 	Status   Status
 	Node     string
-	Victims  []*Pod // those that it preempted
 
 	New         bool // made by the simulation
 	Ready       bool
 	Terminating bool
 	Gone        bool // no longer in the cluster; Status and Node say where it last was
 
-	message  string // when it is not the scheduler's to give
+	index    int32 // in Workload.pods
+	saved    int   // the checkpoint that can already take it back, but for its details
 	revision *revision
-	cohort   *cohort
-	budgets  []*Budget
-	disks    []*disk // those that it holds
-	awaits   *disk
-	turn     uint64 // in the queue
-	index    int    // in Workload.pods
-	ordinal  int    // in a StatefulSet
-	saved    int    // the checkpoint that can already take it back whole
-	target   string // the node that a DaemonSet means it for
+}
+
+// details are what most running pods do not need. Replicas that the snapshot
+// shows on a node, without claims, never change theirs, and so share them.
+type details struct {
+	Victims []*Pod // those that it preempted
+
+	message string // when it is not the scheduler's to give
+	cohort  *cohort
+	budgets []*Budget
+	disks   []*disk // those that it holds
+	awaits  *disk
+	turn    uint64 // in the queue
+	ordinal int    // in a StatefulSet
+	target  string // the node that a DaemonSet means it for
+}
+
+// Whole returns it as one object, which it may have to build.
+func (p *Pod) Whole() *v1.Pod {
+	if p.Pod.Name != "" {
+		return p.Pod
+	}
+	return p.Onto(p.Pod)
+}
+
+// Unbound returns a copy of it as it was before it had a node, for the caller to change.
+func (p *Pod) Unbound() *v1.Pod {
+	pod := *p.Whole()
+	pod.Spec.NodeName, pod.Status = "", v1.PodStatus{}
+	return &pod
+}
+
+// ownsClaims reports whether a pod may have claims that are named after it, so that a shape cannot stand for it.
+func ownsClaims(pod *v1.Pod) bool {
+	for i := range pod.Spec.Volumes {
+		if pod.Spec.Volumes[i].Ephemeral != nil {
+			return true
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0
 }
 
 // ComparePods orders pods by namespace and name.
@@ -145,7 +181,7 @@ func (w *World) remove(p *Pod) {
 	}
 	wl := p.Workload
 	w.change(p, func() { p.Gone = true })
-	w.engine.Delete(p.Pod)
+	w.engine.DeletePod(p.Namespace, p.Name)
 	drop(w, w.namespace(p.Namespace).pods, p.Name)
 	drop(w, w.unplaced, p)
 
@@ -164,7 +200,7 @@ func (w *World) remove(p *Pod) {
 
 	w.kubelets.detach(p)
 	w.volumes.deleteEphemeralClaims(p.Pod)
-	w.chain.Refund(p.Pod)
+	w.chain.RefundAs(p.Pod, p.Name)
 	w.retryRefused(p.Namespace)
 	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
 		w.agenda.news.freed(p, node)
@@ -174,7 +210,7 @@ func (w *World) remove(p *Pod) {
 // enrol enters a pod in every index but the engine's.
 func (w *World) enrol(p *Pod) {
 	wl, ns := p.Workload, w.namespace(p.Namespace)
-	p.index, p.budgets = len(wl.pods), ns.budgets.matching(p.Labels)
+	p.index = int32(len(wl.pods))
 	push(w, &wl.pods, p)
 	put(w, ns.pods, p.Name, p)
 	if p.target != "" {

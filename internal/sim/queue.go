@@ -10,6 +10,8 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A queue is the scheduler's: it gives pods their turns at the engine.
@@ -181,13 +183,21 @@ func (q *queue) attempt(p *Pod) bool {
 	}
 
 	start := q.now()
-	bindings := q.engine.Reserve(p.Pod, d.Node)
+	bindings := q.reserve(p, d.Node)
 	q.effort.Time += q.now().Sub(start)
 	for _, b := range bindings {
 		q.volumes.bindOn(b, d.Node)
 	}
 	q.placed(p, d.Node)
 	return true
+}
+
+func (q *queue) reserve(p *Pod, node string) []engine.ClaimBinding {
+	if p.Pod.Name != "" {
+		return q.engine.Reserve(p.Pod, node)
+	}
+	q.engine.Bind(p.Pod, &object.Identity{Name: p.Name, UID: p.UID, NodeName: node})
+	return nil
 }
 
 func (q *queue) decide(pod *v1.Pod) engine.Decision {
@@ -227,7 +237,8 @@ func (w *World) placed(p *Pod, node string) {
 	w.change(p, func() {
 		p.Status, p.Node = Placed, node
 		if w.PoolOf(node) != "" {
-			p.Status, p.message = NeedsNode, w.queue.failureOf(p)
+			p.Status = NeedsNode
+			set(w, &p.message, w.queue.failureOf(p))
 		}
 	})
 	drop(w, w.unplaced, p)

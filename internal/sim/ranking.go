@@ -94,11 +94,8 @@ func (k *ranking) rules(p *Pod) [6]int64 {
 		age = 0
 	}
 	// The controller compares ages only roughly, and then goes by UID: as good as chance.
-	if ready := condition(p.Pod, v1.PodReady); ready != nil && !k.world.counters.shuffled {
-		readySince = ready.LastTransitionTime.Unix()
-		for _, c := range p.Pod.Status.ContainerStatuses {
-			restarts = max(restarts, int64(c.RestartCount))
-		}
+	if ready := readiness(p.Pod); ready >= 0 && !k.world.counters.shuffled {
+		readySince, restarts = p.Changed(ready).Meta().Unix(), int64(p.MostRestarts())
 	}
 	return [6]int64{stage, cost, -int64(len(k.onNode[p.Node])), age, -readySince, -restarts}
 }
@@ -129,11 +126,7 @@ func (k *ranking) rankStale() {
 	k.stale = k.stale[:0]
 }
 
-func condition(pod *v1.Pod, kind v1.PodConditionType) *v1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if pod.Status.Conditions[i].Type == kind {
-			return &pod.Status.Conditions[i]
-		}
-	}
-	return nil
+// readiness is the place of Ready among a pod's conditions, or -1.
+func readiness(pod *v1.Pod) int {
+	return slices.IndexFunc(pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodReady })
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
+
+	"github.com/berth-scheduler/berth/internal/object"
 )
 
 // A revision is one template of a workload, and the pods made from it.
@@ -24,8 +26,8 @@ type revision struct {
 	replicas int    // how many pods it should have, where the controller goes by numbers
 	podCounts
 
-	sample   *v1.Pod   // one of its pods in the snapshot
-	earlier  *revision // where to find a sample, if it has none
+	sample   *object.Pod // one of its pods in the snapshot
+	earlier  *revision   // where to find a sample, if it has none
 	cohort   *cohort
 	admitted admitted
 	ranked   ranked
@@ -46,6 +48,7 @@ func (t podCounts) minus(u podCounts) podCounts {
 type admitted struct {
 	epoch       int
 	pod         *v1.Pod
+	shape       *v1.Pod // of its new pods, if they have had reason to share one
 	assumptions []string
 }
 
@@ -63,9 +66,8 @@ func (r *revision) podTemplate() *v1.PodTemplateSpec {
 	if r.template != nil || r.sample == nil {
 		return r.template
 	}
-	t := &v1.PodTemplateSpec{Spec: r.sample.Spec}
-	t.Labels, t.Annotations = r.sample.Labels, r.sample.Annotations
-	t.Spec.NodeName = ""
+	t := &v1.PodTemplateSpec{Spec: r.sample.Shape.Spec}
+	t.Labels, t.Annotations = r.sample.Shape.Labels, r.sample.Shape.Annotations
 	if pinnedTo(r.sample) != "" {
 		t.Spec.Affinity = withRequiredNodes(t.Spec.Affinity, nil)
 	}
@@ -119,19 +121,50 @@ func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 	if s.heirOf != nil {
 		return reborn(s.heirOf), nil
 	}
-	if r.admitted.pod == nil || r.admitted.epoch != w.counters.epoch || r.admitted.pod.Name != s.name && readsOwnLabels(&r.admitted.pod.Spec) {
-		raw := r.raw(wl)
-		raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
-		cast, err := w.admit(wl, r, raw)
-		if err != nil {
-			return nil, err
-		}
-		r.admitted = cast
+	if err := w.admitOnce(wl, r, s); err != nil {
+		return nil, err
 	}
 	pod := *r.admitted.pod
 	pod.Name, pod.Labels = s.name, wl.withOwnLabels(pod.Labels, s)
 	w.controller(wl).fit(wl, r, &pod, s)
 	return &pod, nil
+}
+
+// shapeFor is like draft, but returns one shape for all replicas that differ only in name.
+func (w *World) shapeFor(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
+	if !wl.interchangeable() {
+		return w.draft(wl, r, s)
+	}
+	if err := w.admitOnce(wl, r, s); err != nil {
+		return nil, err
+	}
+	a := &r.admitted
+	if a.pod.Spec.NodeName != "" || mountsClaim(a.pod) || ownsClaims(a.pod) {
+		return w.draft(wl, r, s)
+	}
+	if a.shape == nil {
+		a.shape = object.Split(new(*a.pod)).Shape
+		a.shape.UID = object.SharedUID
+	}
+	return a.shape, nil
+}
+
+// interchangeable reports whether its controller gives a pod nothing of its own but a name.
+func (wl *Workload) interchangeable() bool {
+	return (wl.Is(kinds.Replicated) || wl.Is(kinds.Batch)) && !wl.Set.Indexed
+}
+
+func (w *World) admitOnce(wl *Workload, r *revision, s slot) error {
+	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.pod.Name == s.name || !readsOwnLabels(&a.pod.Spec)) {
+		return nil
+	}
+	raw := r.raw(wl)
+	raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
+	fresh, err := w.admit(wl, r, raw)
+	if err == nil {
+		r.admitted = fresh
+	}
+	return err
 }
 
 // readsOwnLabels reports whether admission would write one replica's labels into its selectors.
@@ -154,9 +187,9 @@ func (w *World) NextPod(wl *Workload) (*v1.Pod, error) {
 	r := wl.current()
 	switch {
 	case wl.Is(kinds.Bare) && r.template == nil:
-		pod := *r.sample
+		pod := r.sample.Whole()
 		pod.Spec.NodeName, pod.Status = "", v1.PodStatus{}
-		return &pod, nil
+		return pod, nil
 	case r.podTemplate() == nil:
 		return nil, errors.New(wl.Unchecked)
 	}

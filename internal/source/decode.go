@@ -31,8 +31,10 @@ type snapshotDecoder struct {
 
 func newSnapshotPipeline(files Files) *pipeline[entry] {
 	in := &input{cluster: true, budget: newBudget(maxClusterText)}
+	sharing, models := newSharing(), new(interned[model])
 	return newPipelineFor(in, func() decoder[entry] {
-		return &snapshotDecoder{budget: in.budget, pods: podDecoder{budget: in.budget}, files: files, sharing: newSharing()}
+		pods := podDecoder{budget: in.budget, namespace: files.namespace(), models: models, nodeNames: map[string]string{}}
+		return &snapshotDecoder{budget: in.budget, pods: pods, files: files, sharing: sharing}
 	}, false)
 }
 
@@ -66,7 +68,7 @@ func (d *snapshotDecoder) decode(dst []entry, o *item) ([]entry, []*Error) {
 		}
 		e, fault = d.decodeOwn(o)
 	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
-		e.info = readAutoscalerStatus(o.json)
+		e.other = &other{info: readAutoscalerStatus(o.json)}
 	case isMistyped(o.typeMeta):
 		if _, fault = servedAs(o, release.Oldest); fault == nil {
 			return dst, nil
@@ -81,32 +83,43 @@ func (d *snapshotDecoder) decode(dst []entry, o *item) ([]entry, []*Error) {
 }
 
 func (d *snapshotDecoder) decodeKind(k *kind, o *item) (entry, *Error) {
-	var object runtime.Object
+	var e entry
 	var err error
 	if k == podKind {
-		object, err = d.pods.decode(o.json, d.sharing)
-	} else if d.reduced, err = d.reduce(d.reduced, k, o.json); err == nil {
-		if object, err = k.New(), d.budget.admit(d.reduced, ordinaryValues); err == nil {
-			err = unmarshal(d.reduced, object, d.sharing)
-		}
+		e.pod, err = d.pods.decode(o.json, d.sharing)
+	} else {
+		e.other, err = d.decodeOther(k, o.json)
+	}
+	if err == nil && (e.pod != nil && e.pod.Name == "" || e.other != nil && e.name == "") {
+		return entry{}, o.fault("metadata", "this "+o.kind+" has no metadata.name", "")
+	} else if err == nil {
+		return e, nil
 	}
 	if over, ok := errors.AsType[overLimit](err); ok {
 		return entry{}, o.fault("", over.Error(), "")
 	}
-	if err != nil {
-		return d.retry(k, o)
+	return d.retry(k, o)
+}
+
+func (d *snapshotDecoder) decodeOther(k *kind, text []byte) (_ *other, err error) {
+	if d.reduced, err = d.reduce(d.reduced, k, text); err != nil {
+		return nil, err
+	}
+	if err := d.budget.admit(d.reduced, ordinaryValues); err != nil {
+		return nil, err
+	}
+	object := k.New()
+	if err := unmarshal(d.reduced, object, d.sharing); err != nil {
+		return nil, err
 	}
 	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind())
 	meta := object.(metav1.Object)
-	if meta.GetName() == "" {
-		return entry{}, o.fault("metadata", "this "+o.kind+" has no metadata.name", "")
-	}
 	if k.Namespaced {
 		meta.SetNamespace(cmp.Or(meta.GetNamespace(), d.files.namespace()))
 	} else {
 		meta.SetNamespace("")
 	}
-	return entry{object: object, rank: k.rank, namespace: meta.GetNamespace(), name: meta.GetName()}, nil
+	return &other{object: object, rank: k.rank, namespace: meta.GetNamespace(), name: meta.GetName()}, nil
 }
 
 // retry takes the slow way with an object that would not decode: to read loose JSON, or else to say what is wrong.
@@ -149,7 +162,7 @@ func (d *snapshotDecoder) decodeOwn(o *item) (entry, *Error) {
 			return entry{}, o.fault(errs[0].Field, errs[0].Error(), "")
 		}
 		// They need no name, so only a copy is the same object.
-		return entry{object: custom, rank: -1, namespace: o.kind, name: cmp.Or(custom.GetName(), string(o.json))}, nil
+		return entry{other: &other{object: custom, rank: -1, namespace: o.kind, name: cmp.Or(custom.GetName(), string(o.json))}}, nil
 	}
 	if o.apiVersion != infoType.apiVersion {
 		return entry{}, o.fault("apiVersion", "this snapshot has the format "+o.apiVersion, "read it with the release of berth that wrote it, or a later one")
@@ -158,7 +171,7 @@ func (d *snapshotDecoder) decodeOwn(o *item) (entry, *Error) {
 	if err := json.Unmarshal(o.json, info, lenient); err != nil {
 		return entry{}, explain(o, info, err)
 	}
-	return entry{info: info}, nil
+	return info.entry(), nil
 }
 
 const autoscalerStatus = "cluster-autoscaler-status"

@@ -64,7 +64,7 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	group.Go(func() error {
 		info, err := l.autoscaler(ctx)
 		info.ServerVersion = string(rawjson.Text(rawjson.Get(version, "gitVersion")))
-		listed[len(kinds)] = []entry{{info: info}}
+		listed[len(kinds)] = []entry{info.entry()}
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -108,7 +108,7 @@ func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 	default:
 		return nil, fmt.Errorf("cannot list %s: %w", resource, err)
 	}
-	return []entry{{info: &snapshotInfo{Unlisted: []object.Gap{{Resource: resource, Text: gap}}}}}, nil
+	return []entry{(&snapshotInfo{Unlisted: []object.Gap{{Resource: resource, Text: gap}}}).entry()}, nil
 }
 
 // serves asks discovery, since the server forbids a list before it looks for the kind.

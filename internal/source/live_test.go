@@ -89,8 +89,8 @@ func (r rig) testSourcesAgree(t *testing.T) {
 	}
 	var done, total int
 	requireSame(t, "paged", whole, r.read(t, Live{PageSize: 2, Progress: func(d, t int) { done, total = d, t }}))
-	if done != total || total != len(whole.Objects) {
-		t.Errorf("progress ended at %d of %d, for %d objects", done, total, len(whole.Objects))
+	if done != total || total != len(whole.All()) {
+		t.Errorf("progress ended at %d of %d, for %d objects", done, total, len(whole.All()))
 	}
 
 	saved := written(t, whole, WriteYAML)
@@ -169,7 +169,7 @@ func (r rig) testChangedTemplates(t *testing.T) {
 	text, path := string(original), t.TempDir()+"/workloads.yaml"
 	workloads := func() map[string]runtime.Object {
 		found := map[string]runtime.Object{}
-		for _, object := range snapshotOf(t, written(t, r.read(t, Live{}), WriteYAML)).Objects {
+		for _, object := range snapshotOf(t, written(t, r.read(t, Live{}), WriteYAML)).All() {
 			if template, _ := admission.Template(object); template != nil {
 				admission.Default(object)
 				found[object.(metav1.Object).GetName()] = object

@@ -1,8 +1,9 @@
 package source
 
 import (
-	"errors"
-	"slices"
+	"cmp"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -10,103 +11,159 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-// individual names the few strings in which a workload's replicas differ.
-var individual = sync.OnceValue(func() *rawjson.Shape {
-	return rawjson.NewShape(`metadata{name uid creationTimestamp} spec{nodeName} status{startTime conditions{lastTransitionTime}}`)
+// identityFields are those of [object.Identity], in which a workload's replicas differ.
+var identityFields = sync.OnceValue(func() *rawjson.Shape {
+	return rawjson.NewShape(`metadata{name uid creationTimestamp}
+		spec{nodeName affinity{nodeAffinity{requiredDuringSchedulingIgnoredDuringExecution{nodeSelectorTerms{matchFields{values}}}}}}
+		status{startTime conditions{lastTransitionTime} containerStatuses{restartCount} initContainerStatuses{restartCount}}`)
 })
 
-// maxModels bounds what is spent on clusters whose pods are all different.
-const maxModels = 1 << 14
-
-// A podDecoder decodes the first of each workload's pods, and copies it for the others.
+// A podDecoder decodes the first pod of each shape, and reads only the identity of the others.
 // Replicas come one after another, so it first compares each pod with the one before.
 type podDecoder struct {
-	budget *budget
-	models map[fingerprint]*v1.Pod // by their reduced text, less what is individual
+	budget    *budget
+	namespace string
+	models    *interned[model] // by their reduced text, less the identity
 
-	last        *v1.Pod
+	last        model
 	kept, given rawjson.Stencil // of last: reduced, and as the input has it
 	triedGiven  bool
 	reduced     []byte // scratch space
+
+	pods      []object.Pod    // not yet handed out
+	text      strings.Builder // holds names and UIDs, end to end
+	nodeNames map[string]string
 }
 
-func (d *podDecoder) decode(text []byte, options json.Options) (*v1.Pod, error) {
-	if d.given.Match(text) {
-		return replica(d.last, d.given.Holes())
+// A model is what the first pod of a shape tells of the rest.
+type model struct {
+	shape  *v1.Pod
+	pinned bool
+}
+
+// Pods and their names are allocated in runs, which is quicker and leaves no gaps.
+const podRun, textRun = 256, 16 << 10
+
+func (d *podDecoder) decode(text []byte, options json.Options) (*object.Pod, error) {
+	if len(d.pods) == 0 {
+		d.pods = make([]object.Pod, podRun)
+	}
+	pod := &d.pods[0]
+	d.pods = d.pods[1:]
+	if d.given.Match(text) && d.replica(pod, d.given.Holes()) {
+		return pod, nil
 	}
 	reduced, err := podKind.shape().Keep(d.reduced[:0], text)
 	if err != nil {
 		return nil, err
 	}
 	d.reduced = reduced
-	if !d.kept.Match(reduced) {
-		return d.decodeUnlike(reduced, options)
+	if !d.kept.Match(reduced) || !d.replica(pod, d.kept.Holes()) {
+		return pod, d.decodeUnlike(pod, reduced, options)
 	}
 	if !d.triedGiven {
 		d.triedGiven = true
 		// With more holes, some are in conditions that are dropped.
-		if d.given.Cut(text, individual()); len(d.given.Holes()) != len(d.kept.Holes()) {
+		if d.given.Cut(text, identityFields()); !d.given.SameHoles(&d.kept) {
 			d.given.Reset()
 		}
 	}
-	return replica(d.last, d.kept.Holes())
+	return pod, nil
 }
 
 // decodeUnlike decodes a pod that is no replica of the one before.
-func (d *podDecoder) decodeUnlike(reduced []byte, options json.Options) (*v1.Pod, error) {
+func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte, options json.Options) error {
 	d.given.Reset()
 	d.triedGiven = false
-	d.kept.Cut(reduced, individual())
+	d.kept.Cut(reduced, identityFields())
 	key := fingerprintOf(d.kept.Text())
-	if d.last = d.models[key]; d.last != nil {
-		return replica(d.last, d.kept.Holes())
+	var known bool
+	if d.last, known = d.models.get(key); known && d.replica(pod, d.kept.Holes()) {
+		return nil
 	}
-	d.last = new(v1.Pod)
+	whole := new(v1.Pod)
 	err := d.budget.admit(reduced, ordinaryValues)
 	if err == nil {
-		err = json.Unmarshal(reduced, d.last, options)
+		err = json.Unmarshal(reduced, whole, options)
 	}
 	if err != nil {
 		d.kept.Reset()
-		return nil, err
+		return err
 	}
-	if d.models == nil || len(d.models) == maxModels {
-		d.models = map[fingerprint]*v1.Pod{}
+	whole.SetGroupVersionKind(podKind.GroupVersionKind())
+	whole.Namespace = cmp.Or(whole.Namespace, d.namespace)
+	*pod = object.Split(whole)
+
+	// The shape is a model only if it has kept nothing that was cut from its text.
+	var again object.Pod
+	if d.last = (model{pod.Shape, pod.Pinned}); !d.replica(&again, d.kept.Holes()) {
+		d.kept.Reset()
+		return nil
 	}
-	d.models[key] = d.last
-	return d.last, nil
+	d.last = d.models.keep(key, d.last)
+	again.Shape = d.last.shape
+	*pod = again
+	return nil
 }
 
-// replica copies a model, and overwrites each string that the model had to itself.
-func replica(model *v1.Pod, holes []rawjson.Hole) (pod *v1.Pod, err error) {
-	pod = new(*model)
-	pod.Status.Conditions = slices.Clone(pod.Status.Conditions)
-	conditions := pod.Status.Conditions
-	for _, own := range holes {
-		var when *metav1.Time
+// replica makes a pod from the last model and what is in its holes. It reports false for anything out of the ordinary.
+func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
+	*pod = object.Pod{Shape: d.last.shape}
+	pod.Terminating, pod.Pinned = pod.Shape.DeletionTimestamp != nil, d.last.pinned
+	var pin []byte
+	var created, started, changed metav1.Time
+	for i := range holes {
+		own := &holes[i]
+		var err error
 		switch own.Name {
 		case "name":
-			pod.Name = string(own.Text)
+			pod.Name = d.keep(own.Text)
 		case "uid":
-			pod.UID = types.UID(own.Text)
+			pod.UID = types.UID(d.keep(own.Text))
 		case "nodeName":
-			pod.Spec.NodeName = string(own.Text)
+			pod.NodeName = d.nodeName(own.Text)
+		case "values":
+			pin = own.Text
 		case "creationTimestamp":
-			when = &pod.CreationTimestamp
+			err = parseTime(own.Text, &created)
 		case "startTime":
-			pod.Status.StartTime = new(metav1.Time)
-			when = pod.Status.StartTime
+			err = parseTime(own.Text, &started)
 		case "lastTransitionTime":
-			if i := slices.IndexFunc(conditions, func(c v1.PodCondition) bool { return !c.LastTransitionTime.IsZero() }); i >= 0 {
-				when, conditions = &conditions[i].LastTransitionTime, conditions[i+1:]
-			}
+			err = parseTime(own.Text, &changed)
+			pod.SetChanged(own.Index, object.TimeOf(changed.Time))
+		case "restartCount":
+			var count int64
+			count, err = strconv.ParseInt(string(own.Text), 10, 32)
+			pod.SetRestarts(own.List == "initContainerStatuses", own.Index, int32(count))
 		}
-		if when != nil {
-			err = errors.Join(err, parseTime(own.Text, when))
+		if err != nil || len(own.Text) == 0 {
+			return false
 		}
 	}
-	return pod, err
+	pod.CreationTimestamp, pod.Started = object.TimeOf(created.Time), object.TimeOf(started.Time)
+	stored := pod.UID != "" || pod.CreationTimestamp != 0
+	return stored == (pod.Shape.UID != "") && pod.Pinned == (pin != nil) && (pin == nil || string(pin) == pod.NodeName)
+}
+
+func (d *podDecoder) keep(text []byte) string {
+	if d.text.Cap()-d.text.Len() < len(text) {
+		d.text.Reset()
+		d.text.Grow(max(textRun, len(text)))
+	}
+	start := d.text.Len()
+	d.text.Write(text)
+	return d.text.String()[start:]
+}
+
+func (d *podDecoder) nodeName(text []byte) string {
+	name, ok := d.nodeNames[string(text)]
+	if !ok {
+		name = d.keep(text)
+		d.nodeNames[name] = name
+	}
+	return name
 }

@@ -57,7 +57,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 	_, _ = io.WriteString(zip, clean)
 	_ = zip.Close()
 
-	want := snapshotOf(t, clean).Objects
+	want := snapshotOf(t, clean).All()
 	for name, text := range map[string]string{
 		"byte-order marks":  "\uFEFF" + a + "\uFEFF---\n\uFEFF" + b,
 		"PowerShell":        utf16,
@@ -83,7 +83,7 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"typed YAML list":   "apiVersion: v1\nitems:\n- " + bareA + "\n- " + bareB + "\nkind: NodeList\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if diff := cmp.Diff(want, snapshotOf(t, text).Objects); diff != "" {
+			if diff := cmp.Diff(want, snapshotOf(t, text).All()); diff != "" {
 				t.Errorf("as a snapshot:\n%s", diff)
 			}
 			var objects []runtime.Object
@@ -213,8 +213,8 @@ func TestBadSnapshots(t *testing.T) {
 
 func TestSnapshotsFromNewerClustersLoad(t *testing.T) {
 	s := snapshotOf(t, "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {teleport: {}, affinity: {moonAffinity: 1}}}\n---\n{apiVersion: v1, kind: Wormhole}")
-	if len(s.Objects) != 1 {
-		t.Errorf("got %d objects, want the pod", len(s.Objects))
+	if len(s.All()) != 1 {
+		t.Errorf("got %d objects, want the pod", len(s.All()))
 	}
 }
 
@@ -249,8 +249,8 @@ func TestFolders(t *testing.T) {
 func TestDumpsAndSavedSnapshotsAgree(t *testing.T) {
 	options := dump.Options{Nodes: 20, Pods: 200, Full: true}
 	want := snapshotOf(t, generate(t, options))
-	if count := 50 + 20 + 200 + 2*10; len(want.Objects) != count {
-		t.Fatalf("read %d objects, want %d", len(want.Objects), count)
+	if count := 50 + 20 + 200 + 2*10; len(want.All()) != count {
+		t.Fatalf("read %d objects, want %d", len(want.All()), count)
 	}
 	saved := written(t, want, WriteYAML)
 	options.YAML = true
@@ -263,7 +263,7 @@ func TestDumpsAndSavedSnapshotsAgree(t *testing.T) {
 	}
 
 	containers := map[*v1.Container]bool{}
-	for _, object := range want.Objects {
+	for _, object := range want.All() {
 		if pod, ok := object.(*v1.Pod); ok {
 			containers[&pod.Spec.Containers[0]] = true
 		}
@@ -285,8 +285,8 @@ func FuzzRead(f *testing.F) {
 			_, _ = m.JSONFor(m.Object)
 		}
 		if s, err := ReadSnapshot(t.Context(), stdin(text)); err == nil {
-			if again := snapshotOf(t, written(t, s, WriteJSON)); len(again.Objects) > len(s.Objects) {
-				t.Errorf("%d objects were saved as %d", len(s.Objects), len(again.Objects))
+			if again := snapshotOf(t, written(t, s, WriteJSON)); len(again.All()) > len(s.All()) {
+				t.Errorf("%d objects were saved as %d", len(s.All()), len(again.All()))
 			}
 		}
 	})
@@ -310,13 +310,13 @@ func TestPodsAreAsIfReadAlone(t *testing.T) {
 			{"type":"Initialized","lastTransitionTime":"2025-01-01T00:00:0%[1]dZ"},{"type":"Ready","lastTransitionTime":"2026-01-01T00:00:0%[1]dZ"}]}}`, n))
 	}
 	together := map[string]runtime.Object{}
-	for _, object := range snapshotOf(t, bytes.Join(items, nil)).Objects {
+	for _, object := range snapshotOf(t, bytes.Join(items, nil)).All() {
 		if pod, ok := object.(*v1.Pod); ok {
 			together[pod.Name] = pod
 		}
 	}
 	for _, item := range items {
-		if alone, ok := snapshotOf(t, item).Objects[0].(*v1.Pod); ok && !reflect.DeepEqual(alone, together[alone.Name]) {
+		if alone, ok := snapshotOf(t, item).All()[0].(*v1.Pod); ok && !reflect.DeepEqual(alone, together[alone.Name]) {
 			t.Errorf("%s differs:\n%s", alone.Name, cmp.Diff(alone, together[alone.Name]))
 		}
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"hash/maphash"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -9,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// newSharing returns options, for one goroutine, under which parts with the same text are decoded once.
+// newSharing returns options under which parts with the same text are decoded once.
 func newSharing() json.Options {
 	// Parts that differ still have most of their maps in common.
 	maps := json.JoinUnmarshalers(boundedQuantities, shared[map[string]string](lenient), shared[v1.ResourceList](lenient))
@@ -33,24 +34,51 @@ func newSharing() json.Options {
 
 // shared decodes each distinct text of a T once.
 func shared[T any](options json.Options) *json.Unmarshalers {
-	seen := map[fingerprint]T{}
+	seen := new(interned[T])
 	return json.UnmarshalFromFunc(func(in *jsontext.Decoder, target *T) error {
 		text, err := in.ReadValue()
 		if err != nil {
 			return err
 		}
 		key := fingerprintOf(text)
-		value, ok := seen[key]
+		value, ok := seen.get(key)
 		if !ok {
 			fresh := new(T)
 			if err := json.Unmarshal(text, fresh, options); err != nil {
 				return err
 			}
-			value, seen[key] = *fresh, *fresh
+			value = seen.keep(key, *fresh)
 		}
 		*target = value
 		return nil
 	})
+}
+
+// interned holds one value for each text, for all goroutines.
+type interned[T any] struct {
+	mu     sync.Mutex
+	values map[fingerprint]T
+}
+
+func (in *interned[T]) get(key fingerprint) (value T, ok bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	value, ok = in.values[key]
+	return value, ok
+}
+
+// keep returns the value to use, which is another if another goroutine came first.
+func (in *interned[T]) keep(key fingerprint, value T) T {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if first, ok := in.values[key]; ok {
+		return first
+	}
+	if in.values == nil {
+		in.values = map[fingerprint]T{}
+	}
+	in.values[key] = value
+	return value
 }
 
 // A fingerprint stands for a text, so that the text need not be kept. It has

@@ -27,7 +27,7 @@ func ReadSnapshot(ctx context.Context, files Files) (*object.Snapshot, error) {
 // ownGroup is the API group of berth's own kinds.
 const ownGroup = "berth.dev"
 
-// snapshotInfo is the object in which a saved snapshot keeps all but Snapshot.Objects.
+// snapshotInfo is the object in which a saved snapshot keeps all but its objects and pods.
 type snapshotInfo struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -44,44 +44,69 @@ type snapshotInfo struct {
 
 var infoType = typeMeta{ownGroup + "/v1", "SnapshotInfo"}
 
-// An entry is an object with its sort key, or else a fact about the cluster.
+func (info *snapshotInfo) entry() entry { return entry{other: &other{info: info}} }
+
+// An entry is a pod or something else. Nearly all are pods, so it is small.
 type entry struct {
+	pod *object.Pod
+	*other
+}
+
+// An other is an object with its sort key, or else a fact about the cluster.
+type other struct {
 	object          runtime.Object
 	rank            int
 	namespace, name string
 	info            *snapshotInfo
 }
 
-func compareEntries(a, b *entry) int {
-	if a.rank != b.rank {
-		return a.rank - b.rank
+func compareOthers(a, b *other) int {
+	return cmp.Or(a.rank-b.rank, strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
+}
+
+func comparePods(a, b *object.Pod) int {
+	if a.Shape != b.Shape && a.Shape.Namespace != b.Shape.Namespace {
+		return strings.Compare(a.Shape.Namespace, b.Shape.Namespace)
 	}
-	if order := strings.Compare(a.namespace, b.namespace); order != 0 {
-		return order
-	}
-	return strings.Compare(a.name, b.name)
+	return strings.Compare(a.Name, b.Name)
 }
 
 func assemble(entries []entry) *object.Snapshot {
-	s := &object.Snapshot{Objects: make([]runtime.Object, 0, len(entries))}
-	order := make([]int32, 0, len(entries))
-	for i, e := range entries {
-		if e.info == nil {
-			order = append(order, int32(i))
-			continue
+	s := &object.Snapshot{Pods: make([]*object.Pod, 0, len(entries))}
+	var others []*other
+	for _, e := range entries {
+		switch {
+		case e.pod != nil:
+			s.Pods = append(s.Pods, e.pod)
+		case e.info == nil:
+			others = append(others, e.other)
+		default:
+			s.Version = cmp.Or(e.info.ServerVersion, s.Version)
+			s.ClusterAutoscaler = s.ClusterAutoscaler || e.info.ClusterAutoscaler
+			if e.info.NodeGroups != nil {
+				s.NodeGroups = e.info.NodeGroups
+			}
+			s.Gaps = append(s.Gaps, e.info.gaps()...)
 		}
-		s.Version = cmp.Or(e.info.ServerVersion, s.Version)
-		s.ClusterAutoscaler = s.ClusterAutoscaler || e.info.ClusterAutoscaler
-		if e.info.NodeGroups != nil {
-			s.NodeGroups = e.info.NodeGroups
-		}
-		s.Gaps = append(s.Gaps, e.info.gaps()...)
 	}
-	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(compareEntries(&entries[a], &entries[b]), int(a-b)) })
-	for n, i := range order {
-		if n+1 == len(order) || compareEntries(&entries[i], &entries[order[n+1]]) != 0 {
-			s.Objects = append(s.Objects, entries[i].object)
-		}
+	s.Pods, others = latest(s.Pods, comparePods), latest(others, compareOthers)
+	s.Objects = make([]runtime.Object, len(others))
+	for i, o := range others {
+		s.Objects[i] = o.object
 	}
 	return s
+}
+
+// latest sorts a list in place, and keeps the last of any that are equal.
+func latest[T any](list []T, compare func(a, b T) int) []T {
+	if !slices.IsSortedFunc(list, compare) {
+		slices.SortStableFunc(list, compare)
+	}
+	kept := list[:0]
+	for i, item := range list {
+		if i+1 == len(list) || compare(item, list[i+1]) != 0 {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
@@ -54,11 +53,12 @@ func write(w io.Writer, s *object.Snapshot, e encoding) error {
 
 	const share = 256 // objects that a goroutine encodes at a time
 	parts := make([][]byte, min(runtime.GOMAXPROCS(0), maxWorkers))
-	for round := range slices.Chunk(s.Objects, share*len(parts)) {
+	count, at := inOrder(s)
+	for round := 0; round < count; round += share * len(parts) {
 		var group errgroup.Group
 		for i := range parts {
 			group.Go(func() (err error) {
-				parts[i], err = e.appendObjects(parts[i][:0], round[min(i*share, len(round)):min((i+1)*share, len(round))])
+				parts[i], err = e.appendObjects(parts[i][:0], at, round+i*share, min(round+(i+1)*share, count))
 				return err
 			})
 		}
@@ -75,9 +75,28 @@ func write(w io.Writer, s *object.Snapshot, e encoding) error {
 	return out.Flush()
 }
 
-func (e encoding) appendObjects(dst []byte, objects []apiruntime.Object) ([]byte, error) {
-	for _, object := range objects {
-		item, err := encode(object)
+// inOrder numbers a snapshot's objects as they are written, with the pods in their kind's place.
+func inOrder(s *object.Snapshot) (count int, at func(int) apiruntime.Object) {
+	before := len(s.Objects)
+	for ; before > 0; before-- {
+		if k := kindsByName[s.Objects[before-1].GetObjectKind().GroupVersionKind().GroupKind()]; k == nil || k.rank < podKind.rank {
+			break
+		}
+	}
+	return len(s.Objects) + len(s.Pods), func(i int) apiruntime.Object {
+		switch {
+		case i < before:
+			return s.Objects[i]
+		case i < before+len(s.Pods):
+			return s.Pods[i-before].Whole()
+		}
+		return s.Objects[i-len(s.Pods)]
+	}
+}
+
+func (e encoding) appendObjects(dst []byte, at func(int) apiruntime.Object, from, to int) ([]byte, error) {
+	for i := from; i < to; i++ {
+		item, err := encode(at(i))
 		if err == nil {
 			dst, err = e.appendItem(dst, item, false)
 		}

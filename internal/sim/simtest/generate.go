@@ -107,10 +107,10 @@ func Fleet(nodes int) *object.Snapshot {
 		}})
 		model := v1.Pod{ObjectMeta: meta, Spec: template.Spec}
 		model.Labels, model.OwnerReferences, model.UID, model.Spec.Priority = template.Labels, ownedBy(kinds.ReplicaSet, meta.Name), "stored", new(int32(0))
+		shape := object.Split(&model).Shape
 		for j := range replicas {
-			pod := model
-			pod.Name, pod.Spec.NodeName = fmt.Sprint(meta.Name, "-", j), fmt.Sprint("node-", (i*replicas+j)%nodes)
-			s.Objects = append(s.Objects, &pod)
+			id := object.Identity{Name: fmt.Sprint(meta.Name, "-", j), UID: "stored", NodeName: fmt.Sprint("node-", (i*replicas+j)%nodes)}
+			s.Pods = append(s.Pods, &object.Pod{Shape: shape, Identity: id})
 		}
 	}
 	return s
