@@ -65,7 +65,7 @@ func (c *cutter) more() bool {
 		return false
 	}
 	// Doubling keeps the cost of scanning a piece afresh after each read linear.
-	if size := min(max(2*len(c.data), 64<<10, len(c.buffer)), maxPiece); size > len(c.buffer) {
+	if size := min(max(2*len(c.data), 256<<10, len(c.buffer)), maxPiece); size > len(c.buffer) {
 		c.buffer = make([]byte, size)
 	}
 	had := copy(c.buffer, c.data)
@@ -214,12 +214,19 @@ func (c *cutter) jsonDocument() error {
 }
 
 func (c *cutter) jsonItems(offset int, from *list) error {
+	var like []byte // an earlier item: most are much like the one before
 	for c.drop(c.skipFiller(offset)); c.byteAt(0) != ']'; c.drop(c.skipFiller(0)) {
-		end, err := c.valueEnd(0)
-		if err == nil {
-			err = c.cut(end, true, from)
+		end := rawjson.EndLike(c.data, like)
+		if end < 0 {
+			var err error
+			if end, err = c.valueEnd(0); err != nil {
+				return err
+			}
+			if c.data[0] == '{' && end <= batchBytes {
+				like = append(like[:0], c.data[:end]...)
+			}
 		}
-		if err != nil {
+		if err := c.cut(end, true, from); err != nil {
 			return err
 		}
 	}

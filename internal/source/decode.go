@@ -25,32 +25,18 @@ type snapshotDecoder struct {
 	budget  *budget
 	files   Files
 	reduced []byte
-	sharing json.Options
+	values  *rawjson.Decoder
 	pods    podDecoder
 }
 
 func newSnapshotPipeline(files Files) *pipeline[entry] {
 	in := &input{cluster: true, budget: newBudget(maxClusterText)}
-	sharing, models := newSharing(), new(interned[model])
+	codec, models := newCodec(), new(rawjson.Interned[model])
 	return newPipelineFor(in, func() decoder[entry] {
-		pods := podDecoder{budget: in.budget, namespace: files.namespace(), models: models, nodeNames: map[string]string{}}
-		return &snapshotDecoder{budget: in.budget, pods: pods, files: files, sharing: sharing}
+		values := &rawjson.Decoder{Codec: codec}
+		pods := podDecoder{values: values, budget: in.budget, namespace: files.namespace(), models: models, nodeNames: map[string]string{}}
+		return &snapshotDecoder{budget: in.budget, pods: pods, files: files, values: values}
 	}, false)
-}
-
-// decodeTime is several times quicker than the type's own method.
-func decodeTime(in *jsontext.Decoder, target *metav1.Time) error {
-	text, err := in.ReadValue()
-	if err != nil || text.Kind() == 'n' {
-		return err
-	}
-	return parseTime(rawjson.Text(text), target)
-}
-
-func parseTime(text []byte, target *metav1.Time) error {
-	err := target.UnmarshalText(text)
-	target.Time = target.UTC()
-	return err
 }
 
 // Checking JSON first would take as long as reading it, and dumps come from programs.
@@ -86,7 +72,7 @@ func (d *snapshotDecoder) decodeKind(k *kind, o *item) (entry, *Error) {
 	var e entry
 	var err error
 	if k == podKind {
-		e.pod, err = d.pods.decode(o.json, d.sharing)
+		e.pod, err = d.pods.decode(o.json)
 	} else {
 		e.other, err = d.decodeOther(k, o.json)
 	}
@@ -109,7 +95,12 @@ func (d *snapshotDecoder) decodeOther(k *kind, text []byte) (_ *other, err error
 		return nil, err
 	}
 	object := k.New()
-	if err := unmarshal(d.reduced, object, d.sharing); err != nil {
+	if _, untyped := object.(*unstructured.Unstructured); untyped {
+		err = unmarshal(d.reduced, object, lenient)
+	} else {
+		err = d.values.Decode(d.reduced, object)
+	}
+	if err != nil {
 		return nil, err
 	}
 	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind())

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -173,17 +174,21 @@ func (f file) open(ctx context.Context, stdin io.Reader) (io.ReadCloser, error) 
 
 // text unzips a file if need be, and turns it into UTF-8.
 func text(in io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(in, 64<<10)
-	in = buffered
+	buffered := bufio.NewReader(in)
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped := new(inflation)
 		var err error
 		if unzipped.Reader, err = gzip.NewReader(meter{buffered, func(n int) { unzipped.zipped += n }}); err != nil {
 			return nil, err
 		}
-		in = unzipped
+		buffered = bufio.NewReader(unzipped)
 	}
-	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
+	if first, err := buffered.Peek(1); err == nil && first[0] < utf8.RuneSelf {
+		return buffered, nil // no byte-order mark, so there is no need to copy it all twice more
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), nil
 }
 
 // A meter reports each read.

@@ -39,8 +39,15 @@ type list struct {
 
 type typeMeta struct{ apiVersion, kind string }
 
-func typeOf(object []byte) typeMeta {
-	return typeMeta{string(rawjson.Text(rawjson.Get(object, "apiVersion"))), string(rawjson.Text(rawjson.Get(object, "kind")))}
+func typeOf(object []byte) typeMeta { return typeMeta{}.orThatOf(object) }
+
+// orThatOf returns an object's type, and allocates nothing if that is t.
+func (t typeMeta) orThatOf(object []byte) typeMeta {
+	apiVersion, kind := rawjson.Text(rawjson.Get(object, "apiVersion")), rawjson.Text(rawjson.Get(object, "kind"))
+	if string(apiVersion) == t.apiVersion && string(kind) == t.kind {
+		return t
+	}
+	return typeMeta{string(apiVersion), string(kind)}
 }
 
 // ofItems returns the type that a list of type t gives its items, if any.

@@ -3,10 +3,8 @@ package source
 import (
 	"cmp"
 	"strconv"
-	"strings"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,17 +23,17 @@ var identityFields = sync.OnceValue(func() *rawjson.Shape {
 // A podDecoder decodes the first pod of each shape, and reads only the identity of the others.
 // Replicas come one after another, so it first compares each pod with the one before.
 type podDecoder struct {
+	values    *rawjson.Decoder
 	budget    *budget
 	namespace string
-	models    *interned[model] // by their reduced text, less the identity
+	models    *rawjson.Interned[model] // by their reduced text, less the identity
 
 	last        model
 	kept, given rawjson.Stencil // of last: reduced, and as the input has it
 	triedGiven  bool
 	reduced     []byte // scratch space
 
-	pods      []object.Pod    // not yet handed out
-	text      strings.Builder // holds names and UIDs, end to end
+	pods      []object.Pod // not yet handed out
 	nodeNames map[string]string
 }
 
@@ -45,10 +43,10 @@ type model struct {
 	pinned bool
 }
 
-// Pods and their names are allocated in runs, which is quicker and leaves no gaps.
-const podRun, textRun = 256, 16 << 10
+// Pods are allocated in runs, which is quicker.
+const podRun = 256
 
-func (d *podDecoder) decode(text []byte, options json.Options) (*object.Pod, error) {
+func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 	if len(d.pods) == 0 {
 		d.pods = make([]object.Pod, podRun)
 	}
@@ -63,7 +61,7 @@ func (d *podDecoder) decode(text []byte, options json.Options) (*object.Pod, err
 	}
 	d.reduced = reduced
 	if !d.kept.Match(reduced) || !d.replica(pod, d.kept.Holes()) {
-		return pod, d.decodeUnlike(pod, reduced, options)
+		return pod, d.decodeUnlike(pod, reduced)
 	}
 	if !d.triedGiven {
 		d.triedGiven = true
@@ -76,19 +74,19 @@ func (d *podDecoder) decode(text []byte, options json.Options) (*object.Pod, err
 }
 
 // decodeUnlike decodes a pod that is no replica of the one before.
-func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte, options json.Options) error {
+func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte) error {
 	d.given.Reset()
 	d.triedGiven = false
 	d.kept.Cut(reduced, identityFields())
-	key := fingerprintOf(d.kept.Text())
+	key := rawjson.FingerprintOf(d.kept.Text())
 	var known bool
-	if d.last, known = d.models.get(key); known && d.replica(pod, d.kept.Holes()) {
+	if d.last, known = d.models.Get(key); known && d.replica(pod, d.kept.Holes()) {
 		return nil
 	}
 	whole := new(v1.Pod)
 	err := d.budget.admit(reduced, ordinaryValues)
 	if err == nil {
-		err = json.Unmarshal(reduced, whole, options)
+		err = d.values.Decode(reduced, whole)
 	}
 	if err != nil {
 		d.kept.Reset()
@@ -104,7 +102,7 @@ func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte, options json.
 		d.kept.Reset()
 		return nil
 	}
-	d.last = d.models.keep(key, d.last)
+	d.last = d.models.Keep(key, d.last)
 	again.Shape = d.last.shape
 	*pod = again
 	return nil
@@ -121,9 +119,9 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 		var err error
 		switch own.Name {
 		case "name":
-			pod.Name = d.keep(own.Text)
+			pod.Name = d.values.Unique(own.Text)
 		case "uid":
-			pod.UID = types.UID(d.keep(own.Text))
+			pod.UID = types.UID(d.values.Unique(own.Text))
 		case "nodeName":
 			pod.NodeName = d.nodeName(own.Text)
 		case "values":
@@ -149,20 +147,10 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 	return stored == (pod.Shape.UID != "") && pod.Pinned == (pin != nil) && (pin == nil || string(pin) == pod.NodeName)
 }
 
-func (d *podDecoder) keep(text []byte) string {
-	if d.text.Cap()-d.text.Len() < len(text) {
-		d.text.Reset()
-		d.text.Grow(max(textRun, len(text)))
-	}
-	start := d.text.Len()
-	d.text.Write(text)
-	return d.text.String()[start:]
-}
-
 func (d *podDecoder) nodeName(text []byte) string {
 	name, ok := d.nodeNames[string(text)]
 	if !ok {
-		name = d.keep(text)
+		name = d.values.Unique(text)
 		d.nodeNames[name] = name
 	}
 	return name

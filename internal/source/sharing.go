@@ -1,92 +1,37 @@
 package source
 
 import (
-	"hash/maphash"
-	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-// newSharing returns options under which parts with the same text are decoded once.
-func newSharing() json.Options {
-	// Parts that differ still have most of their maps in common.
-	maps := json.JoinUnmarshalers(boundedQuantities, shared[map[string]string](lenient), shared[v1.ResourceList](lenient))
-	within := json.JoinOptions(lenient, json.WithUnmarshalers(maps))
-	return json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
-		json.UnmarshalFromFunc(decodeTime),
-		maps,
-		shared[*metav1.LabelSelector](within),
-		shared[*v1.Affinity](within),
-		shared[[]v1.Container](within),
-		shared[[]v1.ContainerStatus](within),
-		shared[[]v1.TopologySpreadConstraint](within),
-		shared[[]metav1.OwnerReference](lenient),
-		shared[[]v1.Toleration](lenient),
-		shared[[]v1.Volume](lenient),
-		shared[v1.ContainerImage](lenient),
-		shared[[]v1.NodeCondition](lenient),
-		shared[[]v1.Taint](lenient),
-	)))
+// newCodec returns one under which the parts that objects tend to have in common are decoded once, and shared.
+func newCodec() *rawjson.Codec {
+	c := rawjson.NewCodec(lenient)
+	rawjson.ParseWith(c, parseTime)
+	rawjson.Share[*intstr.IntOrString](c)
+	rawjson.Share[map[string]string](c)
+	rawjson.Share[v1.ResourceList](c)
+	rawjson.Share[[]v1.ContainerPort](c)
+	rawjson.Share[[]v1.Container](c)
+	rawjson.Share[[]v1.ContainerStatus](c)
+	rawjson.Share[[]v1.Toleration](c)
+	rawjson.Share[[]v1.Volume](c)
+	rawjson.Share[*v1.Affinity](c)
+	rawjson.Share[[]v1.TopologySpreadConstraint](c)
+	rawjson.Share[v1.ContainerImage](c)
+	rawjson.Share[[]v1.ContainerImage](c)
+	rawjson.Share[[]v1.NodeCondition](c)
+	rawjson.Share[[]v1.Taint](c)
+	return c
 }
 
-// shared decodes each distinct text of a T once.
-func shared[T any](options json.Options) *json.Unmarshalers {
-	seen := new(interned[T])
-	return json.UnmarshalFromFunc(func(in *jsontext.Decoder, target *T) error {
-		text, err := in.ReadValue()
-		if err != nil {
-			return err
-		}
-		key := fingerprintOf(text)
-		value, ok := seen.get(key)
-		if !ok {
-			fresh := new(T)
-			if err := json.Unmarshal(text, fresh, options); err != nil {
-				return err
-			}
-			value = seen.keep(key, *fresh)
-		}
-		*target = value
-		return nil
-	})
-}
-
-// interned holds one value for each text, for all goroutines.
-type interned[T any] struct {
-	mu     sync.Mutex
-	values map[fingerprint]T
-}
-
-func (in *interned[T]) get(key fingerprint) (value T, ok bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	value, ok = in.values[key]
-	return value, ok
-}
-
-// keep returns the value to use, which is another if another goroutine came first.
-func (in *interned[T]) keep(key fingerprint, value T) T {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if first, ok := in.values[key]; ok {
-		return first
-	}
-	if in.values == nil {
-		in.values = map[fingerprint]T{}
-	}
-	in.values[key] = value
-	return value
-}
-
-// A fingerprint stands for a text, so that the text need not be kept. It has
-// 128 bits, seeded afresh in each run, so no two texts will have the same one.
-type fingerprint [2]uint64
-
-var fingerprintSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
-
-func fingerprintOf(text []byte) fingerprint {
-	return fingerprint{maphash.Bytes(fingerprintSeeds[0], text), maphash.Bytes(fingerprintSeeds[1], text)}
+// parseTime is several times quicker than the type's own method.
+func parseTime(text []byte, target *metav1.Time) error {
+	err := target.UnmarshalText(text)
+	target.Time = target.UTC()
+	return err
 }

@@ -2,7 +2,7 @@
 //
 // Most of a cluster dump is text that placement never reads. This package steps
 // over it a word at a time, checking only that strings close and brackets
-// balance, and leaves what is kept to a real decoder.
+// balance, and decodes only what is kept.
 package rawjson
 
 import (
@@ -65,6 +65,60 @@ func stringEnd(data []byte, i int) int {
 	return -1
 }
 
+// plainEnd returns the offset, from i on, of the first quote, backslash or byte that is not printable ASCII.
+func plainEnd(data []byte, i int) int {
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		if found := (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(data) && data[i] >= ' ' && data[i] < 0x80 && data[i] != '"' && data[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// EndLike is a quick way to find the end of an object or array that starts data, given another that is likely
+// to differ only within its strings and numbers. It returns -1 if the two do not have the same punctuation.
+func EndLike(data, like []byte) int {
+	for i, j := 0, 0; len(like) > 0; {
+		same := commonPrefix(data[i:], like[j:])
+		if i, j = i+same, j+same; j == len(like) {
+			return i
+		}
+		if same == 0 || data[i-1] == '\\' {
+			break
+		}
+		for i < len(data) && !punctuation[data[i]] {
+			i++
+		}
+		for !punctuation[like[j]] {
+			j++
+		}
+	}
+	return -1
+}
+
+var punctuation = [256]bool{'"': true, '\\': true, '{': true, '}': true, '[': true, ']': true}
+
+func commonPrefix(a, b []byte) (n int) {
+	const block = 64
+	limit := min(len(a), len(b))
+	for n+block <= limit && *(*[block]byte)(a[n:]) == *(*[block]byte)(b[n:]) {
+		n += block
+	}
+	for ; n+8 <= limit; n += 8 {
+		if differ := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differ != 0 {
+			return n + bits.TrailingZeros64(differ)/8
+		}
+	}
+	for n < limit && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
 // End returns the offset after the value that starts at i, or -1 if data ends
 // first. It returns i if no value starts there.
 func End(data []byte, i int) int {
@@ -115,7 +169,10 @@ type cursor struct {
 	begun  bool
 	failed bool
 	name   []byte // the current member's, in its quotes
+	key    []byte // and without them
 }
+
+var startsValue = [256]bool{'"': true, '{': true, '[': true, 't': true, 'f': true, 'n': true, '0': true, '1': true, '2': true, '3': true, '4': true, '5': true, '6': true, '7': true, '8': true, '9': true}
 
 // enter starts on the object or array at i.
 func enter(data []byte, i int) cursor {
@@ -128,6 +185,17 @@ func (c *cursor) next() bool {
 		c.failed = true
 		return false
 	}
+	// Most text is compact, and most of its values are members.
+	if data, at := c.data, c.at; c.closer == '}' && at+1 < len(data) && (!c.begun || data[at] == ',') {
+		if c.begun {
+			at++
+		}
+		if end := plainEnd(data, at+1); data[at] == '"' && end+2 < len(data) && data[end] == '"' && data[end+1] == ':' && startsValue[data[end+2]] {
+			c.name, c.at, c.begun = data[at:end+1], end+2, true
+			c.key = data[at+1 : end]
+			return true
+		}
+	}
 	if c.take(c.closer) {
 		return false
 	}
@@ -138,6 +206,7 @@ func (c *cursor) next() bool {
 			end := stringEnd(c.data, c.at-1)
 			if ok = end >= 0; ok {
 				c.name, c.at = c.data[c.at-1:end], end
+				c.key = Text(c.name)
 				ok = c.take(':')
 			}
 		}
@@ -181,7 +250,7 @@ func member(data []byte, i int, name string) int {
 		return -1
 	}
 	for c := enter(data, i); c.next(); c.at = End(data, c.at) {
-		if string(Text(c.name)) == name {
+		if string(c.key) == name {
 			return c.at
 		}
 	}

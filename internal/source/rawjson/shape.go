@@ -119,7 +119,7 @@ func (v *sieve) keep(s *Shape, i, depth int) int {
 	for c.next() {
 		inner, kept := s, true
 		if s != nil && c.name != nil {
-			inner, kept = s.find(Text(c.name))
+			inner, kept = s.find(c.key)
 		}
 		if !kept {
 			c.at = End(v.in, c.at)
@@ -148,7 +148,7 @@ func (v *sieve) rest(s *Shape, i, depth int) int {
 	for c.next() {
 		inner, kept := s, true
 		if c.name != nil {
-			inner, kept = s.find(Text(c.name))
+			inner, kept = s.find(c.key)
 		}
 		mark := v.begin(c.name)
 		value := len(v.out)

@@ -44,6 +44,10 @@ func (t *Stencil) Cut(object []byte, cut *Shape) {
 // fill reads the hole's text from data[start], and returns its end or -1.
 func (h *Hole) fill(data []byte, start int) (end int) {
 	if h.quoted {
+		if end = plainEnd(data, start); end < len(data) && data[end] == '"' {
+			h.Text = data[start:end]
+			return end
+		}
 		if end = stringEnd(data, start-1); end < 0 {
 			return -1
 		}
@@ -104,7 +108,7 @@ func (s *Shape) visit(data []byte, i int, hole Hole, found func(hole Hole, start
 		if c.name == nil {
 			hole.Index = n
 			c.at = s.visit(data, c.at, hole, found)
-		} else if f := s.field(Text(c.name)); f != nil {
+		} else if f := s.field(c.key); f != nil {
 			hole.Name = f.name
 			c.at = f.shape.visit(data, c.at, hole, found)
 		} else {
