@@ -16,7 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 
-	"github.com/berth-scheduler/berth/internal/object"
+	compact "github.com/berth-scheduler/berth/internal/object"
 )
 
 const annotatedCluster = `
@@ -113,10 +113,10 @@ func nodeOf(label string) *v1.Node {
 }
 
 // running returns a pod of namespace qa that a server stored on some day.
-func running(t *testing.T, day int, spec string) *object.Pod {
+func running(t *testing.T, day int, spec string) *compact.Pod {
 	pod := podIn(t, "qa", fmt.Sprint("old-", day), "priority: 0, "+spec)
 	pod.CreationTimestamp = metav1.Date(2026, time.May, day, 0, 0, 0, 0, time.UTC)
-	return new(object.Split(pod))
+	return new(compact.Split(pod))
 }
 
 func TestWhereANamespacesSelectorHolds(t *testing.T) {

@@ -57,7 +57,7 @@ func (l *loader) describe(p *Pod, pod *object.Pod) (typical bool) {
 	shape, o := pod.Shape, l.ownerOf(pod)
 	*p = Pod{Pod: shape, Identity: &pod.Identity, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.NodeName, Terminating: pod.Terminating}
 	p.details = &details{budgets: l.namespace(shape.Namespace).budgets.matching(shape.Labels)}
-	if p.Node == "" || ownsClaims(shape) || o.workload.Is(kinds.Bare) {
+	if !shareShapes || p.Node == "" || ownsClaims(shape) || o.workload.Is(kinds.Bare) {
 		p.Pod = pod.Whole()
 	}
 	switch ready := readiness(shape); {

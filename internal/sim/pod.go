@@ -77,6 +77,14 @@ func (p *Pod) Unbound() *v1.Pod {
 	return &pod
 }
 
+// As returns a Pending pod of the same workload that stands for an object. It is not in the cluster.
+func (p *Pod) As(pod *v1.Pod) *Pod {
+	return &Pod{Pod: pod, Identity: &object.Identity{Name: p.Name}, details: &details{}, Workload: p.Workload, Status: Pending, revision: p.revision}
+}
+
+// shareShapes is off until no question reads a pod's identity from its shape.
+const shareShapes = false
+
 // ownsClaims reports whether a pod may have claims that are named after it, so that a shape cannot stand for it.
 func ownsClaims(pod *v1.Pod) bool {
 	for i := range pod.Spec.Volumes {

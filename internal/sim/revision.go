@@ -132,7 +132,7 @@ func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 
 // shapeFor is like draft, but returns one shape for all replicas that differ only in name.
 func (w *World) shapeFor(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
-	if !wl.interchangeable() {
+	if !shareShapes || !wl.interchangeable() {
 		return w.draft(wl, r, s)
 	}
 	if err := w.admitOnce(wl, r, s); err != nil {

@@ -23,7 +23,14 @@ import (
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
-func requireSame(t *testing.T, name string, want, got *object.Snapshot) {
+func expanded(s *object.Snapshot) object.Snapshot {
+	w := *s
+	w.Objects, w.Pods = s.All(), nil
+	return w
+}
+
+func requireSame(t *testing.T, name string, wanted, read *object.Snapshot) {
+	want, got := expanded(wanted), expanded(read)
 	t.Helper()
 	if !equality.Semantic.DeepEqual(want, got) {
 		t.Errorf("%s differs:\n%s", name, cmp.Diff(want, got))

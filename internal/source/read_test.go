@@ -262,14 +262,12 @@ func TestDumpsAndSavedSnapshotsAgree(t *testing.T) {
 		}
 	}
 
-	containers := map[*v1.Container]bool{}
-	for _, object := range want.All() {
-		if pod, ok := object.(*v1.Pod); ok {
-			containers[&pod.Spec.Containers[0]] = true
-		}
+	shapes := map[*v1.Pod]bool{}
+	for _, pod := range want.Pods {
+		shapes[pod.Shape] = true
 	}
-	if len(containers) > 10*maxWorkers {
-		t.Errorf("pods of 10 workloads hold %d copies of their containers", len(containers))
+	if len(shapes) != 10 {
+		t.Errorf("pods of 10 workloads have %d shapes", len(shapes))
 	}
 }
 
