@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -154,7 +155,7 @@ func (r *repelledRule) relabel(term *v1.PodAffinityTerm) []Remedy {
 		}
 		return []Remedy{propose(k, Edit{r.workload.Ref, func(object runtime.Object) {
 			meta, _ := podIn(object)
-			for _, labels := range []map[string]string{meta.Labels, orBlank(sim.SelectorOf(object)).MatchLabels} {
+			for _, labels := range []map[string]string{meta.Labels, orBlank(kinds.Describe(object).Selector).MatchLabels} {
 				if _, ok := labels[key]; ok {
 					labels[key] = value
 				}

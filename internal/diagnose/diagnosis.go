@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -239,7 +240,7 @@ func (d *Diagnosis) Explain() (causes []answer.Cause, notes []string) {
 			}
 		}
 	}
-	if d.pod.Status == sim.Pending && d.workload.Kind != sim.KindDaemonSet {
+	if d.pod.Status == sim.Pending && !d.workload.Is(kinds.PerNode) {
 		notes = append(notes, d.poolNotes()...)
 	}
 	for i := range causes {
@@ -278,7 +279,7 @@ func (d *Diagnosis) Remedies() []Remedy {
 			remedies = append(remedies, m)
 		}
 	}
-	if len(d.rules) > 0 && d.workload.Kind != sim.KindDaemonSet || d.all.Len() == 0 {
+	if len(d.rules) > 0 && !d.workload.Is(kinds.PerNode) || d.all.Len() == 0 {
 		remedies = append(remedies, MoreNodes())
 	}
 	return append(remedies, d.fewerReplicas()...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -63,11 +64,11 @@ func (r *diskRule) remedies() []Remedy {
 			MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1)),
 		}}, "set maxSurge: 0 and maxUnavailable: 1")
 	}
-	selector := sim.SelectorOf(r.Holder.Workload.Object)
+	selector := r.Holder.Workload.Set.Selector
 	if labels := StableLabels(r.Holder.Labels); selector == nil && len(labels) > 0 {
 		selector = &metav1.LabelSelector{MatchLabels: labels}
 	}
-	if selector == nil || r.workload.Kind == sim.KindDaemonSet {
+	if selector == nil || r.workload.Is(kinds.PerNode) {
 		return remedies
 	}
 	return append(remedies, propose(soften, r.editSpec(func(spec *v1.PodSpec) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -55,7 +55,7 @@ func (d *Diagnosis) nodeRules() []rule {
 		parts = append(parts, part)
 	}
 	switch {
-	case d.workload.Kind == sim.KindDaemonSet && d.workload.Replicas > 0:
+	case d.workload.Is(kinds.PerNode) && d.workload.Replicas > 0:
 		add(&pinRule{d.object(whole, choosing, Key{Rule: "daemonset-node"}, "a DaemonSet's pod belongs to one node")})
 	case len(parts) == 1 && len(parts[0]) > 0:
 		for _, r := range parts[0] {

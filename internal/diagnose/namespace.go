@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -47,7 +48,7 @@ func (r *imposedRule) explain(engine.NodeSet) answer.Cause {
 func (r *imposedRule) remedies() []Remedy {
 	var remedies []Remedy
 	key, value := r.want.Key, r.want.Values[0]
-	if r.workload.Kind == sim.KindDaemonSet && r.cluster.Matching(r.imposed.Labels, nil).Len() > 0 {
+	if r.workload.Is(kinds.PerNode) && r.cluster.Matching(r.imposed.Labels, nil).Len() > 0 {
 		remedies = append(remedies, propose(policy, r.editSpec(func(spec *v1.PodSpec) {
 			selector := maps.Clone(r.imposed.Labels)
 			maps.Copy(selector, spec.NodeSelector)

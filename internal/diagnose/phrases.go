@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -78,7 +79,7 @@ func (d *Diagnosis) who(pods []*engine.Pod) string {
 		return "a pod that is waiting for preemption to make room there"
 	case len(owners) == 1 && owners[0] == d.workload:
 		names[0] = "its own replicas"
-	case len(owners) > 1 || owners[0].Kind == sim.KindPod:
+	case len(owners) > 1 || owners[0].Is(kinds.Bare):
 		return words.Series(names, "and", 2)
 	}
 	return fmt.Sprintf("%s (%s)", names[0], words.List(podNames(pods), 1))

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -17,7 +18,7 @@ func PodsOf(w *sim.World, wl *sim.Workload) []*sim.Pod {
 
 // IdleDaemon returns a stand-in for the pods of a DaemonSet that no node suits, and so has none.
 func IdleDaemon(w *sim.World, wl *sim.Workload) []*sim.Pod {
-	if wl.Kind != sim.KindDaemonSet || wl.Replicas > 0 || wl.Object == nil {
+	if !wl.Is(kinds.PerNode) || wl.Replicas > 0 || wl.Object == nil {
 		return nil
 	}
 	pod, err := w.NextPod(wl)
@@ -38,7 +39,7 @@ func Representative(pods []*sim.Pod) *sim.Pod {
 }
 
 // IsDaemon reports whether the pod is one of a DaemonSet.
-func IsDaemon(p *sim.Pod) bool { return p.Workload.Kind == sim.KindDaemonSet }
+func IsDaemon(p *sim.Pod) bool { return p.Workload.Is(kinds.PerNode) }
 
 // StableLabels leaves out those that a controller adds to one pod or revision.
 func StableLabels(labels map[string]string) map[string]string {

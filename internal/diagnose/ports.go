@@ -9,7 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 // A portRule is a port of the node that another pod holds.
@@ -86,7 +86,7 @@ func (r *portRule) remedies() []Remedy {
 		if hostNetwork {
 			m = m.costing("the program itself must be set to listen on %d, and its probes and clients to use that", port)
 		}
-		if r.workload.Kind != sim.KindDaemonSet && taken.HostPort < 1024 {
+		if !r.workload.Is(kinds.PerNode) && taken.HostPort < 1024 {
 			m.Rank = soften // clients take a well-known port for granted
 		}
 		remedies = append(remedies, m)

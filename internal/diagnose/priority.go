@@ -15,7 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
-	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/kinds"
 )
 
 const highestUserPriority = 1_000_000_000
@@ -97,7 +97,7 @@ func (d *Diagnosis) priorityRemedies() []Remedy {
 		return nil
 	}
 	k, value, name := displace, d.priority(), d.pod.Spec.PriorityClassName+"-preempting"
-	if d.workload.Kind == sim.KindDaemonSet {
+	if d.workload.Is(kinds.PerNode) {
 		k = policy // other pods can move, and this one cannot
 	}
 	if d.neverPreempts() && len(d.victimsAt(value)) > 0 {

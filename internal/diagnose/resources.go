@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -209,7 +210,7 @@ func (r *resourceRule) fittingRequests() []int64 {
 			pods++
 		}
 	}
-	if r.workload.Kind == sim.KindDaemonSet {
+	if r.workload.Is(kinds.PerNode) {
 		pods = 1
 	}
 	var free []int64
@@ -285,7 +286,7 @@ func (r *podLimitRule) note() string {
 func (r *podLimitRule) remedies() []Remedy {
 	pods := Blocked(r.world, r.workload)
 	rooms, extra := []engine.Room{r.first(r.Nodes)}, int64(len(pods))
-	if r.workload.Kind == sim.KindDaemonSet {
+	if r.workload.Is(kinds.PerNode) {
 		var pinned engine.NodeSet
 		for _, p := range pods {
 			pinned = pinned.Or(r.cluster.Eligible(p.Pod))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -21,7 +22,7 @@ func (d *Diagnosis) oldPods() []*sim.Pod {
 // deadlocked reports whether the pod waits for an old one that in turn waits for it.
 func (d *Diagnosis) deadlocked() bool {
 	s, old := d.workload.Strategy(), d.oldPods()
-	if s.Type != sim.RollingUpdate || s.MaxSurge == 0 || len(old) == 0 || d.pod.Outdated() {
+	if s.Type != kinds.RollingUpdate || s.MaxSurge == 0 || len(old) == 0 || d.pod.Outdated() {
 		return false
 	}
 	if disk, ok := d.cover[0].(*diskRule); ok {
@@ -66,7 +67,7 @@ func (d *Diagnosis) rolloutRemedies() []Remedy {
 		}
 		return fmt.Sprintf("during a rollout only %d of %d replicas serve", wl.Replicas-down, wl.Replicas)
 	}
-	if wl.Kind == sim.KindDaemonSet {
+	if wl.Is(kinds.PerNode) {
 		m := propose(policy, editOf(wl.Ref, func(set *appsv1.DaemonSet) {
 			set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1))}
 		}), "set maxSurge: 0 and maxUnavailable: 1, so that the old pod leaves first").costing("each node is without it for a moment in a rollout")

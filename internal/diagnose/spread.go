@@ -11,7 +11,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -127,7 +126,7 @@ func (r *spreadRule) skewRemedies() []Remedy {
 		adjust(policy, "", "set nodeAffinityPolicy: Honor, so that the spread counts only the nodes that it selects",
 			func(c *v1.TopologySpreadConstraint) { c.NodeAffinityPolicy = &honour })
 	}
-	if r.workload.Kind == sim.KindDeployment && len(r.oldPods()) > 0 && !slices.Contains(c.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey) {
+	if r.workload.Adapter.Deploys() && len(r.oldPods()) > 0 && !slices.Contains(c.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey) {
 		adjust(policy, "", "add matchLabelKeys: [pod-template-hash], so that the spread does not count the old pods",
 			func(c *v1.TopologySpreadConstraint) {
 				c.MatchLabelKeys = append(c.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey)

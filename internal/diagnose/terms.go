@@ -100,7 +100,7 @@ func (r termRule) relaxed(cost string, isolating bool) []Remedy {
 
 // ownLabels are those that pick out a workload's pods and no others.
 func ownLabels(wl *sim.Workload) map[string]string {
-	if s := sim.SelectorOf(wl.Object); s != nil && len(s.MatchLabels) > 0 {
+	if s := wl.Set.Selector; s != nil && len(s.MatchLabels) > 0 {
 		return s.MatchLabels
 	}
 	return StableLabels(orBlank(wl.Template()).Labels)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -131,7 +132,7 @@ func (r *run) findAtRisk(nodes []string) {
 	for i, node := range nodes {
 		for _, p := range r.world.PodsOn(node) {
 			// A bare pod never comes back, whatever is done to its node.
-			if _, moved := r.seen[p]; !moved && live(p) && p.Workload.Kind != sim.KindPod {
+			if _, moved := r.seen[p]; !moved && live(p) && !p.Workload.Is(kinds.Bare) {
 				if a := r.account(p); a != nil {
 					r.restart(a, p)
 				}

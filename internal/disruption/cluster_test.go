@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -213,7 +214,7 @@ func atRest(w *sim.World) error {
 				return fmt.Errorf("%s is starting or stopping", p.Key())
 			}
 		}
-		if wl.Kind != sim.KindPod {
+		if wl.Kind != kinds.Pod {
 			_, _ = w.Put(wl.Object) // has its controller look
 		}
 	}
@@ -260,7 +261,7 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 		for _, i := range s.Answer().Workloads {
 			kind, name, _ := strings.Cut(i.Workload, "/")
 			now[name], later[name] = fate{i.Displaced, i.Stranded + i.Degraded + i.Waiting}, fate{left: i.Displaced}
-			if kind == sim.KindStatefulSet && !i.UntilRemoved {
+			if kind == kinds.StatefulSet && !i.UntilRemoved {
 				later[name] = fate{i.Displaced, i.Stranded + i.Degraded}
 			}
 		}
@@ -343,7 +344,7 @@ func (is *island) observe(pods []v1.Pod, stage string) string {
 	fates := map[string]fate{}
 	for _, a := range is.apps {
 		f := fate{is.before[a.Name] - kept[a.Name], max(0, is.before[a.Name]-ready[a.Name])}
-		if stage == removed && a.Kind != sim.KindStatefulSet {
+		if stage == removed && a.Kind != kinds.StatefulSet {
 			f.short = 0 // berth counts the others' stranded pods while the dead nodes are there
 		}
 		fates[a.Name] = f

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -168,12 +169,12 @@ func (d *draining) start(name string) {
 	w.Cordon(name)
 	for _, p := range w.PodsOn(name) {
 		switch {
-		case p.Workload.Kind == sim.KindDaemonSet:
+		case p.Workload.Is(kinds.PerNode):
 			d.needs["--ignore-daemonsets"] = true
 		case p.BelongsToNode():
 		default:
 			e.pods = append(e.pods, p)
-			if p.Workload.Kind == sim.KindPod {
+			if p.Workload.Is(kinds.Bare) {
 				d.needs["--force"] = true
 			}
 			if slices.ContainsFunc(p.Spec.Volumes, func(v v1.Volume) bool { return v.EmptyDir != nil }) {

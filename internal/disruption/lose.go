@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -113,7 +114,7 @@ func (r *run) awaitRemoval(dead []string) {
 
 // heldBy says what keeps the workload from so much as asking for a place while dead nodes remain, or returns nil.
 func (r *run) heldBy(a *account) *answer.ImpactCause {
-	if a.workload.Kind == sim.KindPod {
+	if a.workload.Is(kinds.Bare) {
 		return nil
 	}
 	stays := func(p *sim.Pod) bool { return live(p) && r.world.Down(p.Node) }

@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -243,7 +244,7 @@ func (r *run) conclude(a *account) {
 
 // explain says why a workload lacks a pod, given those that it has made.
 func (r *run) explain(wl *sim.Workload, created []*sim.Pod) *answer.ImpactCause {
-	if wl.Kind == sim.KindPod {
+	if wl.Is(kinds.Bare) {
 		return &answer.ImpactCause{Rule: "bare-pod", Text: "it has no controller, so nothing brings it back"}
 	}
 	unplaced := func(p *sim.Pod) bool { return live(p) && p.Node == "" }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -65,7 +66,7 @@ func TestShuffledInputGivesTheSameBytes(t *testing.T) {
 
 func TestReplayFindsEachEqualNodeAndNoOther(t *testing.T) {
 	w := wt.World(t, fixture.Node{Name: "n0", Zone: "a"}.String(), fixture.Node{Name: "n1", Zone: "a"}.String(), fixture.Node{Name: "n2", Zone: "a"}.String(), fixture.Node{Name: "small", Zone: "a", CPU: 2}.String())
-	manifests := wt.Manifests(t, fixture.App{Kind: sim.KindDeployment, Name: "web", Replicas: 1, Millicores: 1000}.String())
+	manifests := wt.Manifests(t, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: 1, Millicores: 1000}.String())
 	seen := map[string]bool{}
 	for seed := range uint64(30) {
 		undo := w.Checkpoint()
@@ -86,7 +87,7 @@ func BenchmarkPlan(b *testing.B) {
 	w := wt.Load(b, wt.Fleet(5000))
 	for _, replicas := range []int{10, 500, 5000} {
 		b.Run(fmt.Sprint(replicas), func(b *testing.B) {
-			manifests := wt.Manifests(b, fixture.App{Kind: sim.KindDeployment, Name: "web", Replicas: replicas, Millicores: 500, Pod: fixture.Spread("web", fixture.Zone)}.String())
+			manifests := wt.Manifests(b, fixture.App{Kind: kinds.Deployment, Name: "web", Replicas: replicas, Millicores: 500, Pod: fixture.Spread("web", fixture.Zone)}.String())
 			for b.Loop() {
 				mustMake(b, w, manifests, forecast.Options{})
 			}

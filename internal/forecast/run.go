@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -66,10 +67,10 @@ func (r *run) sort(created, waiting []*sim.Pod, manifests []*object.Manifest) {
 	add := func(p *sim.Pod) {
 		wl := p.Workload
 		changed := wl.Action != "" && wl.Action != sim.None
-		forNewNode := wl.Kind == sim.KindDaemonSet && p.Status == sim.NeedsNode
+		forNewNode := wl.Is(kinds.PerNode) && p.Status == sim.NeedsNode
 		switch {
 		case forNewNode: // it comes with the node, and no one waits for it
-		case changed, !r.preyedOn[wl] && (wl.Action != "" || wl.Kind == sim.KindDaemonSet && givenNodes):
+		case changed, !r.preyedOn[wl] && (wl.Action != "" || wl.Is(kinds.PerNode) && givenNodes):
 			r.pods = append(r.pods, p)
 		default:
 			r.others = append(r.others, p)
@@ -81,7 +82,7 @@ func (r *run) sort(created, waiting []*sim.Pod, manifests []*object.Manifest) {
 	}
 	for _, p := range created {
 		// A bare pod that a later one preempts is gone for good, which the plan must say.
-		if kind := r.fate[p].Kind; !p.Gone && !p.Terminating || kind == sim.Finished || kind == sim.Preempted && p.Workload.Kind == sim.KindPod {
+		if kind := r.fate[p].Kind; !p.Gone && !p.Terminating || kind == sim.Finished || kind == sim.Preempted && p.Workload.Is(kinds.Bare) {
 			add(p)
 		}
 	}
@@ -222,7 +223,7 @@ func (r *run) describeWorkload(wl *sim.Workload, outcome answer.Outcome) answer.
 			d.Zones[zone]++
 		}
 	}
-	if wl.Kind == sim.KindDaemonSet {
+	if wl.Is(kinds.PerNode) {
 		lenient := &v1.Pod{Spec: wl.Template().Spec}
 		lenient.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 		d.Untolerated = r.world.Engine().Eligible(lenient).Len() - wl.Replicas

@@ -123,6 +123,18 @@ func Describe(object runtime.Object) PodSet {
 	return set
 }
 
+// Names lists the built-in kinds, in order.
+func Names() (names []string) {
+	for _, k := range BuiltIn {
+		names = append(names, k.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Deploys reports whether it rolls out by keeping a ReplicaSet for each template, as a Deployment does.
+func (k *Kind) Deploys() bool { return k.Rolls && k.Style == Replicated }
+
 // Scalable reports whether it has a spec.replicas.
 func (k *Kind) Scalable() bool { return k.replicas != nil }
 

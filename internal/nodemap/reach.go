@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -21,12 +22,12 @@ func (s *survey) reach(wl *sim.Workload, pods []*sim.Pod) Reach {
 	if i := slices.IndexFunc(pods, func(p *sim.Pod) bool { return p.Status == sim.Pending }); i >= 0 {
 		return s.reachOf(pods[i].Pod, "the Pending pod "+pods[i].Name, everyRule)
 	}
-	if len(pods) == 0 || wl.Kind == sim.KindDaemonSet || wl.Scalable() && wl.Kind != sim.KindStatefulSet {
+	if len(pods) == 0 || wl.Is(kinds.PerNode) || wl.Scalable() && !wl.Is(kinds.Ordinal) {
 		pod, err := s.world.NextPod(wl)
 		switch {
 		case err != nil:
 			return Reach{Unknown: err.Error()}
-		case wl.Kind == sim.KindDaemonSet:
+		case wl.Is(kinds.PerNode):
 			return s.reachOf(pod, "its pods, by node selector, node affinity and taints", choosesDaemonNodes)
 		}
 		return s.reachOf(pod, "one more pod", everyRule)

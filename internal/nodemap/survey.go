@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -44,7 +45,7 @@ func (a *Map) Add(name string, w *sim.World) {
 			continue
 		}
 		// A Job that has finished, or a bare pod that has gone, has no place on a map.
-		if pods := wl.Pods(); len(pods) > 0 || wl.Scalable() || wl.Manifest != nil || wl.Kind == sim.KindDaemonSet {
+		if pods := wl.Pods(); len(pods) > 0 || wl.Scalable() || wl.Manifest != nil || wl.Is(kinds.PerNode) {
 			view.Workloads = append(view.Workloads, WorkloadView{
 				a.Workloads.add(Key(wl.Namespace, wl.String())), a.Rosters.add(s.roster(wl, pods)), a.Reaches.add(s.reach(wl, pods)),
 			})

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -198,7 +199,7 @@ func planNotes(wl answer.Workload) []Span {
 	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
-	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && wl.Kind == sim.KindDaemonSet {
+	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && wl.Kind == kinds.DaemonSet {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
 	for _, s := range wl.Skews {
@@ -215,7 +216,7 @@ func planNotes(wl answer.Workload) []Span {
 
 func rolloutNotes(wl answer.Workload) []Span {
 	r := wl.Rollout
-	if r.Strategy == string(sim.NoRollout) {
+	if r.Strategy == string(kinds.NoRollout) {
 		return []Span{Caution("running pods keep the old template: the workload is paused, or updates on delete")}
 	}
 	var steps []string
@@ -226,7 +227,7 @@ func rolloutNotes(wl answer.Workload) []Span {
 		steps = slices.Replace(steps, 5, len(steps)-3, "...")
 	}
 	limits := "Recreate"
-	if r.Strategy == string(sim.RollingUpdate) {
+	if r.Strategy == string(kinds.RollingUpdate) {
 		limits = fmt.Sprintf("surge %s, unavailable %s", words.Number(r.MaxSurge), words.Number(r.MaxUnavailable))
 	}
 	last := r.Steps[len(r.Steps)-1]

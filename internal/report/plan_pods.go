@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -39,7 +40,7 @@ func batches(pods []answer.Pod) []batch {
 }
 
 func (b batch) subject() string {
-	if b.Kind == sim.KindPod {
+	if b.Kind == kinds.Pod {
 		return b.Namespace + "/" + b.Name
 	}
 	return words.Count(len(b.names), "pod") + " of " + b.Namespace + "/" + b.Workload
@@ -67,7 +68,7 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 				continue
 			}
 			subject := b.subject()
-			if b.Kind != sim.KindPod && b.Workload != b.Kind+"/"+b.Name {
+			if b.Kind != kinds.Pod && b.Workload != b.Kind+"/"+b.Name {
 				subject += " (" + words.List(b.names, 3) + ")"
 			}
 			if b.Pool != "" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -77,7 +78,7 @@ func whyState(g answer.PodGroup) string {
 	switch {
 	case g.Replicas == 0:
 		return "it has no pods, because no node suits it"
-	case g.Kind == sim.KindPod:
+	case g.Kind == kinds.Pod:
 		return "it " + state
 	case n == 1 && g.Replicas == 1:
 		return fmt.Sprintf("its pod %s %s", g.Pods[0], state)

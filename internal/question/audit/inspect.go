@@ -10,6 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -51,7 +52,7 @@ func (a *auditor) inspect(wl *sim.Workload) *inspection {
 	in.running = slices.DeleteFunc(wl.Pods(), func(p *sim.Pod) bool {
 		return p.Terminating || p.BelongsToNode() || a.engine.Node(p.Node) == nil
 	})
-	if template := wl.Template(); len(in.running) == 0 || wl.Kind != sim.KindPod && template != nil && template.Spec.NodeName != "" {
+	if template := wl.Template(); len(in.running) == 0 || !wl.Is(kinds.Bare) && template != nil && template.Spec.NodeName != "" {
 		return in // no scheduler placed it
 	}
 	for _, c := range in.cohorts() {

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -80,7 +81,7 @@ func (a *auditor) measured(node string) engine.Resources {
 func (a *auditor) unreachable() []answer.Finding {
 	idle, anyWorkload := a.engine.Nodes().AndNot(a.nodes.controlPlane).AndNot(a.nodes.unavailable), false
 	for _, wl := range a.world.Workloads("") {
-		if wl.Kind == sim.KindDaemonSet || idle.Len() == 0 {
+		if wl.Is(kinds.PerNode) || idle.Len() == 0 {
 			continue
 		}
 		if pod, err := a.world.NextPod(wl); err == nil && pod.Annotations[v1.MirrorPodAnnotationKey] == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -71,7 +72,7 @@ func (d *drill) shortfalls(sweep bool, seenDown map[*sim.Workload]bool) []answer
 			running = 0
 		}
 		// A bare pod that has no node is no replica short, unless it was just applied.
-		if running < wl.Replicas && d.Judges(wl) && (wl.Service() || wl.Manifest != nil && wl.Kind != sim.KindDaemonSet) {
+		if running < wl.Replicas && d.Judges(wl) && (wl.Service() || wl.Manifest != nil && !wl.Is(kinds.PerNode)) {
 			if s := (answer.Shortfall{Namespace: wl.Namespace, Workload: wl.String(), Running: running, Replicas: wl.Replicas, Unfit: unfit(wl), Down: sweep && running == 0 && d.missed(wl)}); s.Down || s.Unfit {
 				failing = append(failing, s)
 			} else {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/question/fit"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
@@ -52,7 +53,7 @@ func TestAgainstControlPlane(t *testing.T) {
 			case 3:
 				a.Pod += fixture.Spread("web", fixture.Host)
 			case 4:
-				a.Kind, a.Spec = sim.KindStatefulSet, fixture.Claims
+				a.Kind, a.Spec = kinds.StatefulSet, fixture.Claims
 			case 5:
 				is.load(fmt.Sprintf("apiVersion: v1\nkind: ResourceQuota\nmetadata: {namespace: %s, name: q}\nspec: {hard: {requests.cpu: 5}}", is.name))
 				is.awaitQuota()
@@ -83,7 +84,7 @@ func newIsland(t *testing.T, c *kubetest.Cluster, seed int) *island {
 		is.addNode(fmt.Sprint("n", i), fmt.Sprint("z", i%3), cpu)
 	}
 	agent := is.app("agent", 0)
-	agent.Kind, agent.Millicores = sim.KindDaemonSet, 300
+	agent.Kind, agent.Millicores = kinds.DaemonSet, 300
 	is.load(agent.String())
 	is.await("agent", count, false)
 	filler := is.app("filler", 2)
@@ -136,7 +137,7 @@ func (is *island) checkReplicas(a app) {
 	is.await(a.Name, a.Replicas, false)
 
 	resource := appsv1.SchemeGroupVersion.WithResource("deployments")
-	if a.Kind == sim.KindStatefulSet {
+	if a.Kind == kinds.StatefulSet {
 		resource.Resource = "statefulsets"
 	}
 	patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, a.Replicas+1)

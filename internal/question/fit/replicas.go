@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -86,7 +87,7 @@ func (q *question) measure(wl *sim.Workload, brinks map[*sim.Workload]brink) ans
 
 	// A pod or Job has no number to raise, so copies of it are counted on top.
 	grown, base := wl, 0
-	if !wl.Scalable() && wl.Kind != sim.KindDaemonSet && len(q.missing(wl)) == 0 {
+	if !wl.Scalable() && !wl.Is(kinds.PerNode) && len(q.missing(wl)) == 0 {
 		pod, err := w.NextPod(wl)
 		if err != nil {
 			m.Limit = err.Error()
@@ -144,7 +145,7 @@ func (q *question) grow(wl *sim.Workload) limit {
 			return q.limitOf(missing[0])
 		case len(missing) > 0:
 			return q.limitOf(missing[0])
-		case wl.Kind == sim.KindDaemonSet:
+		case wl.Is(kinds.PerNode):
 			return limit{cause: answer.Cause{Rule: "daemon-set", Text: "it has one pod on each node that it selects"}}
 		case wl.Replicas >= mostReplicas:
 			return limit{cause: answer.Cause{Rule: "untried", Text: fmt.Sprintf("no more than %s were tried", words.Number(mostReplicas))}}
@@ -170,7 +171,7 @@ func (q *question) missing(wl *sim.Workload) []*sim.Pod {
 // copier returns an empty ReplicaSet whose pods are like the given one.
 func (q *question) copier(wl *sim.Workload, pod *v1.Pod) *sim.Workload {
 	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name + "-copy"}}
-	for q.world.Workload(sim.Ref{Namespace: set.Namespace, Kind: sim.KindReplicaSet, Name: set.Name}) != nil {
+	for q.world.Workload(sim.Ref{Namespace: set.Namespace, Kind: kinds.ReplicaSet, Name: set.Name}) != nil {
 		set.Name += "-copy"
 	}
 	set.Spec.Replicas = new(int32(0))

@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -204,7 +205,7 @@ func (r *rehearsal) nodeFor(p *sim.Pod, lostZone string, perZone map[string]int)
 func (r *rehearsal) noteUnhelped(ours []*sim.Workload, lostZone string) {
 	for _, wl := range ours {
 		noted := func(u answer.Unhelped) bool { return u.Namespace == wl.Namespace && u.Workload == wl.String() }
-		if lostZone != "" && wl.Kind == sim.KindDaemonSet || r.unchecked(wl) != "" {
+		if lostZone != "" && wl.Is(kinds.PerNode) || r.unchecked(wl) != "" {
 			continue
 		}
 		if missing := r.missing(wl); len(missing) > 0 && !slices.ContainsFunc(r.Unhelped, noted) {

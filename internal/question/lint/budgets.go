@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -47,7 +48,7 @@ func (l *linter) checkHasBudget(s *subject) {
 
 // drained reports whether a drain must evict its pods, and cannot wait for them to finish.
 func (s *subject) drained() bool {
-	return s.Replicas > 0 && !s.daemon() && s.Kind != sim.KindJob && s.Kind != sim.KindCronJob
+	return s.Replicas > 0 && !s.daemon() && !s.Is(kinds.Batch)
 }
 
 // checkBudgets looks for budgets that allow no eviction even when all their pods are ready.

@@ -8,13 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
 // checkDisk looks for two pods of a workload that would need one ReadWriteOnce disk on two nodes at once.
 func (l *linter) checkDisk(s *subject) {
 	strategy := s.Strategy()
-	surges := s.Kind == sim.KindDeployment && s.Replicas > 0 && strategy.Type == sim.RollingUpdate && strategy.MaxUnavailable == 0
+	surges := s.Adapter.Deploys() && s.Replicas > 0 && strategy.Type == kinds.RollingUpdate && strategy.MaxUnavailable == 0
 	if !surges && !s.replicated() {
 		return
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/fieldtype"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 )
 
@@ -170,19 +170,14 @@ func (p *Policy) compile() (errs field.ErrorList) {
 	return errs
 }
 
-var selectableKinds = []string{
-	sim.KindCronJob, sim.KindDaemonSet, sim.KindDeployment, sim.KindJob,
-	sim.KindPod, sim.KindReplicaSet, sim.KindReplicationController, sim.KindStatefulSet,
-}
-
 func (s *Selection) compile(at *field.Path) (errs field.ErrorList) {
 	var err error
 	if s.labels, err = labels.Parse(s.Labels); err != nil {
 		errs = append(errs, field.Invalid(at.Child("labels"), s.Labels, err.Error()))
 	}
 	for i, kind := range s.Kinds {
-		if !slices.Contains(selectableKinds, kind) {
-			errs = append(errs, field.NotSupported(at.Child("kinds").Index(i), kind, selectableKinds))
+		if !slices.Contains(kinds.Names(), kind) {
+			errs = append(errs, field.NotSupported(at.Child("kinds").Index(i), kind, kinds.Names()))
 		}
 	}
 	return errs

@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -18,7 +19,7 @@ import (
 // checkRollout looks for a rolling update that removes no old pod until a new one runs, and has no place for that one.
 func (l *linter) checkRollout(s *subject) {
 	strategy := s.Strategy()
-	if strategy.Type != sim.RollingUpdate || strategy.MaxSurge == 0 && !surgingDaemon(s) {
+	if strategy.Type != kinds.RollingUpdate || strategy.MaxSurge == 0 && !surgingDaemon(s) {
 		return
 	}
 	limits := slices.DeleteFunc(l.limits(s), func(lim limit) bool { return !lim.everyRevision })

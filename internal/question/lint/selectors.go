@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -103,7 +103,7 @@ func (l *linter) raiseNoPods(s *subject, t podTerm) {
 func (s *subject) matchesObject(t podTerm) bool {
 	object, ok := s.Object.(metav1.Object)
 	selector, err := metav1.LabelSelectorAsSelector(t.LabelSelector)
-	return ok && err == nil && s.Kind != sim.KindPod && len(object.GetLabels()) > 0 &&
+	return ok && err == nil && !s.Is(kinds.Bare) && len(object.GetLabels()) > 0 &&
 		selector.Matches(labels.Set(object.GetLabels())) && !selector.Matches(labels.Set(s.pod.Labels))
 }
 
@@ -193,7 +193,7 @@ func (l *linter) checkJointAffinity(s *subject) {
 func (l *linter) checkBroadSelectors() {
 	for _, s := range l.subjects {
 		// A bare pod has no replicas, so its rule can only be about others.
-		if s.pod == nil || s.Kind == sim.KindPod || !slices.ContainsFunc(s.terms, func(t podTerm) bool { return t.kind == antiAffinity && (t.hard || s.shown) }) {
+		if s.pod == nil || s.Is(kinds.Bare) || !slices.ContainsFunc(s.terms, func(t podTerm) bool { return t.kind == antiAffinity && (t.hard || s.shown) }) {
 			continue
 		}
 		terms := slices.DeleteFunc(l.separating(s), func(t podTerm) bool { return t.kind != antiAffinity || t.deliberatelyWide() })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -24,7 +25,7 @@ func (l *linter) checkSpread(s *subject) {
 		if t.kind != spread || !t.hard {
 			continue
 		}
-		if s.Kind == sim.KindDeployment && s.Strategy().Type == sim.RollingUpdate && s.Replicas > int(t.constraint.MaxSkew) && !t.perRevision() {
+		if s.Adapter.Deploys() && s.Strategy().Type == kinds.RollingUpdate && s.Replicas > int(t.constraint.MaxSkew) && !t.perRevision() {
 			l.raise(s, complaint{spreadCountsOldPods, answer.Warning, t.at,
 				fmt.Sprintf("during a rollout the constraint on `%s` counts old and new pods together, so the new ones can be left uneven once the old are gone", t.TopologyKey),
 				"add `matchLabelKeys: [pod-template-hash]` to the constraint"})

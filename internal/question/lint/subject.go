@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -101,7 +102,7 @@ func (l *linter) newSubject(wl *sim.Workload) *subject {
 		admission.Default(s.pod)
 	}
 	s.sibling = s.pod
-	if wl.Kind == sim.KindStatefulSet {
+	if wl.Is(kinds.Ordinal) {
 		s.sibling = new(*s.pod)
 		s.sibling.Labels = maps.Clone(s.pod.Labels)
 		delete(s.sibling.Labels, appsv1.StatefulSetPodNameLabel)
@@ -114,30 +115,30 @@ func (l *linter) newSubject(wl *sim.Workload) *subject {
 // pod's mirror, a run of a CronJob, or has finished.
 func (s *subject) derived() bool {
 	switch s.Kind {
-	case sim.KindPod:
+	case kinds.Pod:
 		return s.Active() == 0 || slices.ContainsFunc(s.Pods(), (*sim.Pod).Mirror)
-	case sim.KindJob:
+	case kinds.Job:
 		object, _ := s.Object.(metav1.Object)
 		if s.Replicas == 0 || object == nil {
 			return s.Replicas == 0
 		}
 		owner := metav1.GetControllerOf(object)
-		return owner != nil && owner.Kind == sim.KindCronJob
+		return owner != nil && owner.Kind == kinds.CronJob
 	}
 	return false
 }
 
-func (s *subject) daemon() bool { return s.Kind == sim.KindDaemonSet }
+func (s *subject) daemon() bool { return s.Is(kinds.PerNode) }
 
 // replicated reports whether it keeps several pods running, each of which could stand in for another.
 func (s *subject) replicated() bool { return s.Scalable() && s.Replicas > 1 }
 
 // wantsPods reports whether a pod that cannot be placed is a failure today.
 func (s *subject) wantsPods() bool {
-	if s.Kind == sim.KindPod && s.Manifest == nil {
+	if s.Is(kinds.Bare) && s.Manifest == nil {
 		return s.Ready() == 0 // once placed, it is never scheduled again
 	}
-	return s.Replicas > 0 || s.daemon() || s.Kind == sim.KindCronJob || s.Kind == sim.KindPod
+	return s.Replicas > 0 || s.daemon() || s.Adapter.Recurs || s.Is(kinds.Bare)
 }
 
 // nameFor names it to someone who is reading about another workload.
@@ -150,7 +151,7 @@ func (s *subject) nameFor(reader *subject) string {
 
 // selector returns the labels by which its controller knows its pods.
 func (s *subject) selector() map[string]string {
-	if selector := sim.SelectorOf(s.Object); selector != nil && len(selector.MatchLabels) > 0 {
+	if selector := s.Set.Selector; selector != nil && len(selector.MatchLabels) > 0 {
 		return selector.MatchLabels
 	}
 	return s.Template().Labels

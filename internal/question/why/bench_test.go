@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -67,5 +68,5 @@ func BenchmarkExplain(b *testing.B) {
 	_, err = w.Install(read(all...))
 	must(b, err)
 	run("hundred-pending", nil, why.Options{Namespace: "default"})
-	run("one-among-hundred", nil, why.Options{Target: &sim.Ref{Namespace: "default", Kind: sim.KindDeployment, Name: "stuck-3"}})
+	run("one-among-hundred", nil, why.Options{Target: &sim.Ref{Namespace: "default", Kind: kinds.Deployment, Name: "stuck-3"}})
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -72,14 +73,14 @@ func (l *library) document(ref sim.Ref) *document {
 
 // reconstruct makes up the object of a workload that a snapshot shows only by its pods, where those tell enough.
 func reconstruct(wl *sim.Workload) runtime.Object {
-	if wl.Kind != sim.KindDeployment && wl.Kind != sim.KindDaemonSet {
+	if !wl.Adapter.Deploys() && !wl.Is(kinds.PerNode) {
 		return nil
 	}
 	meta, template := metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name}, wl.Template().DeepCopy()
 	template.Labels = diagnose.StableLabels(template.Labels)
 	diagnose.Tidy(&template.Spec)
 	selector := &metav1.LabelSelector{MatchLabels: maps.Clone(template.Labels)}
-	if wl.Kind == sim.KindDaemonSet {
+	if wl.Is(kinds.PerNode) {
 		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: *template}}
 	}
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: new(int32(wl.Replicas)), Selector: selector, Template: *template}}
@@ -150,7 +151,7 @@ func (l *library) draft(remedies []*diagnose.Remedy) (*draft, bool) {
 		if err != nil {
 			return nil, false
 		}
-		if wl := l.world.Workload(doc.ref); p.recreate && wl != nil && wl.Kind == sim.KindStatefulSet && wl.Ready() > 0 {
+		if wl := l.world.Workload(doc.ref); p.recreate && wl != nil && wl.Is(kinds.Ordinal) && wl.Ready() > 0 {
 			return nil, false // deleting it would stop every member at once, and may delete their volumes
 		}
 		if len(p.operations) > 0 {
@@ -186,7 +187,7 @@ func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
 		given = doc.manifest.JSON()
 	}
 	p.difference = differenceOf(given, before, after, doc.manifest == nil)
-	if doc.ref.Kind == sim.KindPod {
+	if doc.ref.Kind == kinds.Pod {
 		p.recreate = slices.ContainsFunc(p.operations, func(o answer.Operation) bool {
 			return !strings.HasPrefix(o.Path, "/spec/schedulingGates") && !strings.HasPrefix(o.Path, "/metadata/labels")
 		})
@@ -231,7 +232,7 @@ func quoted(s string) *json.RawMessage {
 func (d *draft) enact(w *sim.World) error {
 	manifests, changed := slices.Clone(d.library.manifests), slices.Clone(d.creates)
 	for _, p := range d.patches {
-		if p.live != nil && (p.recreate || p.ref.Kind == sim.KindPod) {
+		if p.live != nil && (p.recreate || p.ref.Kind == kinds.Pod) {
 			w.Delete(p.live)
 		}
 		if p.rewritten != nil {

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -85,7 +86,7 @@ func (t *attempt) nextInNeed() *sim.Pod {
 		return pods[0]
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(t.stranded()), sim.Ref.Compare) {
-		if pods := diagnose.Blocked(t.world, t.world.Workload(ref)); len(pods) > 0 && ref.Kind != sim.KindDaemonSet {
+		if pods := diagnose.Blocked(t.world, t.world.Workload(ref)); len(pods) > 0 && ref.Kind != kinds.DaemonSet {
 			return pods[0]
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -87,7 +88,7 @@ func (s setting) fixed(t testing.TB, fix answer.Fix) setting {
 		switch i := patchOne(t, s.cluster, c, patch); {
 		case i < 0:
 			t.Fatalf("%q patches %s/%s, which does not exist", fix.Text, c.Kind, c.Name)
-		case c.Recreate && c.Kind == sim.KindPod:
+		case c.Recreate && c.Kind == kinds.Pod:
 			s.manifests = slices.Insert(s.manifests, 0, s.cluster[i])
 			s.cluster = slices.Delete(s.cluster, i, i+1)
 		}

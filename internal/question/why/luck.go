@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -15,7 +16,7 @@ func (q *question) inQuestion(namespace, name string) bool {
 		return true
 	}
 	target := *q.Target
-	if p := q.world.Pod(target.Namespace, target.Name); p != nil && target.Kind == sim.KindPod {
+	if p := q.world.Pod(target.Namespace, target.Name); p != nil && target.Kind == kinds.Pod {
 		target = p.Workload.Ref
 	}
 	return name == target.String() && (namespace == target.Namespace || q.Namespace == "")

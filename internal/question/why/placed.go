@@ -7,6 +7,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -19,7 +20,7 @@ func (q *question) affordsPlacement() bool {
 func (q *question) watchPlacing(p *sim.Pod) {
 	wanted := q.Target == nil && (p.Workload.Manifest != nil || len(q.manifests) == 0 && !p.New)
 	if t := q.Target; t != nil {
-		wanted = t.Kind == sim.KindPod && t.Name == p.Name || t.Kind == p.Workload.Kind && t.Name == p.Workload.Name
+		wanted = t.Kind == kinds.Pod && t.Name == p.Name || t.Kind == p.Workload.Kind && t.Name == p.Workload.Name
 	}
 	if wanted && q.affordsPlacement() {
 		q.placements[p] = diagnose.Place(q.world, p, p.Pod, cmp.Or(p.Spec.NodeName, q.world.Engine().Decide(p.Pod).Node))

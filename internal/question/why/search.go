@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -283,7 +284,7 @@ func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 	}
 	// Only a Deployment is sure to replace a Pending pod whose template has changed.
 	for _, p := range d.patches {
-		if wl := w.Workload(p.ref); wl != nil && wl.Kind != sim.KindDeployment && p.touchesTemplate() {
+		if wl := w.Workload(p.ref); wl != nil && !wl.Adapter.Deploys() && p.touchesTemplate() {
 			for _, pod := range wl.Pods() {
 				if !pod.New && (pod.Node == "" || pod.Stalled()) {
 					t.deleted = append(t.deleted, pod.Key())
@@ -313,7 +314,7 @@ func (t *attempt) stranded() map[sim.Ref]int {
 		}
 	}
 	for _, e := range t.world.Since(t.mark) {
-		if e.Kind == sim.Preempted && e.By.Workload == t.workload && e.Pod.Workload.Kind == sim.KindPod {
+		if e.Kind == sim.Preempted && e.By.Workload == t.workload && e.Pod.Workload.Is(kinds.Bare) {
 			lost[e.Pod.Workload.Ref] = 1
 		}
 	}

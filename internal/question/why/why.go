@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -158,13 +159,13 @@ func (q *question) wakeControllers() (short []*sim.Workload) {
 	}
 	q.shortfalls = map[*sim.Workload]int{}
 	for _, wl := range candidates {
-		if wl.Object == nil || wl.Unchecked != "" || wl.Kind == sim.KindPod || wl.Kind == sim.KindCronJob {
+		if wl.Object == nil || wl.Unchecked != "" || wl.Is(kinds.Bare) || wl.Adapter.Recurs {
 			continue
 		}
 		if n := q.world.Shortfall(wl); n > 0 {
 			q.shortfalls[wl] = n
 		}
-		if q.shortfalls[wl] > 0 || wl.Active() < wl.Replicas || wl.Stuck() || wl.Kind == sim.KindDaemonSet && (q.Target != nil || wl.Active() == 0) {
+		if q.shortfalls[wl] > 0 || wl.Active() < wl.Replicas || wl.Stuck() || wl.Is(kinds.PerNode) && (q.Target != nil || wl.Active() == 0) {
 			_, _ = q.world.Put(wl.Object) // cannot fail for a workload
 			short = append(short, wl)
 		}
@@ -198,7 +199,7 @@ func (q *question) subjects(installation *sim.Installation, pending []*sim.Pod, 
 
 func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) {
 	w, target := q.world, *q.Target
-	if p := w.Pod(target.Namespace, target.Name); p != nil && target.Kind == sim.KindPod {
+	if p := w.Pod(target.Namespace, target.Name); p != nil && target.Kind == kinds.Pod {
 		return []*sim.Pod{p}, nil
 	}
 	wl := w.Workload(target)
@@ -217,9 +218,9 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 		}
 		return slices.Concat(diagnose.PodsOf(w, wl), diagnose.IdleDaemon(w, wl), podsOfJobs(w, wl)), nil
 	}
-	if target.Kind == sim.KindPod {
+	if target.Kind == kinds.Pod {
 		for _, owner := range w.Workloads(target.Namespace) {
-			if owner.Kind != sim.KindStatefulSet && owner.Refusal() == nil {
+			if !owner.Is(kinds.Ordinal) && owner.Refusal() == nil {
 				continue
 			}
 			for _, p := range w.Uncreated(owner) {
@@ -234,7 +235,7 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 
 // podsOfJobs lists the pods of the Jobs that a CronJob has started.
 func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
-	if cronJob.Kind != sim.KindCronJob {
+	if !cronJob.Adapter.Recurs {
 		return nil
 	}
 	for _, wl := range w.Workloads(cronJob.Namespace) {
