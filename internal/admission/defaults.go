@@ -63,10 +63,12 @@ func Default(obj runtime.Object) {
 	}
 }
 
+var templatePath, jobTemplatePath = field.NewPath("spec", "template"), field.NewPath("spec", "jobTemplate", "spec", "template")
+
 // Template returns a workload's pod template and where it lies in the object,
 // or nil for any other kind.
 func Template(obj runtime.Object) (*v1.PodTemplateSpec, *field.Path) {
-	path := field.NewPath("spec", "template")
+	path := templatePath
 	switch o := obj.(type) {
 	case *appsv1.Deployment:
 		return &o.Spec.Template, path
@@ -81,7 +83,7 @@ func Template(obj runtime.Object) (*v1.PodTemplateSpec, *field.Path) {
 	case *batchv1.Job:
 		return &o.Spec.Template, path
 	case *batchv1.CronJob:
-		return &o.Spec.JobTemplate.Spec.Template, field.NewPath("spec", "jobTemplate", "spec", "template")
+		return &o.Spec.JobTemplate.Spec.Template, jobTemplatePath
 	}
 	return nil, nil
 }
@@ -122,6 +124,8 @@ func defaultWorkload(obj runtime.Object) {
 	}
 }
 
+var aQuarter = intstr.FromString("25%")
+
 func defaultDeployment(spec *appsv1.DeploymentSpec) {
 	orPointer(&spec.Replicas, 1)
 	orPointer(&spec.RevisionHistoryLimit, defaultRevisionHistory)
@@ -130,8 +134,8 @@ func defaultDeployment(spec *appsv1.DeploymentSpec) {
 	or(&strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDeploymentStrategyType {
 		orPointer(&strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-		orPointer(&strategy.RollingUpdate.MaxUnavailable, intstr.FromString("25%"))
-		orPointer(&strategy.RollingUpdate.MaxSurge, intstr.FromString("25%"))
+		or(&strategy.RollingUpdate.MaxUnavailable, &aQuarter)
+		or(&strategy.RollingUpdate.MaxSurge, &aQuarter)
 	}
 }
 

@@ -93,12 +93,13 @@ func (c *Chain) RefundAs(obj runtime.Object, name string) { c.post(entry{obj, na
 // Found counts a snapshot's pods as ones that the cluster had already. It comes before any is charged, and is not undone.
 func (c *Chain) Found(pods []*object.Pod) {
 	for len(pods) > 0 {
-		name, n := pods[0].Shape.Namespace, 1
-		for n < len(pods) && pods[n].Shape.Namespace == name {
-			n++
+		ns, n := c.namespace(pods[0].Shape.Namespace), object.InNamespace(pods)
+		if ns.found == nil {
+			ns.found = pods[:n:n]
+		} else {
+			ns.found = append(ns.found, pods[:n]...)
 		}
-		ns := c.namespace(name)
-		ns.found, pods = append(ns.found, pods[:n]...), pods[n:]
+		pods = pods[n:]
 	}
 }
 

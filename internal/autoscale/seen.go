@@ -43,7 +43,7 @@ func survey(nodes, claims []*v1.Node, drivers map[string]*storagev1.CSINode) *se
 	for _, node := range slices.Concat(nodes, claims) {
 		s.region = cmp.Or(s.region, node.Labels[v1.LabelTopologyRegion])
 		zone := node.Labels[v1.LabelTopologyZone]
-		if zone != "" && s.zones[zone][zoneID] == "" {
+		if known := s.zones[zone]; zone != "" && (known == nil || known[zoneID] == "" && node.Labels[zoneID] != "") {
 			s.zones[zone] = zoneLabels(zone, node.Labels[zoneID])
 		}
 		if name := node.Labels[v1.LabelInstanceTypeStable]; name != "" && s.byType[name] == nil {

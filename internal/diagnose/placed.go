@@ -18,7 +18,7 @@ import (
 
 // Place weighs the node that p has or is about to get, for a pod that is like p and has none.
 func Place(w *sim.World, p *sim.Pod, pod *v1.Pod, node string) *answer.Placement {
-	d := &Diagnosis{Survey: NewSurvey(w), pod: &sim.Pod{Pod: pod, Workload: p.Workload, Status: sim.Pending}, workload: p.Workload}
+	d := &Diagnosis{Survey: NewSurvey(w), pod: p.Workload.StandIn(pod), workload: p.Workload}
 	placement := &answer.Placement{Node: node, Unmet: d.unmetPreferences(node)}
 	if pod.Spec.NodeName != "" {
 		placement.Text = "it names that node in nodeName, and so skips the scheduler"
@@ -44,7 +44,7 @@ func Place(w *sim.World, p *sim.Pod, pod *v1.Pod, node string) *answer.Placement
 	switch lead := own.Total - rival.Total; {
 	case own.Node == "":
 		placement.Text = "its node is no longer in the cluster"
-	case len(own.Reasons) > 0 && p.Spec.NodeName == "":
+	case len(own.Reasons) > 0 && p.NodeName == "":
 		victims := d.cluster.Decide(pod).Victims
 		placement.Text = fmt.Sprintf("no node has a place for it as things stand, so it evicts pods of lower priority there: %s", d.who(victims))
 	case len(own.Reasons) > 0:

@@ -25,7 +25,7 @@ func IdleDaemon(w *sim.World, wl *sim.Workload) []*sim.Pod {
 	if err != nil {
 		return nil
 	}
-	return []*sim.Pod{{Pod: pod, Workload: wl, Status: sim.Pending, New: true}}
+	return []*sim.Pod{wl.StandIn(pod)}
 }
 
 // Blocked lists the pods that a workload lacks, those that the scheduler has seen first.

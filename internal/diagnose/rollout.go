@@ -34,7 +34,7 @@ func (d *Diagnosis) deadlocked() bool {
 	}
 	defer d.cluster.Checkpoint()()
 	for _, p := range old {
-		d.cluster.Delete(p.Pod)
+		d.cluster.DeletePod(p.Namespace, p.Name)
 	}
 	return d.cluster.Feasible(d.pod.Pod).Len() > 0
 }

@@ -79,11 +79,33 @@ func compareNames(a, b *Pod) int {
 // the engine keeps of it. The engine keeps both pointers, and hands them back in each Pod.
 func (c *Cluster) Bind(like *v1.Pod, id *object.Identity) {
 	c.selectors.sweep(c)
-	s := c.shapes[like]
-	if s == nil {
-		s = c.compile(&shape{shared: true}, like, false)
+	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: c.shapeOf(like), terminating: id.Terminating})
+}
+
+// BindAll binds many pods that the cluster does not have, outside any checkpoint. It is quickest
+// if those of one namespace, and of one shape, come together.
+func (c *Cluster) BindAll(pods []*object.Pod) {
+	records := make([]Pod, len(pods))
+	var s *shape
+	for i, pod := range pods {
+		if s == nil || s.Pod != pod.Shape {
+			c.selectors.sweep(c)
+			if ns := c.namespaceNamed(pod.Shape.Namespace); ns.pods == nil {
+				ns.pods = make(map[string]*Pod, object.InNamespace(pods[i:]))
+			}
+			s = c.shapeOf(pod.Shape)
+			s.pods = slices.Grow(s.pods, object.OfShape(pods[i:]))
+		}
+		records[i] = Pod{Identity: &pod.Identity, shape: s, terminating: pod.Terminating}
+		c.swapPod(pod.Shape.Namespace, pod.Name, &records[i])
 	}
-	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: s, terminating: id.Terminating})
+}
+
+func (c *Cluster) shapeOf(like *v1.Pod) *shape {
+	if s := c.shapes[like]; s != nil {
+		return s
+	}
+	return c.compile(&shape{shared: true}, like, false)
 }
 
 // DeletePod is Delete for a pod in either form.

@@ -37,10 +37,8 @@ func (s *survey) reach(wl *sim.Workload, pods []*sim.Pod) Reach {
 		return Reach{Unknown: "a static pod belongs to its node, and is never scheduled"}
 	}
 	defer s.world.Engine().Checkpoint()()
-	s.world.Engine().Delete(first.Pod)
-	again := *first.Pod
-	again.Spec.NodeName, again.Status = "", v1.PodStatus{}
-	return s.reachOf(&again, "the pod "+first.Name+", if it were created again", everyRule)
+	s.world.Engine().DeletePod(first.Namespace, first.Name)
+	return s.reachOf(first.Unbound(), "the pod "+first.Name+", if it were created again", everyRule)
 }
 
 func everyRule(engine.Reason) bool { return true }

@@ -115,6 +115,22 @@ func (id *Identity) Onto(shape *v1.Pod) *v1.Pod {
 	return pod
 }
 
+// InNamespace counts the pods at the start of a list that are in one namespace.
+func InNamespace(pods []*Pod) (n int) {
+	for n < len(pods) && pods[n].Shape.Namespace == pods[0].Shape.Namespace {
+		n++
+	}
+	return n
+}
+
+// OfShape counts the pods at the start of a list that have one shape.
+func OfShape(pods []*Pod) (n int) {
+	for n < len(pods) && pods[n].Shape == pods[0].Shape {
+		n++
+	}
+	return n
+}
+
 // Changed is the lastTransitionTime of one of the shape's conditions.
 func (id *Identity) Changed(condition int) Time {
 	switch {

@@ -158,15 +158,13 @@ func TestPageInChromium(t *testing.T) {
 		const hostile = `</script><img src=x onerror=alert(1)><!--"'&amp;`
 		snapshot := wt.Snapshot(t, fixture.Node{Name: "n1", Zone: "a"}.String(), "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}")
 		for _, object := range snapshot.Objects {
-			switch o := object.(type) {
-			case *v1.Node:
+			if o, ok := object.(*v1.Node); ok {
 				o.Name, o.Labels = hostile+"\u202e", map[string]string{v1.LabelTopologyZone: hostile, hostile: hostile}
 				o.Annotations = map[string]string{"note": "hunter2"}
 				o.Spec.Taints = []v1.Taint{{Key: hostile, Effect: v1.TaintEffectNoSchedule}}
-			case *v1.Pod:
-				o.Name = hostile + "\r\xff"
 			}
 		}
+		snapshot.Pods[0].Name = hostile + "\r\xff"
 		p := openTab(t, browser, planPage(t, wt.Load(t, snapshot), fixture.Classes))
 		p.click(".tile")
 		p.search("<img")

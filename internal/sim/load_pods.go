@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,6 +30,21 @@ func (l *loader) completeShapes(pods []*object.Pod) {
 	}
 }
 
+// bindPods gives the engine the pods that have a node, or are nominated to one.
+func (l *loader) bindPods(pods []*object.Pod) {
+	bound := make([]*object.Pod, 0, len(pods))
+	for _, pod := range pods {
+		switch {
+		case !present(pod):
+		case pod.NodeName != "":
+			bound = append(bound, pod)
+		case pod.Shape.Status.NominatedNodeName != "":
+			l.engine.Apply(pod.Whole())
+		}
+	}
+	l.engine.BindAll(bound)
+}
+
 func (l *loader) addPods(pods []*object.Pod) {
 	l.chain.Found(pods)
 	records := make([]Pod, len(pods))
@@ -38,11 +54,14 @@ func (l *loader) addPods(pods []*object.Pod) {
 			continue
 		}
 		p := &records[i]
+		if ns := l.namespace(pod.Shape.Namespace); len(ns.pods) == 0 {
+			ns.pods = make(map[string]*Pod, object.InNamespace(pods[i:]))
+		}
 		if like != nil && like.Pod == pod.Shape && pod.NodeName != "" {
 			*p = *like
 			p.Identity, p.Node = &pod.Identity, pod.NodeName
 		} else if like = nil; l.describe(p, pod) {
-			like = p
+			like, p.Workload.pods = p, slices.Grow(p.Workload.pods, object.OfShape(pods[i:]))
 		}
 		// The newest pod shows best what the webhooks do today.
 		if s := p.revision.sample; s == nil || cmp.Or(cmp.Compare(pod.CreationTimestamp, s.CreationTimestamp), strings.Compare(s.Name, pod.Name)) > 0 {
@@ -56,10 +75,10 @@ func (l *loader) addPods(pods []*object.Pod) {
 func (l *loader) describe(p *Pod, pod *object.Pod) (typical bool) {
 	shape, o := pod.Shape, l.ownerOf(pod)
 	*p = Pod{Pod: shape, Identity: &pod.Identity, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.NodeName, Terminating: pod.Terminating}
-	p.details = &details{budgets: l.namespace(shape.Namespace).budgets.matching(shape.Labels)}
-	if !shareShapes || p.Node == "" || ownsClaims(shape) || o.workload.Is(kinds.Bare) {
+	if p.Node == "" || ownsClaims(shape) || o.workload.Is(kinds.Bare) {
 		p.Pod = pod.Whole()
 	}
+	p.details = &details{budgets: l.namespace(shape.Namespace).budgets.matching(shape.Labels)}
 	switch ready := readiness(shape); {
 	case p.Node == "":
 		p.Status = Pending

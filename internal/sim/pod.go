@@ -48,7 +48,7 @@ type Pod struct {
 }
 
 // details are what most running pods do not need. Replicas that the snapshot
-// shows on a node, without claims, never change theirs, and so share them.
+// shows on a node, without claims, share theirs: all that can change in them is budgets, and for all alike.
 type details struct {
 	Victims []*Pod // those that it preempted
 
@@ -77,13 +77,10 @@ func (p *Pod) Unbound() *v1.Pod {
 	return &pod
 }
 
-// As returns a Pending pod of the same workload that stands for an object. It is not in the cluster.
-func (p *Pod) As(pod *v1.Pod) *Pod {
-	return &Pod{Pod: pod, Identity: &object.Identity{Name: p.Name}, details: &details{}, Workload: p.Workload, Status: Pending, revision: p.revision}
+// StandIn returns a new Pending pod of a workload that stands for an object. It is not in the cluster.
+func (wl *Workload) StandIn(pod *v1.Pod) *Pod {
+	return &Pod{Pod: pod, Identity: &object.Identity{Name: pod.Name}, details: &details{}, Workload: wl, Status: Pending, New: true}
 }
-
-// shareShapes is off until no question reads a pod's identity from its shape.
-const shareShapes = false
 
 // ownsClaims reports whether a pod may have claims that are named after it, so that a shape cannot stand for it.
 func ownsClaims(pod *v1.Pod) bool {

@@ -87,23 +87,47 @@ func (r *revision) raw(wl *Workload) *v1.Pod {
 	case kinds.PerNode:
 		pod.Spec.Tolerations = withDaemonTolerations(&pod.Spec)
 	}
-	hash := r.hash
-	if wl.Is(kinds.Batch) {
-		hash = cmp.Or(pod.Labels[k.HashLabels[0]], hash) // the API server has put a Job's in its template
-	}
-	var labels []string
-	for _, key := range k.HashLabels {
-		labels = append(labels, key, hash)
-	}
-	for _, key := range k.NameLabels {
-		labels = append(labels, key, r.owner)
-	}
-	if labels != nil {
-		pod.Labels = with(pod.Labels, labels...)
-	}
+	pod.Labels = r.podLabels(wl)
 	owner := cmp.Or(k.Owner, metav1.TypeMeta{APIVersion: "apps/v1", Kind: wl.Kind})
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: r.owner, Controller: new(true)}}
 	return pod
+}
+
+// podLabels are those of its template, and what its controller adds to each pod alike.
+func (r *revision) podLabels(wl *Workload) map[string]string {
+	labels, k, hash := r.podTemplate().Labels, wl.Adapter, r.hash
+	if wl.Is(kinds.Batch) {
+		hash = cmp.Or(labels[k.HashLabels[0]], hash) // the API server has put a Job's in its template
+	}
+	added := make([]string, 0, 8)
+	for _, key := range k.HashLabels {
+		added = append(added, key, hash)
+	}
+	for _, key := range k.NameLabels {
+		added = append(added, key, r.owner)
+	}
+	if len(added) == 0 {
+		return labels
+	}
+	if r.sample != nil && isUnion(r.sample.Shape.Labels, labels, added) {
+		return r.sample.Shape.Labels
+	}
+	return with(labels, added...)
+}
+
+// isUnion reports whether all is what [with] would make of labels and pairs.
+func isUnion(all, labels map[string]string, pairs []string) bool {
+	for i := 0; i < len(pairs); i += 2 {
+		if _, both := labels[pairs[i]]; both || pairs[i+1] == "" || all[pairs[i]] != pairs[i+1] {
+			return false
+		}
+	}
+	for key, value := range labels {
+		if had, ok := all[key]; !ok || had != value {
+			return false
+		}
+	}
+	return len(all) == len(labels)+len(pairs)/2
 }
 
 // with returns a copy of labels with keys and values added.
@@ -132,7 +156,7 @@ func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 
 // shapeFor is like draft, but returns one shape for all replicas that differ only in name.
 func (w *World) shapeFor(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
-	if !shareShapes || !wl.interchangeable() {
+	if !wl.interchangeable() {
 		return w.draft(wl, r, s)
 	}
 	if err := w.admitOnce(wl, r, s); err != nil {

@@ -19,8 +19,9 @@ const metadataFields = `metadata{name generateName namespace uid generation crea
 // A kind is a resource that a snapshot holds, ready for reading.
 type kind struct {
 	*api.Resource
-	rank  int // its place in kinds
-	shape func() *rawjson.Shape
+	rank             int // its place in kinds
+	shape            func() *rawjson.Shape
+	template, digest []string // paths
 }
 
 var (
@@ -38,7 +39,9 @@ func indexKinds() (list []*kind, index map[schema.GroupKind]*kind) {
 				shape.DropElements(isRoutineCondition, "status", "conditions")
 			}
 			return shape
-		})}
+		}), nil, nil}
+		k.template = strings.Split(r.Template, ".")
+		k.digest = k.templatePath(digestPath...)
 		list, index[r.GroupVersionKind().GroupKind()] = append(list, k), k
 	}
 	return list, index

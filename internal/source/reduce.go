@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	stdjson "encoding/json"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -40,7 +39,7 @@ type reducer struct {
 
 // reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
-	reduced, err := k.shape().Keep(dst[:0], object)
+	reduced, err := k.shape().Keep(slices.Grow(dst[:0], len(object)), object)
 	if err != nil || k == podKind {
 		return reduced, err
 	}
@@ -50,7 +49,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 		if digest, err = r.digest(template); err != nil {
 			return nil, err
 		}
-		reduced = rawjson.Set(reduced, digest, k.templatePath(digestPath...)...)
+		reduced = rawjson.Set(reduced, digest, k.digest...)
 	}
 	reduced = r.keepOwners(reduced, k, object, digest)
 
@@ -68,7 +67,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	r.record = record
 	if appliedTemplate := rawjson.Get(r.applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
 		if other := r.equivalentDigest(template, appliedTemplate, digest); other != nil {
-			record = rawjson.Set(record, other, k.templatePath(digestPath...)...)
+			record = rawjson.Set(record, other, k.digest...)
 		}
 	}
 	r.quoted, _ = jsontext.AppendQuote(r.quoted[:0], record)
@@ -76,7 +75,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 }
 
 func (k *kind) templatePath(within ...string) []string {
-	return append(strings.Split(k.Template, "."), within...)
+	return append(k.template[:len(k.template):len(k.template)], within...)
 }
 
 // digest returns a template's digest as a JSON string.

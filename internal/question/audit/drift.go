@@ -11,18 +11,11 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// unbound returns a running pod as the scheduler would see it again.
-func unbound(p *sim.Pod) *v1.Pod {
-	pod := *p.Pod
-	pod.Spec.NodeName, pod.Status = "", v1.PodStatus{}
-	return &pod
-}
-
 // checkDrift finds the pods that would not be placed again where they run.
 func (in *inspection) checkDrift(c *cohort) {
 	objectionsTo := in.objectionsWithout
 	if !needsOwnAnswer(c.pods[0].Pod) {
-		steps := in.engine.Objections(unbound(c.pods[0]))
+		steps := in.engine.Objections(c.pods[0].Unbound())
 		objectionsTo = func(p *sim.Pod) (causes []engine.Cause) {
 			for _, step := range steps {
 				if step.Nodes.Has(p.Node) {
@@ -47,8 +40,8 @@ func (in *inspection) checkDrift(c *cohort) {
 // objectionsWithout returns what would keep a pod off its own node, were it not there.
 func (in *inspection) objectionsWithout(p *sim.Pod) []engine.Cause {
 	defer in.engine.Checkpoint()()
-	in.engine.Delete(p.Pod)
-	return in.engine.ObjectionsTo(unbound(p), p.Node)
+	in.engine.DeletePod(p.Namespace, p.Name)
+	return in.engine.ObjectionsTo(p.Unbound(), p.Node)
 }
 
 // needsOwnAnswer reports whether a pod's rules count other pods, among which it must not

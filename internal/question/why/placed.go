@@ -3,8 +3,6 @@ package why
 import (
 	"cmp"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/kinds"
@@ -23,7 +21,7 @@ func (q *question) watchPlacing(p *sim.Pod) {
 		wanted = t.Kind == kinds.Pod && t.Name == p.Name || t.Kind == p.Workload.Kind && t.Name == p.Workload.Name
 	}
 	if wanted && q.affordsPlacement() {
-		q.placements[p] = diagnose.Place(q.world, p, p.Pod, cmp.Or(p.Spec.NodeName, q.world.Engine().Decide(p.Pod).Node))
+		q.placements[p] = diagnose.Place(q.world, p, p.Whole(), cmp.Or(p.Spec.NodeName, q.world.Engine().Decide(p.Pod).Node))
 	}
 }
 
@@ -35,10 +33,8 @@ func (q *question) placementOf(p *sim.Pod) *answer.Placement {
 	// How it came to its node is not on record, so it is weighed as if it arrived now.
 	cluster := q.world.Engine()
 	defer cluster.Checkpoint()()
-	cluster.Delete(p.Pod)
-	arriving := *p.Pod
-	arriving.Spec.NodeName, arriving.Status = "", v1.PodStatus{}
-	q.placements[p] = diagnose.Place(q.world, p, &arriving, p.Node)
+	cluster.DeletePod(p.Namespace, p.Name)
+	q.placements[p] = diagnose.Place(q.world, p, p.Unbound(), p.Node)
 	return q.placements[p]
 }
 
@@ -46,7 +42,7 @@ func placementNotes(p *sim.Pod) []string {
 	switch {
 	case p.New:
 		return nil
-	case p.Spec.NodeName == "":
+	case p.NodeName == "":
 		return []string{"it is Pending in the cluster, yet nothing is in its way: the scheduler has not tried again yet, is not running, or has a configuration that berth was not given (--config)"}
 	}
 	return []string{"this weighs the cluster as it is today, which may not be how it was when the pod was placed"}
