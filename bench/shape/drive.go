@@ -7,11 +7,12 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // Load returns an engine that knows the scenario's cluster and nothing of its backlog.
 func (s *Scenario) Load() (*engine.Cluster, error) {
-	config, err := profile.NewConfig(s.Config)
+	config, err := profile.NewConfig(s.Config, release.Default)
 	if err != nil {
 		return nil, err
 	}

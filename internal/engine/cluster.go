@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/undo"
 )
 
@@ -29,6 +30,7 @@ type Cluster struct {
 	labels    map[string]*labelKey
 	taints    taintIndex
 	cordoned  sparse
+	declared  declaredFeatures
 	images    map[string]*image
 	resources resourceTable
 
@@ -56,10 +58,13 @@ type Cluster struct {
 
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.
 func New(config *profile.Config) *Cluster {
-	c := &Cluster{config: cmp.Or(config, &profile.Config{}), named: map[string]*node{}, namespaces: map[string]*namespace{}}
+	c := &Cluster{config: cmp.Or(config, profile.Default), named: map[string]*node{}, namespaces: map[string]*namespace{}}
+	c.holds.sidecarPorts = c.has(release.SidecarHostPorts)
 	c.selectors = selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: c.namespaces}, sweepAt: minSweep}
 	return c
 }
+
+func (c *Cluster) has(f release.Feature) bool { return c.config.Release.Has(f) }
 
 // Apply adds or updates an object. Kinds that scheduling does not read are ignored.
 //
@@ -103,7 +108,9 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 	case *storagev1.CSIStorageCapacity:
 		replace(c, o, exists, (*Cluster).setCapacity)
 	case *storagev1.VolumeAttachment:
-		replace(c, o, exists, (*Cluster).setAttachment)
+		if c.has(release.VolumeAttachmentsCount) {
+			replace(c, o, exists, (*Cluster).setAttachment)
+		}
 	}
 }
 

@@ -74,7 +74,7 @@ type step struct {
 func (c *Cluster) begin(pod *v1.Pod) *cycle {
 	c.selectors.sweep(c)
 	cy := c.bareCycle(pod)
-	cy.request, cy.containers = compileRequest(pod, specOnly)
+	cy.request, cy.containers = compileRequest(pod, c.config.Release, specOnly)
 	cy.compiled = pod
 	cy.namespace = c.namespaceOf(pod)
 	cy.watching = c.appendWatching(cy.watching[:0], cy.namespace, pod.Labels)
@@ -96,7 +96,7 @@ func (c *Cluster) bareCycle(pod *v1.Pod) *cycle {
 	cy := &c.cycle
 	c.bands = c.bands[:0]
 	cy.Cluster, cy.pod, cy.priority = c, pod, corehelpers.PodPriority(pod)
-	cy.profile = cmp.Or(c.config.For(pod.Spec.SchedulerName), profile.Default)
+	cy.profile = cmp.Or(c.config.For(pod.Spec.SchedulerName), c.config.BuiltIn)
 	cy.rejection, cy.knowsFixed, cy.mode = rejection{}, false, nothing
 	return cy
 }
@@ -154,6 +154,7 @@ func (cy *cycle) drop(why Cause, failing dense) {
 }
 
 func (cy *cycle) record(why Cause, failing dense) {
+	why.dated = cy.wordsOtherwise(why.Reason)
 	nodes := cy.scratch.Dirty()
 	if !nodes.Intersect(failing, cy.entering) {
 		cy.scratch.Release(nodes)

@@ -32,6 +32,8 @@ type Failure struct {
 	// Why preemption found no node: the pod may not preempt, or how each node came out.
 	Ineligible string
 	Preemption []Count
+	// Found tells of the node that preemption did find, in the releases that do.
+	Found string
 	// KeepNomination is set if the pod's nominated node, if any, still stands.
 	KeepNomination bool
 }
@@ -133,8 +135,8 @@ func (f *Failure) Summary() string {
 // Message is what kube-scheduler writes in the pod's condition and event.
 func (f *Failure) Message() string {
 	switch {
-	case f.Ineligible != "":
-		return f.Summary() + " preemption: " + f.Ineligible
+	case f.Ineligible != "" || f.Found != "":
+		return f.Summary() + " preemption: " + f.Ineligible + f.Found
 	case len(f.Preemption) > 0:
 		return f.Summary() + " preemption: " + f.noneAvailable(histogram(f.Preemption))
 	}

@@ -40,6 +40,12 @@ func TestEngineAcceptsTheProfilesThatKubeSchedulerDoes(t *testing.T) {
 		"{plugins: {multiPoint: {disabled: [{name: Unheard}]}}}",
 		"{plugins: {multiPoint: {disabled: [{name: '*'}]}}}",
 		"{plugins: {multiPoint: {disabled: [{name: '*'}], enabled: [{name: PrioritySort}, {name: DefaultBinder}]}}}",
+		"{plugins: {multiPoint: {enabled: [{name: NodeDeclaredFeatures}]}}}",
+		"{plugins: {multiPoint: {enabled: [{name: GangScheduling}]}}}",
+		"{plugins: {multiPoint: {enabled: [{name: DynamicResources}]}}}",
+		"{plugins: {score: {enabled: [{name: DynamicResources}]}}}",
+		"{plugins: {filter: {enabled: [{name: EBSLimits}, {name: GCEPDLimits}, {name: AzureDiskLimits}, {name: CinderLimits}]}}}",
+		args("VolumeBinding", "shape: [{utilization: 0, score: 0}]"),
 		"{plugins: {bind: {disabled: [{name: '*'}]}}}",
 		"{plugins: {queueSort: {disabled: [{name: '*'}]}}}",
 		"{plugins: {score: {disabled: [{name: '*'}], enabled: [{name: NodeResourcesFit, weight: 5}]}}}",
@@ -90,7 +96,7 @@ func TestEngineAcceptsTheProfilesThatKubeSchedulerDoes(t *testing.T) {
 		out, theirs := exec.CommandContext(t.Context(), filepath.Join(c.Bin, "kube-scheduler"),
 			"--config", path, "--secure-port=0", "--write-config-to", os.DevNull).CombinedOutput()
 		verdicts[theirs == nil]++
-		if _, ours := profile.NewConfig(&config); (ours == nil) != (theirs == nil) {
+		if _, ours := profile.NewConfig(&config, c.Release(t)); (ours == nil) != (theirs == nil) {
 			t.Errorf("%s\nberth: %v\nkube-scheduler: %v\n%s", profiles, ours, theirs, out)
 		}
 	}

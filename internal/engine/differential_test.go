@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
@@ -29,20 +30,32 @@ const (
 
 // TestEngineEqualsKubeScheduler puts the same pods to the engine and to the real kube-scheduler while a
 // random cluster changes under both. BERTH_DECISIONS sets how many.
-func TestEngineEqualsKubeScheduler(t *testing.T) {
+func TestEngineEqualsKubeScheduler(t *testing.T) { differ(t, 400, nil) }
+
+// Some of what later releases do is in the newest binaries that can be had, behind gates.
+func TestEngineEqualsKubeSchedulerWithLaterGates(t *testing.T) {
+	differ(t, 100, release.Gates{"StorageCapacityScoring": true})
+}
+
+func differ(t *testing.T, decisions int, gates release.Gates) {
+	var flags []string
+	for name, on := range gates {
+		flags = append(flags, fmt.Sprint("--feature-gates=", name, "=", on))
+	}
 	// Without these, pods can state their own priority and overhead, and storage can be deleted at will.
-	c := kubetest.New(t, "--disable-admission-plugins=Priority,RuntimeClass,StorageObjectInUseProtection")
-	clusters := (fixture.Count(t, "BERTH_DECISIONS", 400) + decisionsPerCluster - 1) / decisionsPerCluster
+	c := kubetest.New(t, append(flags, "--disable-admission-plugins=Priority,RuntimeClass,StorageObjectInUseProtection")...)
+	r, _ := c.Release(t).Under(gates)
+	clusters := (fixture.Count(t, "BERTH_DECISIONS", decisions) + decisionsPerCluster - 1) / decisionsPerCluster
 	outcomes := map[string]int{}
 	for first := 0; first < clusters; first += clustersPerScheduler {
 		t.Run(fmt.Sprint("profiles=", first), func(t *testing.T) {
 			ps := generateProfiles(uint64(first), 6)
-			scheduler := startOracle(t, c, ps)
+			scheduler := startOracle(t, c, ps, flags...)
 			for seed := first; seed < min(first+clustersPerScheduler, clusters); seed++ {
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 					size := newDice(uint64(seed))
 					nodes := size.between(2, 10)
-					d := duel{emptyPair(t, uint64(seed), ps, nodes), c, scheduler, outcomes}
+					d := duel{emptyPair(t, uint64(seed), r, ps, nodes), c, scheduler, outcomes}
 					d.portable = true
 					d.run(nodes, size.between(1, 4))
 				})
@@ -133,6 +146,11 @@ func (d duel) compareOnce(draft *v1.Pod, claims []*v1.PersistentVolumeClaim) (po
 	ours := ask(d.cluster, pod)
 	if diff := difference(twin.answer(), ours); diff != "" {
 		d.fail(pod, fmt.Sprintf("(-twin +engine)\n%s\nkube-scheduler: %+v", diff, real))
+	}
+
+	if twin.byChance {
+		d.outcomes["(left to chance)"]++
+		return pod, real, ""
 	}
 
 	// Bring the engine's answer down to what kube-scheduler shows of its own.

@@ -1,4 +1,4 @@
-// Package engine chooses nodes for pods, as kube-scheduler 1.34 would if it
+// Package engine chooses nodes for pods, as a given release of kube-scheduler would if it
 // scored every node. It touches nothing outside its arguments.
 //
 // The caller must:

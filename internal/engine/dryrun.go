@@ -100,7 +100,10 @@ func (t *dryRun) checkFixed(plugin profile.Plugin) {
 	}
 }
 
-func (t *dryRun) object(why Cause) { t.causes = append(t.causes, why) }
+func (t *dryRun) object(why Cause) {
+	why.dated = t.wordsOtherwise(why.Reason)
+	t.causes = append(t.causes, why)
+}
 
 // fixedSteps returns what each filter that does not care about pods says of every node, asking them once a cycle.
 func (cy *cycle) fixedSteps() []step {

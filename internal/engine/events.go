@@ -14,7 +14,7 @@ import (
 )
 
 // An Event is a set of changes to a cluster, any of which might help a pod that fits nowhere.
-type Event uint16
+type Event uint32
 
 // The changes that some filter waits for.
 const (
@@ -23,6 +23,7 @@ const (
 	NodeTaintsChanged
 	NodeUncordoned
 	NodeResized
+	NodeFeaturesChanged
 	NamespaceLabelsChanged
 	StorageChanged     // a claim, volume, class or capacity, or who uses one
 	AttachmentsChanged // what counts toward a node's limit on volumes
@@ -52,6 +53,7 @@ func (e Event) Cures() (cured profile.PluginSet) {
 func NodeEvents(old, now *v1.Node) Event {
 	return NodeLabelsChanged.when(!maps.Equal(old.Labels, now.Labels)) |
 		NodeTaintsChanged.when(!equality.Semantic.DeepEqual(old.Spec.Taints, now.Spec.Taints)) |
+		NodeFeaturesChanged.when(!slices.Equal(old.Status.DeclaredFeatures, now.Status.DeclaredFeatures)) |
 		NodeUncordoned.when(old.Spec.Unschedulable && !now.Spec.Unschedulable) |
 		NodeResized.when(!equality.Semantic.DeepEqual(old.Status.Allocatable, now.Status.Allocatable))
 }

@@ -40,6 +40,8 @@ var filters = [profile.PluginCount]filter{
 	profile.VolumeZone:         {(*cycle).prepareVolumeZones, (*cycle).filterVolumeZones, nil, StorageChanged | NodeLabelsChanged, false},
 	profile.PodTopologySpread:  {(*cycle).prepareSpread, (*cycle).filterSpread, &spreadHooks, MatchMoved | SiblingsChanged | NodeLabelsChanged | NodeTaintsChanged, false},
 	profile.InterPodAffinity:   {(*cycle).preparePodAffinity, (*cycle).filterPodAffinity, &podAffinityHooks, MatchMoved | RepellerLeft | NodeLabelsChanged | NamespaceLabelsChanged, false},
+
+	profile.NodeDeclaredFeatures: {(*cycle).prepareDeclaredFeatures, (*cycle).filterDeclaredFeatures, nil, NodeFeaturesChanged, false},
 }
 
 var allFilters = NodeAdded.Cures()

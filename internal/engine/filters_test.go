@@ -20,7 +20,7 @@ func TestEveryFilterIsComplete(t *testing.T) {
 		gives |= profile.Plugins(row.plugin)
 	}
 	for plugin := range profile.PluginCount {
-		if profile.Default.FilterRank[plugin] == 0 || plugin == profile.DynamicResources { // Unmodelled turns its pods away
+		if profile.Default.BuiltIn.FilterRank[plugin] == 0 || plugin == profile.DynamicResources { // Unmodelled turns its pods away
 			continue
 		}
 		f := filters[plugin]

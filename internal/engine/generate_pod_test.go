@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // Each aspect draws one part of a pod anew. Redrawing one gives a near twin, which no cache may mistake for the first.
@@ -98,7 +100,7 @@ func (g *generator) resident() *v1.Pod {
 }
 
 func (g *generator) holdsPortsTwice(pod *v1.Pod, node string) bool {
-	return slices.ContainsFunc(list[*v1.Pod](g.world), func(other *v1.Pod) bool { return other.Spec.NodeName == node && portsClash(pod, other) })
+	return slices.ContainsFunc(list[*v1.Pod](g.world), func(other *v1.Pod) bool { return other.Spec.NodeName == node && g.world.portsClash(pod, other) })
 }
 
 // started returns a copy of a pod that runs on a node.
@@ -251,7 +253,7 @@ func (g *generator) drawContainers(pod *v1.Pod) {
 	if g.uses("pod-level resources") {
 		// The API server requires at least the containers' sum.
 		spec.Resources = &v1.ResourceRequirements{Requests: g.cpuAndMemory()}
-		sum := requests(pod, requestRules{})
+		sum := g.world.requests(pod, requestRules{})
 		for name, extra := range amountsOf(spec.Resources.Requests) {
 			if name == v1.ResourceCPU {
 				spec.Resources.Requests[name] = *resource.NewMilliQuantity(sum[name]+extra, resource.DecimalSI)
@@ -259,6 +261,9 @@ func (g *generator) drawContainers(pod *v1.Pod) {
 				spec.Resources.Requests[name] = *resource.NewQuantity(sum[name]+extra, resource.DecimalSI)
 			}
 		}
+	}
+	if g.world.has(release.NodeDeclaredFeatures) && g.uses("node features") {
+		spec.Containers[0].RestartPolicyRules = []v1.ContainerRestartRule{{Action: pick(g, v1.ContainerRestartRuleActionRestart, v1.ContainerRestartRuleActionRestartAllContainers)}}
 	}
 	if g.uses("overhead") {
 		spec.Overhead = g.cpuAndMemory()

@@ -8,6 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 const (
@@ -109,7 +111,11 @@ func ownedBy(pod *v1.Pod) []metav1.OwnerReference {
 }
 
 func (g *generator) driver() *storagev1.CSIDriver {
-	return &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: diskDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(g.chance(0.6))}}
+	spec := storagev1.CSIDriverSpec{StorageCapacity: new(g.chance(0.6))}
+	if g.world.has(release.VolumeLimitScaling) {
+		spec.PreventPodSchedulingIfMissing = new(g.chance(0.5))
+	}
+	return &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: diskDriver}, Spec: spec}
 }
 
 func (g *generator) class(name string) *storagev1.StorageClass {

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 const (
@@ -196,6 +198,9 @@ func (g *generator) node(name string) *v1.Node {
 		delete(size, pick(g, v1.ResourceCPU, v1.ResourceMemory, v1.ResourcePods))
 	}
 	node.Status = v1.NodeStatus{Capacity: size, Allocatable: size, Images: some(g, g.rate("images"), images...)}
+	if g.world.has(release.NodeDeclaredFeatures) {
+		node.Status.DeclaredFeatures = some(g, 0.6, "Other", restartsAll)
+	}
 	for i := range node.Status.Images {
 		if !g.portable && g.uses("image sizes") {
 			node.Status.Images[i].SizeBytes += pick[int64](g, 50, 200) << 20

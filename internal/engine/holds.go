@@ -67,7 +67,7 @@ func claimHold(namespace, name string) holdKey {
 func (x *holdIndex) holdsOf(pod *v1.Pod, name string) []hold {
 	x.lent = x.lent[:0]
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; isSidecar(container) {
+		if container := &pod.Spec.InitContainers[i]; isSidecar(container) && x.sidecarPorts {
 			x.lendPorts(container)
 		}
 	}
@@ -116,6 +116,8 @@ func (x *holdIndex) lendDisk(kind, name string, shared bool) {
 type holdIndex struct {
 	byKey map[holdKey][]*holders
 	lent  []hold
+
+	sidecarPorts bool // whether they count
 }
 
 type holders struct {

@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine/scoresum"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // An image is one name that nodes list among the images that they hold.
@@ -67,20 +68,30 @@ func (cy *cycle) scoreImages(p *scoresum.Partition) bool {
 		p.Flat(0)
 		return true
 	}
-	spec := &cy.pod.Spec
+	add := func(name string) {
+		if strings.LastIndexByte(name, ':') <= strings.LastIndexByte(name, '/') {
+			name += ":latest"
+		}
+		if img := cy.images[name]; img != nil {
+			prevalence := float64(img.nodes.Count) / float64(cy.size)
+			p.Add(img.nodes, float64(int64(float64(img.sizes[0].bytes)*prevalence)))
+		}
+	}
+	spec, count := &cy.pod.Spec, 0
 	for _, containers := range [...][]v1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
-			name := containers[i].Image
-			if strings.LastIndexByte(name, ':') <= strings.LastIndexByte(name, '/') {
-				name += ":latest"
-			}
-			if img := cy.images[name]; img != nil {
-				prevalence := float64(img.nodes.Count) / float64(cy.size)
-				p.Add(img.nodes, float64(int64(float64(img.sizes[0].bytes)*prevalence)))
+			add(containers[i].Image)
+			count++
+		}
+	}
+	for i := range spec.Volumes {
+		if source := spec.Volumes[i].Image; source != nil && cy.has(release.ImageVolumesScore) {
+			if add(source.Reference); cy.has(release.ImageVolumesCount) {
+				count++
 			}
 		}
 	}
-	largest := largestPerContainer * float64(max(len(spec.InitContainers)+len(spec.Containers), 1))
+	largest := largestPerContainer * float64(max(count, 1))
 	p.Normalise(func(raw float64, _ scoresum.Span) int64 {
 		return scoresum.Share(min(max(raw, smallest), largest)-smallest, largest-smallest)
 	})

@@ -99,6 +99,7 @@ func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 		}
 	}
 	c.taints.update(n.id, old.Spec.Taints, now.Spec.Taints)
+	c.declared.update(n.id, now.Status.DeclaredFeatures)
 	if now.Spec.Unschedulable {
 		c.cordoned.Add(n.id)
 	} else {

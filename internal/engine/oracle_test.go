@@ -51,7 +51,7 @@ type attempt struct {
 	firstBinding     *binding // it stops at the first write that is refused
 }
 
-func startOracle(t *testing.T, c *kubetest.Cluster, ps profiles) *oracle {
+func startOracle(t *testing.T, c *kubetest.Cluster, ps profiles, flags ...string) *oracle {
 	server, err := url.Parse(c.Config.Host)
 	kubetest.Must(t, err)
 	transport, err := rest.TransportFor(c.Config)
@@ -72,8 +72,10 @@ func startOracle(t *testing.T, c *kubetest.Cluster, ps profiles) *oracle {
 		Contexts:       map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}},
 	}, config.ClientConnection.Kubeconfig))
 	// With preemption in line, every victim has been named by the time that the pod's status is written.
-	o.Component, err = c.StartScheduler(t.Context(), config,
-		"--vmodule=schedule_one=10,default_binder=3,binder=4", "--feature-gates=SchedulerAsyncPreemption=false")
+	if c.Release(t).Minor > 31 { // before that it always was
+		flags = append(slices.Clone(flags), "--feature-gates=SchedulerAsyncPreemption=false")
+	}
+	o.Component, err = c.StartScheduler(t.Context(), config, append(flags, "--vmodule=schedule_one=10,default_binder=3,binder=4")...)
 	kubetest.Must(t, err)
 	t.Cleanup(o.Stop)
 

@@ -19,6 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/memo"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A pair is the engine and the twin, fed the same changes.
@@ -33,17 +34,18 @@ type pair struct {
 }
 
 func newPair(t *testing.T, seed uint64, nodes, podsPerNode int) *pair {
-	p := emptyPair(t, seed, generateProfiles(seed, 2), nodes)
+	releases := release.All()
+	p := emptyPair(t, seed, releases[seed%uint64(len(releases))], generateProfiles(seed, 2), nodes)
 	p.populate(nodes, podsPerNode, func(o object) { p.apply(change{object: o}) })
 	return p
 }
 
-func emptyPair(t *testing.T, seed uint64, ps profiles, nodes int) *pair {
-	config, err := profile.NewConfig(ps.config())
+func emptyPair(t *testing.T, seed uint64, r release.Release, ps profiles, nodes int) *pair {
+	config, err := profile.NewConfig(ps.config(), r)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &pair{generator: newGenerator(seed, newWorld(), ps, nodes), t: t, config: config, cluster: engine.New(config), shapes: map[string]*v1.Pod{}}
+	return &pair{generator: newGenerator(seed, newWorld(r), ps, nodes), t: t, config: config, cluster: engine.New(config), shapes: map[string]*v1.Pod{}}
 }
 
 // rebuilt returns a new engine that is given the twin's objects in random order.

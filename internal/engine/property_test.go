@@ -155,7 +155,7 @@ func TestQueriesEqualTwin(t *testing.T) {
 				got["PodsOn "+h.Name], got["Nominated "+h.Name] = keysOf(p.cluster.PodsOn(h.Name)), keysOf(p.cluster.Nominated(h.Name))
 				expect("PodsOn "+h.Name, true, keysOf(h.pods)...)
 				expect("Nominated "+h.Name, true, keysOf(h.nominated)...)
-				for name, amount := range requestedBy(h.pods) {
+				for name, amount := range p.world.requestedBy(h.pods) {
 					if requested[name] != amount {
 						p.fail(pod, fmt.Sprintf("Usage of %s on %s is %d, want %d", name, h.Name, requested[name], amount))
 					}

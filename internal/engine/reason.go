@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A Reason is one of the ways in which a filter turns a node down.
@@ -22,6 +23,7 @@ const (
 	Insufficient
 	DiskTaken
 	ClaimInUse
+	DriverMissing
 	TooManyVolumes
 	VolumeAffinityMismatch
 	VolumeMissing
@@ -33,6 +35,7 @@ const (
 	PodAffinityUnmet
 	PodAntiAffinity
 	RepelledByRunningPod
+	FeatureUndeclared
 	reasonCount
 )
 
@@ -63,6 +66,7 @@ var reasons = [reasonCount]struct {
 	Insufficient:           {profile.NodeResourcesFit, "resources", curable | kubeletChecks, "Insufficient "},
 	DiskTaken:              {profile.VolumeRestrictions, "volume-in-use", curable, "node(s) had no available disk"},
 	ClaimInUse:             {profile.VolumeRestrictions, "volume-in-use", curable, "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"},
+	DriverMissing:          {profile.NodeVolumeLimits, "volume-driver", curable, " CSI driver is not installed on the node"},
 	TooManyVolumes:         {profile.NodeVolumeLimits, "volume-limit", curable, "node(s) exceed max volume count"},
 	VolumeAffinityMismatch: {profile.VolumeBinding, "volume-location", 0, "node(s) didn't match PersistentVolume's node affinity"},
 	VolumeMissing:          {profile.VolumeBinding, "volume-unbound", 0, "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"},
@@ -74,6 +78,21 @@ var reasons = [reasonCount]struct {
 	PodAffinityUnmet:       {profile.InterPodAffinity, "pod-affinity", 0, "node(s) didn't match pod affinity rules"},
 	PodAntiAffinity:        {profile.InterPodAffinity, "pod-anti-affinity", curable, "node(s) didn't match pod anti-affinity rules"},
 	RepelledByRunningPod:   {profile.InterPodAffinity, "repelled", curable, "node(s) didn't satisfy existing pods anti-affinity rules"},
+	FeatureUndeclared:      {profile.NodeDeclaredFeatures, "node-features", kubeletChecks, "node(s) didn't match Pod's required features"},
+}
+
+// earlierTexts are the words for a reason in releases that lack a feature.
+var earlierTexts = [reasonCount]struct {
+	until release.Feature
+	text  string
+}{
+	UntoleratedTaint:       {release.AnonymousTaints, "node(s) had untolerated taint "},
+	ClaimInUse:             {release.ReadWriteOncePodWording, "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"},
+	VolumeAffinityMismatch: {release.PersistentVolumeWording, "node(s) had volume node affinity conflict"},
+}
+
+func (c *Cluster) wordsOtherwise(r Reason) bool {
+	return earlierTexts[r].text != "" && !c.has(earlierTexts[r].until)
 }
 
 // Plugin is the plugin that gives this reason.
@@ -95,15 +114,26 @@ type Cause struct {
 	// constraint of the profile), or in its required affinity or anti-affinity terms.
 	Index       int
 	TopologyKey string // spread and pod affinity reasons
-	Name        string // the claim, the CSI driver, the disk, or the port as "TCP/80"
+	Name        string // the claim, the CSI driver, the disk, the node feature, or the port as "TCP/80"
+
+	dated bool // its words are among earlierTexts
 }
 
 // Text is kube-scheduler's wording.
 func (c Cause) Text() string {
-	if c.Reason == Insufficient {
-		return reasons[c.Reason].text + string(c.Resource)
+	text := reasons[c.Reason].text
+	if c.dated {
+		text = earlierTexts[c.Reason].text
 	}
-	return reasons[c.Reason].text
+	switch {
+	case c.Reason == Insufficient:
+		return text + string(c.Resource)
+	case c.Reason == DriverMissing:
+		return c.Name + text
+	case c.Reason == UntoleratedTaint && c.dated:
+		return text + "{" + c.Taint.Key + ": " + c.Taint.Value + "}"
+	}
+	return text
 }
 
 // KubeletChecks reports whether the node's kubelet would refuse the pod too. Of taints, it minds only NoExecute.

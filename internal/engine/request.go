@@ -7,10 +7,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelpers "k8s.io/component-helpers/resource"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A request is what a pod takes of a node. component-helpers computes the same
-// sums, but with a dozen maps a call, and by a later release's rule for resizes.
+// sums, but with a dozen maps a call, and by only the latest release's rule for resizes.
 type request struct {
 	cpu, memory, storage int64
 	// Scoring counts a container that requests no CPU or memory as a small one.
@@ -43,9 +45,9 @@ const (
 // Resources holds amounts by name: CPU in millicores, the rest in units.
 type Resources map[v1.ResourceName]int64
 
-// Requests returns what a pod takes of a node, leaving out what is zero.
+// Requests returns what a pod takes of a node, leaving out what is zero. It counts a resize under way as the default release does.
 func Requests(pod *v1.Pod) Resources {
-	r, _ := compileRequest(pod, withStatus)
+	r, _ := compileRequest(pod, release.Default, withStatus)
 	all := Resources{}
 	for _, s := range append(r.scalars, scalar{v1.ResourceCPU, r.cpu}, scalar{v1.ResourceMemory, r.memory}, scalar{v1.ResourceEphemeralStorage, r.storage}) {
 		if s.amount > 0 {
@@ -57,39 +59,33 @@ func Requests(pod *v1.Pod) Resources {
 
 // compileRequest returns the pod's request, and what it would be without
 // pod-level resources, which is how NodeResourcesFit scores a newcomer.
-func compileRequest(pod *v1.Pod, use statusUse) (whole, containers request) {
-	var total, peak, own sum
-	for i := range pod.Spec.InitContainers {
-		container := &pod.Spec.InitContainers[i]
-		if isSidecar(container) {
-			own.readContainer(pod, container, pod.Status.InitContainerStatuses, use)
-			total.add(&own)
-			continue
-		}
-		own.readContainer(pod, container, nil, specOnly)
-		own.add(&total) // the sidecars so far
-		peak.raise(&own)
-	}
-	for i := range pod.Spec.Containers {
-		own.readContainer(pod, &pod.Spec.Containers[i], pod.Status.ContainerStatuses, use)
-		total.add(&own)
-	}
-	if len(pod.Spec.InitContainers) > 0 {
-		total.raise(&peak)
+func compileRequest(pod *v1.Pod, r release.Release, use statusUse) (whole, containers request) {
+	var total, own sum
+	switch {
+	case use == specOnly || !r.Has(release.InPlacePodVerticalScaling):
+		total.readContainers(pod, nil)
+	case r.Has(release.ResizeByPodTotal):
+		total.readResizedPod(pod)
+	default:
+		total.readContainers(pod, resizedContainer(pod, r))
 	}
 
-	if len(pod.Spec.Overhead) == 0 && !resourcehelpers.IsPodLevelRequestsSet(pod) {
+	hasOwn := r.Has(release.PodLevelResources) && resourcehelpers.IsPodLevelRequestsSet(pod)
+	if len(pod.Spec.Overhead) == 0 && !hasOwn {
 		whole = total.rounded()
 		return whole, whole
 	}
 	var overhead sum
 	overhead.read(pod.Spec.Overhead)
-	if !resourcehelpers.IsPodLevelRequestsSet(pod) {
+	if !hasOwn {
 		total.add(&overhead)
 		whole = total.rounded()
 		return whole, whole
 	}
 	own.read(pod.Spec.Resources.Requests)
+	if status := pod.Status.Resources; use == withStatus && status != nil && r.Has(release.InPlacePodLevelResourcesVerticalScaling) {
+		own.resize(pod, status.Requests, pod.Status.AllocatedResources)
+	}
 	podLevel := total.replacedBy(&own)
 	podLevel.add(&overhead)
 	total.add(&overhead)
@@ -106,20 +102,43 @@ func isSidecar(container *v1.Container) bool {
 	return container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways
 }
 
-func (s *sum) readContainer(pod *v1.Pod, container *v1.Container, statuses []v1.ContainerStatus, use statusUse) {
+// readContainers adds up a pod's containers.
+func (s *sum) readContainers(pod *v1.Pod, resize resizer) {
+	var peak, own sum
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if own.readContainer(container, pod.Status.InitContainerStatuses, resize, !isSidecar(container)); isSidecar(container) {
+			s.add(&own)
+			continue
+		}
+		own.add(s) // the sidecars so far
+		peak.raise(&own)
+	}
+	for i := range pod.Spec.Containers {
+		own.readContainer(&pod.Spec.Containers[i], pod.Status.ContainerStatuses, resize, false)
+		s.add(&own)
+	}
+	if len(pod.Spec.InitContainers) > 0 {
+		s.raise(&peak)
+	}
+}
+
+func (s *sum) readContainer(container *v1.Container, statuses []v1.ContainerStatus, resize resizer, endsEarly bool) {
 	s.read(container.Resources.Requests)
-	for i := range statuses {
-		if status := &statuses[i]; use == withStatus && status.Name == container.Name && status.Resources != nil {
-			if resourcehelpers.IsPodResizeInfeasible(pod) {
-				*s = sum{}
-			}
-			for _, list := range [...]v1.ResourceList{status.Resources.Requests, status.AllocatedResources} {
-				var actual sum
-				actual.read(list)
-				s.raise(&actual)
+	if resize != nil {
+		status := &noStatus
+		for i := range statuses {
+			if statuses[i].Name == container.Name {
+				status = &statuses[i]
 			}
 		}
+		*s = resize(*s, status, endsEarly)
 	}
+	s.standIn()
+}
+
+// standIn gives the scores their amounts for what is not requested.
+func (s *sum) standIn() {
 	if !s.hasCPU {
 		s.scoredCPU = unrequestedCPU
 	}

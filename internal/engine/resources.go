@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A resourceColumn is one resource on every node.
@@ -213,9 +214,11 @@ func (cy *cycle) filterResources() {
 	}
 }
 
-// keepTooSmall keeps the nodes that could not hold the resource even if they were empty.
+// keepTooSmall keeps the nodes that preemption passes over, as they could not hold the resource even if they were empty.
 func (cy *cycle) keepTooSmall(set dense, name v1.ResourceName) {
-	if col := cy.resources.column(name); col != nil {
+	if !cy.has(release.OversizeIsUnresolvable) {
+		clear(set)
+	} else if col := cy.resources.column(name); col != nil {
 		col.allocatable.KeepShort(set, cy.request.amount(name), &cy.scratch)
 	}
 }

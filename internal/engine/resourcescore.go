@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/engine/scoresum"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A resourceScorer gives one pod's NodeResourcesFit and
@@ -22,6 +23,7 @@ type resourceScorer struct {
 	shape                     []configv1.UtilizationShapePoint
 	fit, balanced             []scoredResource
 	fractions                 []float64
+	byChange                  bool // the balance score is of the change that the pod makes
 
 	table   *resourceTable
 	bounded bool // fullest and contenders hold for this profile and pod
@@ -81,7 +83,8 @@ func (s *resourceScorer) prepare(cy *cycle) {
 		s.balanced = scored(s.balanced, spec, &cy.request)
 		requestsAny = requestsAny || cy.request.amount(v1.ResourceName(spec.Name)) > 0
 	}
-	if !requestsAny && p.PreScores.Has(profile.NodeResourcesBalancedAllocation) {
+	s.byChange = cy.has(release.BalanceScoresChange)
+	if !requestsAny && cy.has(release.BalanceSkipsBestEffort) && p.PreScores.Has(profile.NodeResourcesBalancedAllocation) {
 		s.balancedWeight = 0
 	}
 	s.key.others = string(others)
@@ -99,7 +102,7 @@ const rounding = 1e-6
 // With c and m those two percentages, the default scores are at most
 // 100 - (c+m)/2 and 100 - |c-m|/2, which add up to 200 - max(c, m).
 func (s *resourceScorer) fullest(score int64) float64 {
-	if !s.bounded {
+	if !s.bounded || s.byChange {
 		return math.Inf(1)
 	}
 	percent := float64(s.ceiling()-score) / float64(min(s.fitWeight, s.balancedWeight))
@@ -118,7 +121,12 @@ func (s *resourceScorer) contenders(w int, word uint64, best standing, ties *[bl
 	for rest := word; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest) % blockSize
 		c, m := float64(cpuUsed[i]+s.key.cpu)*cpuShare[i], float64(memoryUsed[i]+s.key.memory)*memoryShare[i]
-		atMost := s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*int64(full-math.Abs(c-m)/2)
+		balance := int64(full - math.Abs(c-m)/2)
+		if s.byChange {
+			before := float64(cpuUsed[i])*cpuShare[i] - float64(memoryUsed[i])*memoryShare[i]
+			balance = changeScore(int64(scoresum.MaxScore-rounding-math.Abs(before)/2), balance)
+		}
+		atMost := s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*balance
 		if ties[i] > best.tie {
 			atMost--
 		}
@@ -156,7 +164,7 @@ func (s *resourceScorer) fitScore(id nodeID) int64 {
 		case mostAllocated:
 			score = used * scoresum.MaxScore / allocatable
 		case byShape:
-			if score = s.shapeAt(used * scoresum.MaxScore / allocatable); score == 0 {
+			if score = shapeAt(s.shape, used*scoresum.MaxScore/allocatable); score == 0 {
 				continue // kube-scheduler leaves it out of the mean
 			}
 		}
@@ -171,10 +179,10 @@ func (s *resourceScorer) fitScore(id nodeID) int64 {
 	return sum / weights
 }
 
-func (s *resourceScorer) shapeAt(utilization int64) int64 {
+func shapeAt(shape []configv1.UtilizationShapePoint, utilization int64) int64 {
 	const scale = scoresum.MaxScore / 10 // the shape's scores run to 10
 	var x0, y0 int64
-	for i, point := range s.shape {
+	for i, point := range shape {
 		x, y := int64(point.Utilization), int64(point.Score)*scale
 		if utilization <= x && i == 0 {
 			return y
@@ -186,12 +194,24 @@ func (s *resourceScorer) shapeAt(utilization int64) int64 {
 	return y0
 }
 
-// balancedScore keeps kube-scheduler's order of operations, on which the last digit depends.
 func (s *resourceScorer) balancedScore(id nodeID) int64 {
+	if s.byChange {
+		return changeScore(s.balance(id, 0), s.balance(id, 1))
+	}
+	return s.balance(id, 1)
+}
+
+func changeScore(before, after int64) int64 {
+	const half = scoresum.MaxScore / 2
+	return half + (half+after-before)/2
+}
+
+// balance is that of a node with no copy of the pod, or one. It keeps kube-scheduler's order of operations, on which the last digit depends.
+func (s *resourceScorer) balance(id nodeID, copies int64) int64 {
 	fractions, sum := s.fractions[:0], 0.0
 	for i := range s.balanced {
 		if r := &s.balanced[i]; r.allocatable[id] != 0 {
-			used := float64(min(r.requested[id]+r.amount, r.allocatable[id])) / float64(r.allocatable[id])
+			used := float64(min(r.requested[id]+copies*r.amount, r.allocatable[id])) / float64(r.allocatable[id])
 			fractions, sum = append(fractions, used), sum+used
 		}
 	}

@@ -15,10 +15,11 @@ type tieredScore struct {
 	score  func(*cycle, *scoresum.Partition) bool
 }
 
-const tieredCount = 5
+const tieredCount = 6
 
 var tieredScores = [tieredCount]tieredScore{
 	{profile.TaintToleration, (*cycle).scoreTaints},
+	{profile.VolumeBinding, (*cycle).scoreVolumes},
 	{profile.NodeAffinity, (*cycle).scoreNodeAffinity},
 	{profile.PodTopologySpread, (*cycle).scoreSpread},
 	{profile.InterPodAffinity, (*cycle).scorePodAffinity},

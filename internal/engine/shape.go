@@ -34,10 +34,10 @@ func (c *Cluster) compile(s *shape, pod *v1.Pod, decided bool) *shape {
 	for i := range pod.Spec.Volumes {
 		s.mounts = s.mounts || mayAttach(&pod.Spec.Volumes[i])
 	}
-	if decided && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
+	if decided && len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 && pod.Status.Resources == nil {
 		s.request = c.cycle.request
 	} else {
-		s.request, _ = compileRequest(pod, withStatus)
+		s.request, _ = compileRequest(pod, c.config.Release, withStatus)
 	}
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/bench/shape"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -21,7 +22,7 @@ func TestEngineEqualsTwinOnBenchmarkShapes(t *testing.T) {
 			if scenario.Config != nil {
 				rules.strategy.Type = configv1.MostAllocated // the only configuration that a shape has
 			}
-			p := emptyPair(t, 0, profiles{rules}, nodes)
+			p := emptyPair(t, 0, release.Default, profiles{rules}, nodes)
 			var err error
 			if p.cluster, err = scenario.Load(); err != nil {
 				t.Fatal(err)

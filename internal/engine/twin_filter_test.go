@@ -7,6 +7,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelpers "k8s.io/component-helpers/resource"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A trial is a node with some pods taken off and some put on.
@@ -66,6 +70,27 @@ var twinFilters = []struct {
 	{"InterPodAffinity", (*cycle).checkPodAffinity},
 }
 
+const restartsAll = "RestartAllContainersOnContainerExits"
+
+func (c *cycle) checkDeclaredFeatures(t trial) status {
+	for _, container := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
+		for _, rule := range container.RestartPolicyRules {
+			if rule.Action == "RestartAllContainers" && !slices.Contains(t.Status.DeclaredFeatures, restartsAll) {
+				return incurable("node(s) didn't match Pod's required features")
+			}
+		}
+	}
+	return status{}
+}
+
+// worded picks the words of the release.
+func (c *cycle) worded(since release.Feature, before, after string) string {
+	if c.has(since) {
+		return after
+	}
+	return before
+}
+
 func (c *cycle) firstRefusal(t trial) status {
 	for _, first := range []bool{true, false} {
 		for _, filter := range twinFilters {
@@ -76,7 +101,7 @@ func (c *cycle) firstRefusal(t trial) status {
 			}
 		}
 	}
-	return status{}
+	return c.checkDeclaredFeatures(t)
 }
 
 func tolerates(pod *v1.Pod, taint v1.Taint) bool {
@@ -100,8 +125,10 @@ func (c *cycle) checkCordon(t trial) status {
 }
 
 func (c *cycle) checkTaints(t trial) status {
-	if !toleratesNode(c.pod, t.Node) {
-		return incurable("node(s) had untolerated taint(s)")
+	for _, taint := range t.Spec.Taints {
+		if taint.Effect != v1.TaintEffectPreferNoSchedule && !tolerates(c.pod, taint) {
+			return incurable("node(s) had untolerated " + c.worded(release.AnonymousTaints, "taint {"+taint.Key+": "+taint.Value+"}", "taint(s)"))
+		}
 	}
 	return status{}
 }
@@ -142,9 +169,9 @@ func isSidecar(container *v1.Container) bool {
 	return valueOr(container.RestartPolicy, "") == v1.ContainerRestartPolicyAlways
 }
 
-func hostPortsOf(pod *v1.Pod) (ports []v1.ContainerPort) {
+func (w *world) hostPortsOf(pod *v1.Pod) (ports []v1.ContainerPort) {
 	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; isSidecar(container) {
+		if container := &pod.Spec.InitContainers[i]; isSidecar(container) && w.has(release.SidecarHostPorts) {
 			ports = append(ports, container.Ports...)
 		}
 	}
@@ -154,10 +181,10 @@ func hostPortsOf(pod *v1.Pod) (ports []v1.ContainerPort) {
 	return slices.DeleteFunc(ports, func(port v1.ContainerPort) bool { return port.HostPort == 0 })
 }
 
-func portsClash(a, b *v1.Pod) bool {
+func (w *world) portsClash(a, b *v1.Pod) bool {
 	const anyIP = "0.0.0.0"
-	for _, p := range hostPortsOf(a) {
-		for _, q := range hostPortsOf(b) {
+	for _, p := range w.hostPortsOf(a) {
+		for _, q := range w.hostPortsOf(b) {
 			pIP, qIP := cmp.Or(p.HostIP, anyIP), cmp.Or(q.HostIP, anyIP)
 			if p.HostPort == q.HostPort && p.Protocol == q.Protocol && (pIP == qIP || pIP == anyIP || qIP == anyIP) {
 				return true
@@ -168,7 +195,7 @@ func portsClash(a, b *v1.Pod) bool {
 }
 
 func (c *cycle) checkPorts(t trial) status {
-	if slices.ContainsFunc(t.occupants(), func(pod *v1.Pod) bool { return portsClash(c.pod, pod) }) {
+	if slices.ContainsFunc(t.occupants(), func(pod *v1.Pod) bool { return c.portsClash(c.pod, pod) }) {
 		return curable("node(s) didn't have free ports for the requested pod ports")
 	}
 	return status{}
@@ -212,18 +239,29 @@ type requestRules struct {
 
 var nonZeroDefaults = amounts{v1.ResourceCPU: 100, v1.ResourceMemory: 200 << 20}
 
-func requests(pod *v1.Pod, rules requestRules) amounts {
+func (w *world) requests(pod *v1.Pod, rules requestRules) amounts {
+	rules.podLevel, rules.status = rules.podLevel && w.has(release.PodLevelResources), rules.status && w.has(release.InPlacePodVerticalScaling)
+	if rules.status && w.has(release.ResizeByPodTotal) { // the library follows this release
+		options := resourcehelpers.PodResourcesOptions{
+			UseStatusResources: true, SkipPodLevelResources: !rules.podLevel, InPlacePodLevelResourcesVerticalScalingEnabled: true,
+			NonMissingContainerRequests: v1.ResourceList{},
+		}
+		for name := range rules.missing {
+			options.NonMissingContainerRequests[name] = resource.MustParse(map[v1.ResourceName]string{v1.ResourceCPU: "100m", v1.ResourceMemory: "200Mi"}[name])
+		}
+		return amountsOf(resourcehelpers.PodRequests(pod, options))
+	}
 	running, peak := amounts{}, amounts{}
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		if isSidecar(container) {
-			running.add(containerRequests(pod, container, rules))
+			running.add(w.containerRequests(pod, container, rules))
 		} else {
-			peak.raise(containerRequests(pod, container, requestRules{missing: rules.missing}).add(running))
+			peak.raise(w.containerRequests(pod, container, requestRules{missing: rules.missing}).add(running))
 		}
 	}
 	for i := range pod.Spec.Containers {
-		running.add(containerRequests(pod, &pod.Spec.Containers[i], rules))
+		running.add(w.containerRequests(pod, &pod.Spec.Containers[i], rules))
 	}
 	running.raise(peak)
 	if rules.podLevel && pod.Spec.Resources != nil {
@@ -232,7 +270,7 @@ func requests(pod *v1.Pod, rules requestRules) amounts {
 	return running.add(amountsOf(pod.Spec.Overhead))
 }
 
-func containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules) amounts {
+func (w *world) containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules) amounts {
 	asked := amountsOf(container.Resources.Requests)
 	for _, state := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if rules.status && state.Name == container.Name && state.Resources != nil {
@@ -241,7 +279,10 @@ func containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules)
 			}) {
 				asked = amounts{}
 			}
-			asked.raise(amountsOf(state.Resources.Requests)).raise(amountsOf(state.AllocatedResources))
+			asked.raise(amountsOf(state.Resources.Requests))
+			if w.has(release.ResizeCountsAllocated) {
+				asked.raise(amountsOf(state.AllocatedResources))
+			}
 		}
 	}
 	for name, amount := range rules.missing {
@@ -252,10 +293,10 @@ func containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules)
 	return asked
 }
 
-func requestedBy(pods []*v1.Pod) amounts {
+func (w *world) requestedBy(pods []*v1.Pod) amounts {
 	sum := amounts{}
 	for _, pod := range pods {
-		sum.add(requests(pod, requestRules{podLevel: true, status: true}))
+		sum.add(w.requests(pod, requestRules{podLevel: true, status: true}))
 	}
 	return sum
 }
@@ -266,7 +307,7 @@ func (c *cycle) checkResources(t trial) status {
 	if int64(len(pods)) >= size[v1.ResourcePods] {
 		s.reasons = append(s.reasons, "Too many pods")
 	}
-	used := requestedBy(pods)
+	used := c.requestedBy(pods)
 	for name, wanted := range c.wants {
 		group, _, extended := strings.Cut(string(name), "/")
 		if extended && (slices.Contains(c.profile.ignoredResources, string(name)) || slices.Contains(c.profile.ignoredGroups, group)) {
@@ -274,7 +315,7 @@ func (c *cycle) checkResources(t trial) status {
 		}
 		if wanted > 0 && wanted > size[name]-used[name] {
 			s.reasons = append(s.reasons, "Insufficient "+string(name))
-			s.curable = s.curable && wanted <= size[name]
+			s.curable = s.curable && (wanted <= size[name] || !c.has(release.OversizeIsUnresolvable))
 		}
 	}
 	return s

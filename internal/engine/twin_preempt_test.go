@@ -2,11 +2,14 @@ package engine_test
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 type candidate struct {
@@ -58,6 +61,9 @@ func (c *cycle) preempt(statuses map[string]status, a *answer) {
 	}
 	a.Node = lowest(candidates, func(k candidate) int64 { return int64(len(k.pods)) })[0].Name
 	a.Victims = c.equals[a.Node]
+	if c.has(release.PreemptionWording) {
+		a.Message += fmt.Sprintf(" preemption: found a potential placement for pod on node %s, preempting %d victims", a.Node, len(a.Victims))
+	}
 }
 
 func (c *cycle) ineligible(statuses map[string]status) string {
@@ -100,6 +106,9 @@ func (c *cycle) reprieve(h *host, lower []*v1.Pod) candidate {
 				!selectsAll(budget.Spec.Selector) && selects(budget.Spec.Selector, pod.Labels) {
 				spent[budget]++
 				violates = violates || spent[budget] > budget.Status.DisruptionsAllowed
+			}
+			if violates && c.has(release.FirstSpentBudgetStops) {
+				break
 			}
 		}
 		if violates {

@@ -8,6 +8,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 var twinScorers = []struct {
@@ -28,6 +30,11 @@ func (c *cycle) score(feasible []*host) map[string]map[string]int64 {
 	scores := map[string]map[string]int64{}
 	for _, h := range feasible {
 		scores[h.Name] = map[string]int64{}
+	}
+	for _, h := range feasible {
+		if score := c.scoreVolumes(h); score != 0 {
+			scores[h.Name]["VolumeBinding"] = score
+		}
 	}
 	for _, scorer := range twinScorers {
 		weight := c.profile.weight(scorer.plugin, scorer.weight)
@@ -93,25 +100,25 @@ func loads(resources []configv1.ResourceSpec, h *host, used, wanted amounts) (fo
 	return found
 }
 
-func nonZeroRequests(pod *v1.Pod) amounts {
+func (w *world) nonZeroRequests(pod *v1.Pod) amounts {
 	rules := requestRules{podLevel: true, status: true}
 	missing := maps.Clone(nonZeroDefaults)
-	if pod.Spec.Resources != nil && len(pod.Spec.Resources.Requests) > 0 {
-		for name := range requests(pod, rules) {
+	if w.has(release.PodLevelResources) && pod.Spec.Resources != nil && len(pod.Spec.Resources.Requests) > 0 {
+		for name := range w.requests(pod, rules) {
 			delete(missing, name)
 		}
 	}
 	rules.missing = missing
-	return requests(pod, rules)
+	return w.requests(pod, rules)
 }
 
 func (c *cycle) scoreFit(feasible []*host) []int64 {
 	strategy := c.profile.strategy
-	wanted := requests(c.pod, requestRules{missing: nonZeroDefaults})
+	wanted := c.requests(c.pod, requestRules{missing: nonZeroDefaults})
 	return perHost(feasible, func(h *host) int64 {
 		used := amounts{}
 		for _, pod := range h.pods {
-			used.add(nonZeroRequests(pod))
+			used.add(c.nonZeroRequests(pod))
 		}
 		var sum, weights int64
 		for _, l := range loads(strategy.Resources, h, used, wanted) {
@@ -151,14 +158,14 @@ func onShape(shape []configv1.UtilizationShapePoint, utilization int64) int64 {
 }
 
 func (c *cycle) scoreBalance(feasible []*host) []int64 {
-	wanted := requestedBy([]*v1.Pod{c.pod})
-	if every(c.profile.balanced, func(r configv1.ResourceSpec) bool { return wanted[v1.ResourceName(r.Name)] == 0 }) {
+	wanted := c.requestedBy([]*v1.Pod{c.pod})
+	if c.has(release.BalanceSkipsBestEffort) && every(c.profile.balanced, func(r configv1.ResourceSpec) bool { return wanted[v1.ResourceName(r.Name)] == 0 }) {
 		return nil
 	}
-	return perHost(feasible, func(h *host) int64 {
+	balance := func(h *host, without amounts) int64 {
 		var fractions []float64
 		var sum, deviation float64
-		for _, l := range loads(c.profile.balanced, h, requestedBy(h.pods), wanted) {
+		for _, l := range loads(c.profile.balanced, h, c.requestedBy(h.pods).add(without), wanted) {
 			fraction := min(1, float64(l.used)/float64(l.size))
 			fractions, sum = append(fractions, fraction), sum+fraction
 		}
@@ -172,6 +179,16 @@ func (c *cycle) scoreBalance(feasible []*host) []int64 {
 			deviation = math.Sqrt(squares / n)
 		}
 		return int64((1 - deviation) * 100)
+	}
+	minus := amounts{}
+	for name, amount := range wanted {
+		minus[name] = -amount
+	}
+	return perHost(feasible, func(h *host) int64 {
+		if c.has(release.BalanceScoresChange) {
+			return 50 + (50+balance(h, nil)-balance(h, minus))/2
+		}
+		return balance(h, nil)
 	})
 }
 

@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 type object interface {
@@ -27,6 +29,7 @@ func keyOf(o metav1.Object) string { return o.GetNamespace() + "/" + o.GetName()
 
 // A world is the twin's whole state.
 type world struct {
+	release  release.Release
 	objects  map[reflect.Type]map[string]object
 	reserved map[string]reservation // by pod
 }
@@ -37,12 +40,14 @@ type reservation struct {
 	bindings []binding
 }
 
-func newWorld() *world {
-	return &world{map[reflect.Type]map[string]object{}, map[string]reservation{}}
+func newWorld(r release.Release) *world {
+	return &world{r, map[reflect.Type]map[string]object{}, map[string]reservation{}}
 }
 
+func (w *world) has(f release.Feature) bool { return w.release.Has(f) }
+
 func (w *world) clone() *world {
-	clone := &world{maps.Clone(w.objects), maps.Clone(w.reserved)}
+	clone := &world{w.release, maps.Clone(w.objects), maps.Clone(w.reserved)}
 	for kind, objects := range clone.objects {
 		clone.objects[kind] = maps.Clone(objects)
 	}
@@ -157,10 +162,12 @@ type cycle struct {
 
 	// equals holds the victims on each node that preemption could have chosen just as well.
 	equals map[string][]string
+	// byChance is set if a score hangs on the order in which kube-scheduler happens to list objects.
+	byChance bool
 }
 
 func (w *world) newCycle(p *twinProfile, pod *v1.Pod) *cycle {
-	c := &cycle{world: w, profile: p, pod: pod, hosts: w.hosts(), wants: requests(pod, requestRules{podLevel: true})}
+	c := &cycle{world: w, profile: p, pod: pod, hosts: w.hosts(), wants: w.requests(pod, requestRules{podLevel: true})}
 	c.countSpread()
 	c.countAffinity()
 	c.readStorage()

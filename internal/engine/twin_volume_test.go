@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	csitranslation "k8s.io/csi-translation-lib"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 const (
@@ -150,7 +154,8 @@ func (c *cycle) checkVolumeRestrictions(t trial) status {
 		}
 	}
 	if c.storage.conflicts+t.change(c.conflictsWith) > 0 {
-		return curable("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod")
+		return curable(c.worded(release.ReadWriteOncePodWording, "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode",
+			"node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"))
 	}
 	return status{}
 }
@@ -184,6 +189,12 @@ func (c *cycle) attachables(pods ...*v1.Pod) map[attachable]bool {
 
 func (c *cycle) checkVolumeLimits(t trial) status {
 	node := get[*storagev1.CSINode](c.world, "", t.Name)
+	for a := range c.attachables(c.pod) {
+		if driver := get[*storagev1.CSIDriver](c.world, "", a.driver); driver != nil && valueOr(driver.Spec.PreventPodSchedulingIfMissing, false) &&
+			(node == nil || !slices.ContainsFunc(node.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == a.driver })) {
+			return curable(a.driver + " CSI driver is not installed on the node")
+		}
+	}
 	if node == nil || len(c.pod.Spec.Volumes) == 0 {
 		return status{}
 	}
@@ -191,7 +202,7 @@ func (c *cycle) checkVolumeLimits(t trial) status {
 	maps.DeleteFunc(added, func(a attachable, _ bool) bool { return used[a] })
 	for _, attachment := range c.storage.attachments {
 		volume := get[*v1.PersistentVolume](c.world, "", *attachment.Spec.Source.PersistentVolumeName)
-		if attachment.Spec.NodeName == t.Name && volume != nil && volume.Spec.CSI != nil {
+		if c.has(release.VolumeAttachmentsCount) && attachment.Spec.NodeName == t.Name && volume != nil && volume.Spec.CSI != nil {
 			used[attachable{attachment.Spec.Attacher, volume.Spec.CSI.VolumeHandle}] = true
 		}
 	}
@@ -229,7 +240,7 @@ func (c *cycle) checkVolumeBinding(t trial) (s status) {
 			if volume := c.volumeOf(claim); volume == nil {
 				s = incurable("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)")
 			} else if !reaches(c.migrated(volume, t.Name), t.Node) {
-				s = incurable("node(s) didn't match PersistentVolume's node affinity")
+				s = incurable(c.worded(release.PersistentVolumeWording, "node(s) had volume node affinity conflict", "node(s) didn't match PersistentVolume's node affinity"))
 			}
 		}
 	}
@@ -291,6 +302,44 @@ func (c *cycle) bind(node *v1.Node) (bindings []binding, refusal string) {
 		bindings = append(bindings, binding{Claim: keyOf(claim)})
 	}
 	return bindings, ""
+}
+
+// scoreVolumes follows the default shape: the more room is left, the better.
+func (c *cycle) scoreVolumes(h *host) int64 {
+	if !c.has(release.StorageCapacityScoring) {
+		return 0
+	}
+	bindings, _ := c.bind(h.Node)
+	if static := slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool { return b.Volume == "" }); len(static) > 0 {
+		bindings = static
+	}
+	requested, room := map[string]int64{}, map[string]int64{}
+	for _, b := range bindings {
+		claim := c.claim(strings.TrimPrefix(b.Claim, c.pod.Namespace+"/"))
+		class := c.classOf(claim)
+		if b.Volume != "" {
+			requested[class.Name] += sizeOf(claim)
+			room[class.Name] += get[*v1.PersistentVolume](c.world, "", b.Volume).Spec.Capacity.Storage().Value()
+		} else if driver := get[*storagev1.CSIDriver](c.world, "", class.Provisioner); driver != nil && *driver.Spec.StorageCapacity {
+			var sizes []int64
+			for _, capacity := range c.storage.capacities {
+				limit := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity)
+				if capacity.StorageClassName == class.Name && selects(capacity.NodeTopology, h.Labels) && limit != nil && limit.Value() >= sizeOf(claim) {
+					sizes = append(sizes, new(valueOr(capacity.Capacity, resource.Quantity{})).Value())
+				}
+			}
+			c.byChance = c.byChance || slices.Min(sizes) != slices.Max(sizes)
+			requested[class.Name] += sizeOf(claim)
+			room[class.Name] = slices.Max(sizes)
+		}
+	}
+	var sum int64
+	for class := range requested {
+		if requested[class] <= room[class] {
+			sum += 100 - requested[class]*100/room[class]
+		}
+	}
+	return int64(math.Round(float64(sum) / float64(max(len(requested), 1))))
 }
 
 // promisedTo returns the claim that a volume is set aside for, if any.

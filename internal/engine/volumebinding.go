@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A ClaimBinding is a claim that waited for its pod's node to be chosen.
@@ -35,14 +36,14 @@ func (c *Cluster) chooseVolumes(pod *v1.Pod, nodeName string) (bindings []ClaimB
 		return nil
 	}
 	cy.prepareVolumes()
-	cy.matchDelayed(c.only(nodeName), func(Cause, dense) {}, func(b ClaimBinding) { bindings = append(bindings, b) })
+	cy.matchDelayed(c.only(nodeName), func(Cause, dense) {}, func(b ClaimBinding, _ dense) { bindings = append(bindings, b) })
 	return bindings
 }
 
 // matchDelayed finds on each node a volume, or a provisioner, for every claim
 // that waits for the pod. It tells fail of the nodes that have none, and chosen,
-// unless nil, of each choice that serves some node.
-func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(ClaimBinding)) {
+// unless nil, of each choice and the nodes that it serves.
+func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(ClaimBinding, dense)) {
 	s, left := &cy.storage, cy.scratch.Clone(among)
 	require := func(reason Reason, claim *v1.PersistentVolumeClaim, needing, passing dense) {
 		failing := cy.scratch.Without(needing, passing)
@@ -80,9 +81,9 @@ func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(
 		}
 		class := s.classOf(short.claim)
 		require(NoVolumeToBind, short.claim, short.nodes, cy.provisionable(class))
-		require(NoStorageCapacity, short.claim, short.nodes, cy.withCapacity(short.claim, class))
+		require(NoStorageCapacity, short.claim, short.nodes, cy.withCapacity(short.claim))
 		if chosen != nil {
-			chosen(ClaimBinding{Claim: short.claim})
+			chosen(ClaimBinding{Claim: short.claim}, short.nodes)
 		}
 	}
 }
@@ -98,9 +99,9 @@ func (s *storage) selectedNode(claim *v1.PersistentVolumeClaim) (name string, se
 
 // matchVolumes gives each node the smallest volume that suits the claim and that
 // an earlier claim has not taken there. It lends the nodes that get none.
-func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding)) dense {
+func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding, dense)) dense {
 	unmatched := cy.scratch.Clone(among)
-	offered, promised := cy.storage.offeredTo(claim)
+	offered, promised := cy.offeredTo(claim)
 	for _, pv := range offered {
 		if unmatched.Empty() {
 			break
@@ -112,11 +113,11 @@ func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, take
 		for _, nodes := range taken[pv] {
 			served.Exclude(nodes)
 		}
-		if served.Intersect(served, unmatched) && (promised || suits(claim, pv) && volume.CheckAccessModes(claim, pv)) {
+		if served.Intersect(served, unmatched) && (promised || cy.suits(claim, pv) && volume.CheckAccessModes(claim, pv)) {
 			unmatched.AndNot(served)
 			taken[pv] = append(taken[pv], cy.scratch.Pack(served))
 			if chosen != nil {
-				chosen(ClaimBinding{claim, pv})
+				chosen(ClaimBinding{claim, pv}, served)
 			}
 		}
 		cy.scratch.Release(served)
@@ -125,10 +126,10 @@ func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, take
 }
 
 // offeredTo lists the volumes to try for a claim. One that is promised to it rules out all others.
-func (s *storage) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.PersistentVolume, promised bool) {
-	class := volume.GetPersistentVolumeClaimClass(claim)
+func (c *Cluster) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.PersistentVolume, promised bool) {
+	s, class := &c.storage, volume.GetPersistentVolumeClaimClass(claim)
 	for _, pv := range slices.SortedFunc(maps.Keys(s.promised[keyOf(claim)]), smallerVolume) {
-		if volume.GetPersistentVolumeClass(pv) == class && suits(claim, pv) {
+		if volume.GetPersistentVolumeClass(pv) == class && c.suits(claim, pv) {
 			return []*v1.PersistentVolume{pv}, true
 		}
 	}
@@ -140,9 +141,9 @@ func (s *storage) offeredTo(claim *v1.PersistentVolumeClaim) (offered []*v1.Pers
 }
 
 // suits makes the checks that need no node, but for access modes.
-func suits(claim *v1.PersistentVolumeClaim, pv *v1.PersistentVolume) bool {
-	const delayBinding, attributeClasses = false, true
-	found, err := volume.FindMatchingVolume(claim, []*v1.PersistentVolume{pv}, nil, nil, delayBinding, attributeClasses)
+func (c *Cluster) suits(claim *v1.PersistentVolumeClaim, pv *v1.PersistentVolume) bool {
+	const delayBinding = false
+	found, err := volume.FindMatchingVolume(claim, []*v1.PersistentVolume{pv}, nil, nil, delayBinding, c.has(release.VolumeAttributesClass))
 	return err == nil && found != nil
 }
 
@@ -169,22 +170,33 @@ func (cy *cycle) provisionable(class *storagev1.StorageClass) dense {
 }
 
 // withCapacity lends the nodes where the class's driver has room for the claim, or does not say.
-func (cy *cycle) withCapacity(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass) dense {
-	size, sized := claim.Spec.Resources.Requests[v1.ResourceStorage]
-	driver := cy.storage.drivers[class.Provisioner]
-	if !sized || driver == nil || !ptr.Deref(driver.Spec.StorageCapacity, false) {
+func (cy *cycle) withCapacity(claim *v1.PersistentVolumeClaim) dense {
+	capacities, tracked := cy.storage.capacitiesFor(claim)
+	if !tracked {
 		return cy.all
 	}
 	roomy := cy.scratch.Empty()
-	for capacity := range cy.storage.capacityOf[class.Name] {
-		limit := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity)
-		if limit != nil && limit.Value() >= size.Value() && capacity.NodeTopology != nil {
-			nodes := cy.matchLabelSelector(capacity.NodeTopology)
-			roomy.Or(nodes)
-			cy.scratch.Release(nodes)
-		}
+	for _, capacity := range capacities {
+		nodes := cy.matchLabelSelector(capacity.NodeTopology)
+		roomy.Or(nodes)
+		cy.scratch.Release(nodes)
 	}
 	return roomy
+}
+
+// capacitiesFor lists, in no order, those that have room for a claim that waits for its pod.
+func (s *storage) capacitiesFor(claim *v1.PersistentVolumeClaim) (roomy []*storagev1.CSIStorageCapacity, tracked bool) {
+	size, sized := claim.Spec.Resources.Requests[v1.ResourceStorage]
+	class := s.classOf(claim)
+	if driver := s.drivers[class.Provisioner]; !sized || driver == nil || !ptr.Deref(driver.Spec.StorageCapacity, false) {
+		return nil, false
+	}
+	for capacity := range s.capacityOf[class.Name] {
+		if limit := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity); limit != nil && limit.Value() >= size.Value() && capacity.NodeTopology != nil {
+			roomy = append(roomy, capacity)
+		}
+	}
+	return roomy, true
 }
 
 // matchLabelSelector lends the nodes that an ordinary label selector selects.

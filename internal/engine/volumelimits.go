@@ -9,8 +9,10 @@ import (
 	csitranslation "k8s.io/csi-translation-lib"
 	csiplugins "k8s.io/csi-translation-lib/plugins"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // An attachable is a volume that counts toward a CSI driver's limit on a node.
@@ -28,6 +30,7 @@ type attachLimits struct {
 	recountAll bool
 	byNode     []nodeVolumes
 	byDriver   map[string]*driverRoom
+	installed  map[string]*sparse // by CSI driver, the nodes that list it
 	migrated   map[string]*sparse // by in-tree plugin, the nodes where a CSI driver has taken over
 }
 
@@ -95,6 +98,9 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 	for _, nodes := range s.migrated {
 		nodes.Remove(id)
 	}
+	for _, nodes := range s.installed {
+		nodes.Remove(id)
+	}
 	if n == nil || s.csiNodes[n.name] == nil {
 		return
 	}
@@ -119,6 +125,7 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 		}
 	}
 	for _, driver := range csiNode.Spec.Drivers {
+		ensure(&s.installed, driver.Name).Add(id)
 		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
 			continue
 		}
@@ -283,14 +290,28 @@ func (cy *cycle) nearLimit(d *driverRoom) dense {
 
 func (cy *cycle) prepareVolumeLimits() bool {
 	v := &cy.volumes
-	if v.attach = v.attach[:0]; len(cy.pod.Spec.Volumes) > 0 && len(cy.storage.csiNodes) > 0 {
+	if v.attach = v.attach[:0]; len(cy.pod.Spec.Volumes) > 0 && (len(cy.storage.csiNodes) > 0 || cy.has(release.VolumeLimitScaling)) {
 		cy.recountVolumes()
 		v.attach = cy.storage.appendAttachables(v.attach, cy.pod, cy.pod.Name)
 	}
 	return len(v.attach) > 0
 }
 
+// requiredDrivers yields the drivers of the pod's volumes that keep it to the nodes where they are installed, and those nodes.
+func (cy *cycle) requiredDrivers(yield func(string, sparse) bool) {
+	for _, a := range cy.volumes.attach {
+		driver := cy.storage.drivers[a.driver]
+		if cy.has(release.VolumeLimitScaling) && driver != nil && ptr.Deref(driver.Spec.PreventPodSchedulingIfMissing, false) &&
+			!yield(a.driver, ptr.Deref(cy.storage.installed[a.driver], sparse{})) {
+			return
+		}
+	}
+}
+
 func (cy *cycle) filterVolumeLimits() {
+	for driver, nodes := range cy.requiredDrivers {
+		cy.keep(Cause{Reason: DriverMissing, Name: driver}, cy.scratch.Expand(nodes))
+	}
 	for driver, d := range cy.limitingDrivers() {
 		full := cy.nearLimit(d)
 		for id := range full.IDs() {
@@ -316,6 +337,11 @@ var volumeLimitHooks = dryRunHooks{
 }
 
 func (t *dryRun) checkVolumeLimits() {
+	for driver, nodes := range t.requiredDrivers {
+		if !nodes.Has(t.node.id) {
+			t.object(Cause{Reason: DriverMissing, Name: driver})
+		}
+	}
 	for driver, d := range t.limitingDrivers() {
 		if d.limited.Has(t.node.id) && t.overLimit(t.node.id, driver, d, t.mounted) {
 			t.object(Cause{Reason: TooManyVolumes, Name: driver})

@@ -3,9 +3,59 @@ package release
 // A Feature is one way in which releases differ. It has the name of its feature gate, if it has a gate.
 type Feature uint8
 
-// The features.
+// The features. docs/compatibility.md says what each does, and how that is known.
 const (
-	DynamicResourceAllocation Feature = iota
+	// Filters.
+
+	VolumeAttachmentsCount   Feature = iota // toward a node's limit on volumes
+	InTreeVolumeLimitPlugins                // a configuration may name EBSLimits and its like
+	InPlacePodVerticalScaling
+	ResizeCountsAllocated // a container takes at least its allocatedResources
+	InPlacePodLevelResourcesVerticalScaling
+	ResizeByPodTotal // and not container by container
+	PodLevelResources
+	SidecarHostPorts
+	VolumeAttributesClass
+	TaintTolerationComparisonOperators
+	NodeDeclaredFeatures
+	VolumeLimitScaling
+
+	// Scores.
+
+	BalanceSkipsBestEffort
+	BalanceScoresChange // that the pod makes, and not the balance that it leaves
+	ImageVolumesScore
+	ImageVolumesCount // as containers, toward the size that scores in full
+	StorageCapacityScoring
+
+	// Preemption and messages.
+
+	OversizeIsUnresolvable // preemption passes over a node that the pod could never fit
+	FirstSpentBudgetStops  // a victim charges no budget after one that it overdraws
+	PersistentVolumeWording
+	ReadWriteOncePodWording
+	AnonymousTaints
+	PreemptionWording // the message tells of a preemption that succeeded
+
+	// Names that a configuration may hold.
+
+	PluginsOf135
+	PluginsOf136
+	PluginsOf137
+
+	// The API server and the controllers.
+
+	MatchLabelKeysInPodTopologySpreadSelectorMerge
+	PodTopologyLabelsAdmission
+	ImageVolume
+	PodLevelResourcesFixDefaulting
+	MaxUnavailableStatefulSet
+	BrokenStatefulPodsGoFirst // under Parallel, where maxUnavailable is heeded
+	NominatedNodeNameForExpectation
+
+	// Devices and gangs.
+
+	DynamicResourceAllocation
 	DRAAdminAccess
 	DRAPrioritizedList
 	DRAPartitionableDevices
@@ -15,8 +65,9 @@ const (
 	DRADeviceBindingConditions
 	DRAExtendedResource
 	DeviceScore
+	WholeDevicePools // a pool that lacks one of its slices offers nothing
 	GenericWorkload
-	TaintTolerationComparisonOperators
+
 	featureCount
 )
 
@@ -24,18 +75,51 @@ var features = [featureCount]struct {
 	name  string
 	gated bool // the name is that of a feature gate
 }{
-	DynamicResourceAllocation:          {"DynamicResourceAllocation", true},
-	DRAAdminAccess:                     {"DRAAdminAccess", true},
-	DRAPrioritizedList:                 {"DRAPrioritizedList", true},
-	DRAPartitionableDevices:            {"DRAPartitionableDevices", true},
-	DRADeviceTaints:                    {"DRADeviceTaints", true},
-	DRADeviceTaintRules:                {"DRADeviceTaintRules", true},
-	DRAConsumableCapacity:              {"DRAConsumableCapacity", true},
-	DRADeviceBindingConditions:         {"DRADeviceBindingConditions", true},
-	DRAExtendedResource:                {"DRAExtendedResource", true},
-	DeviceScore:                        {"DeviceScore", false},
-	GenericWorkload:                    {"GenericWorkload", true},
-	TaintTolerationComparisonOperators: {"TaintTolerationComparisonOperators", true},
+	VolumeAttachmentsCount:                         {"VolumeAttachmentsCount", false},
+	InTreeVolumeLimitPlugins:                       {"InTreeVolumeLimitPlugins", false},
+	InPlacePodVerticalScaling:                      {"InPlacePodVerticalScaling", true},
+	ResizeCountsAllocated:                          {"ResizeCountsAllocated", false},
+	InPlacePodLevelResourcesVerticalScaling:        {"InPlacePodLevelResourcesVerticalScaling", true},
+	ResizeByPodTotal:                               {"ResizeByPodTotal", false},
+	PodLevelResources:                              {"PodLevelResources", true},
+	SidecarHostPorts:                               {"SidecarHostPorts", false},
+	VolumeAttributesClass:                          {"VolumeAttributesClass", true},
+	TaintTolerationComparisonOperators:             {"TaintTolerationComparisonOperators", true},
+	NodeDeclaredFeatures:                           {"NodeDeclaredFeatures", true},
+	VolumeLimitScaling:                             {"VolumeLimitScaling", true},
+	BalanceSkipsBestEffort:                         {"BalanceSkipsBestEffort", false},
+	BalanceScoresChange:                            {"BalanceScoresChange", false},
+	ImageVolumesScore:                              {"ImageVolumesScore", false},
+	ImageVolumesCount:                              {"ImageVolumesCount", false},
+	StorageCapacityScoring:                         {"StorageCapacityScoring", true},
+	OversizeIsUnresolvable:                         {"OversizeIsUnresolvable", false},
+	FirstSpentBudgetStops:                          {"FirstSpentBudgetStops", false},
+	PersistentVolumeWording:                        {"PersistentVolumeWording", false},
+	ReadWriteOncePodWording:                        {"ReadWriteOncePodWording", false},
+	AnonymousTaints:                                {"AnonymousTaints", false},
+	PreemptionWording:                              {"PreemptionWording", false},
+	PluginsOf135:                                   {"PluginsOf135", false},
+	PluginsOf136:                                   {"PluginsOf136", false},
+	PluginsOf137:                                   {"PluginsOf137", false},
+	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", true},
+	PodTopologyLabelsAdmission:                     {"PodTopologyLabelsAdmission", true},
+	ImageVolume:                                    {"ImageVolume", true},
+	PodLevelResourcesFixDefaulting:                 {"PodLevelResourcesFixDefaulting", true},
+	MaxUnavailableStatefulSet:                      {"MaxUnavailableStatefulSet", true},
+	BrokenStatefulPodsGoFirst:                      {"BrokenStatefulPodsGoFirst", false},
+	NominatedNodeNameForExpectation:                {"NominatedNodeNameForExpectation", true},
+	DynamicResourceAllocation:                      {"DynamicResourceAllocation", true},
+	DRAAdminAccess:                                 {"DRAAdminAccess", true},
+	DRAPrioritizedList:                             {"DRAPrioritizedList", true},
+	DRAPartitionableDevices:                        {"DRAPartitionableDevices", true},
+	DRADeviceTaints:                                {"DRADeviceTaints", true},
+	DRADeviceTaintRules:                            {"DRADeviceTaintRules", true},
+	DRAConsumableCapacity:                          {"DRAConsumableCapacity", true},
+	DRADeviceBindingConditions:                     {"DRADeviceBindingConditions", true},
+	DRAExtendedResource:                            {"DRAExtendedResource", true},
+	DeviceScore:                                    {"DeviceScore", false},
+	WholeDevicePools:                               {"WholeDevicePools", false},
+	GenericWorkload:                                {"GenericWorkload", true},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -45,11 +129,29 @@ var rows = []struct {
 	minor, patch int
 	gains, loses []Feature
 }{
-	{minor: 31},
-	{minor: 32},
-	{minor: 33},
-	{minor: 34, gains: []Feature{DynamicResourceAllocation, DRAAdminAccess, DRAPrioritizedList}},
-	{minor: 35, gains: []Feature{DeviceScore}},
-	{minor: 36, gains: []Feature{DRAPartitionableDevices, DRADeviceTaints, DRAConsumableCapacity, DRADeviceBindingConditions, DRAExtendedResource}},
-	{minor: 37, gains: []Feature{DRADeviceTaintRules}},
+	{minor: 31, gains: []Feature{InTreeVolumeLimitPlugins}},
+	{minor: 32, loses: []Feature{InTreeVolumeLimitPlugins}, gains: []Feature{
+		VolumeAttachmentsCount,
+	}},
+	{minor: 33, gains: []Feature{
+		InPlacePodVerticalScaling, BalanceSkipsBestEffort, PersistentVolumeWording,
+	}},
+	{minor: 34, gains: []Feature{
+		ResizeCountsAllocated, PodLevelResources, SidecarHostPorts, VolumeAttributesClass, OversizeIsUnresolvable,
+		ReadWriteOncePodWording, AnonymousTaints, MatchLabelKeysInPodTopologySpreadSelectorMerge, DynamicResourceAllocation,
+		DRAAdminAccess, DRAPrioritizedList,
+	}},
+	{minor: 35, gains: []Feature{
+		PluginsOf135, PodTopologyLabelsAdmission, ImageVolume, MaxUnavailableStatefulSet, NominatedNodeNameForExpectation, DeviceScore,
+		WholeDevicePools,
+	}},
+	{minor: 35, patch: 4, loses: []Feature{MaxUnavailableStatefulSet}},
+	{minor: 36, gains: []Feature{
+		InPlacePodLevelResourcesVerticalScaling, NodeDeclaredFeatures, BalanceScoresChange, ImageVolumesScore, PluginsOf136,
+		DRAPartitionableDevices, DRADeviceTaints, DRAConsumableCapacity, DRADeviceBindingConditions, DRAExtendedResource,
+	}},
+	{minor: 37, gains: []Feature{
+		ResizeByPodTotal, VolumeLimitScaling, ImageVolumesCount, StorageCapacityScoring, FirstSpentBudgetStops, PreemptionWording,
+		PluginsOf137, PodLevelResourcesFixDefaulting, BrokenStatefulPodsGoFirst, DRADeviceTaintRules, MaxUnavailableStatefulSet,
+	}},
 }

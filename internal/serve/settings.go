@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // Options are what an operator can set. A zero value means the default.
@@ -70,7 +71,7 @@ func newSettings(options Options) (*settings, error) {
 		election:       config.LeaderElection,
 	}
 	var err error
-	if s.engine, err = profile.NewConfig(config); err != nil {
+	if s.engine, err = profile.NewConfig(config, release.Default); err != nil {
 		return nil, err
 	}
 	if s.hostname, err = os.Hostname(); err != nil {

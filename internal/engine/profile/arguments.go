@@ -12,6 +12,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/json"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // arguments are a profile's pluginConfig.
@@ -29,6 +31,7 @@ type arguments struct {
 	HardAffinityWeight     int32
 	IgnoreOthersPreference bool
 	BindTimeoutSeconds     int64
+	VolumeShape            []configv1.UtilizationShapePoint
 }
 
 func cpuAndMemory() []configv1.ResourceSpec {
@@ -47,6 +50,7 @@ func defaultArguments() arguments {
 		SystemDefaults:     true,
 		HardAffinityWeight: 1,
 		BindTimeoutSeconds: 600,
+		VolumeShape:        []configv1.UtilizationShapePoint{{Utilization: 0, Score: 10}, {Utilization: 100, Score: 0}},
 	}
 }
 
@@ -57,7 +61,7 @@ func (a *arguments) Ignores(name v1.ResourceName) bool {
 		(slices.Contains(a.ignoredResources, string(name)) || slices.Contains(a.ignoredGroups, group))
 }
 
-func (a *arguments) read(entry configv1.PluginConfig) error {
+func (a *arguments) read(entry configv1.PluginConfig, r release.Release) error {
 	switch plugin, _ := pluginNamed(entry.Name); plugin {
 	case NodeAffinity:
 		return decodeArgs(entry, a.readNodeAffinity)
@@ -72,7 +76,7 @@ func (a *arguments) read(entry configv1.PluginConfig) error {
 	case DefaultPreemption:
 		return decodeArgs(entry, checkPreemption)
 	case VolumeBinding:
-		return decodeArgs(entry, a.readVolumeBinding)
+		return decodeArgs(entry, func(args *configv1.VolumeBindingArgs) error { return a.readVolumeBinding(args, r) })
 	}
 	return nil
 }
@@ -86,11 +90,18 @@ func checkPreemption(args *configv1.DefaultPreemptionArgs) error {
 	return nil
 }
 
-func (a *arguments) readVolumeBinding(args *configv1.VolumeBindingArgs) error {
+func (a *arguments) readVolumeBinding(args *configv1.VolumeBindingArgs, r release.Release) error {
 	if a.BindTimeoutSeconds = ptr.Deref(args.BindTimeoutSeconds, a.BindTimeoutSeconds); a.BindTimeoutSeconds < 0 {
 		return errors.New("bindTimeoutSeconds must not be negative")
 	}
-	return nil
+	switch {
+	case len(args.Shape) == 0:
+		return nil
+	case !r.Has(release.StorageCapacityScoring):
+		return fmt.Errorf("shape needs the feature gate %s", release.StorageCapacityScoring)
+	}
+	a.VolumeShape = args.Shape
+	return checkShape(args.Shape)
 }
 
 func decodeArgs[Args any](entry configv1.PluginConfig, read func(*Args) error) error {
@@ -136,7 +147,7 @@ func (a *arguments) readFit(args *configv1.NodeResourcesFitArgs) (err error) {
 	case configv1.RequestedToCapacityRatio:
 		a.Shape = ptr.Deref(strategy.RequestedToCapacityRatio, configv1.RequestedToCapacityRatioParam{}).Shape
 		if err := checkShape(a.Shape); err != nil {
-			return err
+			return fmt.Errorf("requestedToCapacityRatio.%w", err)
 		}
 	default:
 		return fmt.Errorf("scoringStrategy.type %q is not LeastAllocated, MostAllocated or RequestedToCapacityRatio", strategy.Type)
@@ -147,12 +158,12 @@ func (a *arguments) readFit(args *configv1.NodeResourcesFitArgs) (err error) {
 
 func checkShape(shape []configv1.UtilizationShapePoint) error {
 	if len(shape) == 0 {
-		return errors.New("requestedToCapacityRatio.shape needs at least one point")
+		return errors.New("shape needs at least one point")
 	}
 	previous := int32(-1)
 	for i, point := range shape {
 		if point.Utilization <= previous || point.Utilization > 100 || point.Score < 0 || point.Score > 10 {
-			return fmt.Errorf("requestedToCapacityRatio.shape[%d]: utilization must rise from 0 to 100, and score be from 0 to 10", i)
+			return fmt.Errorf("shape[%d]: utilization must rise from 0 to 100, and score be from 0 to 10", i)
 		}
 		previous = point.Utilization
 	}

@@ -10,6 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // SchedulerName is the name that berth schedules under when given no other.
@@ -20,6 +22,8 @@ const maxWeight = 1_000_000
 
 // A Config is the scheduling profiles of a KubeSchedulerConfiguration.
 type Config struct {
+	Release  release.Release
+	BuiltIn  *Profile // for the names that profiles lacks
 	profiles []*Profile
 }
 
@@ -37,18 +41,16 @@ type Profile struct {
 	arguments
 }
 
-// Default is kube-scheduler's own.
-var Default = func() *Profile {
-	p, err := newProfile(&configv1.KubeSchedulerProfile{})
-	if err != nil {
-		panic(err)
-	}
-	return p
-}()
+// Default is kube-scheduler's own configuration, in the default release.
+var Default, _ = NewConfig(nil, release.Default) // it has nothing to refuse
 
-// NewConfig defaults and checks a configuration's profiles. It refuses what the engine cannot honour.
-func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
-	config := new(Config)
+// NewConfig defaults and checks a configuration's profiles, as a release would. It refuses what the engine cannot honour.
+func NewConfig(source *configv1.KubeSchedulerConfiguration, r release.Release) (*Config, error) {
+	builtIn, err := newProfile(&configv1.KubeSchedulerProfile{}, r)
+	if err != nil {
+		return nil, err
+	}
+	config := &Config{Release: r, BuiltIn: builtIn}
 	if source == nil {
 		return config, nil
 	}
@@ -59,7 +61,7 @@ func NewConfig(source *configv1.KubeSchedulerConfiguration) (*Config, error) {
 		return nil, err
 	}
 	for i := range source.Profiles {
-		p, err := newProfile(&source.Profiles[i])
+		p, err := newProfile(&source.Profiles[i], r)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("profiles[%d].%w", i, err)
@@ -82,24 +84,24 @@ func (c *Config) For(schedulerName string) *Profile {
 		}
 	}
 	if name == v1.DefaultSchedulerName || name == SchedulerName {
-		return Default
+		return c.BuiltIn
 	}
 	return nil
 }
 
-func newProfile(source *configv1.KubeSchedulerProfile) (*Profile, error) {
+func newProfile(source *configv1.KubeSchedulerProfile, r release.Release) (*Profile, error) {
 	p := &Profile{name: ptr.Deref(source.SchedulerName, v1.DefaultSchedulerName), arguments: defaultArguments()}
 	if err := checkSample(source.PercentageOfNodesToScore); err != nil {
 		return nil, err
 	}
-	if err := p.enable(cmp.Or(source.Plugins, &configv1.Plugins{})); err != nil {
+	if err := p.enable(cmp.Or(source.Plugins, &configv1.Plugins{}), r); err != nil {
 		return nil, fmt.Errorf("plugins.%w", err)
 	}
 	for i, entry := range source.PluginConfig {
 		if slices.ContainsFunc(source.PluginConfig[:i], func(e configv1.PluginConfig) bool { return e.Name == entry.Name }) {
 			return nil, fmt.Errorf("pluginConfig[%d]: %q is configured twice", i, entry.Name)
 		}
-		if err := p.read(entry); err != nil {
+		if err := p.read(entry, r); err != nil {
 			return nil, fmt.Errorf("pluginConfig[%d] (%s): %w", i, entry.Name, err)
 		}
 	}
@@ -122,8 +124,8 @@ type enabled struct {
 	weight int32
 }
 
-func (p *Profile) enable(source *configv1.Plugins) error {
-	everywhere, err := multiPoint(source.MultiPoint)
+func (p *Profile) enable(source *configv1.Plugins, r release.Release) error {
+	everywhere, err := multiPoint(source.MultiPoint, r)
 	if err != nil {
 		return fmt.Errorf("multiPoint: %w", err)
 	}
@@ -142,7 +144,7 @@ func (p *Profile) enable(source *configv1.Plugins) error {
 		{"placementGenerate", 0, source.PlacementGenerate}, {"placementScore", 0, source.PlacementScore},
 		{"podGroupPostFilter", 0, source.PodGroupPostFilter},
 	} {
-		list, err := expand(point.at, point.set, everywhere)
+		list, err := expand(point.at, point.set, everywhere, r)
 		if err != nil {
 			return fmt.Errorf("%s: %w", point.name, err)
 		}
@@ -183,12 +185,17 @@ func checkStages(active map[extensionPoints]PluginSet) error {
 	return nil
 }
 
-func resolve(list []configv1.Plugin) ([]enabled, error) {
+func resolve(list []configv1.Plugin, r release.Release) ([]enabled, error) {
 	var resolved []enabled
 	for _, entry := range list {
 		plugin, known := pluginNamed(entry.Name)
 		weight := ptr.Deref(entry.Weight, 0)
+		feature, dated := datedPlugins[entry.Name]
 		switch {
+		case dated && !r.Has(feature):
+			return nil, fmt.Errorf("there is no plugin %q in Kubernetes %s", entry.Name, r)
+		case dated && !known:
+			continue
 		case !known:
 			return nil, fmt.Errorf("berth has no plugin %q", entry.Name)
 		case position(resolved, plugin) >= 0:
@@ -210,8 +217,8 @@ func disables(set configv1.PluginSet, name string) bool {
 }
 
 // multiPoint lays a profile's multiPoint lists over the default plugins.
-func multiPoint(set configv1.PluginSet) ([]enabled, error) {
-	custom, err := resolve(set.Enabled)
+func multiPoint(set configv1.PluginSet, r release.Release) ([]enabled, error) {
+	custom, err := resolve(set.Enabled, r)
 	if err != nil {
 		return nil, err
 	}
@@ -233,8 +240,8 @@ func multiPoint(set configv1.PluginSet) ([]enabled, error) {
 
 // expand lists the plugins of one extension point in kube-scheduler's order:
 // those named both there and under multiPoint, the rest of multiPoint, then the others.
-func expand(at extensionPoints, set configv1.PluginSet, everywhere []enabled) ([]enabled, error) {
-	own, err := resolve(set.Enabled)
+func expand(at extensionPoints, set configv1.PluginSet, everywhere []enabled, r release.Release) ([]enabled, error) {
+	own, err := resolve(set.Enabled, r)
 	if err != nil {
 		return nil, err
 	}

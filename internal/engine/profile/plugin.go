@@ -1,5 +1,7 @@
 package profile
 
+import "github.com/berth-scheduler/berth/internal/release"
+
 // A Plugin is one of kube-scheduler's, whose rule or score the engine reproduces.
 type Plugin uint8
 
@@ -24,6 +26,7 @@ const (
 	NodeResourcesBalancedAllocation
 	ImageLocality
 	DefaultBinder
+	NodeDeclaredFeatures
 	PluginCount
 )
 
@@ -72,6 +75,21 @@ var plugins = [PluginCount]struct {
 	NodeResourcesBalancedAllocation: {"NodeResourcesBalancedAllocation", scoring, 1},
 	ImageLocality:                   {"ImageLocality", atScore, 1},
 	DefaultBinder:                   {"DefaultBinder", atBind, 0},
+	NodeDeclaredFeatures:            {"NodeDeclaredFeatures", filtering, 0},
+}
+
+// datedPlugins are the names that only some releases know. Those that are no [Plugin] are accepted and do nothing:
+// they act on pod groups, on resizes, or on disks that CSI drivers have taken over.
+var datedPlugins = map[string]release.Feature{
+	"EBSLimits":                  release.InTreeVolumeLimitPlugins,
+	"GCEPDLimits":                release.InTreeVolumeLimitPlugins,
+	"AzureDiskLimits":            release.InTreeVolumeLimitPlugins,
+	"CinderLimits":               release.InTreeVolumeLimitPlugins,
+	"NodeDeclaredFeatures":       release.PluginsOf135,
+	"GangScheduling":             release.PluginsOf135,
+	"TopologyPlacementGenerator": release.PluginsOf136,
+	"PodGroupPodsCount":          release.PluginsOf136,
+	"DeferredPodScheduling":      release.PluginsOf137,
 }
 
 // String is kube-scheduler's name for the plugin.

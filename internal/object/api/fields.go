@@ -24,11 +24,11 @@ const (
 		iscsi{iqn readOnly} rbd{monitors pool image readOnly} csi{driver volumeHandle}
 		hostPath{} local{} nfs{} cephfs{} glusterfs{} fc{} flexVolume{}`
 
-	containerFields = `{name image ~imagePullPolicy resources restartPolicy ports{containerPort hostPort hostIP protocol}}`
+	containerFields = `{name image ~imagePullPolicy resources restartPolicy restartPolicyRules ports{containerPort hostPort hostIP protocol}}`
 
 	podSpecFields = `spec{nodeName nodeSelector affinity tolerations topologySpreadConstraints
 		schedulerName schedulingGates schedulingGroup priority ~priorityClassName preemptionPolicy
-		~runtimeClassName overhead ~os resources resourceClaims hostNetwork ~serviceAccountName ~serviceAccount
+		~runtimeClassName overhead ~os resources resourceClaims hostNetwork hostUsers ~serviceAccountName ~serviceAccount
 		~restartPolicy ~activeDeadlineSeconds ~terminationGracePeriodSeconds
 		containers` + containerFields + ` initContainers` + containerFields + `
 		volumes{name persistentVolumeClaim ephemeral{volumeClaimTemplate` + claimTemplateFields + `} emptyDir image{reference}

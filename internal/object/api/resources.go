@@ -38,7 +38,7 @@ var (
 		Fields:  `webhooks{name rules namespaceSelector objectSelector failurePolicy sideEffects matchConditions{name}}`,
 		Without: "webhooks that may change new pods are unknown"})
 	Nodes = add(Resource{APIVersion: "v1", Kind: "Node", Name: "nodes", Type: &v1.Node{}, Watch: Trimmed,
-		Fields: `spec{taints unschedulable} status{~capacity allocatable images ~conditions{type status} ~nodeInfo{kubeletVersion}}`})
+		Fields: `spec{taints unschedulable} status{~capacity allocatable images declaredFeatures ~conditions{type status} ~nodeInfo{kubeletVersion}}`})
 	NodePools = add(Resource{APIVersion: "karpenter.sh/v1", Kind: "NodePool", Name: "nodepools", AddOn: true,
 		Fields:  `spec{template{metadata{labels} spec} limits weight replicas disruption} status{resources nodes conditions{type status}}`,
 		Without: "nodes that Karpenter would add are unknown"})
@@ -59,7 +59,7 @@ var (
 	StorageClasses = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass", Name: "storageclasses", Type: &storagev1.StorageClass{}, Watch: Whole,
 		Fields: `provisioner volumeBindingMode allowedTopologies reclaimPolicy`, Without: volumesUnchecked})
 	CSIDrivers = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "CSIDriver", Name: "csidrivers", Type: &storagev1.CSIDriver{}, Watch: Whole,
-		Fields: `spec{attachRequired storageCapacity}`, Without: "storage capacity is unchecked"})
+		Fields: `spec{attachRequired storageCapacity preventPodSchedulingIfMissing}`, Without: "storage capacity is unchecked"})
 	CSINodes = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "CSINode", Name: "csinodes", Type: &storagev1.CSINode{}, Watch: Whole,
 		Fields: `spec{drivers{name topologyKeys allocatable}}`, Without: limitsUnchecked})
 	CSIStorageCapacities = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "CSIStorageCapacity", Name: "csistoragecapacities", Namespaced: true, Type: &storagev1.CSIStorageCapacity{}, Watch: Whole,

@@ -1,6 +1,7 @@
 package kubetest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
-// Version is the Kubernetes release that berth is compared with.
-const Version = "1.34.3"
+// Version is the release of Kubernetes that berth is compared with, unless KUBE_VERSION names another.
+var Version = cmp.Or(os.Getenv("KUBE_VERSION"), release.Default.String()+".3")
 
 // ErrNoBinaries means that this machine neither has the Kubernetes binaries nor can install them.
 var ErrNoBinaries = errors.New("no Kubernetes binaries: set KUBE_BIN to a folder with etcd, kube-apiserver, " +
@@ -108,15 +111,21 @@ var (
 // Berth returns the path of the berth binary, which it builds once in each process.
 func Berth(t testing.TB) string {
 	t.Helper()
-	path, err := plainBerth()
-	Must(t, err)
-	return path
+	return built(t, plainBerth)
 }
 
 // BerthWithRace is Berth with the race detector built in.
 func BerthWithRace(t testing.TB) string {
 	t.Helper()
-	path, err := racyBerth()
+	return built(t, racyBerth)
+}
+
+func built(t testing.TB, build func() (string, error)) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short builds no binary")
+	}
+	path, err := build()
 	Must(t, err)
 	return path
 }

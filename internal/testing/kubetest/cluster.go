@@ -31,6 +31,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A Cluster is a running control plane. Its clients are cluster-admin and have no rate limit.
@@ -167,6 +169,18 @@ func (c *Cluster) WriteKubeconfig(path, host, token string) error {
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"local": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "local"}},
 	}, path)
+}
+
+// Release is the one that the API server runs, with its default gates.
+func (c *Cluster) Release(t testing.TB) release.Release {
+	t.Helper()
+	version, err := c.Client.Discovery().ServerVersion()
+	Must(t, err)
+	r, known := release.Nearest(version.GitVersion)
+	if !known {
+		t.Fatalf("berth does not know Kubernetes %s", version.GitVersion)
+	}
+	return r
 }
 
 // StopAPIServer kills the API server. What it stored stays in etcd.
