@@ -16,12 +16,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/platform"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Chain is the API server's admission plugins, with the objects that they
 // consult. Use it from one goroutine.
 type Chain struct {
+	// Release is the default one unless it is set, before the first object.
+	Release release.Release
 	// ServerVersion, such as "v1.34.1-gke.1000", is one sign of the platform,
 	// and the nodes give others. Set it before the first pod.
 	ServerVersion string
@@ -42,6 +45,7 @@ type Chain struct {
 // priority classes.
 func NewChain() *Chain {
 	c := &Chain{
+		Release:         release.Default,
 		priorityClasses: map[string]*schedulingv1.PriorityClass{},
 		runtimeClasses:  map[string]*nodev1.RuntimeClass{},
 		storageClasses:  map[string]*storagev1.StorageClass{},
@@ -185,9 +189,18 @@ func (c *Chain) Complete(pod *v1.Pod) {
 // mutate runs every mutating plugin, and returns the first one's objection.
 // A plugin that objects keeps what the pod says.
 func (c *Chain) mutate(pod *v1.Pod) *Refusal {
-	spec := &pod.Spec
+	spec, late := &pod.Spec, c.Release.Has(release.PodLevelResourcesFixDefaulting)
+	if !c.Release.Has(release.PodLevelResources) {
+		spec.Resources = nil
+	}
+	if !late {
+		defaultPodResources(pod, false)
+	}
 	for _, limits := range inOrder(c.namespace(pod.Namespace).limitRanges) {
 		applyLimitDefaults(limits, spec)
+	}
+	if late {
+		defaultPodResources(pod, true)
 	}
 	bySelector := c.selectNodes(pod)
 	byPriority := c.resolvePriority(spec)
@@ -197,7 +210,10 @@ func (c *Chain) mutate(pod *v1.Pod) *Refusal {
 		spec.Tolerations = slices.Concat(spec.Tolerations, added)
 	}
 	byRuntime := c.applyRuntimeClass(spec)
-	mergeLabelKeys(pod)
+	mergeAffinityKeys(pod)
+	if c.Release.Has(release.MatchLabelKeysInPodTopologySpreadSelectorMerge) {
+		mergeSpreadKeys(pod)
+	}
 	return cmp.Or(bySelector, byPriority, byTolerations, byRuntime)
 }
 

@@ -41,9 +41,6 @@ func defaultForScheduling(pod *v1.Pod) {
 			}
 		}
 	})
-	if spec.Resources != nil && !stored(pod) {
-		defaultPodResources(pod)
-	}
 }
 
 // editContainers calls edit on a copy of each container that needs it.
@@ -64,8 +61,12 @@ func editContainers(spec *v1.PodSpec, needs func(*v1.Container) bool, edit func(
 
 // defaultPodResources completes spec.resources: cpu and memory requests come
 // from the containers or else from the pod's limits, and huge pages, which
-// cannot be overcommitted, from limits alone.
-func defaultPodResources(pod *v1.Pod) {
+// cannot be overcommitted, from limits alone. The releases that do this late, after
+// admission, complete more.
+func defaultPodResources(pod *v1.Pod, late bool) {
+	if pod.Spec.Resources == nil || stored(pod) {
+		return
+	}
 	own := *pod.Spec.Resources
 	if len(own.Limits)+len(own.Requests) == 0 {
 		return
@@ -76,12 +77,14 @@ func defaultPodResources(pod *v1.Pod) {
 		return requested || !isHugePages(name)
 	})
 	own.Limits = rounded(union(own.Limits, pages))
-	if len(own.Limits) > 0 {
+	if len(own.Limits) > 0 || late {
 		sum := resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{})
 		own.Requests = union(union(own.Requests, only(sum, v1.ResourceCPU, v1.ResourceMemory)), own.Limits)
 	}
 	own.Requests = rounded(own.Requests)
-	pod.Spec.Resources = &own
+	if pod.Spec.Resources = &own; late {
+		defaultPodLimits(pod)
+	}
 }
 
 // defaultPodSpec applies the defaults that pods and templates share. Few bear

@@ -1,5 +1,5 @@
 // Package admission does to an object what kubectl and the API server of
-// Kubernetes 1.34 do before a controller or the scheduler sees it.
+// a release of Kubernetes do before a controller or the scheduler sees it.
 //
 // In the server's order:
 //

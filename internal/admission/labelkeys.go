@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// mergeLabelKeys writes matchLabelKeys and mismatchLabelKeys into their
+// mergeAffinityKeys writes matchLabelKeys and mismatchLabelKeys into their
 // selectors, with the pod's own values. Doing so twice adds nothing.
-func mergeLabelKeys(pod *v1.Pod) {
+func mergeAffinityKeys(pod *v1.Pod) {
 	spec := &pod.Spec
 	for term := range affinityTerms(spec.Affinity) {
 		if len(term.MatchLabelKeys)+len(term.MismatchLabelKeys) > 0 {
@@ -22,6 +22,11 @@ func mergeLabelKeys(pod *v1.Pod) {
 			break
 		}
 	}
+}
+
+// mergeSpreadKeys does the same for spread constraints.
+func mergeSpreadKeys(pod *v1.Pod) {
+	spec := &pod.Spec
 	if slices.ContainsFunc(spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool { return len(c.MatchLabelKeys) > 0 }) {
 		spec.TopologySpreadConstraints = slices.Clone(spec.TopologySpreadConstraints)
 		for i := range spec.TopologySpreadConstraints {

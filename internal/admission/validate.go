@@ -24,6 +24,7 @@ import (
 // Validate returns what the API server would refuse in a new, defaulted
 // object. It covers the fields that bear on placement and the common slips in
 // workloads, not the whole API; it refuses nothing that the server accepts.
+// What only some releases refuse is left to [ValidateFor].
 func Validate(obj runtime.Object) field.ErrorList {
 	var v validator
 	v.object(obj)
@@ -45,7 +46,9 @@ func (v *validator) object(obj runtime.Object) {
 	switch o := obj.(type) {
 	case *v1.Pod:
 		pod := new(*o)
-		mergeLabelKeys(pod)
+		mergeAffinityKeys(pod)
+		mergeSpreadKeys(pod)
+		defaultPodResources(pod, false)
 		v.podSpec(&pod.Spec, spec)
 	case *appsv1.Deployment:
 		v.deployment(&o.Spec, spec)

@@ -90,6 +90,8 @@ func (v *validator) tolerations(tolerations []v1.Toleration, path *field.Path) {
 			v.form(t.Value, at.Child("value"), content.IsLabelValue)
 		case v1.TolerationOpExists:
 			v.check(t.Value == "", at.Child("operator"), t.Value, "value must be empty when `operator` is 'Exists'")
+		case v1.TolerationOpGt, v1.TolerationOpLt:
+			v.form(t.Value, at.Child("value"), content.IsDecimalInteger)
 		default:
 			oneOf(v, t.Operator, at.Child("operator"), v1.TolerationOpEqual, v1.TolerationOpExists)
 		}
@@ -168,19 +170,24 @@ func (v *validator) labelKeys(keys []string, selector *metav1.LabelSelector, pat
 // accepted, and its pods are refused.
 func (v *validator) matchLabelKeys(keys []string, selector *metav1.LabelSelector, path *field.Path) {
 	v.labelKeys(keys, selector, path)
-	if selector == nil {
-		return
-	}
 	for i, key := range keys {
-		uses := 0
-		if _, ok := selector.MatchLabels[key]; ok {
+		v.check(usesOf(key, selector) <= 1, path.Index(i), key, inSelectorToo)
+	}
+}
+
+const inSelectorToo = "exists in both matchLabelKeys and labelSelector"
+
+func usesOf(key string, selector *metav1.LabelSelector) (uses int) {
+	if selector == nil {
+		return 0
+	}
+	if _, ok := selector.MatchLabels[key]; ok {
+		uses++
+	}
+	for _, e := range selector.MatchExpressions {
+		if e.Key == key {
 			uses++
 		}
-		for _, e := range selector.MatchExpressions {
-			if e.Key == key {
-				uses++
-			}
-		}
-		v.check(uses <= 1, path.Index(i), key, "exists in both matchLabelKeys and labelSelector")
 	}
+	return uses
 }

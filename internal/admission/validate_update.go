@@ -93,7 +93,10 @@ func (v *validator) jobUpdate(job, old *batchv1.Job, path *field.Path) {
 func (v *validator) podUpdate(merged, old *v1.Pod, path *field.Path) {
 	// The manifest's lists have replaced what admission added to the live pod.
 	pod := new(*merged)
-	mergeLabelKeys(pod)
+	mergeAffinityKeys(pod)
+	if !equality.Semantic.DeepEqual(pod.Spec.TopologySpreadConstraints, old.Spec.TopologySpreadConstraints) { // older releases store them unmerged
+		mergeSpreadKeys(pod)
+	}
 	tolerateNodeFailure(&pod.Spec)
 	spec := &pod.Spec
 

@@ -46,6 +46,7 @@ and its Lease. A flag that is given overrides the configuration.`,
 	flags.DurationVar(&options.MaxParked, "pod-max-in-unschedulable-pods-duration", serve.DefaultMaxParked, "the longest that a pod which fits nowhere waits to be tried again")
 	flags.StringVar(&logFormat, "logging-format", "text", "the `FORMAT` of the log: text or json")
 	flags.IntVarP(&verbosity, "v", "v", 0, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
+	addGatesFlag(flags, &options.Gates)
 	addHTTPSFlags(flags, &options.HTTPS)
 	override := addConfigFlags(flags)
 

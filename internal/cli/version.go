@@ -20,13 +20,13 @@ func version() string {
 
 // versionText is what the version command and --version both say.
 func versionText() string {
-	return fmt.Sprintf("%s (%s, %s/%s)\ndecides as kube-scheduler %s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, release.Default)
+	return fmt.Sprintf("%s (%s, %s/%s)\ndecides as kube-scheduler %s to %s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, release.Oldest, release.Newest)
 }
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
-		Short: "Print berth's version and the kube-scheduler release that it matches",
+		Short: "Print berth's version and the kube-scheduler releases that it matches",
 		Args:  atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "berth", versionText())

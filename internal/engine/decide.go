@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A Decision is the outcome of one scheduling cycle.
@@ -96,7 +97,9 @@ func (cy *cycle) fail() Decision {
 	curable := cy.scratch.Empty()
 	for _, s := range cy.steps {
 		failure.Plugins |= profile.Plugins(s.Reason.Plugin())
-		failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.Count())
+		if s.Reason != NotNamed || cy.has(release.UnnamedNodesCounted) {
+			failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.Count())
+		}
 		if s.Reason.Curable() {
 			curable.Or(s.nodes)
 		}
@@ -128,6 +131,8 @@ func (f *Failure) Summary() string {
 		return "no nodes available to schedule pods"
 	case f.Rejection != "":
 		return f.noneAvailable(f.Rejection)
+	case len(f.Counts) == 0:
+		return strings.TrimSuffix(f.noneAvailable(""), " .")
 	}
 	return f.noneAvailable(histogram(f.Counts))
 }

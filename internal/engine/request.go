@@ -98,6 +98,29 @@ func compileRequest(pod *v1.Pod, r release.Release, use statusUse) (whole, conta
 	return podLevel.rounded(), total.rounded()
 }
 
+// scoreWithoutSidecars sets what a placed pod adds to the scores of a node, for the releases that
+// take the larger of its containers and of its init containers, although sidecars run beside both.
+func (r *request) scoreWithoutSidecars(pod *v1.Pod) {
+	var total, sidecars, own sum
+	for i := range pod.Spec.Containers {
+		own.readContainer(&pod.Spec.Containers[i], nil, nil, false)
+		total.add(&own)
+	}
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		own.read(container.Resources.Requests)
+		if own.add(&sidecars); isSidecar(container) {
+			sidecars.raise(&own)
+		}
+		own.standIn()
+		total.raise(&own)
+	}
+	own.read(pod.Spec.Overhead)
+	total.add(&own)
+	scored := total.rounded()
+	r.scoredCPU, r.scoredMemory = scored.scoredCPU, scored.scoredMemory
+}
+
 func isSidecar(container *v1.Container) bool {
 	return container.RestartPolicy != nil && *container.RestartPolicy == v1.ContainerRestartPolicyAlways
 }

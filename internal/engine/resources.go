@@ -32,6 +32,7 @@ type resourceTable struct {
 	storage, pods resourceColumn
 	scalars       map[v1.ResourceName]*resourceColumn
 	words         int
+	underscored   int64 // pods that count for less in scores than they request
 }
 
 // column returns nil for a resource that no node has and no placed pod requests.
@@ -122,6 +123,9 @@ func (t *resourceTable) charge(id nodeID, r *request, sign int64) {
 	t.pods.charge(id, sign)
 	t.cpu.charge(id, sign*r.cpu, sign*r.scoredCPU)
 	t.memory.charge(id, sign*r.memory, sign*r.scoredMemory)
+	if r.scoredCPU < r.cpu || r.scoredMemory < r.memory {
+		t.underscored += sign
+	}
 	if r.storage != 0 {
 		t.storage.charge(id, sign*r.storage)
 	}

@@ -89,7 +89,7 @@ func (s *resourceScorer) prepare(cy *cycle) {
 	}
 	s.key.others = string(others)
 	s.bounded = s.strategy == leastAllocated && p.ScoresCPUAndMemory && s.fitWeight > 0 && s.balancedWeight > 0 &&
-		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory
+		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory && t.underscored == 0
 }
 
 func (s *resourceScorer) ceiling() int64 { return scoresum.MaxScore * (s.fitWeight + s.balancedWeight) }

@@ -3,6 +3,8 @@ package engine
 import (
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A shape is what replicas share. What moving a pod needs is worked out once and
@@ -38,6 +40,9 @@ func (c *Cluster) compile(s *shape, pod *v1.Pod, decided bool) *shape {
 		s.request = c.cycle.request
 	} else {
 		s.request, _ = compileRequest(pod, c.config.Release, withStatus)
+	}
+	if len(pod.Spec.InitContainers) > 0 && !c.has(release.RunningSidecarsScore) {
+		s.request.scoreWithoutSidecars(pod)
 	}
 	return s
 }

@@ -40,7 +40,7 @@ func (c *cycle) preempt(statuses map[string]status, a *answer) {
 		}
 	}
 	if len(candidates) == 0 {
-		a.Message += " preemption: " + c.unavailable(histogram(refusals))
+		a.Message += " preemption: " + c.unavailable(c.histogram(refusals))
 		return
 	}
 

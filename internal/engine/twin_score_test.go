@@ -101,6 +101,24 @@ func loads(resources []configv1.ResourceSpec, h *host, used, wanted amounts) (fo
 }
 
 func (w *world) nonZeroRequests(pod *v1.Pod) amounts {
+	if !w.has(release.RunningSidecarsScore) {
+		// Each init container is taken with the sidecars before it, and only what all of those lack has a stand-in.
+		part := &v1.Pod{Spec: v1.PodSpec{Containers: pod.Spec.Containers}}
+		most, sidecars := w.requests(part, requestRules{missing: nonZeroDefaults}), amounts{}
+		for _, container := range pod.Spec.InitContainers {
+			starting := amountsOf(container.Resources.Requests).add(sidecars)
+			if isSidecar(&container) {
+				sidecars = starting
+			}
+			filled := maps.Clone(nonZeroDefaults)
+			maps.Copy(filled, starting)
+			most.raise(filled)
+		}
+		most.add(amountsOf(pod.Spec.Overhead))
+		all := w.requests(pod, requestRules{})
+		all[v1.ResourceCPU], all[v1.ResourceMemory] = most[v1.ResourceCPU], most[v1.ResourceMemory]
+		return all
+	}
 	rules := requestRules{podLevel: true, status: true}
 	missing := maps.Clone(nonZeroDefaults)
 	if w.has(release.PodLevelResources) && pod.Spec.Resources != nil && len(pod.Spec.Resources.Requests) > 0 {

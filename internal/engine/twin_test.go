@@ -203,7 +203,7 @@ func (c *cycle) answer() answer {
 		case rejection != "":
 			statuses[h.Name] = incurable(rejection)
 		case narrowed && !named[h.Name] && h.Name != c.pod.Status.NominatedNodeName:
-			statuses[h.Name] = incurable("node(s) didn't satisfy plugin(s) [NodeAffinity]")
+			statuses[h.Name] = incurable(unnamed)
 		default:
 			statuses[h.Name] = c.filter(h, nil)
 		}
@@ -223,7 +223,7 @@ func (c *cycle) answer() answer {
 		c.choose(feasible, &a)
 		return a
 	}
-	a.Message = c.unavailable(cmp.Or(rejection, histogram(statuses)))
+	a.Message = c.unavailable(cmp.Or(rejection, c.histogram(statuses)))
 	if c.profile.runs("DefaultPreemption") {
 		c.preempt(statuses, &a)
 	}
@@ -266,15 +266,23 @@ func lowest[T any](items []T, measure func(T) int64) (best []T) {
 }
 
 func (c *cycle) unavailable(body string) string {
-	return fmt.Sprintf("0/%d nodes are available: %s.", len(c.hosts), body)
+	if body != "" {
+		body = " " + body + "."
+	}
+	return fmt.Sprintf("0/%d nodes are available:%s", len(c.hosts), body)
 }
 
-func histogram(statuses map[string]status) string {
+const unnamed = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
+
+func (c *cycle) histogram(statuses map[string]status) string {
 	counts := map[string]int{}
 	for _, s := range statuses {
 		for _, reason := range s.reasons {
 			counts[reason]++
 		}
+	}
+	if !c.has(release.UnnamedNodesCounted) {
+		delete(counts, unnamed)
 	}
 	var parts []string
 	for reason, count := range counts {

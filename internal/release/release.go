@@ -44,6 +44,16 @@ func All() (all []Release) {
 // String is such as "1.34".
 func (r Release) String() string { return fmt.Sprintf("1.%d", r.Minor) }
 
+// Tested reports whether berth is compared with the release's binaries, and not only written from its description.
+func (r Release) Tested() bool {
+	for _, row := range rows {
+		if row.minor == r.Minor {
+			return row.run
+		}
+	}
+	return false
+}
+
 // Has reports whether a feature is on.
 func (r Release) Has(f Feature) bool { return r.on&(1<<f) != 0 }
 

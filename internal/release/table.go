@@ -22,6 +22,7 @@ const (
 
 	// Scores.
 
+	RunningSidecarsScore // their requests add to those of the containers
 	BalanceSkipsBestEffort
 	BalanceScoresChange // that the pod makes, and not the balance that it leaves
 	ImageVolumesScore
@@ -32,6 +33,7 @@ const (
 
 	OversizeIsUnresolvable // preemption passes over a node that the pod could never fit
 	FirstSpentBudgetStops  // a victim charges no budget after one that it overdraws
+	UnnamedNodesCounted    // the message counts the nodes that matchFields leave out
 	PersistentVolumeWording
 	ReadWriteOncePodWording
 	AnonymousTaints
@@ -45,6 +47,7 @@ const (
 
 	// The API server and the controllers.
 
+	PodResourcesField // a pod may have spec.resources, if only to be dropped
 	MatchLabelKeysInPodTopologySpreadSelectorMerge
 	PodTopologyLabelsAdmission
 	ImageVolume
@@ -87,6 +90,7 @@ var features = [featureCount]struct {
 	TaintTolerationComparisonOperators:             {"TaintTolerationComparisonOperators", true},
 	NodeDeclaredFeatures:                           {"NodeDeclaredFeatures", true},
 	VolumeLimitScaling:                             {"VolumeLimitScaling", true},
+	RunningSidecarsScore:                           {"RunningSidecarsScore", false},
 	BalanceSkipsBestEffort:                         {"BalanceSkipsBestEffort", false},
 	BalanceScoresChange:                            {"BalanceScoresChange", false},
 	ImageVolumesScore:                              {"ImageVolumesScore", false},
@@ -94,6 +98,7 @@ var features = [featureCount]struct {
 	StorageCapacityScoring:                         {"StorageCapacityScoring", true},
 	OversizeIsUnresolvable:                         {"OversizeIsUnresolvable", false},
 	FirstSpentBudgetStops:                          {"FirstSpentBudgetStops", false},
+	UnnamedNodesCounted:                            {"UnnamedNodesCounted", false},
 	PersistentVolumeWording:                        {"PersistentVolumeWording", false},
 	ReadWriteOncePodWording:                        {"ReadWriteOncePodWording", false},
 	AnonymousTaints:                                {"AnonymousTaints", false},
@@ -101,6 +106,7 @@ var features = [featureCount]struct {
 	PluginsOf135:                                   {"PluginsOf135", false},
 	PluginsOf136:                                   {"PluginsOf136", false},
 	PluginsOf137:                                   {"PluginsOf137", false},
+	PodResourcesField:                              {"PodResourcesField", false},
 	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", true},
 	PodTopologyLabelsAdmission:                     {"PodTopologyLabelsAdmission", true},
 	ImageVolume:                                    {"ImageVolume", true},
@@ -127,16 +133,17 @@ func (f Feature) String() string { return features[f].name }
 // rows say what each release changed by default, the oldest first. A patch that changed something has a row too.
 var rows = []struct {
 	minor, patch int
+	run          bool // tests compare berth with its binaries
 	gains, loses []Feature
 }{
-	{minor: 31, gains: []Feature{InTreeVolumeLimitPlugins}},
-	{minor: 32, loses: []Feature{InTreeVolumeLimitPlugins}, gains: []Feature{
-		VolumeAttachmentsCount,
+	{minor: 31, run: true, gains: []Feature{InTreeVolumeLimitPlugins}},
+	{minor: 32, run: true, loses: []Feature{InTreeVolumeLimitPlugins}, gains: []Feature{
+		VolumeAttachmentsCount, RunningSidecarsScore, UnnamedNodesCounted, PodResourcesField,
 	}},
-	{minor: 33, gains: []Feature{
+	{minor: 33, run: true, gains: []Feature{
 		InPlacePodVerticalScaling, BalanceSkipsBestEffort, PersistentVolumeWording,
 	}},
-	{minor: 34, gains: []Feature{
+	{minor: 34, run: true, gains: []Feature{
 		ResizeCountsAllocated, PodLevelResources, SidecarHostPorts, VolumeAttributesClass, OversizeIsUnresolvable,
 		ReadWriteOncePodWording, AnonymousTaints, MatchLabelKeysInPodTopologySpreadSelectorMerge, DynamicResourceAllocation,
 		DRAAdminAccess, DRAPrioritizedList,

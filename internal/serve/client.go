@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // writeTimeout is longer than the 34 s after which the API server gives up on a write and says so.
@@ -94,7 +95,7 @@ type patch struct {
 		ClaimRef *v1.ObjectReference `json:"claimRef"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		Conditions        []v1.PodCondition `json:"conditions"`
+		Conditions        []v1.PodCondition `json:"conditions,omitempty"`
 		NominatedNodeName *string           `json:"nominatedNodeName,omitempty"`
 	} `json:"status,omitzero"`
 }
@@ -103,6 +104,15 @@ type patch struct {
 func patchOf(o metav1.Object) (p patch) {
 	p.Metadata.ResourceVersion = o.GetResourceVersion()
 	return p
+}
+
+// announce tells autoscalers where a pod will go once its wait is over.
+func (c *client) announce(ctx context.Context, pod *v1.Pod, node string) {
+	var nomination patch
+	nomination.Metadata.UID, nomination.Status.NominatedNodeName = pod.UID, &node
+	if err := c.patch(ctx, corePath("pods", pod)+"/status", nomination); err != nil {
+		klog.FromContext(ctx).V(2).Info("Could not nominate a pod that waits", "pod", klog.KObj(pod), "err", err)
+	}
 }
 
 // preempt marks a victim and deletes it, but never a later pod of the same name.

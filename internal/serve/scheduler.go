@@ -65,7 +65,7 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 	}
 	s.work.L = &s.mu
 	s.known, s.behind = map[*api.Resource]map[key]object{}, map[*api.Resource]bool{}
-	for _, k := range api.Watched() {
+	for _, k := range api.Watched(settings.engine.Release) {
 		s.known[k], s.behind[k] = map[key]object{}, true
 	}
 	return s

@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/object/api"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 const (
@@ -37,6 +38,9 @@ func Run(ctx context.Context, options Options) error {
 	config, err := restConfig(options.Master, options.Config.ClientConnection.Kubeconfig)
 	if err != nil {
 		return err
+	}
+	if _, others := release.Default.Under(options.Gates); len(others) > 0 {
+		klog.FromContext(ctx).Info("These feature gates change nothing in berth", "gates", others)
 	}
 	d := &daemon{settings: settings, config: config, metrics: newMetrics(settings.profiles)}
 	stopHTTPS, err := d.serveHTTPS(ctx, options.HTTPS, ptr.Deref(options.Config.EnableProfiling, true))
@@ -97,12 +101,18 @@ func (d *daemon) schedule(shutdown context.Context, t term) (settled bool, err e
 		return true, err
 	}
 
-	klog.FromContext(t.ctx).Info("Scheduling", "profiles", slices.Sorted(maps.Keys(d.profiles)))
-	s := newScheduler(d.settings, d.metrics, klog.FromContext(t.ctx))
+	return d.followRelease(shutdown, t, reader, writer)
+}
+
+// scheduleAs reads the cluster, and schedules under one release's settings until shutdown or the end of the term.
+func (d *daemon) scheduleAs(shutdown context.Context, t term, settings *settings, reader rest.Interface, writer *client) (settled bool) {
+	r := settings.engine.Release
+	klog.FromContext(t.ctx).Info("Scheduling", "profiles", slices.Sorted(maps.Keys(d.profiles)), "release", r.String())
+	s := newScheduler(settings, d.metrics, klog.FromContext(t.ctx))
 	d.leader.Store(s)
 	ctx, stop := context.WithCancel(t.ctx)
 	var running sync.WaitGroup
-	for _, k := range api.Watched() {
+	for _, k := range api.Watched(r) {
 		running.Go(func() { (&feed{kind: k, scheduler: s, client: reader}).run(ctx) })
 	}
 	for range workers {
@@ -120,7 +130,7 @@ func (d *daemon) schedule(shutdown context.Context, t term) (settled bool, err e
 	})
 	stop()
 	running.Wait()
-	return settled, nil
+	return settled
 }
 
 // drain stops deciding, and waits for what has been decided to be written. It takes the lock itself.

@@ -24,6 +24,8 @@ type Options struct {
 	// Config is kube-scheduler's configuration, and means what it does there: without
 	// profiles it stands for default-scheduler. See SecondScheduler.
 	Config *configv1.KubeSchedulerConfiguration
+	// Gates are those of the cluster that are not at their defaults.
+	Gates release.Gates
 	// Master overrides the kubeconfig's server.
 	Master string
 	// MaxParked is how long a pod that fits nowhere waits, at most, before it is decided again.
@@ -49,6 +51,8 @@ const (
 
 // settings are Options, defaulted and checked.
 type settings struct {
+	source                     *configv1.KubeSchedulerConfiguration
+	gates                      release.Gates
 	engine                     *profile.Config
 	profiles                   map[string]*profile.Profile
 	qps                        float32
@@ -62,6 +66,8 @@ type settings struct {
 func newSettings(options Options) (*settings, error) {
 	config := options.Config
 	s := &settings{
+		source:         config,
+		gates:          options.Gates,
 		profiles:       map[string]*profile.Profile{},
 		qps:            cmp.Or(config.ClientConnection.QPS, DefaultQPS),
 		burst:          cmp.Or(int(config.ClientConnection.Burst), DefaultBurst),
@@ -71,9 +77,6 @@ func newSettings(options Options) (*settings, error) {
 		election:       config.LeaderElection,
 	}
 	var err error
-	if s.engine, err = profile.NewConfig(config, release.Default); err != nil {
-		return nil, err
-	}
 	if s.hostname, err = os.Hostname(); err != nil {
 		return nil, err
 	}
@@ -85,10 +88,13 @@ func newSettings(options Options) (*settings, error) {
 	leaseName := ""
 	for _, p := range profiles {
 		name := ptr.Deref(p.SchedulerName, v1.DefaultSchedulerName)
-		s.profiles[name] = s.engine.For(name)
+		s.profiles[name] = nil
 		if leaseName == "" || name < leaseName {
 			leaseName = name
 		}
+	}
+	if s, err = s.inAnyRelease(); err != nil {
+		return nil, err
 	}
 	if s.profiles[v1.DefaultSchedulerName] != nil {
 		leaseName = configv1.SchedulerDefaultLockObjectName

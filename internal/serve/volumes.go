@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/object/api"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A claimWait is a claim that must be bound before its pod is, as it and its volume stood before berth wrote to them.
@@ -44,10 +45,17 @@ func (s *scheduler) bindVolumes(e *entry, bindings []engine.ClaimBinding) *write
 	timeout := time.Duration(s.profiles[e.pod.Spec.SchedulerName].BindTimeoutSeconds) * time.Second
 	s.expire(e, timeout, func() { s.volumesFailed(e, context.DeadlineExceeded) })
 
-	waits, node, moves := e.claims, e.node, e.moves
+	pod, waits, node, moves, requests := e.pod, e.claims, e.node, e.moves, len(e.claims)
+	announces := s.engine.Release.Has(release.NominatedNodeNameForExpectation) && pod.Status.NominatedNodeName != node
+	if announces {
+		requests++
+	}
 	return &write{
-		requests: len(waits),
+		requests: requests,
 		send: func(ctx context.Context, c *client) error {
+			if announces {
+				c.announce(ctx, pod, node)
+			}
 			for _, wait := range waits {
 				if err := wait.start(ctx, c, node); err != nil {
 					return err

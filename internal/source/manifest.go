@@ -121,17 +121,19 @@ func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error)
 
 // Check holds manifests to a release, which is known only once the cluster has been read.
 func Check(manifests []*object.Manifest, r release.Release) error {
+	var faults []*Error
 	for _, m := range manifests {
-		given := &m.Text.(*document).given
-		if m.Unserved, _ = servedAs(given, r); m.Unserved != "" {
+		d := m.Text.(*document)
+		if m.Unserved, _ = servedAs(&d.given, r); m.Unserved != "" {
 			untyped, err := runtime.DefaultUnstructuredConverter.ToUnstructured(m.Object)
 			if err != nil {
 				return fmt.Errorf("%s: %w", m.Origin, err)
 			}
 			m.Object = &unstructured.Unstructured{Object: untyped}
 		}
+		faults = append(faults, d.faults(admission.ValidateFor(r, m.Object))...)
 	}
-	return nil
+	return joinFaults(faults)
 }
 
 type manifestDecoder struct{ Files }

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A Resource is a type of object that a snapshot holds.
@@ -19,9 +21,10 @@ type Resource struct {
 	AddOn            bool           // most clusters do not serve it
 	Type             runtime.Object // empty; nil for a kind with no Go type
 	Watch            Watch
-	Fields           string // besides metadata
-	Template         string // the path of its pod template
-	Without          string // what goes unchecked if it cannot be listed; "" if berth cannot answer at all
+	Needs            []release.Feature // without which the scheduler has no use for it, and its role may lack it
+	Fields           string            // besides metadata
+	Template         string            // the path of its pod template
+	Without          string            // what goes unchecked if it cannot be listed; "" if berth cannot answer at all
 }
 
 // Watch says what serve keeps of a resource.
@@ -42,9 +45,10 @@ func add(r Resource) *Resource {
 	return &r
 }
 
-// Watched returns the resources that serve follows.
-func Watched() []*Resource {
-	return slices.DeleteFunc(slices.Clone(All), func(r *Resource) bool { return r.Watch == Unwatched })
+// Watched returns the resources that serve follows in a release.
+func Watched(in release.Release) []*Resource {
+	lacks := func(f release.Feature) bool { return !in.Has(f) }
+	return slices.DeleteFunc(slices.Clone(All), func(r *Resource) bool { return r.Watch == Unwatched || slices.ContainsFunc(r.Needs, lacks) })
 }
 
 // New returns an empty object to decode into.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/berth-scheduler/berth/internal/object/api"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -41,8 +42,8 @@ func TestRolesGrantJustWhatIsRead(t *testing.T) {
 		read       []*api.Resource
 	}{
 		{"reader/clusterrole.yaml", "list", api.All},
-		{"rbac.yaml", "list", api.Watched()},
-		{"rbac.yaml", "watch", api.Watched()},
+		{"rbac.yaml", "list", api.Watched(release.Newest)},
+		{"rbac.yaml", "watch", api.Watched(release.Newest)},
 	} {
 		granted := sets.New[string]()
 		for _, object := range fixture.Read(t, fixture.Path(t, "deploy", c.file)) {

@@ -10,6 +10,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 const (
@@ -71,6 +73,7 @@ var (
 	PersistentVolumeClaims = add(Resource{APIVersion: "v1", Kind: "PersistentVolumeClaim", Name: "persistentvolumeclaims", Namespaced: true, Type: &v1.PersistentVolumeClaim{}, Watch: Whole,
 		Fields: `spec status{phase accessModes capacity allocatedResources}`, Without: volumesUnchecked})
 	VolumeAttachments = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "VolumeAttachment", Name: "volumeattachments", Type: &storagev1.VolumeAttachment{}, Watch: Whole,
+		Needs:  []release.Feature{release.VolumeAttachmentsCount},
 		Fields: `spec{attacher nodeName source{persistentVolumeName}} status{attached}`, Without: limitsUnchecked})
 	Services = add(Resource{APIVersion: "v1", Kind: "Service", Name: "services", Namespaced: true, Type: &v1.Service{}, Watch: Trimmed,
 		Fields: `spec{selector}`, Without: "the default spreading of a Service's pods is left out of scores"})

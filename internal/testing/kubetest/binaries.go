@@ -16,8 +16,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/release"
 )
 
-// Version is the release of Kubernetes that berth is compared with, unless KUBE_VERSION names another.
-var Version = cmp.Or(os.Getenv("KUBE_VERSION"), release.Default.String()+".3")
+// Version is the release of Kubernetes that berth is compared with, unless BERTH_KUBE_VERSION names another.
+var Version = cmp.Or(os.Getenv("BERTH_KUBE_VERSION"), release.Default.String()+".3")
 
 // ErrNoBinaries means that this machine neither has the Kubernetes binaries nor can install them.
 var ErrNoBinaries = errors.New("no Kubernetes binaries: set KUBE_BIN to a folder with etcd, kube-apiserver, " +
