@@ -79,12 +79,8 @@ var plugins = [PluginCount]struct {
 }
 
 // datedPlugins are the names that only some releases know. Those that are no [Plugin] are accepted and do nothing:
-// they act on pod groups, on resizes, or on disks that CSI drivers have taken over.
+// they act on pod groups or on resizes.
 var datedPlugins = map[string]release.Feature{
-	"EBSLimits":                  release.InTreeVolumeLimitPlugins,
-	"GCEPDLimits":                release.InTreeVolumeLimitPlugins,
-	"AzureDiskLimits":            release.InTreeVolumeLimitPlugins,
-	"CinderLimits":               release.InTreeVolumeLimitPlugins,
 	"NodeDeclaredFeatures":       release.PluginsOf135,
 	"GangScheduling":             release.PluginsOf135,
 	"TopologyPlacementGenerator": release.PluginsOf136,
