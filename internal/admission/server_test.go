@@ -25,6 +25,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/delivery"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
@@ -38,6 +39,7 @@ func TestAgainstServer(t *testing.T) {
 		s.cases, err = strconv.Atoi(text)
 		kubetest.Must(t, err)
 	}
+	s.release = s.Release(t)
 	t.Run("defaults", s.testDefaults)
 	t.Run("validation", s.testValidation)
 	t.Run("random templates", s.testRandomTemplates)
@@ -47,7 +49,8 @@ func TestAgainstServer(t *testing.T) {
 
 type server struct {
 	*kubetest.Cluster
-	cases int
+	cases   int
+	release release.Release
 }
 
 func resourcePath(obj runtime.Object) string {
@@ -74,7 +77,7 @@ func emptyLike(obj runtime.Object) runtime.Object {
 // dryRun returns what the server would store.
 func (s server) dryRun(t *testing.T, obj runtime.Object) (runtime.Object, error) {
 	stored := emptyLike(obj)
-	return stored, s.Client.CoreV1().RESTClient().Post().AbsPath(resourcePath(obj)).Param("dryRun", metav1.DryRunAll).
+	return stored, s.Client.CoreV1().RESTClient().Post().AbsPath(resourcePath(obj)).Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict).
 		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(toJSON(t, obj)).Do(t.Context()).Into(stored)
 }
 
@@ -120,13 +123,16 @@ func (s server) testDefaults(t *testing.T) {
 func (s server) agree(t *testing.T, obj runtime.Object) (accepted bool) {
 	t.Helper()
 	_, refusal := s.dryRun(t, obj)
-	if errs := admission.Validate(defaulted(obj)); (refusal == nil) != (len(errs) == 0) {
+	if errs := append(admission.Validate(defaulted(obj)), admission.ValidateFor(s.release, obj)...); (refusal == nil) != (len(errs) == 0) {
 		t.Errorf("%s\nserver: %v\nberth:  %v", toJSON(t, obj), refusal, errs)
 	}
 	return refusal == nil
 }
 
 func (s server) testValidation(t *testing.T) {
+	for spec := range datedSpecs {
+		s.agree(t, parse(t, deployment("", spec+", "+oneContainer)))
+	}
 	for _, fault := range faults {
 		if obj := fault.object(t); s.agree(t, obj) != (fault.field == "") {
 			t.Errorf("the server disagrees with the table on %s", toJSON(t, obj))
@@ -158,6 +164,7 @@ func (s server) testAdmission(t *testing.T) {
 
 // compareAdmission sends random pods to both, and fails too unless some pod meets each of the outcomes wanted.
 func (s server) compareAdmission(t *testing.T, chain *admission.Chain, write func(generator) string, wanted ...string) {
+	chain.Release = s.Release(t)
 	compare := func(pod *v1.Pod) (outcome string, err error) {
 		want, refusal := s.dryRun(t, pod)
 		defer chain.Checkpoint()()

@@ -18,7 +18,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 )
@@ -37,6 +36,7 @@ type inputs struct {
 	allNamespaces bool
 	chunkSize     int
 	delivery      deliveryFlags
+	release       releaseFlags
 	allow         finding.Allow
 
 	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
@@ -62,6 +62,7 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 	flags.StringVar(&in.machinesFile, "machines", "", "machine types and prices, as a CSV `FILE`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
+	in.release.register(flags)
 	in.addAllowFlag()
 	in.addDeliveryFlags()
 	return in
@@ -134,7 +135,7 @@ func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	settings := sim.Settings{Scheduler: config}
+	settings := sim.Settings{Scheduler: config, KubeVersion: in.release.version, Gates: in.release.gates}
 	if settings.Machines, err = in.machines(); err != nil {
 		return nil, nil, err
 	}
@@ -142,8 +143,11 @@ func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := source.Check(manifests, release.Default); err != nil {
+	if err := source.Check(manifests, w.Release()); err != nil {
 		return nil, nil, err
+	}
+	if _, others := w.Release().Under(in.release.gates); len(others) > 0 {
+		warn(in.cmd, "these feature gates change nothing in berth: "+strings.Join(others, ", "))
 	}
 	if !in.hasManifests() {
 		in.warnOfEmptyNamespace(w)

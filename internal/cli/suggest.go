@@ -32,6 +32,7 @@ func (in *inputs) sameFor(question ...string) string {
 	c.add("--snapshot", in.snapshots...)
 	in.addConnection(&c)
 	c.add("--config", in.configFile)
+	in.release.addTo(&c)
 	c.add("-n", *in.kube.Namespace)
 	c.add("-f", in.files...)
 	if in.recursive {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A preemption is what preempting on one node would cost.
@@ -65,6 +67,7 @@ const maxKeptPreemptions = 16
 type eviction struct {
 	lower, victims []*Pod
 	protected      []bool // by position in lower
+	budgets        []*pdb
 	spent          map[*pdb]int32
 }
 
@@ -87,6 +90,9 @@ func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
 		if id := cy.cheapest(candidates, failure); id != noNode {
 			cy.selectVictims(id, false)
 			victims := slices.SortedFunc(slices.Values(cy.eviction.victims), moreImportant)
+			if cy.has(release.PreemptionWording) {
+				failure.Found = "found a potential placement for pod on node " + cy.nodes[id].name + ", preempting " + strconv.Itoa(len(victims)) + " victims"
+			}
 			return Decision{Node: cy.nodes[id].name, Victims: victims, Failure: failure}
 		}
 	}
@@ -275,17 +281,19 @@ func (cy *cycle) markProtected() {
 		if len(p.namespace.pdbs) == 0 || len(p.Labels) == 0 {
 			continue
 		}
+		e.budgets = e.budgets[:0]
 		for s := range cy.near(p.shape) {
-			if len(s.pdbs) == 0 || !s.matches(p.namespace, p.Labels) {
+			if len(s.pdbs) > 0 && s.matches(p.namespace, p.Labels) {
+				e.budgets = append(e.budgets, s.pdbs...)
+			}
+		}
+		slices.SortFunc(e.budgets, func(a, b *pdb) int { return cmp.Compare(a.object.Name, b.object.Name) })
+		for _, b := range e.budgets {
+			if _, counted := b.object.Status.DisruptedPods[p.Name]; counted || e.protected[i] && cy.has(release.FirstSpentBudgetStops) {
 				continue
 			}
-			for _, b := range s.pdbs {
-				if _, counted := b.object.Status.DisruptedPods[p.Name]; counted {
-					continue
-				}
-				store(&e.spent, b, e.spent[b]+1, true)
-				e.protected[i] = e.protected[i] || e.spent[b] > b.object.Status.DisruptionsAllowed
-			}
+			store(&e.spent, b, e.spent[b]+1, true)
+			e.protected[i] = e.protected[i] || e.spent[b] > b.object.Status.DisruptionsAllowed
 		}
 	}
 }

@@ -42,7 +42,7 @@ func describeStatefulSet(s *appsv1.StatefulSet, set *PodSet) {
 	set.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	if strategy := &s.Spec.UpdateStrategy; strategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
 		limits := ptr.Deref(strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
-		set.Rollout = Rollout{Type: RollingUpdate, Partition: int(ptr.Deref(limits.Partition, 0))}
+		set.Rollout = Rollout{Type: RollingUpdate, MaxUnavailable: limits.MaxUnavailable, Partition: int(ptr.Deref(limits.Partition, 0))}
 	}
 	if !set.InOrder || s.Status.AvailableReplicas == s.Status.Replicas {
 		set.Uncreated = uncreated(s, s.Status.ObservedGeneration, set.Replicas, s.Status.Replicas)

@@ -37,7 +37,8 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 		p.message = fmt.Sprintf("spec.nodeName is %q, and there is no such node", node)
 	default:
 		w.beforePlacing(p)
-		w.engine.Apply(pod)
+		w.labelWithTopology(p, node)
+		w.engine.Apply(p.Pod)
 		w.placed(p, node)
 	}
 	return true

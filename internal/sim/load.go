@@ -29,6 +29,10 @@ import (
 type Settings struct {
 	// Scheduler is nil for kube-scheduler's defaults.
 	Scheduler *configv1.KubeSchedulerConfiguration
+	// KubeVersion, such as "1.35", is the release to answer for, if not the cluster's own.
+	KubeVersion string
+	// Gates are the feature gates that are not at their defaults.
+	Gates release.Gates
 	// Machines, if set, are the machine types of a file.
 	Machines *machine.Catalog
 }
@@ -37,15 +41,13 @@ type Settings struct {
 // No controller has run, and the pods that
 // are Pending wait in the queue for the first Settle.
 func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
-	var profiles *profile.Config
-	if config := settings.Scheduler; config != nil {
-		var err error
-		if profiles, err = profile.NewConfig(config); err != nil {
-			return nil, fmt.Errorf("scheduler configuration: %w", err)
-		}
+	r, assumptions := releaseOf(snapshot, settings)
+	profiles, err := profile.NewConfig(settings.Scheduler, r)
+	if err != nil {
+		return nil, fmt.Errorf("scheduler configuration: %w", err)
 	}
 	w := newWorld(profiles, snapshot.Gaps)
-	w.chain.ServerVersion = snapshot.Version
+	w.chain.Release, w.chain.ServerVersion = r, snapshot.Version
 	objects, err := w.scaler.loadPools(snapshot, settings.Machines)
 	if err != nil {
 		return nil, err
@@ -62,8 +64,8 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	for _, gap := range snapshot.Gaps {
 		w.Assume(gap.Text)
 	}
-	if v := snapshot.Version; v != "" && !strings.HasPrefix(v, "v"+release.Default.String()+".") {
-		w.Assume(fmt.Sprintf("this cluster runs %s, and is assumed to score nodes as %s does", v, release.Default))
+	for _, text := range assumptions {
+		w.Assume(text)
 	}
 	return w, nil
 }
@@ -126,7 +128,7 @@ func (l *loader) addObjects(objects []runtime.Object) {
 		sets   []*appsv1.ReplicaSet
 	)
 	for _, object := range objects {
-		admission.Default(object)
+		l.chain.Default(object)
 		ref := l.keyOf(object)
 		switch o := object.(type) {
 		case *v1.PersistentVolumeClaim:

@@ -35,7 +35,7 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 	if pod, ok := object.(*v1.Pod); ok {
 		return w.putPod(ref, pod), nil
 	}
-	admission.Default(object)
+	w.chain.Default(object)
 	switch o := object.(type) {
 	case *v1.PersistentVolumeClaim:
 		w.assumeNamespace(ref.Namespace)

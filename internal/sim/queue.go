@@ -182,6 +182,7 @@ func (q *queue) attempt(p *Pod) bool {
 		q.agenda.news.freed(p, node)
 	}
 
+	q.labelWithTopology(p, d.Node)
 	start := q.now()
 	bindings := q.reserve(p, d.Node)
 	q.effort.Time += q.now().Sub(start)

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // statefulSets is the StatefulSet controller.
@@ -107,9 +108,33 @@ func (c statefulSets) sync(wl *Workload, _ task) {
 		o.condemned = o.condemned[:len(o.condemned)-1]
 	}
 
+	if c.Release().Has(release.MaxUnavailableStatefulSet) {
+		c.updateSeveral(wl, o)
+		return
+	}
 	// The update goes down from the top, and waits at any pod above that does not serve.
 	if p := lastPresent(&o.outdated); p != nil && (len(o.unwell) == 0 || o.unwell[len(o.unwell)-1] <= p.ordinal) {
 		c.stop(p, Deleted)
+	}
+}
+
+// updateSeveral replaces as many pods as maxUnavailable leaves room for, beside all that do not serve.
+func (c statefulSets) updateSeveral(wl *Workload, o *ordinals) {
+	strategy := wl.Strategy()
+	room := strategy.MaxUnavailable - len(o.unwell)
+	if strategy.Type == kinds.RollingUpdate && c.Release().Has(release.BrokenStatefulPodsGoFirst) {
+		for _, ordinal := range o.unwell {
+			if p := c.podAt(wl, ordinal); p != nil && ordinal >= strategy.Partition && p.Outdated() {
+				c.stop(p, Deleted)
+			}
+		}
+	}
+	lastPresent(&o.outdated)
+	for i := len(o.outdated) - 1; i >= 0 && room > 0; i-- {
+		if p := o.outdated[i]; !p.Gone && !p.Terminating {
+			c.stop(p, Deleted)
+			room--
+		}
 	}
 }
 

@@ -33,6 +33,8 @@ type World struct {
 	refused map[*Workload]bool // those that admission keeps short of pods
 	gaps    gaps
 
+	labelled map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
+
 	agenda   agenda
 	counters counters
 	progress map[*Workload]*progress // lasts for one Settle
@@ -43,7 +45,7 @@ func newWorld(profiles *profile.Config, unread []object.Gap) *World {
 	w := &World{
 		store: newStore(), engine: engine.New(profiles), chain: admission.NewChain(), gaps: newGaps(unread),
 		applied: map[Ref]bool{}, merges: map[*object.Manifest]merge{}, dryRuns: map[dryRunKey]dryRunAnswer{},
-		refused: map[*Workload]bool{}, progress: map[*Workload]*progress{},
+		refused: map[*Workload]bool{}, progress: map[*Workload]*progress{}, labelled: map[topologyKey]*v1.Pod{},
 		agenda: agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
 	w.queue, w.scaler = queue{World: w}, scaler{World: w}
