@@ -67,7 +67,7 @@ func compileRequest(pod *v1.Pod, r release.Release, use statusUse) (whole, conta
 	case r.Has(release.ResizeByPodTotal):
 		total.readResizedPod(pod)
 	default:
-		total.readContainers(pod, resizedContainer(pod, r))
+		total.readContainers(pod, resizedContainer(pod))
 	}
 
 	hasOwn := r.Has(release.PodLevelResources) && resourcehelpers.IsPodLevelRequestsSet(pod)

@@ -4,8 +4,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
-
-	"github.com/berth-scheduler/berth/internal/release"
 )
 
 // A resizer returns what a container takes, given what it asks for and what its status says that it has.
@@ -26,17 +24,13 @@ func (s *sum) resize(pod *v1.Pod, held ...v1.ResourceList) {
 }
 
 // resizedContainer takes the larger of old and new for each container that keeps running.
-func resizedContainer(pod *v1.Pod, r release.Release) resizer {
+func resizedContainer(pod *v1.Pod) resizer {
 	if len(pod.Status.ContainerStatuses)+len(pod.Status.InitContainerStatuses) == 0 {
 		return nil
 	}
 	return func(s sum, status *v1.ContainerStatus, endsEarly bool) sum {
-		switch {
-		case status.Resources == nil || endsEarly:
-		case r.Has(release.ResizeCountsAllocated):
+		if status.Resources != nil && !endsEarly {
 			s.resize(pod, status.Resources.Requests, status.AllocatedResources)
-		default:
-			s.resize(pod, status.Resources.Requests)
 		}
 		return s
 	}

@@ -255,13 +255,13 @@ func (w *world) requests(pod *v1.Pod, rules requestRules) amounts {
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		if isSidecar(container) {
-			running.add(w.containerRequests(pod, container, rules))
+			running.add(containerRequests(pod, container, rules))
 		} else {
-			peak.raise(w.containerRequests(pod, container, requestRules{missing: rules.missing}).add(running))
+			peak.raise(containerRequests(pod, container, requestRules{missing: rules.missing}).add(running))
 		}
 	}
 	for i := range pod.Spec.Containers {
-		running.add(w.containerRequests(pod, &pod.Spec.Containers[i], rules))
+		running.add(containerRequests(pod, &pod.Spec.Containers[i], rules))
 	}
 	running.raise(peak)
 	if rules.podLevel && pod.Spec.Resources != nil {
@@ -270,7 +270,7 @@ func (w *world) requests(pod *v1.Pod, rules requestRules) amounts {
 	return running.add(amountsOf(pod.Spec.Overhead))
 }
 
-func (w *world) containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules) amounts {
+func containerRequests(pod *v1.Pod, container *v1.Container, rules requestRules) amounts {
 	asked := amountsOf(container.Resources.Requests)
 	for _, state := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if rules.status && state.Name == container.Name && state.Resources != nil {
@@ -279,10 +279,7 @@ func (w *world) containerRequests(pod *v1.Pod, container *v1.Container, rules re
 			}) {
 				asked = amounts{}
 			}
-			asked.raise(amountsOf(state.Resources.Requests))
-			if w.has(release.ResizeCountsAllocated) {
-				asked.raise(amountsOf(state.AllocatedResources))
-			}
+			asked.raise(amountsOf(state.Resources.Requests)).raise(amountsOf(state.AllocatedResources))
 		}
 	}
 	for name, amount := range rules.missing {

@@ -9,7 +9,6 @@ const (
 
 	VolumeAttachmentsCount Feature = iota // toward a node's limit on volumes
 	InPlacePodVerticalScaling
-	ResizeCountsAllocated // a container takes at least its allocatedResources
 	InPlacePodLevelResourcesVerticalScaling
 	ResizeByPodTotal // and not container by container
 	PodLevelResources
@@ -31,8 +30,8 @@ const (
 	// Preemption and messages.
 
 	OversizeIsUnresolvable // preemption passes over a node that the pod could never fit
-	FirstSpentBudgetStops // a victim charges no budget after one that it overdraws
-	UnnamedNodesCounted // the message counts the nodes that matchFields leave out
+	FirstSpentBudgetStops  // a victim charges no budget after one that it overdraws
+	UnnamedNodesCounted    // the message counts the nodes that matchFields leave out
 	PersistentVolumeWording
 	ReadWriteOncePodWording
 	AnonymousTaints
@@ -74,56 +73,55 @@ const (
 )
 
 var features = [featureCount]struct {
-	name string
+	name  string
 	gated bool // the name is that of a feature gate
 }{
-	VolumeAttachmentsCount: {"VolumeAttachmentsCount", false},
-	InPlacePodVerticalScaling: {"InPlacePodVerticalScaling", true},
-	ResizeCountsAllocated: {"ResizeCountsAllocated", false},
-	InPlacePodLevelResourcesVerticalScaling: {"InPlacePodLevelResourcesVerticalScaling", true},
-	ResizeByPodTotal: {"ResizeByPodTotal", false},
-	PodLevelResources: {"PodLevelResources", true},
-	SidecarHostPorts: {"SidecarHostPorts", false},
-	VolumeAttributesClass: {"VolumeAttributesClass", true},
-	TaintTolerationComparisonOperators: {"TaintTolerationComparisonOperators", true},
-	NodeDeclaredFeatures: {"NodeDeclaredFeatures", true},
-	VolumeLimitScaling: {"VolumeLimitScaling", true},
-	RunningSidecarsScore: {"RunningSidecarsScore", false},
-	BalanceSkipsBestEffort: {"BalanceSkipsBestEffort", false},
-	BalanceScoresChange: {"BalanceScoresChange", false},
-	ImageVolumesScore: {"ImageVolumesScore", false},
-	ImageVolumesCount: {"ImageVolumesCount", false},
-	StorageCapacityScoring: {"StorageCapacityScoring", true},
-	OversizeIsUnresolvable: {"OversizeIsUnresolvable", false},
-	FirstSpentBudgetStops: {"FirstSpentBudgetStops", false},
-	UnnamedNodesCounted: {"UnnamedNodesCounted", false},
-	PersistentVolumeWording: {"PersistentVolumeWording", false},
-	ReadWriteOncePodWording: {"ReadWriteOncePodWording", false},
-	AnonymousTaints: {"AnonymousTaints", false},
-	PreemptionWording: {"PreemptionWording", false},
-	PluginsOf135: {"PluginsOf135", false},
-	PluginsOf136: {"PluginsOf136", false},
-	PluginsOf137: {"PluginsOf137", false},
-	PodResourcesField: {"PodResourcesField", false},
+	VolumeAttachmentsCount:                         {"VolumeAttachmentsCount", false},
+	InPlacePodVerticalScaling:                      {"InPlacePodVerticalScaling", true},
+	InPlacePodLevelResourcesVerticalScaling:        {"InPlacePodLevelResourcesVerticalScaling", true},
+	ResizeByPodTotal:                               {"ResizeByPodTotal", false},
+	PodLevelResources:                              {"PodLevelResources", true},
+	SidecarHostPorts:                               {"SidecarHostPorts", false},
+	VolumeAttributesClass:                          {"VolumeAttributesClass", true},
+	TaintTolerationComparisonOperators:             {"TaintTolerationComparisonOperators", true},
+	NodeDeclaredFeatures:                           {"NodeDeclaredFeatures", true},
+	VolumeLimitScaling:                             {"VolumeLimitScaling", true},
+	RunningSidecarsScore:                           {"RunningSidecarsScore", false},
+	BalanceSkipsBestEffort:                         {"BalanceSkipsBestEffort", false},
+	BalanceScoresChange:                            {"BalanceScoresChange", false},
+	ImageVolumesScore:                              {"ImageVolumesScore", false},
+	ImageVolumesCount:                              {"ImageVolumesCount", false},
+	StorageCapacityScoring:                         {"StorageCapacityScoring", true},
+	OversizeIsUnresolvable:                         {"OversizeIsUnresolvable", false},
+	FirstSpentBudgetStops:                          {"FirstSpentBudgetStops", false},
+	UnnamedNodesCounted:                            {"UnnamedNodesCounted", false},
+	PersistentVolumeWording:                        {"PersistentVolumeWording", false},
+	ReadWriteOncePodWording:                        {"ReadWriteOncePodWording", false},
+	AnonymousTaints:                                {"AnonymousTaints", false},
+	PreemptionWording:                              {"PreemptionWording", false},
+	PluginsOf135:                                   {"PluginsOf135", false},
+	PluginsOf136:                                   {"PluginsOf136", false},
+	PluginsOf137:                                   {"PluginsOf137", false},
+	PodResourcesField:                              {"PodResourcesField", false},
 	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", true},
-	PodTopologyLabelsAdmission: {"PodTopologyLabelsAdmission", true},
-	ImageVolume: {"ImageVolume", true},
-	PodLevelResourcesFixDefaulting: {"PodLevelResourcesFixDefaulting", true},
-	MaxUnavailableStatefulSet: {"MaxUnavailableStatefulSet", true},
-	BrokenStatefulPodsGoFirst: {"BrokenStatefulPodsGoFirst", false},
-	NominatedNodeNameForExpectation: {"NominatedNodeNameForExpectation", true},
-	DynamicResourceAllocation: {"DynamicResourceAllocation", true},
-	DRAAdminAccess: {"DRAAdminAccess", true},
-	DRAPrioritizedList: {"DRAPrioritizedList", true},
-	DRAPartitionableDevices: {"DRAPartitionableDevices", true},
-	DRADeviceTaints: {"DRADeviceTaints", true},
-	DRADeviceTaintRules: {"DRADeviceTaintRules", true},
-	DRAConsumableCapacity: {"DRAConsumableCapacity", true},
-	DRADeviceBindingConditions: {"DRADeviceBindingConditions", true},
-	DRAExtendedResource: {"DRAExtendedResource", true},
-	DeviceScore: {"DeviceScore", false},
-	WholeDevicePools: {"WholeDevicePools", false},
-	GenericWorkload: {"GenericWorkload", true},
+	PodTopologyLabelsAdmission:                     {"PodTopologyLabelsAdmission", true},
+	ImageVolume:                                    {"ImageVolume", true},
+	PodLevelResourcesFixDefaulting:                 {"PodLevelResourcesFixDefaulting", true},
+	MaxUnavailableStatefulSet:                      {"MaxUnavailableStatefulSet", true},
+	BrokenStatefulPodsGoFirst:                      {"BrokenStatefulPodsGoFirst", false},
+	NominatedNodeNameForExpectation:                {"NominatedNodeNameForExpectation", true},
+	DynamicResourceAllocation:                      {"DynamicResourceAllocation", true},
+	DRAAdminAccess:                                 {"DRAAdminAccess", true},
+	DRAPrioritizedList:                             {"DRAPrioritizedList", true},
+	DRAPartitionableDevices:                        {"DRAPartitionableDevices", true},
+	DRADeviceTaints:                                {"DRADeviceTaints", true},
+	DRADeviceTaintRules:                            {"DRADeviceTaintRules", true},
+	DRAConsumableCapacity:                          {"DRAConsumableCapacity", true},
+	DRADeviceBindingConditions:                     {"DRADeviceBindingConditions", true},
+	DRAExtendedResource:                            {"DRAExtendedResource", true},
+	DeviceScore:                                    {"DeviceScore", false},
+	WholeDevicePools:                               {"WholeDevicePools", false},
+	GenericWorkload:                                {"GenericWorkload", true},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -131,32 +129,31 @@ func (f Feature) String() string { return features[f].name }
 // rows say what each release changed by default, the oldest first. A patch that changed something has a row too.
 var rows = []struct {
 	minor, patch int
-	run bool // tests compare berth with its binaries
+	run          bool // tests compare berth with its binaries
 	gains, loses []Feature
 }{
 	{minor: 31, run: true},
 	{minor: 32, run: true, gains: []Feature{
-VolumeAttachmentsCount, RunningSidecarsScore, UnnamedNodesCounted, PodResourcesField,
-}},
+		VolumeAttachmentsCount, RunningSidecarsScore, UnnamedNodesCounted, PodResourcesField,
+	}},
 	{minor: 33, run: true, gains: []Feature{
-InPlacePodVerticalScaling, BalanceSkipsBestEffort, PersistentVolumeWording,
-}},
+		InPlacePodVerticalScaling, BalanceSkipsBestEffort, PersistentVolumeWording,
+	}},
 	{minor: 34, run: true, gains: []Feature{
-ResizeCountsAllocated, PodLevelResources, SidecarHostPorts, VolumeAttributesClass, OversizeIsUnresolvable,
-ReadWriteOncePodWording, AnonymousTaints, MatchLabelKeysInPodTopologySpreadSelectorMerge, DynamicResourceAllocation,
-DRAAdminAccess, DRAPrioritizedList,
-}},
+		PodLevelResources, SidecarHostPorts, VolumeAttributesClass, OversizeIsUnresolvable, ReadWriteOncePodWording, AnonymousTaints,
+		MatchLabelKeysInPodTopologySpreadSelectorMerge, DynamicResourceAllocation, DRAAdminAccess, DRAPrioritizedList,
+	}},
 	{minor: 35, gains: []Feature{
-PluginsOf135, PodTopologyLabelsAdmission, ImageVolume, MaxUnavailableStatefulSet, NominatedNodeNameForExpectation, DeviceScore,
-WholeDevicePools,
-}},
+		PluginsOf135, PodTopologyLabelsAdmission, ImageVolume, MaxUnavailableStatefulSet, NominatedNodeNameForExpectation, DeviceScore,
+		WholeDevicePools,
+	}},
 	{minor: 35, patch: 4, loses: []Feature{MaxUnavailableStatefulSet}},
 	{minor: 36, gains: []Feature{
-InPlacePodLevelResourcesVerticalScaling, NodeDeclaredFeatures, BalanceScoresChange, ImageVolumesScore, PluginsOf136,
-DRAPartitionableDevices, DRADeviceTaints, DRAConsumableCapacity, DRADeviceBindingConditions, DRAExtendedResource,
-}},
+		InPlacePodLevelResourcesVerticalScaling, NodeDeclaredFeatures, BalanceScoresChange, ImageVolumesScore, PluginsOf136,
+		DRAPartitionableDevices, DRADeviceTaints, DRAConsumableCapacity, DRADeviceBindingConditions, DRAExtendedResource,
+	}},
 	{minor: 37, gains: []Feature{
-ResizeByPodTotal, VolumeLimitScaling, ImageVolumesCount, StorageCapacityScoring, FirstSpentBudgetStops, PreemptionWording,
-PluginsOf137, PodLevelResourcesFixDefaulting, BrokenStatefulPodsGoFirst, DRADeviceTaintRules, MaxUnavailableStatefulSet,
-}},
+		ResizeByPodTotal, VolumeLimitScaling, ImageVolumesCount, StorageCapacityScoring, FirstSpentBudgetStops, PreemptionWording,
+		PluginsOf137, PodLevelResourcesFixDefaulting, BrokenStatefulPodsGoFirst, DRADeviceTaintRules, MaxUnavailableStatefulSet,
+	}},
 }

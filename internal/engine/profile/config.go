@@ -142,7 +142,7 @@ func (p *Profile) enable(source *configv1.Plugins, r release.Release) error {
 		{"reserve", atReserve, source.Reserve}, {"permit", atPermit, source.Permit},
 		{"preBind", atPreBind, source.PreBind}, {"bind", atBind, source.Bind}, {"postBind", atPostBind, source.PostBind},
 		{"placementGenerate", 0, source.PlacementGenerate}, {"placementScore", 0, source.PlacementScore},
-		{"podGroupPostFilter", 0, source.PodGroupPostFilter},
+		{"podGroupPostFilter", atPodGroupPostFilter, source.PodGroupPostFilter},
 	} {
 		list, err := expand(point.at, point.set, everywhere, r)
 		if err != nil {
@@ -247,13 +247,13 @@ func expand(at extensionPoints, set configv1.PluginSet, everywhere []enabled, r 
 	}
 	var inherited []enabled
 	for _, e := range everywhere {
-		if plugins[e.plugin].points&at != 0 && !disables(set, "*") && !disables(set, e.plugin.String()) {
+		if e.plugin.stages(r)&at != 0 && !disables(set, "*") && !disables(set, e.plugin.String()) {
 			inherited = append(inherited, e)
 		}
 	}
 	var first, last []enabled
 	for _, e := range own {
-		if plugins[e.plugin].points&at == 0 {
+		if e.plugin.stages(r)&at == 0 {
 			return nil, fmt.Errorf("%s has no part in this stage", e.plugin)
 		}
 		if i := position(inherited, e.plugin); i >= 0 {

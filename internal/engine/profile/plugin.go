@@ -46,6 +46,7 @@ const (
 	atPreBind
 	atBind
 	atPostBind
+	atPodGroupPostFilter
 
 	filtering = atPreFilter | atFilter
 	scoring   = atPreScore | atScore
@@ -70,7 +71,7 @@ var plugins = [PluginCount]struct {
 	VolumeZone:                      {"VolumeZone", filtering, 0},
 	PodTopologySpread:               {"PodTopologySpread", filtering | scoring, 2},
 	InterPodAffinity:                {"InterPodAffinity", filtering | scoring, 2},
-	DynamicResources:                {"DynamicResources", atPreEnqueue | filtering | atPostFilter | atReserve | atPreBind, 0},
+	DynamicResources:                {"DynamicResources", atPreEnqueue | filtering | atPostFilter | atScore | atReserve | atPreBind, 2},
 	DefaultPreemption:               {"DefaultPreemption", atPreEnqueue | atPostFilter, 0},
 	NodeResourcesBalancedAllocation: {"NodeResourcesBalancedAllocation", scoring, 1},
 	ImageLocality:                   {"ImageLocality", atScore, 1},
@@ -90,6 +91,18 @@ var datedPlugins = map[string]release.Feature{
 
 // String is kube-scheduler's name for the plugin.
 func (p Plugin) String() string { return plugins[p].name }
+
+// stages returns those that a plugin takes part in, in a release.
+func (p Plugin) stages(r release.Release) extensionPoints {
+	points := plugins[p].points
+	if p == DynamicResources && !r.Has(release.DeviceScore) {
+		points &^= atScore
+	}
+	if points&atPostFilter != 0 && r.Has(release.PluginsOf137) {
+		points |= atPodGroupPostFilter
+	}
+	return points
+}
 
 func pluginNamed(name string) (Plugin, bool) {
 	for p := range PluginCount {
