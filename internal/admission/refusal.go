@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A Reason says which of the server's checks an object failed.
@@ -69,17 +71,17 @@ func (r *Refusal) of(obj runtime.Object) error {
 	return r
 }
 
-// Lacks returns the resource, such as "priorityclasses", if the refusal is for want of one of its objects. Otherwise it is "".
-func (r *Refusal) Lacks() string {
+// Lacks returns a resource if the refusal is for want of one of its objects, or else nil.
+func (r *Refusal) Lacks() *api.Resource {
 	switch r.Reason {
 	case NoPriorityClass:
-		return "priorityclasses"
+		return api.PriorityClasses
 	case NoRuntimeClass:
-		return "runtimeclasses"
+		return api.RuntimeClasses
 	case NoCoveringQuota:
-		return "resourcequotas"
+		return api.ResourceQuotas
 	}
-	return ""
+	return nil
 }
 
 // Error gives the server's words.

@@ -42,7 +42,7 @@ func TestPodLevelDefaultsByRelease(t *testing.T) {
 
 // datedSpecs are pods that only some releases take, with the first that does.
 var datedSpecs = map[string]int{
-	"resources: {requests: {cpu: 1}}":                    32,
+	"resources: {requests: {cpu: 1}}":                     32,
 	"tolerations: [{key: sla, operator: Gt, value: '9'}]": 99,
 	"topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, " +
 		"matchLabelKeys: [tier], labelSelector: {matchLabels: {tier: a}}}]": 34,

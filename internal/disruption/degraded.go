@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -94,7 +95,7 @@ func (r *run) minimum(a *account) (*answer.Minimum, error) {
 		return &answer.Minimum{Basis: basis, Needs: needs, Has: a.After}, err
 	}
 
-	r.world.Need(wl, "poddisruptionbudgets")
+	r.world.Need(wl, api.PodDisruptionBudgets)
 	m := &answer.Minimum{Basis: answer.ByHalf, Needs: (wl.Replicas + 1) / 2, Has: a.After}
 	if a.After == 0 {
 		return m, nil // a budget may allow that for a drain, which ends

@@ -69,7 +69,9 @@ func (e example) expect(t *testing.T, want string) {
 	}
 }
 
-func in(version string, objects ...string) example { return example{version: version, objects: objects} }
+func in(version string, objects ...string) example {
+	return example{version: version, objects: objects}
+}
 
 func yamlOf(apiVersion, kind, meta, rest string) string {
 	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s", apiVersion, kind, meta, rest)
@@ -79,9 +81,13 @@ func aNode(name, allocatable, status string) string {
 	return yamlOf("v1", "Node", name+", labels: {host: "+name+"}", "status: {allocatable: {pods: 9, "+allocatable+"}, "+status+"}")
 }
 
-func aPod(meta, spec string) string { return yamlOf("v1", "Pod", meta+", namespace: default", "spec: {"+spec+"}") }
+func aPod(meta, spec string) string {
+	return yamlOf("v1", "Pod", meta+", namespace: default", "spec: {"+spec+"}")
+}
 
-func asking(requests string) string { return "containers: [{name: c, resources: {requests: {" + requests + "}}}]" }
+func asking(requests string) string {
+	return "containers: [{name: c, resources: {requests: {" + requests + "}}}]"
+}
 
 func TestBalanceScoresTheChange(t *testing.T) {
 	const gpus = ", example.com/gpu: "

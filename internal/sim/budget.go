@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A Budget is a PodDisruptionBudget whose status follows its pods.
@@ -206,7 +207,7 @@ func (e *EvictionError) Error() string { return e.text }
 // Evict asks the eviction API to delete a pod, which then terminates during the next Settle.
 // The error, if any, is an [*EvictionError].
 func (w *World) Evict(p *Pod) error {
-	w.Need(p.Workload, "poddisruptionbudgets")
+	w.Need(p.Workload, api.PodDisruptionBudgets)
 	w.switchOver(p)
 	if refusal := p.EvictionRefusal(); refusal != nil {
 		return refusal

@@ -12,31 +12,32 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // gaps are what could not be read of the cluster, and which of those an answer has had to do without.
 type gaps struct {
-	unlisted map[string]object.Gap // by resource, without its group
-	unnamed  []object.Gap          // every answer rests on these
+	unlisted map[*api.Resource]object.Gap
+	unnamed  []object.Gap // every answer rests on these
 	// needed outlasts a what-if, whose outcome is part of the answer. Undoing the outermost empties it.
 	needed map[object.Gap]bool
 }
 
 func newGaps(list []object.Gap) gaps {
-	g := gaps{unlisted: map[string]object.Gap{}, needed: map[object.Gap]bool{}}
+	g := gaps{unlisted: map[*api.Resource]object.Gap{}, needed: map[object.Gap]bool{}}
 	for _, gap := range list {
-		if resource, _, _ := strings.Cut(gap.Resource, "."); resource != "" {
+		if resource := api.Named(gap.Resource); resource != nil {
 			g.unlisted[resource] = gap
-		} else {
+		} else if gap.Resource == "" {
 			g.unnamed = append(g.unnamed, gap)
 		}
 	}
 	return g
 }
 
-// Unlisted reports whether a resource, such as "priorityclasses", could not be
-// read from the cluster, so that the lack of one proves nothing.
-func (w *World) Unlisted(resource string) bool {
+// Unlisted reports whether a resource could not be read from the cluster,
+// so that the lack of one proves nothing.
+func (w *World) Unlisted(resource *api.Resource) bool {
 	_, unlisted := w.gaps.unlisted[resource]
 	return unlisted
 }
@@ -58,7 +59,7 @@ func (w *World) RestOn(wl *Workload, gap object.Gap) {
 }
 
 // Need is RestOn for each of the resources that could not be listed.
-func (w *World) Need(wl *Workload, resources ...string) {
+func (w *World) Need(wl *Workload, resources ...*api.Resource) {
 	for _, resource := range resources {
 		if gap, ok := w.gaps.unlisted[resource]; ok {
 			w.RestOn(wl, gap)
@@ -68,24 +69,20 @@ func (w *World) Need(wl *Workload, resources ...string) {
 
 // NeedAllWorkloads is for an answer that vouches for every workload, those without pods too.
 func (w *World) NeedAllWorkloads() {
-	for _, kind := range []string{kinds.Deployment, kinds.ReplicaSet, kinds.ReplicationController, kinds.StatefulSet, kinds.DaemonSet, kinds.Job} {
-		w.Need(nil, resourceOf(kind))
-	}
+	w.Need(nil, api.Deployments, api.ReplicaSets, api.ReplicationControllers, api.StatefulSets, api.DaemonSets, api.Jobs)
 }
-
-func resourceOf(kind string) string { return strings.ToLower(kind) + "s" }
 
 // NeedWorkload notes what it takes to know how many pods a workload has to have, and what they are made from.
 func (w *World) NeedWorkload(wl *Workload) {
 	if len(w.gaps.unlisted) == 0 {
 		return
 	}
-	w.Need(wl, resourceOf(wl.Kind))
+	w.Need(wl, api.OfKind(wl.Kind))
 	if wl.Kind == kinds.Deployment {
-		w.Need(wl, resourceOf(kinds.ReplicaSet))
+		w.Need(wl, api.ReplicaSets)
 	}
 	if wl.Scalable() && wl.Manifest != nil {
-		w.Need(wl, "horizontalpodautoscalers")
+		w.Need(wl, api.HorizontalPodAutoscalers)
 	}
 }
 
@@ -98,26 +95,26 @@ func (w *World) NeedPod(wl *Workload, pod *v1.Pod, isNew bool) {
 	spec := &pod.Spec
 	if isNew {
 		w.NeedWorkload(wl)
-		w.Need(wl, "namespaces", "limitranges", "resourcequotas")
+		w.Need(wl, api.Namespaces, api.LimitRanges, api.ResourceQuotas)
 		if spec.PriorityClassName != "" && !strings.HasPrefix(spec.PriorityClassName, "system-") {
-			w.Need(wl, "priorityclasses")
+			w.Need(wl, api.PriorityClasses)
 		}
 		if spec.RuntimeClassName != nil {
-			w.Need(wl, "runtimeclasses")
+			w.Need(wl, api.RuntimeClasses)
 		}
 	}
 	terms := engine.TermsOf(spec)
 	byLabel := func(t v1.PodAffinityTerm) bool { return t.NamespaceSelector.Size() > (&metav1.LabelSelector{}).Size() }
 	if slices.ContainsFunc(terms.Affinity, byLabel) || slices.ContainsFunc(terms.Anti, byLabel) {
-		w.Need(wl, "namespaces")
+		w.Need(wl, api.Namespaces)
 	}
 	for _, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 			continue
 		}
-		w.Need(wl, "persistentvolumeclaims", "persistentvolumes", "csinodes", "csidrivers", "volumeattachments")
+		w.Need(wl, api.PersistentVolumeClaims, api.PersistentVolumes, api.CSINodes, api.CSIDrivers, api.VolumeAttachments)
 		if volume.Ephemeral != nil || !w.bound(pod.Namespace, volume.PersistentVolumeClaim.ClaimName) {
-			w.Need(wl, "storageclasses", "csistoragecapacities")
+			w.Need(wl, api.StorageClasses, api.CSIStorageCapacities)
 		}
 	}
 }

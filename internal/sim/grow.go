@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/autoscale/machine"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A scaler stands for the cluster's autoscalers.
@@ -174,7 +175,7 @@ func (s *scaler) launch(waiting []*Pod, unhelped map[*cohort]bool) bool {
 	founders := make([]*Pod, len(launches))
 	for i, l := range launches {
 		founders[i] = s.Pod(l.For.Namespace, l.For.Name)
-		s.Need(founders[i].Workload, "ec2nodeclasses", "nodeclasses", "aksnodeclasses")
+		s.Need(founders[i].Workload, api.EC2NodeClasses, api.NodeClasses, api.AKSNodeClasses)
 		for _, key := range l.Guessed {
 			s.RestOn(founders[i].Workload, object.Gap{Resource: "machines", Text: "a pod asks for the label " + key + ", whose values berth does not know; give it a column in --machines"})
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A queue is the scheduler's: it gives pods their turns at the engine.
@@ -148,11 +149,11 @@ func (q *queue) attempt(p *Pod) bool {
 		d = q.decide(p.Pod)
 	}
 	if len(d.Victims) > 0 && p.New {
-		q.Need(p.Workload, "poddisruptionbudgets")
+		q.Need(p.Workload, api.PodDisruptionBudgets)
 	}
 	if d.Node == "" {
 		if p.New && q.Autoscale {
-			q.Need(p.Workload, "nodepools", "configmaps/cluster-autoscaler-status")
+			q.Need(p.Workload, api.NodePools, api.AutoscalerStatus)
 		}
 		set(q, &p.cohort.plugins, d.Failure.Plugins)
 		if node := p.Pod.Status.NominatedNodeName; node != "" && !d.Failure.KeepNomination {

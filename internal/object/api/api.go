@@ -51,6 +51,25 @@ func Watched(in release.Release) []*Resource {
 	return slices.DeleteFunc(slices.Clone(All), func(r *Resource) bool { return r.Watch == Unwatched || slices.ContainsFunc(r.Needs, lacks) })
 }
 
+// Named returns the resource whose String is name, or nil.
+func Named(name string) *Resource {
+	return find(func(r *Resource) bool { return r.String() == name })
+}
+
+// OfKind returns the first resource whose objects are of a kind, or nil.
+func OfKind(kind string) *Resource {
+	return find(func(r *Resource) bool { return r.Kind == kind })
+}
+
+func find(matches func(*Resource) bool) *Resource {
+	for _, r := range append(slices.Clip(All), AutoscalerStatus) {
+		if matches(r) {
+			return r
+		}
+	}
+	return nil
+}
+
 // New returns an empty object to decode into.
 func (r *Resource) New() runtime.Object {
 	if r.Type == nil {

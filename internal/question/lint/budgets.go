@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -32,7 +33,7 @@ func putAsCurrent(w *sim.World, m *object.Manifest) bool {
 // checkHasBudget looks for replicas under no budget, or under several.
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
-	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted("poddisruptionbudgets"):
+	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted(api.PodDisruptionBudgets):
 		l.raise(s, complaint{missingBudget, answer.Note, s.replicasPath(),
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():

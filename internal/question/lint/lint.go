@@ -17,6 +17,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -158,7 +159,7 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 			out.Summary.Workloads++
 			w.NeedPod(s.Workload, s.pod, s.Manifest != nil)
 			if s.replicated() && !s.Ignores("lint") {
-				w.Need(s.Workload, "poddisruptionbudgets")
+				w.Need(s.Workload, api.PodDisruptionBudgets)
 			}
 			for _, check := range workloadChecks {
 				check(l, s)

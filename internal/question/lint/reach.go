@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/memo"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A reach is where a pod's node rules and tolerations could ever let it go,
@@ -153,7 +154,7 @@ func (l *linter) placeable(s *subject) bool {
 
 // hiddenPools reports whether an autoscaler may have pools that berth cannot see.
 func (l *linter) hiddenPools() bool {
-	return l.world.Unlisted("nodepools") || slices.ContainsFunc(l.world.Pools().Pools, func(p *autoscale.Pool) bool { return p.Scaler == autoscale.ClusterAutoscaler })
+	return l.world.Unlisted(api.NodePools) || slices.ContainsFunc(l.world.Pools().Pools, func(p *autoscale.Pool) bool { return p.Scaler == autoscale.ClusterAutoscaler })
 }
 
 // domainNoun is what to call one domain of a topology key.

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -32,7 +33,7 @@ func (l *linter) checkSelectors(s *subject) {
 					fmt.Sprintf("the %s has an empty labelSelector, with which kube-scheduler counts no pod: %s", t, t.effectOfNoMatch()), s.helpToSelectOwn("fill it in")})
 			}
 		case l.selects(s, t, s) || t.namesOneReplica():
-		case t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector) && (!l.complete || l.world.Unlisted("namespaces")): // their labels are unknown
+		case t.NamespaceSelector != nil && !selectsAll(t.NamespaceSelector) && (!l.complete || l.world.Unlisted(api.Namespaces)): // their labels are unknown
 		case !l.findsPods(s, t):
 			l.raiseNoPods(s, t)
 		case t.kind == spread:
