@@ -48,8 +48,7 @@ func load(t testing.TB, autoscaled bool, documents ...string) (*autoscale.Set, *
 		admission.Default(obj)
 		c.Apply(obj.DeepCopyObject())
 	}
-	var snapshot object.Snapshot
-	snapshot.Add(objects...)
+	snapshot := object.SnapshotOf(objects)
 	set, err := autoscale.Load(snapshot.Objects, autoscale.Facts{Autoscaled: autoscaled || autoscale.Runs(snapshot.Pods)})
 	kubetest.Must(t, err)
 	for _, node := range set.Described {

@@ -52,7 +52,7 @@ func TestShuffledInputGivesTheSameBytes(t *testing.T) {
 		options := forecast.Options{Trace: true, Replays: new(3)}
 		both := func() string {
 			snapshot := wt.Snapshot(t, story.Cluster...)
-			snapshot.Objects = shuffled(dice, snapshot.Objects)
+			snapshot.Objects, snapshot.Pods = shuffled(dice, snapshot.Objects), shuffled(dice, snapshot.Pods)
 			w := wt.Load(t, snapshot)
 			first := printed(t, mustMake(t, w, wt.Manifests(t, shuffled(dice, story.First)...), options))
 			wt.Install(t, w, shuffled(dice, story.First)...)

@@ -25,8 +25,9 @@ type Snapshot struct {
 	NodeGroups []NodeGroup
 }
 
-// Add takes over objects of any kind, and puts them last.
-func (s *Snapshot) Add(objects ...runtime.Object) {
+// SnapshotOf takes over objects of any kind, and leaves them in their order.
+func SnapshotOf(objects []runtime.Object) *Snapshot {
+	s := &Snapshot{}
 	for _, object := range objects {
 		if pod, ok := object.(*v1.Pod); ok {
 			s.Pods = append(s.Pods, new(Split(pod)))
@@ -34,6 +35,7 @@ func (s *Snapshot) Add(objects ...runtime.Object) {
 			s.Objects = append(s.Objects, object)
 		}
 	}
+	return s
 }
 
 // All lists the objects and then the pods, each of which it builds whole.

@@ -16,7 +16,7 @@ import (
 func BenchmarkDrill(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
 	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_BENCH_NODES", 5000), FleetPodsPerNode: 30})
-	w, err := sim.Load(&object.Snapshot{Objects: scenario.Cluster}, sim.Settings{})
+	w, err := sim.Load(object.SnapshotOf(scenario.Cluster), sim.Settings{})
 	if err != nil {
 		b.Fatal(err)
 	}

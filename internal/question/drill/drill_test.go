@@ -23,7 +23,9 @@ type app = fixture.App
 // settled returns a cluster in which the workloads have started, one after another.
 func settled(t testing.TB, cluster string, autoscaled bool, apps ...app) *sim.World {
 	t.Helper()
-	w, err := sim.Load(&object.Snapshot{Objects: fixture.Parse(t, cluster+fixture.Classes), ClusterAutoscaler: autoscaled}, sim.Settings{})
+	snapshot := object.SnapshotOf(fixture.Parse(t, cluster+fixture.Classes))
+	snapshot.ClusterAutoscaler = autoscaled
+	w, err := sim.Load(snapshot, sim.Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -27,7 +27,7 @@ func manifests(t testing.TB, text string) []*object.Manifest {
 // ask runs fit on a cluster in which some workloads already run.
 func ask(t *testing.T, cluster, running, applied string, options fit.Options) *answer.Fit {
 	t.Helper()
-	w, err := sim.Load(&object.Snapshot{Objects: fixture.Parse(t, cluster+fixture.Classes)}, sim.Settings{})
+	w, err := sim.Load(object.SnapshotOf(fixture.Parse(t, cluster+fixture.Classes)), sim.Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -160,7 +160,7 @@ func withDeployments(objects []runtime.Object) []runtime.Object {
 func BenchmarkFleet(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
 	scenario := fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30})
-	w := must(sim.Load(&object.Snapshot{Objects: withDeployments(scenario.Cluster)}, sim.Settings{}))(b)
+	w := must(sim.Load(object.SnapshotOf(withDeployments(scenario.Cluster)), sim.Settings{}))(b)
 	b.ReportAllocs()
 	var result *answer.Lint
 	for b.Loop() {

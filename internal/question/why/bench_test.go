@@ -36,7 +36,7 @@ func troubled(i int) string {
 // BenchmarkExplain times the question alone, on a loaded cluster of 5,000 nodes and 150,000 pods. BERTH_NODES sets another size.
 func BenchmarkExplain(b *testing.B) {
 	fleet := shape.All[slices.IndexFunc(shape.All, func(s shape.Shape) bool { return s.Name == "fleet" })]
-	w, err := sim.Load(&object.Snapshot{Objects: fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30}).Cluster}, sim.Settings{})
+	w, err := sim.Load(object.SnapshotOf(fleet.Build(shape.Size{Nodes: fixture.Count(b, "BERTH_NODES", 5000), FleetPodsPerNode: 30}).Cluster), sim.Settings{})
 	must(b, err)
 	read := func(objects ...string) []*object.Manifest {
 		manifests, err := source.ReadManifests(b.Context(), documents(objects))
