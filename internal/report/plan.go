@@ -66,6 +66,26 @@ func Assumptions(p *Printer, assumptions []string) {
 }
 
 func planWorkloads(p *Printer, workloads []answer.Workload) {
+	changed := slices.DeleteFunc(slices.Clone(workloads), uneventful)
+	switch same := len(workloads) - len(changed); {
+	case len(workloads) == 0:
+		return
+	case same < 2: // a row is no longer, and says more
+		planTable(p, workloads)
+	default:
+		planTable(p, changed)
+		p.Line("%s", Faint("=  "+words.Count(same, "workload")+" unchanged, in -o json"))
+	}
+	p.Blank()
+}
+
+// uneventful reports whether there is nothing to say of a workload but that it stays as it is.
+func uneventful(wl answer.Workload) bool {
+	mark, _ := planMark(wl)
+	return mark == "=" && !wl.Hook && podCounts(wl.PodCounts) == "" && !slices.ContainsFunc(planNotes(wl), func(note Span) bool { return tone(note) != "faint" })
+}
+
+func planTable(p *Printer, workloads []answer.Workload) {
 	if len(workloads) == 0 {
 		return
 	}
@@ -74,20 +94,29 @@ func planWorkloads(p *Printer, workloads []answer.Workload) {
 	if !zoned {
 		rows[0][4] = Plain("")
 	}
-	notes := make([][]Span, len(workloads))
+	notes, listed := make([][]Span, len(workloads)), make([]bool, len(workloads))
 	for i, wl := range workloads {
 		zones, _ := spread(wl.Zones, "zone", 44)
 		nodes, whole := spread(wl.Nodes, "node", 44)
-		if !whole {
-			notes[i] = append(notes[i], Faint("on "+crowded(wl.Nodes, 100)))
-		}
+		listed[i] = whole
 		mark, style := planMark(wl)
 		name := wl.Namespace + "/" + wl.Workload
 		rows = append(rows, []Span{style(mark), Strong(name), Plain(planChange(wl)), style(cmp.Or(podCounts(wl.PodCounts), "none")), Plain(zones), Plain(nodes)})
+	}
+	// Nodes go below their row if the column only sums them up, or there is no room for it.
+	roomy := p.fits(rows)
+	for i := range rows {
+		if !roomy {
+			rows[i] = rows[i][:len(rows[i])-1]
+		}
+	}
+	for i, wl := range workloads {
+		if len(wl.Nodes) > 0 && (!roomy || !listed[i]) {
+			notes[i] = []Span{Faint("on " + crowded(wl.Nodes, min(100, p.width-10)))}
+		}
 		notes[i] = append(notes[i], planNotes(wl)...)
 	}
 	p.NotedTable(rows, notes)
-	p.Blank()
 }
 
 func planMark(wl answer.Workload) (string, func(string) Span) {

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
 
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -52,11 +54,28 @@ func (s Span) Right() Span {
 type Printer struct {
 	out    *bufio.Writer
 	colour bool
+	width  int // of the terminal
 }
 
 // NewPrinter returns a Printer that uses colour if w is a terminal and NO_COLOR is not set.
 func NewPrinter(w io.Writer) *Printer {
-	return &Printer{out: bufio.NewWriter(w), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI}
+	return &Printer{out: bufio.NewWriter(w), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI, width: widthOf(w)}
+}
+
+// pipeWidth suits a file, or a CI system's log.
+const pipeWidth = 120
+
+// widthOf is COLUMNS, or else the width of the terminal that w is.
+func widthOf(w io.Writer) int {
+	const narrowest = 40
+	width, _ := strconv.Atoi(os.Getenv("COLUMNS"))
+	if file, ok := w.(*os.File); ok && width <= 0 {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	if width <= 0 {
+		return pipeWidth
+	}
+	return max(width, narrowest)
 }
 
 // Line formats as fmt.Printf does, and ends the line. Give a Span to %s to style
@@ -81,8 +100,8 @@ func (p *Printer) Blank() { p.Line("") }
 
 // Paragraph writes text broken between words to fit a terminal, each line after indent.
 func (p *Printer) Paragraph(indent string, s Span) {
-	const width = 110
-	for _, line := range wrap(Safe(s.text), width-len(indent)) {
+	const readable = 110
+	for _, line := range wrap(Safe(s.text), min(readable, p.width)-len(indent)) {
 		p.Line(indent+"%s", Span{text: line, style: s.style})
 	}
 }
@@ -92,60 +111,14 @@ func wrap(text string, width int) []string {
 	var lines []string
 	for len(text) > width {
 		cut := strings.LastIndexByte(text[:width+1], ' ')
-		if cut <= 0 {
-			break
+		if cut <= 0 { // a word that is too long gets a line of its own
+			if cut = strings.IndexByte(text[1:], ' ') + 1; cut == 0 {
+				break
+			}
 		}
 		lines, text = append(lines, text[:cut]), text[cut+1:]
 	}
 	return append(lines, text)
-}
-
-// Table writes rows in aligned columns, each line after indent. A row may be
-// short, and its last cell, unless set right, widens no column.
-func (p *Printer) Table(indent string, rows [][]Span) {
-	for _, line := range p.align(rows) {
-		fmt.Fprintln(p.out, indent+line)
-	}
-}
-
-// NotedTable writes a heading and rows as Table does, and under the ith of those rows notes[i].
-func (p *Printer) NotedTable(rows, notes [][]Span) {
-	for i, line := range p.align(rows) {
-		if fmt.Fprintln(p.out, line); i > 0 {
-			for _, note := range notes[i-1] {
-				p.Paragraph("     ", note)
-			}
-		}
-	}
-}
-
-func (p *Printer) align(rows [][]Span) []string {
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			if i < len(row)-1 || cell.right {
-				widths[i] = max(widths[i], cell.width())
-			}
-		}
-	}
-	lines := make([]string, len(rows))
-	for r, row := range rows {
-		var b strings.Builder
-		for i, cell := range row {
-			gap := strings.Repeat(" ", max(0, widths[i]-cell.width()))
-			switch {
-			case cell.right:
-				b.WriteString(gap + p.paint(cell) + "  ")
-			case widths[i] > 0 || cell.text != "":
-				b.WriteString(p.paint(cell) + gap + "  ")
-			}
-		}
-		lines[r] = strings.TrimRight(b.String(), " ")
-	}
-	return lines
 }
 
 // next suggests the command to run after this one.
