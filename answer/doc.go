@@ -8,6 +8,6 @@ package answer
 type NodeMap struct {
 	// JSON is for the report's script alone, and may change in any release. It is safe within a script element.
 	JSON []byte
-	// The JSON knows each node, workload and view by its place in these. A workload is given as namespace/Kind/name.
-	Nodes, Workloads, Views []string
+	// The JSON knows each node, pool, workload and view by its place in these. A workload is given as namespace/Kind/name.
+	Nodes, Pools, Workloads, Views []string
 }

@@ -33,7 +33,7 @@ func (r *antiAffinityRule) explain(refused engine.NodeSet) answer.Cause {
 	taken, n := r.where(refused), refused.Len()
 	if r.TopologyKey != v1.LabelHostname {
 		domains := r.cluster.Domains(r.TopologyKey, refused)
-		taken, n = valuesText(domains, "and"), len(domains)
+		taken, n = words.Values(domains, "and"), len(domains)
 	}
 	has := words.Plural(n, "has", "have")
 	switch {
@@ -160,7 +160,7 @@ func (r *repelledRule) relabel(term *v1.PodAffinityTerm) []Remedy {
 					labels[key] = value
 				}
 			}
-		}}, "change its label %s from %s to %s", key, valueText(was), value).costing("Services and policies that select %s=%s no longer include it", key, was)}
+		}}, "change its label %s from %s to %s", key, words.Value(was), value).costing("Services and policies that select %s=%s no longer include it", key, was)}
 	}
 	return nil
 }

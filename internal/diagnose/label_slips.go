@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A correction is a requirement that the author may have meant.
@@ -156,7 +157,7 @@ func (r *labelRule) absence() string {
 	const none = "no node has that"
 	if corrections := r.corrections(); len(corrections) > 0 && corrections[0].Rank <= policy {
 		c := corrections[0]
-		meant := requirementText(c.want)
+		meant := words.Requirement(c.want)
 		if where := r.where(r.matching(c.want)); !slices.Contains(c.want.Values, where) {
 			meant += " (" + where + ")"
 		}
@@ -171,7 +172,7 @@ func (r *labelRule) absence() string {
 	case notWhole != nil && (r.want.Operator == v1.NodeSelectorOpGt || r.want.Operator == v1.NodeSelectorOpLt):
 		return "no node matches, because " + wholeNumbers
 	case len(values) > 0:
-		return fmt.Sprintf("%s; the cluster has only %s", none, valuesText(values, "and"))
+		return fmt.Sprintf("%s; the cluster has only %s", none, words.Values(values, "and"))
 	case r.podTerm() != nil:
 		return none + ": it is a label of pods, which only pod affinity can see"
 	}
@@ -195,9 +196,9 @@ func (r *labelRule) podTerm() *v1.PodAffinityTerm {
 // slips are the remedies that keep the rule, as it was meant.
 func (r *labelRule) slips() []Remedy {
 	var remedies []Remedy
-	what := requirementText(r.want)
+	what := words.Requirement(r.want)
 	for _, c := range r.corrections() {
-		m := propose(c.Rank, r.editSpec(func(spec *v1.PodSpec) { r.replace(spec, c.want) }), "change %s to %s", what, requirementText(c.want))
+		m := propose(c.Rank, r.editSpec(func(spec *v1.PodSpec) { r.replace(spec, c.want) }), "change %s to %s", what, words.Requirement(c.want))
 		if m.Becomes = r.keyFor(c.want); c.Rank > policy {
 			m = m.costing("it runs somewhere other than it asked to").breaking(r.isolating())
 		}
@@ -221,7 +222,7 @@ func (r *labelRule) slips() []Remedy {
 		remedies = append(remedies, propose(slip, r.editSpec(func(spec *v1.PodSpec) {
 			*at(*r.list(spec), i) = either
 			cut(r.list(spec), r.index)
-		}), "merge the two expressions, which must both hold, into one: %s", requirementText(either)))
+		}), "merge the two expressions, which must both hold, into one: %s", words.Requirement(either)))
 	}
 	return remedies
 }

@@ -77,7 +77,7 @@ func nodeTermsOf(spec *v1.PodSpec) []v1.NodeSelectorTerm {
 
 func (d *Diagnosis) newLabelRule(want v1.NodeSelectorRequirement, term, index int) *labelRule {
 	r := &labelRule{want: want, term: term, index: index}
-	r.objection = d.object(engine.Step{Nodes: d.all.AndNot(d.matching(want))}, choosing, r.keyFor(want), r.source()+" "+requirementText(want))
+	r.objection = d.object(engine.Step{Nodes: d.all.AndNot(d.matching(want))}, choosing, r.keyFor(want), r.source()+" "+words.Requirement(want))
 	return r
 }
 
@@ -151,7 +151,7 @@ func (r *labelRule) rivals() []string {
 }
 
 func (r *labelRule) explain(refused engine.NodeSet) answer.Cause {
-	demand := fmt.Sprintf("its %s requires a node with %s", r.source(), requirementText(r.want))
+	demand := fmt.Sprintf("its %s requires a node with %s", r.source(), words.Requirement(r.want))
 	passing, rivals := r.passing(), r.rivals()
 	switch {
 	case passing.Len() == 0:
@@ -170,7 +170,7 @@ func (r *labelRule) remedies() []Remedy {
 	if r.want.Key == v1.LabelOSStable {
 		return remedies // an image for one system does not run on another
 	}
-	what, isolating := requirementText(r.want), r.isolating()
+	what, isolating := words.Requirement(r.want), r.isolating()
 	cost := "it may run on nodes without " + what
 	if r.want.Key == v1.LabelArchStable {
 		cost = "its images must exist for the other architectures"
@@ -249,9 +249,9 @@ func (r *alternativesRule) explain(refused engine.NodeSet) answer.Cause {
 	for _, term := range r.terms {
 		var wants []string
 		for _, part := range term {
-			wants = append(wants, requirementText(part.want))
+			wants = append(wants, words.Requirement(part.want))
 			if part.passing().Len() == 0 && (hint == "" || slices.ContainsFunc(part.slips(), isSlip)) {
-				hint = fmt.Sprintf("; as for %s, %s", requirementText(part.want), part.absence())
+				hint = fmt.Sprintf("; as for %s, %s", words.Requirement(part.want), part.absence())
 			}
 		}
 		if len(wants) > 0 {

@@ -31,7 +31,7 @@ func (d *Diagnosis) selectorRule(r *labelRule) rule {
 	if value, ok := imposed.Labels[r.want.Key]; !ok || value != r.want.Values[0] {
 		return r
 	}
-	r.key.Rule, r.title = "namespace", "its namespace's node selector "+requirementText(r.want)
+	r.key.Rule, r.title = "namespace", "its namespace's node selector "+words.Requirement(r.want)
 	return &imposedRule{r, imposed}
 }
 
@@ -40,7 +40,7 @@ func (r *imposedRule) explain(engine.NodeSet) answer.Cause {
 	if r.passing().Len() == 0 {
 		effect = "and " + r.absence()
 	}
-	c := causef(nil, "Namespace %s adds %s to the nodeSelector of each pod, by its annotation %s, %s", r.pod.Namespace, requirementText(r.want), r.imposed.Annotation, effect)
+	c := causef(nil, "Namespace %s adds %s to the nodeSelector of each pod, by its annotation %s, %s", r.pod.Namespace, words.Requirement(r.want), r.imposed.Annotation, effect)
 	c.Parties = []string{"Namespace " + r.pod.Namespace}
 	return c
 }

@@ -76,7 +76,7 @@ func (b Blueprint) String() string {
 	}
 	var differences []string
 	for _, key := range slices.Sorted(maps.Keys(b.labels)) {
-		differences = append(differences, key+"="+valueText(b.labels[key]))
+		differences = append(differences, key+"="+words.Value(b.labels[key]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.size)) {
 		differences = append(differences, fmt.Sprintf("at least %s %s for pods", new(b.size[name]), name))

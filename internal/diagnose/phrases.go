@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,37 +121,6 @@ func selectorText(s *metav1.LabelSelector) string {
 		return "anything"
 	}
 	return metav1.FormatLabelSelector(s)
-}
-
-func valueText(value string) string {
-	if value == "" {
-		return strconv.Quote(value)
-	}
-	return value
-}
-
-func valuesText(values []string, conjunction string) string {
-	shown := make([]string, len(values))
-	for i, value := range values {
-		shown[i] = valueText(value)
-	}
-	return words.Series(shown, conjunction, named+1)
-}
-
-func requirementText(r v1.NodeSelectorRequirement) string {
-	switch r.Operator {
-	case v1.NodeSelectorOpExists:
-		return r.Key
-	case v1.NodeSelectorOpDoesNotExist:
-		return "no " + r.Key
-	case v1.NodeSelectorOpNotIn:
-		return r.Key + " other than " + valuesText(r.Values, "or")
-	case v1.NodeSelectorOpGt:
-		return r.Key + " > " + valuesText(r.Values, "or")
-	case v1.NodeSelectorOpLt:
-		return r.Key + " < " + valuesText(r.Values, "or")
-	}
-	return r.Key + "=" + valuesText(r.Values, "or")
 }
 
 func amountText(name v1.ResourceName, amount int64) string {

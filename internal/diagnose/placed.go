@@ -111,7 +111,7 @@ func (d *Diagnosis) unmetPreferences(node string) []answer.Cause {
 	for i, p := range nodeAffinityOf(&d.pod.Spec).PreferredDuringSchedulingIgnoredDuringExecution {
 		var wants []string
 		for _, want := range slices.Concat(p.Preference.MatchExpressions, p.Preference.MatchFields) {
-			wants = append(wants, requirementText(want))
+			wants = append(wants, words.Requirement(want))
 		}
 		check("node-affinity", causef(d.specField("affinity", "nodeAffinity", preferred).Index(i), "it prefers a node with %s (weight %d)", strings.Join(wants, " and "), p.Weight),
 			[]engine.Reason{engine.NodeAffinityMismatch}, func(spec *v1.PodSpec) {

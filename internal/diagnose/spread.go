@@ -58,7 +58,7 @@ func (r *spreadRule) explain(refused engine.NodeSet) answer.Cause {
 	open := r.cluster.Domains(r.TopologyKey, refused)
 	for _, d := range domains {
 		if _, isOpen := slices.BinarySearch(open, d.Value); isOpen {
-			ahead = append(ahead, fmt.Sprintf("%s (%s)", valueText(d.Value), words.Count(d.Pods, "pod")))
+			ahead = append(ahead, fmt.Sprintf("%s (%s)", words.Value(d.Value), words.Count(d.Pods, "pod")))
 		} else if d.Pods == domains[0].Pods {
 			behind = append(behind, d.Value)
 		}
@@ -71,7 +71,7 @@ func (r *spreadRule) explain(refused engine.NodeSet) answer.Cause {
 		limit = "at most " + words.Count(int(c.MaxSkew), "pod")
 	}
 	return causef(r.field("maxSkew"), "its spread constraint lets a %s get %s ahead of the emptiest, so %s must wait for %s (%s), which it cannot enter",
-		domain, limit, words.Series(ahead, "and", named), valuesText(behind, "and"), words.Count(domains[0].Pods, "pod"))
+		domain, limit, words.Series(ahead, "and", named), words.Values(behind, "and"), words.Count(domains[0].Pods, "pod"))
 }
 
 func (r *spreadRule) edit(apply func(*v1.TopologySpreadConstraint)) Edit {

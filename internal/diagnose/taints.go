@@ -111,7 +111,7 @@ func (r *taintRule) nearToleration() (index int, miss string) {
 			return i, fmt.Sprintf("has the effect %s, not %s", t.Effect, taint.Effect)
 		case r.serves(t):
 		case t.Key == taint.Key && (valueSlip || t.Value == "" || taint.Value == ""):
-			return i, fmt.Sprintf("has the value %s, not %s", valueText(t.Value), valueText(taint.Value))
+			return i, fmt.Sprintf("has the value %s, not %s", words.Value(t.Value), words.Value(taint.Value))
 		case autoscale.Replacement(t.Key) == taint.Key:
 			return i, "has the deprecated key " + t.Key
 		case keySlip && sameValue:

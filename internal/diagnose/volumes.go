@@ -152,9 +152,9 @@ func (r *volumeRule) explain(refused engine.NodeSet) answer.Cause {
 	var places []string
 	elsewhere := ""
 	for _, place := range r.places() {
-		places = append(places, requirementText(place))
+		places = append(places, words.Requirement(place))
 		if domains := r.cluster.Domains(place.Key, refused); isZonal(place.Key) && len(domains) > 0 && elsewhere == "" {
-			elsewhere = fmt.Sprintf(" (in %s)", valuesText(domains, "and"))
+			elsewhere = fmt.Sprintf(" (in %s)", words.Values(domains, "and"))
 		}
 	}
 	text := fmt.Sprintf("its volume %s (claim %s) can be used only from a node with %s", r.volume().Name, r.Name, words.Series(places, "and", named))
@@ -252,7 +252,7 @@ func (r *volumeRule) spareText(claim *v1.PersistentVolumeClaim, refused engine.N
 	case pv == nil:
 		return "no PersistentVolume is free"
 	case volume.GetPersistentVolumeClass(pv) != volume.GetPersistentVolumeClaimClass(claim):
-		return fmt.Sprintf("the free volume %s is of class %s", pv.Name, valueText(volume.GetPersistentVolumeClass(pv)))
+		return fmt.Sprintf("the free volume %s is of class %s", pv.Name, words.Value(volume.GetPersistentVolumeClass(pv)))
 	case pv.Status.Phase == v1.VolumeReleased:
 		return fmt.Sprintf("the volume %s is Released: it stays tied to its deleted claim until its claimRef is cleared", pv.Name)
 	case pv.Spec.Capacity.Storage().Cmp(*wanted) < 0:
@@ -299,7 +299,7 @@ func (r *volumeRule) remedies() []Remedy {
 	name, class := volume.GetPersistentVolumeClaimClass(claim), r.classOf(claim)
 	useClass := func(k Rank, cost, other string) {
 		if other != name {
-			offer(k, cost, fmt.Sprintf("have claim %s use the StorageClass %s", r.Name, valueText(other)), func(spec *v1.PersistentVolumeClaimSpec) { spec.StorageClassName = &other })
+			offer(k, cost, fmt.Sprintf("have claim %s use the StorageClass %s", r.Name, words.Value(other)), func(spec *v1.PersistentVolumeClaimSpec) { spec.StorageClassName = &other })
 		}
 	}
 	all, provisioning := r.classNames()

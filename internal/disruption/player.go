@@ -177,23 +177,21 @@ func (s *Played) sum() {
 	slices.SortFunc(s.impacts, compareImpacts)
 }
 
-// Aftermath lets see look at the World as each detailed scenario leaves it. The World must be as they found it.
+// Aftermath lets see look at the World as each scenario leaves it. The World must be as they found it.
 func Aftermath(w *sim.World, action Action, scenarios []Played, see func(*Played)) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	d := NewPlayer(w, Options{Action: action})
 	// A run that judges no workload keeps no score, and has no reason to go on and remove the dead nodes.
 	d.judges = func(*sim.Workload) bool { return false }
 	for i := range scenarios {
-		if s := &scenarios[i]; s.Detailed {
-			undo := w.Checkpoint()
-			w.Autoscale = s.WithoutAutoscaler != nil
-			if s.seed > 0 {
-				w.Shuffle(s.seed)
-			}
-			action.play(newRun(d, false), s.target)
-			see(s)
-			undo()
+		s, undo := &scenarios[i], w.Checkpoint()
+		w.Autoscale = s.WithoutAutoscaler != nil
+		if s.seed > 0 {
+			w.Shuffle(s.seed)
 		}
+		action.play(newRun(d, false), s.target)
+		see(s)
+		undo()
 	}
 }
 

@@ -15,13 +15,17 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
+// MostCards is how many entries of one list a report shows, and so how many need a view.
+const MostCards = 200
+
 // A Map is a plain value that refers to nothing in the World.
 // A node or workload has one number in all views: its name's place in Nodes or Workloads.
 type Map struct {
 	Views     []View `json:"views"`
 	Nodes     Names  `json:"nodes"`
 	Workloads Names  `json:"workloads"` // as namespace/Kind/name
-	Texts     Names  `json:"texts"`     // labels, taints and rules
+	Pools     Names  `json:"pools"`
+	Texts     Names  `json:"texts"` // labels, taints and rules
 
 	Machines Table[Machine]          `json:"machines"`
 	Amounts  Table[engine.Resources] `json:"amounts"`
@@ -31,6 +35,8 @@ type Map struct {
 
 	// Namespace, if set, narrows the workloads to its own and those of manifests.
 	Namespace string `json:"namespace"`
+
+	first []nodeFacts // by number, as the first view found them
 }
 
 // Finish returns the map as an answer holds it, or nil for none.
@@ -40,18 +46,20 @@ func (a *Map) Finish() *answer.NodeMap {
 	}
 	// With <, > and & escaped, no name can end the script element that holds the data. Numbers and strings cannot fail.
 	data, _ := json.Marshal(a, json.Deterministic(true), jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
-	m := &answer.NodeMap{JSON: data, Nodes: a.Nodes.List, Workloads: a.Workloads.List}
+	m := &answer.NodeMap{JSON: data, Nodes: a.Nodes.List, Workloads: a.Workloads.List, Pools: a.Pools.List}
 	for _, view := range a.Views {
 		m.Views = append(m.Views, view.Name)
 	}
 	return m
 }
 
-// A View is the cluster at one moment.
+// A View is the cluster at one moment. All but the first list only the nodes that differ from it.
 type View struct {
 	Name      string         `json:"name"`
 	Nodes     []NodeView     `json:"nodes"`
+	Removed   []int          `json:"removed,omitempty"` // in Nodes
 	Workloads []WorkloadView `json:"workloads"`
+	Partial   bool           `json:"partial,omitzero"` // it leaves out workloads that exist
 }
 
 // A NodeView is a place in each of Nodes, Machines and Amounts: what the node's pods request.
@@ -63,10 +71,11 @@ type WorkloadView [3]int
 // A Machine is a node apart from its name and its pods. Annotations are left out: they can hold secrets.
 type Machine struct {
 	Zone        string `json:"zone"`
-	Pool        string `json:"pool"`
+	Pool        int    `json:"pool"`              // in Pools
+	Hostname    bool   `json:"hostname,omitzero"` // it has a hostname label that repeats its name
 	State       State  `json:"state,omitempty"`
 	Allocatable int    `json:"allocatable"` // in Amounts
-	Labels      []int  `json:"labels"`      // in Texts, without a hostname that repeats the name
+	Labels      []int  `json:"labels"`      // in Texts, without that hostname
 	Taints      []int  `json:"taints"`      // in Texts
 }
 

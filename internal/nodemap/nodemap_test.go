@@ -132,3 +132,14 @@ func BenchmarkSurvey(b *testing.B) {
 		Of(w, "")
 	}
 }
+
+func TestALaterViewHoldsOnlyWhatDiffersOrIsAskedFor(t *testing.T) {
+	w := simtest.Load(t, simtest.Fleet(30))
+	m := Of(w, "")
+	w.Cordon("node-7")
+	m.Add("cordoned", w, "team-1/Deployment/service-1")
+	view := m.Views[1]
+	if len(view.Nodes) != 1 || view.Nodes[0][0] != m.Nodes.find("node-7") || len(view.Workloads) != 1 || !view.Partial {
+		t.Errorf("got %+v", view)
+	}
+}

@@ -1,34 +1,31 @@
 package nodemap
 
 import (
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
-	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // reach asks the engine about the pod that says most about a workload: one that is
 // Pending, else one more of the same. Where each has a name and disks of its own, it is
 // the first that is losing its place, or else the first.
 func (s *survey) reach(wl *sim.Workload, pods []*sim.Pod) Reach {
+	if wl.Is(kinds.PerNode) {
+		return s.daemonReach(wl, pods)
+	}
 	if i := slices.IndexFunc(pods, func(p *sim.Pod) bool { return p.Status == sim.Pending }); i >= 0 {
 		return s.reachOf(pods[i].Pod, "the Pending pod "+pods[i].Name, everyRule)
 	}
-	if len(pods) == 0 || wl.Is(kinds.PerNode) || wl.Scalable() && !wl.Is(kinds.Ordinal) {
+	if len(pods) == 0 || wl.Scalable() && !wl.Is(kinds.Ordinal) {
 		pod, err := s.world.NextPod(wl)
-		switch {
-		case err != nil:
+		if err != nil {
 			return Reach{Unknown: err.Error()}
-		case wl.Is(kinds.PerNode):
-			return s.reachOf(pod, "its pods, by node selector, node affinity and taints", choosesDaemonNodes)
 		}
 		return s.reachOf(pod, "one more pod", everyRule)
 	}
@@ -41,6 +38,33 @@ func (s *survey) reach(wl *sim.Workload, pods []*sim.Pod) Reach {
 	return s.reachOf(first.Unbound(), "the pod "+first.Name+", if it were created again", everyRule)
 }
 
+// daemonReach has the template's rules for every node, and for each Pending pod, what keeps it off its own.
+// Such a pod is tied to that node by an affinity that the user never wrote, so it says nothing of the others.
+func (s *survey) daemonReach(wl *sim.Workload, pods []*sim.Pod) Reach {
+	template, err := s.world.NextPod(wl)
+	if err != nil {
+		return Reach{Unknown: err.Error()}
+	}
+	cluster := s.world.Engine()
+	reach := s.reachOf(template, "its pods, by node selector, node affinity and taints", choosesDaemonNodes)
+	refusing := map[string][]string{}
+	for _, p := range pods {
+		if node := p.Target(); p.Status == sim.Pending && cluster.Node(node) != nil {
+			for _, cause := range cluster.ObjectionsTo(p.Pod, node) {
+				if !choosesDaemonNodes(cause.Reason) {
+					text := "its pod is Pending: " + describe(cause, p.Pod)
+					refusing[text] = append(refusing[text], node)
+				}
+			}
+		}
+	}
+	for _, text := range slices.Sorted(maps.Keys(refusing)) {
+		reach.Subject = "its pods, by node selector, node affinity and taints, and for each Pending pod on its own node"
+		reach.Rules = append(reach.Rules, Rule{s.Texts.add(text), s.set(engine.Step{Nodes: cluster.NodesNamed(refusing[text]...)})})
+	}
+	return reach
+}
+
 func everyRule(engine.Reason) bool { return true }
 
 // choosesDaemonNodes leaves out the rules by which a DaemonSet's own pod would keep a second one off its node.
@@ -51,54 +75,20 @@ func choosesDaemonNodes(r engine.Reason) bool {
 func (s *survey) reachOf(pod *v1.Pod, subject string, counts func(engine.Reason) bool) Reach {
 	cluster := s.world.Engine()
 	reach := Reach{Subject: subject, Unknown: cluster.Unmodelled(pod)}
-	if reach.Unknown == "" {
-		reach.Unknown = cluster.EachObjection(pod, func(step engine.Step) {
-			if counts(step.Reason) {
-				reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step)})
+	if reach.Unknown != "" {
+		return reach
+	}
+	terms := termsOf(cluster, pod)
+	reach.Unknown = cluster.EachObjection(pod, func(step engine.Step) {
+		switch {
+		case step.Reason == engine.NotNamed, step.Reason == engine.NodeAffinityMismatch:
+			for _, t := range terms {
+				reach.Rules = append(reach.Rules, Rule{s.Texts.add(t.text), s.set(engine.Step{Cause: step.Cause, Nodes: t.failing})})
 			}
-		})
-	}
+			terms = nil // they cover both reasons
+		case counts(step.Reason):
+			reach.Rules = append(reach.Rules, Rule{s.Texts.add(describe(step.Cause, pod)), s.set(step)})
+		}
+	})
 	return reach
-}
-
-// describe words a rule so that it can follow a node's name.
-func describe(c engine.Cause, pod *v1.Pod) string {
-	switch c.Reason {
-	case engine.NotNamed:
-		return "not the node that the pod names"
-	case engine.Cordoned:
-		return "cordoned"
-	case engine.UntoleratedTaint:
-		return "untolerated taint " + c.Taint.ToString()
-	case engine.NodeAffinityMismatch:
-		var rules []string
-		if len(pod.Spec.NodeSelector) > 0 {
-			rules = append(rules, "node selector "+labels.Set(pod.Spec.NodeSelector).String())
-		}
-		if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-			rules = append(rules, "required node affinity")
-		}
-		return "fails " + strings.Join(rules, " or ")
-	case engine.PortTaken:
-		return "host port " + c.Name + " is taken"
-	case engine.TooManyPods:
-		return "at its limit of pods"
-	case engine.Insufficient:
-		return fmt.Sprintf("less than %s %s free", words.Quantity(c.Resource, engine.Requests(pod)[c.Resource]), c.Resource)
-	case engine.SpreadLabelMissing:
-		return "no label " + c.TopologyKey + " to spread over"
-	case engine.SpreadSkew:
-		return "would skew the spread over " + c.TopologyKey
-	case engine.PodAffinityUnmet:
-		return "pod affinity by " + c.TopologyKey
-	case engine.PodAntiAffinity:
-		return "pod anti-affinity by " + c.TopologyKey
-	case engine.RepelledByRunningPod:
-		return "a running pod's anti-affinity by " + c.TopologyKey
-	}
-	text := strings.TrimPrefix(c.Text(), "node(s) ")
-	if c.Name != "" {
-		text += " (" + c.Name + ")"
-	}
-	return text
 }

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -31,17 +32,13 @@ func Of(w *sim.World, namespace string) *Map {
 }
 
 // Add adds a view of the World as it stands, and leaves the World as it was.
-func (a *Map) Add(name string, w *sim.World) {
+// If any workloads are given, by [Key], the view has only those.
+func (a *Map) Add(name string, w *sim.World, only ...string) {
 	s := survey{Map: a, world: w, sets: map[string]int{}, landmarks: map[ruleKind][]landmark{}}
-	view := View{Name: name}
-	for node := range w.Engine().Nodes().All() {
-		requested, allocatable := w.Engine().Usage(node.Name)
-		machine := s.machine(node)
-		machine.Allocatable = a.Amounts.add(allocatable)
-		view.Nodes = append(view.Nodes, NodeView{a.Nodes.add(node.Name), a.Machines.add(machine), a.Amounts.add(requested)})
-	}
+	view := View{Name: name, Partial: len(only) > 0}
+	view.Nodes, view.Removed = s.nodes()
 	for _, wl := range w.Workloads("") {
-		if !a.shows(wl) {
+		if !a.shows(wl) || view.Partial && !slices.Contains(only, Key(wl.Namespace, wl.String())) {
 			continue
 		}
 		// A Job that has finished, or a bare pod that has gone, has no place on a map.
@@ -54,8 +51,38 @@ func (a *Map) Add(name string, w *sim.World) {
 	a.Views = append(a.Views, view)
 }
 
+// nodeFacts are all that a NodeView is made from. Nodes are replaced, never edited.
+type nodeFacts struct {
+	node      *v1.Node
+	down      bool
+	requested engine.Resources
+}
+
+// nodes lists how the nodes differ from those of the first view, which has them all.
+func (s *survey) nodes() (changed []NodeView, removed []int) {
+	cluster := s.world.Engine()
+	for node := range cluster.Nodes().All() {
+		requested, allocatable := cluster.Usage(node.Name)
+		now, number := nodeFacts{node, s.world.Down(node.Name), requested}, s.Nodes.add(node.Name)
+		if len(s.Views) == 0 {
+			s.first = append(s.first, now)
+		} else if number < len(s.first) && s.first[number].node == node && s.first[number].down == now.down && maps.Equal(s.first[number].requested, requested) {
+			continue
+		}
+		machine := s.machine(node)
+		machine.Allocatable = s.Amounts.add(allocatable)
+		changed = append(changed, NodeView{number, s.Machines.add(machine), s.Amounts.add(requested)})
+	}
+	for number, was := range s.first {
+		if cluster.Node(was.node.Name) == nil {
+			removed = append(removed, number)
+		}
+	}
+	return changed, removed
+}
+
 func (s *survey) machine(node *v1.Node) Machine {
-	m := Machine{Zone: zoneOf(node), Pool: autoscale.NameOf(node)}
+	m := Machine{Zone: zoneOf(node), Pool: s.Pools.add(autoscale.NameOf(node)), Hostname: node.Labels[v1.LabelHostname] == node.Name}
 	switch {
 	case s.world.Down(node.Name):
 		m.State = Down
@@ -65,8 +92,8 @@ func (s *survey) machine(node *v1.Node) Machine {
 		m.State = Added
 	}
 	for _, key := range slices.Sorted(maps.Keys(node.Labels)) {
-		if value := node.Labels[key]; key != v1.LabelHostname || value != node.Name {
-			m.Labels = append(m.Labels, s.Texts.add(key+"="+value))
+		if key != v1.LabelHostname || !m.Hostname {
+			m.Labels = append(m.Labels, s.Texts.add(key+"="+node.Labels[key]))
 		}
 	}
 	for _, taint := range node.Spec.Taints {
@@ -89,8 +116,6 @@ func (s *survey) roster(wl *sim.Workload, pods []*sim.Pod) Roster {
 			r.Remarks[i] = string(p.Status)
 		case !p.Ready:
 			r.Remarks[i] = "not ready"
-		case p.New:
-			r.Remarks[i] = "new"
 		}
 	}
 	return r

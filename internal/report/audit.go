@@ -55,10 +55,10 @@ func auditPools(p *Printer, pools []answer.PoolUsage) {
 
 // roundAmount writes a pool's total, where the last millicore and byte are noise.
 func roundAmount(resource v1.ResourceName, amount int64) string {
-	switch resource {
-	case v1.ResourceCPU:
+	switch {
+	case resource == v1.ResourceCPU:
 		return words.Number(int((amount + 500) / 1000))
-	case v1.ResourceMemory:
+	case words.InBytes(resource):
 		return words.Number(int((amount+1<<29)>>30)) + "Gi"
 	}
 	return words.Number(int(amount))

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
@@ -134,6 +135,9 @@ func (p *tab) search(keys ...string) {
 
 func (p *tab) click(selector string) {
 	p.Helper()
+	if p.eval("document.querySelector(`"+selector+"`)?.checkVisibility()") != "true" { // Click would wait for it
+		p.Fatalf("there is no %s to click", selector)
+	}
 	p.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
@@ -144,6 +148,30 @@ func (p *tab) eval(expression string) string {
 		p.Fatal(err)
 	}
 	return value
+}
+
+func (p *tab) await(promise string) string {
+	p.Helper()
+	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("("+promise+").then(String)", chromedp.EvalAwaitPromise))
+	if err != nil {
+		p.Fatal(err)
+	}
+	return value
+}
+
+// travel runs a statement that changes the address, and waits for the page to have heard.
+func (p *tab) travel(statement string) {
+	p.Helper()
+	p.await(`new Promise((done) => { addEventListener("popstate", done); ` + statement + ` })`)
+}
+
+func (p *tab) clipboard() string {
+	p.Helper()
+	allow := browser.SetPermissionParams{Permission: &browser.PermissionDescriptor{Name: "clipboard-read"}, Setting: "granted"}
+	if _, err := chromedp.Call(p.ctx, browser.SetPermission, allow); err != nil {
+		p.Fatal(err)
+	}
+	return p.await("navigator.clipboard.readText()")
 }
 
 // text is what a reader sees in the elements that match, on one line.

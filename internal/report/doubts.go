@@ -60,7 +60,7 @@ func (p *page) addDoubts(doubts answer.Doubts, shown ...answer.DoubtKind) {
 		c := card{Title: cmp.Or(d.Resource, "the cluster"), Status: Bad(string(d.Kind)), Lines: spans(Plain, d.Text)}
 		if d.Workload != "" {
 			c.Title = nodemap.Key(d.Namespace, d.Workload)
-			c.Workload = c.Title
+			c.Aim.Workload = c.Title
 		}
 		if d.Allowed {
 			c.Status = Caution(string(d.Kind) + ", allowed")

@@ -303,11 +303,7 @@ func drillRanking(p *Printer, scenarios []answer.Scenario) {
 func drillWeaknesses(p *Printer, weaknesses []answer.Weakness) {
 	const limit = 20
 	for _, w := range weaknesses[:min(limit, len(weaknesses))] {
-		where := w.Scenario
-		if w.Scenarios > 1 {
-			where = words.Count(w.Scenarios, "scenario") + ", such as " + where
-		}
-		p.Line("%s fails %s: %s", Strong(w.Namespace+"/"+w.Workload), where, impactOutcome(w.Impact, nil))
+		p.Line("%s fails %s: %s", Strong(w.Namespace+"/"+w.Workload), failedScenarios(w), impactOutcome(w.Impact, nil))
 		if w.Cause != nil {
 			p.Paragraph("  ", Plain(w.Cause.Text))
 		}
@@ -321,6 +317,13 @@ func drillWeaknesses(p *Printer, weaknesses []answer.Weakness) {
 	if len(weaknesses) > 0 {
 		p.Blank()
 	}
+}
+
+func failedScenarios(w answer.Weakness) string {
+	if w.Scenarios == 1 {
+		return w.Scenario
+	}
+	return words.Count(w.Scenarios, "scenario") + ", such as " + w.Scenario
 }
 
 const shortBefore = "Short of pods before the drill, which no scenario is blamed for"

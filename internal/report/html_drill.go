@@ -13,7 +13,7 @@ import (
 
 // DrillHTML writes a drill as a page. The map has the cluster before, and a view named for each detailed scenario.
 func DrillHTML(w io.Writer, r *answer.Drill) error {
-	p := page{Command: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
+	p := page{Question: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
 	if r.Sweep {
@@ -24,14 +24,14 @@ func DrillHTML(w io.Writer, r *answer.Drill) error {
 	var short []card
 	for _, s := range r.AlreadyShort {
 		key := nodemap.Key(s.Namespace, s.Workload)
-		short = append(short, card{Title: key, Workload: key, Status: shortfallStatus(s)})
+		short = append(short, card{Title: key, Aim: aim{Workload: key}, Status: shortfallStatus(s)})
 	}
 	p.add(shortBefore, short)
 	return p.write(w, r.Map)
 }
 
 func (p *page) scenario(s *answer.Scenario) {
-	p.Command = "drill " + s.Name
+	p.Question = "drill " + s.Name
 	p.add("Scenario", []card{scenarioCard(s)})
 
 	var blocks, cards []card
@@ -42,7 +42,7 @@ func (p *page) scenario(s *answer.Scenario) {
 				at += ", " + budgetsNamed(b.Budgets, 5)
 			}
 			blocks = append(blocks, card{
-				Title: b.Namespace + "/" + b.Pod, Workload: nodemap.Key(b.Namespace, b.Workload), Node: b.Node, Status: Bad(at), Lines: spans(Plain, b.Message),
+				Title: b.Namespace + "/" + b.Pod, Aim: aim{Workload: nodemap.Key(b.Namespace, b.Workload), Node: b.Node}, Status: Bad(at), Lines: spans(Plain, b.Message),
 			})
 		}
 	}
@@ -59,26 +59,28 @@ func (p *page) sweep(r *answer.Drill) {
 	var weak, scenarios []card
 	for i := range r.Scenarios {
 		if r.Scenarios[i].Detailed {
-			c := scenarioCard(&r.Scenarios[i])
-			c.View = r.Scenarios[i].Name
-			scenarios = append(scenarios, c)
+			scenarios = append(scenarios, scenarioCard(&r.Scenarios[i]))
 		}
 	}
 	for _, w := range r.Weaknesses {
 		c := impactCard(w.Impact, nil)
-		c.View = w.Scenario
-		c.Lines = slices.Insert(c.Lines, 0, Strong(fmt.Sprintf("fails %s, such as %s", words.Count(w.Scenarios, "scenario"), w.Scenario)))
+		c.Aim.View = w.Scenario
+		c.Lines = slices.Insert(c.Lines, 0, Strong("fails "+failedScenarios(w)))
 		weak = append(weak, c)
 	}
 	p.add("Workloads that fail", weak)
 	if len(scenarios) > 0 {
+		p.Opening = scenarios[0].Aim
+		if worst := r.Scenarios[0].Workloads; len(worst) > 0 && worst[0].Fails() {
+			p.Opening.Workload = nodemap.Key(worst[0].Namespace, worst[0].Workload)
+		}
 		p.Sections = append(p.Sections, section{Title: "Scenarios, worst first", Cards: scenarios, More: len(r.Scenarios) - len(scenarios)})
 	}
 }
 
 func scenarioCard(s *answer.Scenario) card {
 	_, style := scenarioMark(s)
-	c := card{Title: s.Name, Status: style(drillOutcome(s))}
+	c := card{Title: s.Name, Aim: aim{View: s.Name}, Status: style(drillOutcome(s))}
 	c.Lines = []Span{Faint(words.Count(len(s.Nodes), "node") + ", " + words.Count(s.Displaced, "pod") + " displaced")}
 	if d := s.Drain; d != nil {
 		c.Lines = append(c.Lines, Plain(fmt.Sprintf("%s of %s drained, with %s", words.Number(d.Drained), words.Count(len(s.Nodes), "node"), words.Count(d.Evictions, "eviction"))))
@@ -106,5 +108,5 @@ func impactCard(i answer.Impact, moves []answer.Move) card {
 		ready += ", " + words.Number(*i.AfterScaleUp) + " with new nodes"
 	}
 	_, style := impactMark(i)
-	return card{Title: key, Workload: key, Status: style(impactOutcome(i, moves)), Lines: append(spans(Faint, ready), spans(Plain, impactNotes(i, moves)...)...)}
+	return card{Title: key, Aim: aim{Workload: key}, Status: style(impactOutcome(i, moves)), Lines: append(spans(Faint, ready), spans(Plain, impactNotes(i, moves)...)...)}
 }

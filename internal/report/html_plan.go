@@ -15,7 +15,7 @@ import (
 
 // PlanHTML writes a plan as a page. The map has the cluster before, and then after.
 func PlanHTML(w io.Writer, r *answer.Plan) error {
-	p := page{Command: "plan", Headline: planHeadline(r), Assumptions: r.Assumptions}
+	p := page{Question: "plan", Headline: planHeadline(r), Assumptions: r.Assumptions}
 	pods := map[string][]answer.Pod{}
 	for _, pod := range r.Pods {
 		key := nodemap.Key(pod.Namespace, pod.Workload)
@@ -25,7 +25,7 @@ func PlanHTML(w io.Writer, r *answer.Plan) error {
 	for _, wl := range r.Workloads {
 		key := nodemap.Key(wl.Namespace, wl.Workload)
 		_, style := planMark(wl)
-		c := card{Title: key, Workload: key, Status: style(planChange(wl) + ": " + cmp.Or(podCounts(wl.PodCounts), "no new pods"))}
+		c := card{Title: key, Aim: aim{Workload: key}, Status: style(planChange(wl) + ": " + cmp.Or(podCounts(wl.PodCounts), "no new pods"))}
 		if zones, _ := spread(wl.Zones, "zone", 120); zones != "" {
 			c.Lines = append(c.Lines, Faint(zones))
 		}
@@ -42,7 +42,7 @@ func PlanHTML(w io.Writer, r *answer.Plan) error {
 		if b.Status == sim.Placed {
 			style = Good
 		}
-		others = append(others, card{Title: b.subject(), Workload: nodemap.Key(b.Namespace, b.Workload), Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
+		others = append(others, card{Title: b.subject(), Aim: aim{Workload: nodemap.Key(b.Namespace, b.Workload)}, Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
 	}
 	p.add("Other pods: Pending already, or replacing victims", worstFirst(others))
 	return p.write(w, r.Map)

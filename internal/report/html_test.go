@@ -1,6 +1,7 @@
 package report
 
 import (
+	"context"
 	"io"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/question/audit"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/question/plan"
-	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -60,21 +60,24 @@ func TestPageInChromium(t *testing.T) {
 		p.shows("#subject", "default/Deployment/web")
 		p.shows(".tile.holds", "n1", "n2", "cpu 50%", "runs 1 pod", "pod anti-affinity by kubernetes.io/hostname")
 		p.shows(".tile.barred", "n3", "less than 2 cpu free", "n4", "untolerated taint gpu:NoSchedule")
-		p.shows("#legend", "may be used · 0 nodes", "gpu:NoSchedule · 1 node", "kubernetes.io/hostname · 2 nodes")
+		p.shows("#legend", "may be used · 0 nodes", "gpu:NoSchedule · 1 node", "runs n of its pods · 2 nodes; no more on 2: pod anti-affinity")
 		p.shows("#pods", "(pending)")
 		p.click("#before")
 		p.counts(".tile.holds", "0")
 	})
 
-	t.Run("why shows the fix", func(t *testing.T) {
-		r, err := why.Explain(fourNodes(t), wt.Manifests(t, web(3)), why.Options{Map: true})
-		if err != nil {
-			t.Fatal("no answer:", err)
-		}
-		p := openTab(t, browser, func(out io.Writer) error { return WhyHTML(out, r, "kubectl") })
-		p.shows(".card", "1 of 3 pods is Pending", "Fix 1: "+r.Groups[0].Fixes[0].Text, "Verified: ")
-		p.counts("#moment", "0")
-	})
+	for name, test := range map[string]func(*testing.T, context.Context){
+		"the address keeps the view":            testAddress,
+		"a drill shows what changes":            testChanges,
+		"each weakness has its own scenario":    testLongSweep,
+		"a node is told the term that it fails": testTerms,
+		"search puts the exact name first":      testSearch,
+		"a long audit is grouped":               testLongAudit,
+		"small screens show the map":            testSmallScreens,
+		"a fix can be copied":                   testFix,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, browser) })
+	}
 
 	t.Run("audit leads from a finding to its workload", func(t *testing.T) {
 		w := fourNodes(t)
@@ -185,7 +188,7 @@ func TestPageInChromium(t *testing.T) {
 		}
 		p := openTab(t, browser, planPage(t, wt.World(t, documents...), fixture.Classes))
 		p.search("Pod/n57", kb.Enter)
-		p.shows("#legend", "may be used · 1 node", "less than 3 cpu free · 99 nodes")
+		p.shows("#legend", "runs n of its pods · 1 node", "less than 3 cpu free · 99 nodes")
 		p.search("n57", kb.ArrowDown, kb.Enter)
 		p.shows("#node", "n57", "runs 1 pod")
 	})
@@ -194,7 +197,8 @@ func TestPageInChromium(t *testing.T) {
 		p := openTab(t, browser, drillPage(t, wt.Load(t, wt.Fleet(300)), disruption.Lose{}, "zone=zone-1"))
 		p.counts("#map .mark", "300")
 		p.counts("#map .mark.down", "100")
-		p.shows("#legend", "may be used · 200 nodes")
+		p.shows("#legend", "down · 100 nodes")
+		p.legendMatchesMarks()
 		p.counts("#map .mark:empty", "0") // colour never speaks alone
 		p.search("node-299", kb.Enter)
 		p.shows("#node", "node-299", "team-")

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
@@ -13,7 +12,7 @@ import (
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
 func WhyHTML(w io.Writer, r *answer.Why, kubectl string) error {
-	p := page{Command: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
+	p := page{Question: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || !r.OK() {
 		p.Headline = planHeadline(&answer.Plan{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
@@ -33,7 +32,7 @@ func WhyHTML(w io.Writer, r *answer.Why, kubectl string) error {
 }
 
 func troubleCard(g answer.PodGroup, kubectl string, first bool) card {
-	c := card{Title: whySubject(g), Workload: nodemap.Key(g.Namespace, g.Workload), Status: Caution(whyState(g))}
+	c := card{Title: whySubject(g), Aim: aim{Workload: nodemap.Key(g.Namespace, g.Workload)}, Status: Caution(whyState(g))}
 	for _, cause := range g.Causes {
 		c.Lines = append(c.Lines, Plain(cause.Text+located(cause).text))
 	}
@@ -50,9 +49,9 @@ func troubleCard(g answer.PodGroup, kubectl string, first bool) card {
 		c.Folds = append(c.Folds, f)
 	}
 	if len(g.Funnel) > 0 {
-		f := fold{Title: "From all nodes to none", Table: [][]Span{{Plain("Rule"), Plain("Removed").Right(), Plain("Left").Right()}}}
+		f := fold{Title: "From all nodes to none", Table: []row{cells(Plain("Rule"), Plain("Removed").Right(), Plain("Left").Right())}}
 		for _, stage := range g.Funnel {
-			f.Table = append(f.Table, []Span{Plain(stage.Text), Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right()})
+			f.Table = append(f.Table, cells(Plain(stage.Text), Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right()))
 		}
 		c.Folds = append(c.Folds, f)
 	}
@@ -77,12 +76,12 @@ func fixFold(fix answer.Fix, kubectl string) fold {
 			if h.Line > 0 {
 				at = fmt.Sprintf("%s:%d", c.File, h.Line)
 			}
-			f.Code = append(f.Code, Faint("@@ "+at+"  "+h.Field))
+			f.Diff = append(f.Diff, Faint("@@ "+at+"  "+h.Field))
 			for _, line := range h.Removed {
-				f.Code = append(f.Code, Bad("- "+line))
+				f.Diff = append(f.Diff, Bad("- "+line))
 			}
 			for _, line := range h.Added {
-				f.Code = append(f.Code, Good("+ "+line))
+				f.Diff = append(f.Diff, Good("+ "+line))
 			}
 		}
 		if c.Recreate {
@@ -92,14 +91,14 @@ func fixFold(fix answer.Fix, kubectl string) fold {
 			f.Lines = append(f.Lines, Caution("A patch to "+object+" would be reverted: make the change in "+c.Owner+"."))
 		}
 	}
-	f.Code = slices.Concat(f.Code, spans(Plain, FixCommands(fix, kubectl)...))
+	f.Commands = spans(Plain, FixCommands(fix, kubectl)...)
 	return f
 }
 
 func placementCard(g answer.PodGroup) card {
 	at := g.Placement
 	c := card{
-		Title: g.Namespace + "/" + g.Pods[0], Workload: nodemap.Key(g.Namespace, g.Workload), Node: at.Node,
+		Title: g.Namespace + "/" + g.Pods[0], Aim: aim{Workload: nodemap.Key(g.Namespace, g.Workload), Node: at.Node},
 		Status: Good("placed on " + at.Node), Lines: []Span{Plain(at.Text)},
 	}
 	for _, cause := range at.Unmet {
@@ -107,9 +106,9 @@ func placementCard(g answer.PodGroup) card {
 	}
 	c.Lines = append(c.Lines, spans(Faint, g.Notes...)...)
 	if len(at.Scores) > 0 {
-		f := fold{Title: "Scores", Table: [][]Span{{Plain("Plugin"), Plain(at.Node).Right(), Plain(at.Rival).Right()}}}
+		f := fold{Title: "Scores", Table: []row{cells(Plain("Plugin"), Plain(at.Node).Right(), Plain(at.Rival).Right())}}
 		for _, s := range at.Scores {
-			f.Table = append(f.Table, []Span{Plain(s.Plugin), Plain(fmt.Sprint(s.Node)).Right(), Plain(fmt.Sprint(s.Rival)).Right()})
+			f.Table = append(f.Table, cells(Plain(s.Plugin), Plain(fmt.Sprint(s.Node)).Right(), Plain(fmt.Sprint(s.Rival)).Right()))
 		}
 		c.Folds = []fold{f}
 	}

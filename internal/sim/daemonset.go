@@ -168,6 +168,9 @@ func withRequiredNodes(affinity *v1.Affinity, required *v1.NodeSelector) *v1.Aff
 	return &a
 }
 
+// Target is the node that a DaemonSet means it for, or "" for any other pod.
+func (p *Pod) Target() string { return p.target }
+
 // pinnedTo returns the node that a DaemonSet means its pod for, or "" for any other pod.
 func pinnedTo(p *object.Pod) string {
 	pod := p.Shape

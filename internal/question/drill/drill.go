@@ -9,7 +9,6 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -26,7 +25,7 @@ type Options struct {
 	Allow finding.Allow
 	// Progress, if set, hears how much of the work is done.
 	Progress func(done, total int)
-	// Map adds a map of the cluster before, and after each detailed scenario.
+	// Map adds a map of the cluster before, and after each scenario that is detailed or shows a weakness.
 	Map bool
 }
 
@@ -93,9 +92,7 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 	result.Assumptions = slices.Compact(assumptions)
 	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
 	if options.Map {
-		m := nodemap.Of(w, options.Namespace)
-		disruption.Aftermath(w, options.Action, played, func(s *disruption.Played) { m.Add(s.Name, w) })
-		result.Map = m.Finish()
+		result.Map = mapOf(w, played, result.Weaknesses, options)
 	}
 	return result, seeds, nil
 }
