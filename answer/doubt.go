@@ -23,6 +23,10 @@ type Doubt struct {
 	Resource  string    `json:"resource,omitempty"` // that could not be listed
 	Text      string    `json:"text"`
 	Allowed   bool      `json:"allowed"`
+	// File, Line and Template are as in [Finding], for a workload of the manifests.
+	File     string `json:"-"`
+	Line     int    `json:"-"`
+	Template string `json:"-"`
 }
 
 // Doubts are all those of one answer.

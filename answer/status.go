@@ -1,19 +1,26 @@
 package answer
 
-import "github.com/berth-scheduler/berth/internal/sim"
-
-// A Status is what has become of a pod.
-type Status = sim.Status
+// A Status is how far a pod has come.
+type Status string
 
 // A pod has one of these.
 const (
-	Placed    = sim.Placed
-	Pending   = sim.Pending
-	NeedsNode = sim.NeedsNode
-	Rejected  = sim.Rejected
-	Held      = sim.Held
-	Unchecked = sim.Unchecked
+	Placed    Status = "placed"
+	Pending   Status = "pending"
+	NeedsNode Status = "needs-node" // placed, on a node that an autoscaler would add
+	Rejected  Status = "rejected"   // by admission, or by the kubelet of the node that it names
+	Held      Status = "held"       // by a scheduling gate, or by its StatefulSet's order
+	Unchecked Status = "unchecked"  // it uses something that berth does not model
 )
 
-// An Action is what applying does to a workload.
-type Action = sim.Action
+// An Action is what applying a manifest did to a workload.
+type Action string
+
+// A rollout may change the number of replicas too.
+const (
+	ActionCreate  Action = "create"
+	ActionScale   Action = "scale"
+	ActionRollout Action = "rollout"
+	ActionNone    Action = "none"
+	ActionPrune   Action = "delete" // the manifests lack it: see [Pruned]
+)

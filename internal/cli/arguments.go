@@ -4,22 +4,21 @@ import (
 	"os"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/question/why"
-	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth"
 )
 
 // targets reads arguments in either of kubectl's forms: KIND/NAME... or KIND NAME...
-func (in *inputs) targets(args []string) ([]sim.Ref, error) {
+func (in *inputs) targets(args []string) ([]berth.Ref, error) {
 	kind := ""
 	if len(args) > 1 && !strings.Contains(args[0], "/") {
-		if _, err := why.ParseTarget(args[0]+"/"+args[1], ""); err == nil {
+		if _, err := berth.ParseRef(args[0]+"/"+args[1], ""); err == nil {
 			kind, args = args[0]+"/", args[1:]
 		}
 	}
-	refs := make([]sim.Ref, len(args))
+	refs := make([]berth.Ref, len(args))
 	for i, arg := range args {
 		var err error
-		if refs[i], err = why.ParseTarget(kind+arg, in.namespace()); err != nil {
+		if refs[i], err = berth.ParseRef(kind+arg, in.namespace()); err != nil {
 			if _, missing := os.Stat(arg); missing == nil {
 				return nil, unexpected(arg, filesNeedFlags)
 			}

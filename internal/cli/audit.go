@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/question/audit"
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -27,20 +27,22 @@ Exit status 1 means a finding as grave as --fail-on.`,
 	in.wantMetrics = true
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		w, manifests, err := in.world()
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
 		update, stop := startProgress(cmd, "auditing")
-		result, err := audit.Run(w, manifests, audit.Options{Namespace: in.shownNamespace(), Allow: in.allow, Progress: update, Map: out.drawsMap()})
+		result, err := cluster.Audit(cmd.Context(), manifests, berth.AuditOptions{Options: in.options(update), Map: out.drawsMap()})
 		stop()
 		if err != nil {
 			return err
 		}
 		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
-			"text":  func(to io.Writer) error { return report.Audit(to, result) },
-			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "audit.md", audit.Rules, result.Findings) },
-			"html":  func(to io.Writer) error { return report.AuditHTML(to, result) },
+			"text": func(to io.Writer) error { return report.Audit(to, result) },
+			"sarif": func(to io.Writer) error {
+				return report.SARIF(to, version(), "audit.md", berth.AuditRules(), result.Findings, result.Doubts)
+			},
+			"html": func(to io.Writer) error { return report.AuditHTML(to, result) },
 		})
 	}
 	return cmd

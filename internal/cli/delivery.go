@@ -6,9 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/berth-scheduler/berth/internal/delivery"
-	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth"
 )
 
 // deliveryFlags say how the manifests would be applied.
@@ -26,9 +24,9 @@ func (in *inputs) addDeliveryFlags() {
 }
 
 // deliveryRequest refuses flags that contradict each other or name nothing.
-func (in *inputs) deliveryRequest() (request delivery.Request, err error) {
+func (in *inputs) deliveryRequest() (request berth.Delivery, err error) {
 	d, given := in.delivery, in.cmd.Flags().Changed
-	request = delivery.Request{Release: d.release, ForceConflicts: d.forceConflicts}
+	request = berth.Delivery{Release: d.release, ForceConflicts: d.forceConflicts}
 	switch {
 	case given("release") && d.release == "":
 		return request, errors.New("--release is empty")
@@ -41,24 +39,12 @@ func (in *inputs) deliveryRequest() (request delivery.Request, err error) {
 	case !d.prune:
 		return request, nil
 	}
-	if request.Selector, err = labels.Parse(d.selector); err != nil {
+	if request.Prune, err = labels.Parse(d.selector); err != nil {
 		return request, fmt.Errorf("-l: %w", err)
-	} else if request.Selector.Empty() {
+	} else if request.Prune.Empty() {
 		return request, errors.New("--prune needs -l SELECTOR")
 	}
 	return request, nil
-}
-
-// prepareDelivery tells a World how the manifests would be applied.
-func (in *inputs) prepareDelivery(w *sim.World, request delivery.Request, manifests []*object.Manifest) error {
-	if in.noCluster {
-		request.Release = "" // there is nothing to look it up in
-	}
-	warning, err := w.Deliver(request, manifests)
-	if warning != "" {
-		warn(in.cmd, warning)
-	}
-	return err
 }
 
 func (d deliveryFlags) addTo(c *commandLine) {

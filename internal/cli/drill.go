@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/disruption"
-	"github.com/berth-scheduler/berth/internal/question/drill"
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -21,7 +20,7 @@ Nothing is written to the cluster.
 
 Exit status 1 means that in some replay a pod is stranded, a drain is blocked, or a
 workload of several replicas loses them all at once; that a workload is down
-already; or that berth could not check something (see --allow).`, func([]string) (disruption.Action, []string, error) { return disruption.Lose{}, nil, nil })
+already; or that berth could not check something (see --allow).`, func([]string) (berth.Action, []string, error) { return berth.Lose{}, nil, nil })
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("there is no drill %q\nhelp: the drills are lose, drain, cordon, taint and label, as in: berth drill lose NODE", args[0])
@@ -37,11 +36,11 @@ already; or that berth could not check something (see --allow).`, func([]string)
 }
 
 func newLoseCommand() *cobra.Command {
-	var lose disruption.Lose
+	var lose berth.Lose
 	cmd := drillCommand("lose [TARGET...]", "Show what happens when nodes fail", `Show what happens when nodes fail. They stay in the cluster, tainted, as they really
 do. Without a target, every node and every zone is lost in turn.
 
-`+drillTargets, func(args []string) (disruption.Action, []string, error) { return lose, args, nil })
+`+drillTargets, func(args []string) (berth.Action, []string, error) { return lose, args, nil })
 	cmd.Example = `  berth drill lose zone=eu-west-1a
   berth drill lose karpenter.sh/capacity-type=spot --deleted`
 	cmd.Flags().BoolVar(&lose.Deleted, "deleted", false, "remove the nodes from the cluster, as when spot nodes are taken back")
@@ -56,8 +55,8 @@ func newDrainCommand() *cobra.Command {
 	cmd := drillCommand("drain [TARGET...]", "Show whether a drain or an upgrade finishes", `Cordon nodes and evict their pods under the disruption budgets, as kubectl drain
 does, and show where that sticks. Without a target, each node is drained alone.
 
-`+drillTargets, func(args []string) (disruption.Action, []string, error) {
-		return disruption.Drain{Upgrade: upgrade, Parallel: int(parallel), Surge: int(surge)}, args, nil
+`+drillTargets, func(args []string) (berth.Action, []string, error) {
+		return berth.Drain{Upgrade: upgrade, Parallel: int(parallel), Surge: int(surge)}, args, nil
 	})
 	cmd.Example = `  berth drill drain worker-3
   berth drill drain pool=general --upgrade --surge 1`
@@ -71,7 +70,7 @@ does, and show where that sticks. Without a target, each node is drained alone.
 func newCordonCommand() *cobra.Command {
 	cmd := drillCommand("cordon TARGET...", "Show which pods could not come back once nodes are cordoned",
 		"Show which pods could not come back once nodes are cordoned.\n\n"+drillTargets,
-		func(args []string) (disruption.Action, []string, error) { return disruption.Cordon{}, args, nil })
+		func(args []string) (berth.Action, []string, error) { return berth.Cordon{}, args, nil })
 	cmd.Args = atLeast(1, "name the nodes to cordon")
 	cmd.Example = "  berth drill cordon zone=eu-west-1a"
 	return cmd
@@ -80,8 +79,8 @@ func newCordonCommand() *cobra.Command {
 func newTaintCommand() *cobra.Command {
 	cmd := drillCommand("taint TARGET... KEY=VALUE:EFFECT", "Show what a taint evicts and keeps out",
 		"Show which pods a taint evicts, and which of those that stay could not come back.\n\n"+drillTargets,
-		func(args []string) (disruption.Action, []string, error) {
-			taint, err := disruption.ParseTaint(args[len(args)-1])
+		func(args []string) (berth.Action, []string, error) {
+			taint, err := berth.ParseTaint(args[len(args)-1])
 			return taint, args[:len(args)-1], err
 		})
 	cmd.Args = atLeast(2, "name the nodes, and then the taint as KEY=VALUE:EFFECT")
@@ -92,8 +91,8 @@ func newTaintCommand() *cobra.Command {
 func newLabelCommand() *cobra.Command {
 	cmd := drillCommand("label TARGET... KEY=VALUE|KEY-", "Show which pods could not come back once a label changes",
 		"Set or remove a label of nodes. Running pods stay: show those that could not come back.\n\n"+drillTargets,
-		func(args []string) (disruption.Action, []string, error) {
-			label, err := disruption.ParseLabel(args[len(args)-1])
+		func(args []string) (berth.Action, []string, error) {
+			label, err := berth.ParseLabel(args[len(args)-1])
 			return label, args[:len(args)-1], err
 		})
 	cmd.Args = atLeast(2, "name the nodes, and then the label as KEY=VALUE or KEY-")
@@ -102,7 +101,7 @@ func newLabelCommand() *cobra.Command {
 }
 
 // drillCommand returns a command that drills the action and target that parse makes of its arguments.
-func drillCommand(use, short, long string, parse func(args []string) (disruption.Action, []string, error)) *cobra.Command {
+func drillCommand(use, short, long string, parse func(args []string) (berth.Action, []string, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Long: long}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -110,13 +109,13 @@ func drillCommand(use, short, long string, parse func(args []string) (disruption
 		if err != nil {
 			return err
 		}
-		w, manifests, err := in.world()
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
 		update, stop := startProgress(cmd, "drilling")
-		options := drill.Options{Action: action, Target: target, Namespace: in.shownNamespace(), Allow: in.allow, Progress: update, Map: out.drawsMap()}
-		result, err := drill.Run(w, manifests, options)
+		options := berth.DrillOptions{Options: in.options(update), Action: action, Targets: target, Map: out.drawsMap()}
+		result, err := cluster.Drill(cmd.Context(), manifests, options)
 		stop()
 		if err != nil {
 			return err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/question/fit"
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -25,7 +25,7 @@ could not be checked.`,
   berth fit -f release/ --nodes --survive-zone`,
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
-	var options fit.Options
+	var options berth.FitOptions
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Nodes, "nodes", false, "find the nodes to add so that all the workloads fit together")
 	flags.StringSliceVar(&options.Pools, "pool", nil, "add nodes only to the pool with this `NAME` (repeatable; implies --nodes)")
@@ -39,15 +39,13 @@ could not be checked.`,
 		if options.Targets, err = in.targets(args); err != nil {
 			return err
 		}
-		w, manifests, err := in.world()
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
-		var stop func()
-		options.Allow = in.allow
-		options.Nodes = options.Nodes || options.SurviveZone || len(options.Pools) > 0
-		options.Progress, stop = startProgress(cmd, "filling the cluster")
-		result, err := fit.Run(w, manifests, options)
+		update, stop := startProgress(cmd, "filling the cluster")
+		options.Options = in.options(update)
+		result, err := cluster.Fit(cmd.Context(), manifests, options)
 		stop()
 		if err != nil {
 			return err

@@ -12,14 +12,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/finding"
-	"github.com/berth-scheduler/berth/internal/nearmiss"
-	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/sim"
-	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth"
 )
 
 // inputs are the flags that every question shares, and the way to what they name.
@@ -37,7 +31,7 @@ type inputs struct {
 	chunkSize     int
 	delivery      deliveryFlags
 	release       releaseFlags
-	allow         finding.Allow
+	allow         berth.Allow
 
 	// wantMetrics is for a command to set: a live cluster's NodeMetrics join the snapshot.
 	wantMetrics bool
@@ -77,7 +71,7 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read folders recursively")
 
 	connection := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	connection.IntVar(&in.chunkSize, "chunk-size", 2000, "objects to list in one request; 0 for all")
+	connection.IntVar(&in.chunkSize, "chunk-size", berth.DefaultPageSize, "objects to list in one request; 0 for all")
 	in.kube.AddFlags(connection)
 	connection.VisitAll(func(flag *pflag.Flag) {
 		// All of kubectl's flags work, but they would bury berth's own in the help.
@@ -101,6 +95,8 @@ func (in *inputs) check() error {
 		return errors.New("-k is empty")
 	case given("config") && in.configFile == "":
 		return errors.New("--config is empty")
+	case given("machines") && in.machinesFile == "":
+		return errors.New("--machines is empty")
 	case slices.Contains(in.snapshots, ""):
 		return errors.New("--snapshot is empty")
 	case given("filename") && given("kustomize"):
@@ -116,105 +112,6 @@ func (in *inputs) hasManifests() bool { return len(in.files) > 0 || in.kustomiza
 
 // hasSnapshot reports whether the cluster comes from files.
 func (in *inputs) hasSnapshot() bool { return len(in.snapshots) > 0 }
-
-// world reads the manifests, then the configuration and the cluster. It applies nothing.
-func (in *inputs) world() (*sim.World, []*object.Manifest, error) {
-	request, err := in.deliveryRequest()
-	if err != nil {
-		return nil, nil, err
-	}
-	manifests, err := in.manifests()
-	if err != nil {
-		return nil, nil, err
-	}
-	config, err := in.schedulerConfig()
-	if err != nil {
-		return nil, nil, err
-	}
-	snapshot, err := in.snapshot()
-	if err != nil {
-		return nil, nil, err
-	}
-	settings := sim.Settings{Scheduler: config, KubeVersion: in.release.version, Gates: in.release.gates}
-	if settings.Machines, err = in.machines(); err != nil {
-		return nil, nil, err
-	}
-	w, err := sim.Load(snapshot, settings)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := source.Check(manifests, w.Release()); err != nil {
-		return nil, nil, err
-	}
-	if _, others := w.Release().Under(in.release.gates); len(others) > 0 {
-		warn(in.cmd, "these feature gates change nothing in berth: "+strings.Join(others, ", "))
-	}
-	if !in.hasManifests() {
-		in.warnOfEmptyNamespace(w)
-	}
-	return w, manifests, in.prepareDelivery(w, request, manifests)
-}
-
-// warnOfEmptyNamespace keeps a misspelled -n from passing for a clean bill of health.
-func (in *inputs) warnOfEmptyNamespace(w *sim.World) {
-	shown := in.shownNamespace()
-	if shown == "" || len(w.Workloads(shown)) > 0 {
-		return
-	}
-	var namespaces []string
-	for _, wl := range w.Workloads("") {
-		namespaces = append(namespaces, wl.Namespace)
-	}
-	message := "namespace " + shown + " has no pods or workloads"
-	if meant, ok := nearmiss.Best(shown, slices.Compact(namespaces)); ok {
-		message += "; did you mean " + meant + "?"
-	}
-	warn(in.cmd, message)
-}
-
-// manifests reads and validates what -f and -k name: nothing, if neither was given.
-func (in *inputs) manifests() ([]*object.Manifest, error) {
-	files := in.filesAt(in.files)
-	files.Namespace = in.namespace()
-	if in.kustomization != "" {
-		return source.Kustomize(in.kustomization, files)
-	}
-	return source.ReadManifests(in.cmd.Context(), files)
-}
-
-// snapshot reads the cluster from --snapshot, or else from the kubeconfig context, and warns of its gaps.
-func (in *inputs) snapshot() (*object.Snapshot, error) {
-	snapshot, err := in.readCluster()
-	if err != nil {
-		return nil, err
-	}
-	for _, gap := range snapshot.Gaps {
-		warn(in.cmd, gap.Text)
-	}
-	return snapshot, nil
-}
-
-func (in *inputs) readCluster() (*object.Snapshot, error) {
-	if in.noCluster {
-		return &object.Snapshot{}, nil
-	}
-	update, stop := startProgress(in.cmd, "reading the cluster")
-	defer stop()
-	if in.hasSnapshot() {
-		files := in.filesAt(in.snapshots)
-		files.Progress = update
-		return source.ReadSnapshot(in.cmd.Context(), files)
-	}
-	config, err := in.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	return source.ReadLive(in.cmd.Context(), source.Live{Config: config, PageSize: in.chunkSize, Metrics: in.wantMetrics, Progress: update})
-}
-
-func (in *inputs) filesAt(paths []string) source.Files {
-	return source.Files{Paths: paths, Recursive: in.recursive, Stdin: in.cmd.InOrStdin(), Validate: autoscale.Validate, Warn: func(message string) { warn(in.cmd, message) }}
-}
 
 // restConfig is the way to the live cluster.
 func (in *inputs) restConfig() (*rest.Config, error) {
@@ -233,14 +130,6 @@ func (in *inputs) restConfig() (*rest.Config, error) {
 func (in *inputs) fellBackToLocalhost(config *rest.Config) bool {
 	raw, _ := in.kube.ToRawKubeConfigLoader().RawConfig() // ToRESTConfig has loaded it
 	return config.Host == "http://localhost:8080" && *in.kube.APIServer == "" && raw.CurrentContext == "" && *in.kube.Context == ""
-}
-
-// schedulerConfig reads --config. It returns nil if that was not given.
-func (in *inputs) schedulerConfig() (*configv1.KubeSchedulerConfiguration, error) {
-	if in.configFile == "" {
-		return nil, nil
-	}
-	return source.ReadConfig(in.configFile)
 }
 
 // namespace is where manifests and KIND/NAME arguments that name none belong.

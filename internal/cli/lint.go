@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/answer"
-	"github.com/berth-scheduler/berth/internal/question/lint"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -35,7 +35,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		Args: noFiles,
 	}
 	in, out, failOn := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "sarif"), addFailOnFlag(cmd)
-	var options lint.Options
+	var options berth.LintOptions
 	flags := cmd.Flags()
 	live := flags.Bool("live", false, "check manifests against the kubeconfig context's cluster")
 	policies := flags.StringArray("policy", nil, "hold workloads to the policies in a file or folder (`PATH`, repeatable)")
@@ -45,31 +45,33 @@ Exit status 1 means a finding as grave as --fail-on.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case *listRules:
-			return deliver(out, ruleList{lint.Rules}, false, renderers{
-				"text":  func(to io.Writer) error { return report.Rules(to, lint.Rules) },
-				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "lint.md", lint.Rules, nil) },
+			return deliver(out, ruleList{berth.LintRules()}, false, renderers{
+				"text":  func(to io.Writer) error { return report.Rules(to, berth.LintRules()) },
+				"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "lint.md", berth.LintRules(), nil, nil) },
 			})
 		case *live && in.hasSnapshot():
 			return errors.New("--live and --snapshot cannot be used together")
 		case slices.Contains(*policies, "-") && slices.Contains(slices.Concat(in.files, in.snapshots), "-"):
 			return errors.New("--policy cannot share standard input with -f or --snapshot")
 		}
-		if err := options.Load(cmd.Context(), in.filesAt(*policies)); err != nil {
+		var err error
+		if options.Policies, err = berth.ReadPolicies(cmd.Context(), in.filesAt(*policies)); err != nil {
 			return err
 		}
-		options.Cluster, options.Namespace = *live || in.hasSnapshot() || !in.hasManifests(), in.shownNamespace()
-		options.Allow, in.noCluster = in.allow, !options.Cluster
-		w, manifests, err := in.world()
+		options.Options, in.noCluster = in.options(nil), in.hasManifests() && !*live && !in.hasSnapshot()
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
-		result, err := lint.Run(w, manifests, options)
+		result, err := cluster.Lint(cmd.Context(), manifests, options)
 		if err != nil {
 			return err
 		}
 		return deliver(out, result, failOn.reachedBy(result.Findings, result.Doubts), renderers{
-			"text":  func(to io.Writer) error { return report.Lint(to, result) },
-			"sarif": func(to io.Writer) error { return report.SARIF(to, version(), "lint.md", result.Rules, result.Findings) },
+			"text": func(to io.Writer) error { return report.Lint(to, result) },
+			"sarif": func(to io.Writer) error {
+				return report.SARIF(to, version(), "lint.md", result.Rules, result.Findings, result.Doubts)
+			},
 		})
 	}
 	return cmd

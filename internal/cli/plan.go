@@ -7,12 +7,10 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
-	"github.com/berth-scheduler/berth/internal/object"
-	"github.com/berth-scheduler/berth/internal/question/plan"
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/source"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -32,7 +30,7 @@ tried; or an answer that needed something that berth could not list.`,
 		Args: noFiles,
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
-	var options plan.Options
+	var options berth.PlanOptions
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Trace, "trace", false, "show every node's verdict and scores for each pod")
 	flags.BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
@@ -44,26 +42,19 @@ tried; or an answer that needed something that berth could not list.`,
 		if !in.hasManifests() {
 			return errors.New("nothing to plan\nhelp: name manifests with -f PATH or -k DIR")
 		}
-		server, err := in.dryRunner(*dryRun)
+		var err error
+		if options.DryRun, err = in.dryRunner(*dryRun); err != nil {
+			return err
+		}
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
-		w, manifests, err := in.world()
-		if err != nil {
-			return err
-		}
-		if server != nil {
-			w.DryRun = func(pod *v1.Pod, m *object.Manifest) (*v1.Pod, error) { return server.Pod(cmd.Context(), pod, m) }
-		}
-		options.Namespace, options.Allow = in.shownNamespace(), in.allow
+		options.Options, options.Map = in.options(nil), out.drawsMap()
 		if flags.Changed("replays") {
 			options.Replays = new(int(*replays))
 		}
-		options.Map = out.drawsMap()
-		result, err := plan.Run(w, manifests, options)
-		if err == nil && server != nil {
-			err = server.Err()
-		}
+		result, err := cluster.Plan(cmd.Context(), manifests, options)
 		if err != nil {
 			return err
 		}
@@ -76,7 +67,7 @@ tried; or an answer that needed something that berth could not list.`,
 }
 
 // dryRunner returns nil unless the mode is "server".
-func (in *inputs) dryRunner(mode string) (*source.DryRun, error) {
+func (in *inputs) dryRunner(mode string) (*rest.Config, error) {
 	switch {
 	case slices.Contains([]string{"client", "true", "false", "none"}, mode): // all that kubectl takes, and all dry
 		return nil, nil
@@ -85,9 +76,5 @@ func (in *inputs) dryRunner(mode string) (*source.DryRun, error) {
 	case in.hasSnapshot():
 		return nil, errors.New("--dry-run=server asks a live cluster, and cannot be used with --snapshot")
 	}
-	config, err := in.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	return source.NewDryRun(config)
+	return in.restConfig()
 }

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth"
 )
 
 // checkReplaceable refuses a path at which a snapshot would destroy something.
-func checkReplaceable(path string, read source.Files) error {
+func checkReplaceable(path string, read berth.Files) error {
 	old, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -22,7 +22,7 @@ func checkReplaceable(path string, read source.Files) error {
 		return errors.New("it is not a regular file")
 	case read.Include(old):
 		return errors.New("it is one of the files being read\nhelp: write the snapshot somewhere else")
-	case old.Size() > 0 && !source.IsSavedSnapshot(path):
+	case old.Size() > 0 && !berth.IsSnapshot(path):
 		return errors.New("it exists and is not a berth snapshot\nhelp: to read it, give it a --snapshot of its own; to replace it, remove it first")
 	}
 	return nil

@@ -16,8 +16,8 @@ import (
 	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/serve"
-	"github.com/berth-scheduler/berth/internal/source"
 )
 
 func newServeCommand() *cobra.Command {
@@ -53,7 +53,7 @@ and its Lease. A flag that is given overrides the configuration.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		options.Config = serve.SecondScheduler()
 		if configFile != "" {
-			if options.Config, err = source.ReadConfig(configFile); err != nil {
+			if options.Config, err = berth.ReadSchedulerConfig(configFile); err != nil {
 				return err
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth"
 )
 
 func newSnapshotCommand() *cobra.Command {
@@ -42,16 +42,15 @@ ends in .gz is compressed.`,
 				return fmt.Errorf("will not replace %s: %w", path, err)
 			}
 		}
-		snapshot, err := in.snapshot()
+		snapshot, err := readCluster(in, berth.TakeSnapshot)
 		if err != nil {
 			return err
 		}
 		name, zipped := strings.CutSuffix(path, ".gz")
-		encode := source.WriteYAML
+		write := snapshot.WriteYAML
 		if format.String() == "json" || !cmd.Flag("output").Changed && filepath.Ext(name) == ".json" {
-			encode = source.WriteJSON
+			write = snapshot.WriteJSON
 		}
-		write := func(w io.Writer) error { return encode(w, snapshot) }
 		if zipped {
 			write = gzipped(write)
 		}

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // A commandLine is a command for the user to paste. It never holds a credential.
@@ -13,7 +13,7 @@ type commandLine []string
 func (c *commandLine) add(option string, values ...string) {
 	for _, value := range values {
 		if value != "" {
-			*c = append(*c, option, source.WithoutSecrets(value))
+			*c = append(*c, option, words.WithoutSecrets(value))
 		}
 	}
 }
@@ -68,5 +68,5 @@ func bareServer(address string) string {
 	if name, rest, found := strings.Cut(address, "://"); found && !strings.ContainsAny(name, ":@?") {
 		scheme, address = name+"://", rest
 	}
-	return scheme + strings.TrimPrefix(source.WithoutSecrets(standIn+address), standIn)
+	return scheme + strings.TrimPrefix(words.WithoutSecrets(standIn+address), standIn)
 }

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/berth-scheduler/berth/internal/report"
-	"github.com/berth-scheduler/berth/internal/source"
 )
 
 // warn tells the user something that is no part of the report.
@@ -28,8 +27,8 @@ func warn(cmd *cobra.Command, message string) {
 
 // complain prints why a command could not answer, with a line for each of several faults.
 func complain(cmd *cobra.Command, err error) {
-	if several, ok := err.(source.Faults); ok { //nolint:errorlint // what wraps them has words of its own
-		for _, fault := range several {
+	if several, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // what wraps them has words of its own
+		for _, fault := range several.Unwrap() {
 			complain(cmd, fault)
 		}
 		return

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/question/why"
+	"github.com/berth-scheduler/berth"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -29,7 +29,7 @@ tried; or an answer that needed something that berth could not list.`,
   berth why --snapshot cluster.yaml -f app.yaml -o json`,
 	}
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
-	var options why.Options
+	var options berth.WhyOptions
 	cmd.Flags().BoolVar(&options.Trace, "trace", false, "show every node's verdict on each pending pod")
 	cmd.Flags().BoolVar(&options.Timing, "timing", false, "add the time spent deciding")
 
@@ -42,12 +42,12 @@ tried; or an answer that needed something that berth could not list.`,
 		case len(targets) == 1:
 			options.Target = &targets[0]
 		}
-		w, manifests, err := in.world()
+		cluster, manifests, err := in.load()
 		if err != nil {
 			return err
 		}
-		options.Namespace, options.Allow, options.Map = in.shownNamespace(), in.allow, out.drawsMap()
-		result, err := why.Explain(w, manifests, options)
+		options.Options, options.Map = in.options(nil), out.drawsMap()
+		result, err := cluster.Why(cmd.Context(), manifests, options)
 		if err != nil {
 			return err
 		}

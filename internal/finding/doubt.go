@@ -15,7 +15,11 @@ func (a Allow) Accepts(kind answer.DoubtKind, wl *sim.Workload) bool {
 
 // Doubt returns a doubt about a workload.
 func (a Allow) Doubt(kind answer.DoubtKind, wl *sim.Workload, text string) answer.Doubt {
-	return answer.Doubt{Kind: kind, Namespace: wl.Namespace, Workload: wl.String(), Text: text, Allowed: a.Accepts(kind, wl)}
+	d := answer.Doubt{Kind: kind, Namespace: wl.Namespace, Workload: wl.String(), Text: text, Allowed: a.Accepts(kind, wl)}
+	if m := wl.Manifest; m != nil {
+		d.File, d.Line, d.Template = m.File, m.Line, m.Template
+	}
+	return d
 }
 
 // GapsOf returns a doubt for each gap that the World's answer so far rests on.

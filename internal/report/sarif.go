@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
@@ -97,9 +98,10 @@ const (
 	maxSARIFDescription = 1024
 )
 
-// SARIF writes findings, which come gravest first, as a SARIF 2.1.0 log that GitHub accepts.
+// SARIF writes findings, which come gravest first, and doubts as a SARIF 2.1.0 log that GitHub accepts.
 // Manual is the page in docs that describes the rules.
-func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []answer.Finding) error {
+func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []answer.Finding, doubts answer.Doubts) error {
+	findings = withDoubts(findings, doubts)
 	var run sarifRun
 	run.Tool.Driver = sarifDriver{Name: "berth", Version: version, InformationURI: homePage}
 	page, indexes := homePage+"/blob/main/docs/"+manual, map[string]int{}
@@ -120,7 +122,7 @@ func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []
 	repository, seen := checkout.Here(), map[string]int{}
 	for _, f := range findings {
 		if _, described := indexes[f.Rule]; !described {
-			describe(answer.Rule{Name: f.Rule})
+			describe(answer.Rule{Name: f.Rule, Summary: doubtSummaries[answer.DoubtKind(f.Rule)]})
 		}
 		object := strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")
 		// No line or wording goes into it, so an alert outlives edits around it.
@@ -134,6 +136,31 @@ func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []
 		})
 	}
 	return JSON(w, sarifLog{"https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json", "2.1.0", []sarifRun{run}})
+}
+
+var doubtSummaries = map[answer.DoubtKind]string{
+	answer.DoubtUnchecked: "berth could not model a workload",
+	answer.DoubtLuck:      "another order or tie-break ends badly",
+	answer.DoubtGaps:      "the answer rests on something that could not be read",
+}
+
+// withDoubts adds each doubt as a finding of the rule that has its kind's name: an error, or a note if it is allowed.
+// A run that fails for a doubt alone would otherwise upload an empty list, which closes every alert.
+func withDoubts(findings []answer.Finding, doubts answer.Doubts) []answer.Finding {
+	var failing, allowed []answer.Finding
+	for _, d := range doubts {
+		f := answer.Finding{
+			Rule: string(d.Kind), Severity: answer.Error, Namespace: d.Namespace, Object: cmp.Or(d.Workload, d.Resource, "cluster"),
+			File: d.File, Line: d.Line, Template: d.Template, Text: d.Text, Help: "to accept what berth cannot vouch for, add --allow " + string(d.Kind),
+		}
+		if d.Allowed {
+			f.Severity, f.Help = answer.Note, "it is allowed to pass"
+			allowed = append(allowed, f)
+		} else {
+			failing = append(failing, f)
+		}
+	}
+	return slices.Concat(failing, findings, allowed)
 }
 
 // placeOf points at the file in the repository: a chart's template, if there is one. Every

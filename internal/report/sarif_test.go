@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,7 +57,7 @@ func TestSARIF(t *testing.T) {
 	var out bytes.Buffer
 	for _, some := range [][]answer.Finding{nil, findings} {
 		out.Reset()
-		if err := SARIF(&out, "v1.0.0", "lint.md", rules, some); err != nil {
+		if err := SARIF(&out, "v1.0.0", "lint.md", rules, some, nil); err != nil {
 			t.Fatal(err)
 		}
 		if result := valid(out.Bytes()); !result.Valid() {
@@ -82,10 +83,40 @@ func TestSARIF(t *testing.T) {
 	}
 }
 
+func TestSARIFHasAResultForEachDoubt(t *testing.T) {
+	schema := sarifSchema(t)
+	t.Chdir(t.TempDir())
+	var out bytes.Buffer
+	err := SARIF(&out, "v1.0.0", "lint.md", nil, []answer.Finding{{Rule: "first", Severity: answer.Warning, Object: "Pod/a"}}, answer.Doubts{
+		{Kind: answer.DoubtLuck, Namespace: "shop", Workload: "Deployment/web", Allowed: true},
+		{Kind: answer.DoubtUnchecked, Namespace: "shop", Workload: "HelmRelease/db", File: "db.yaml", Line: 7},
+		{Kind: answer.DoubtGaps, Resource: "limitranges"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result, err := schema.Validate(gojsonschema.NewBytesLoader(out.Bytes())); err != nil || !result.Valid() {
+		t.Fatalf("invalid (error: %v):\n%s", err, &out)
+	}
+	var log sarifLog
+	if err := json.Unmarshal(out.Bytes(), &log); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, r := range log.Runs[0].Results {
+		at := r.Locations[0].Physical
+		got = append(got, fmt.Sprintf("%s %s %s:%d", r.Level, log.Runs[0].Tool.Driver.Rules[r.RuleIndex].ID, at.Artifact.URI, at.Region.StartLine))
+	}
+	want := []string{"error unchecked db.yaml:7", "error gaps cluster/limitranges:1", "warning first cluster/Pod/a:1", "note luck cluster/shop/Deployment/web:1"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestSARIFKeepsWithinGitHubsLimits(t *testing.T) {
 	findings := slices.Repeat([]answer.Finding{{Rule: "long", Severity: answer.Note, Object: "Pod/a"}}, maxSARIFResults+2)
 	var out bytes.Buffer
-	if err := SARIF(&out, "v1.0.0", "lint.md", []answer.Rule{{Name: "long", Summary: strings.Repeat("é", 2000)}}, findings); err != nil {
+	if err := SARIF(&out, "v1.0.0", "lint.md", []answer.Rule{{Name: "long", Summary: strings.Repeat("é", 2000)}}, findings, nil); err != nil {
 		t.Fatal(err)
 	}
 	var log sarifLog

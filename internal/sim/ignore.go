@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/answer"
 )
 
 // IgnoreAnnotation lists, with commas between them, what berth should keep quiet about
@@ -12,7 +14,7 @@ import (
 const IgnoreAnnotation = "berth.dev/ignore"
 
 // IgnoreGaps, in that annotation, accepts an answer about the workload that rests on something unread.
-const IgnoreGaps = "gaps"
+const IgnoreGaps = string(answer.DoubtGaps)
 
 // Ignored reports whether annotations ask to ignore any of the names. Give both
 // the command's name and the rule's.

@@ -8,8 +8,19 @@ import (
 
 // Checkpoint starts a what-if. The function that it returns takes back every
 // change made since, in the engine too, in time proportional to their number.
-// Checkpoints nest; undo each once, the latest first.
+// Checkpoints nest: undoing one first undoes those after it that are still open. Undo each at most once.
 func (w *World) Checkpoint() (undo func()) {
+	depth := len(w.undos)
+	w.undos = append(w.undos, w.checkpoint())
+	return func() {
+		for _, undo := range slices.Backward(w.undos[depth:]) {
+			undo()
+		}
+		w.undos = slices.Delete(w.undos, depth, len(w.undos))
+	}
+}
+
+func (w *World) checkpoint() (undo func()) {
 	undoEngine, undoChain, undoOwn := w.engine.Checkpoint(), w.chain.Checkpoint(), w.journal.Checkpoint()
 	events, agenda, counters := len(w.events), w.agenda.clone(), w.counters
 	return func() {

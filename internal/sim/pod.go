@@ -12,19 +12,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
-// A Status is how far a pod has come.
-type Status string
-
-// Only [World.Uncreated] returns Rejected pods.
-const (
-	Placed    Status = "placed"
-	Pending   Status = "pending"
-	NeedsNode Status = "needs-node" // placed, on a node that an autoscaler would add
-	Rejected  Status = "rejected"   // by admission, or by the kubelet of the node that it names
-	Held      Status = "held"       // by a scheduling gate, or by its StatefulSet's order
-	Unchecked Status = "unchecked"  // it uses something that berth does not model
-)
-
 // A Pod is a pod and what has become of it.
 type Pod struct {
 	// Pod is its shape, as the API server would store it: enough for any question to the engine

@@ -52,6 +52,7 @@ func (a *agenda) busy() bool {
 // They take turns in that order, as their speeds suggest: a controller's new
 // pods are scheduled while the pods that it deleted still take room.
 func (w *World) Settle() {
+	w.stopIfCancelled()
 	w.counters.settles++
 	unhelped := map[*cohort]bool{}
 	for w.agenda.busy() || len(w.agenda.stopping) > 0 || w.Autoscale && w.scaler.grow(unhelped) {

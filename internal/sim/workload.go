@@ -44,18 +44,6 @@ func withoutNumber(name string) string {
 	return name
 }
 
-// An Action is what applying a manifest did to a workload.
-type Action string
-
-// A rollout may change the number of replicas too.
-const (
-	Create  Action = "create"
-	Scale   Action = "scale"
-	Rollout Action = "rollout"
-	None    Action = "none"
-	Prune   Action = "delete" // only of a workload that is [Pruned]
-)
-
 // A Workload is whatever answers for some pods: a controller, or a bare pod by
 // itself. A Deployment stands for its ReplicaSets. A CronJob's Jobs in the cluster
 // are workloads of their own, and a CronJob that is applied runs once.

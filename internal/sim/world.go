@@ -35,6 +35,9 @@ type World struct {
 
 	labelled map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
 
+	undos []func()        // of the open checkpoints
+	done  <-chan struct{} // of the session
+
 	agenda   agenda
 	counters counters
 	progress map[*Workload]*progress // lasts for one Settle

@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,7 +64,7 @@ type file struct {
 func (f Files) list(cluster bool) ([]file, error) {
 	var files []file
 	for _, path := range f.Paths {
-		if path == "-" || isURL(path) {
+		if path == "-" || words.IsURL(path) {
 			files = append(files, file{path: path})
 			continue
 		}
@@ -122,10 +121,6 @@ func listPath(root string, recursive bool) ([]file, error) {
 // isBookkeeping spots Git's folder, and those behind the links of a mounted ConfigMap.
 func isBookkeeping(folder string) bool { return folder == ".git" || strings.HasPrefix(folder, "..") }
 
-func isURL(path string) bool {
-	return strings.HasPrefix(path, "https://") || strings.HasPrefix(path, "http://")
-}
-
 // StdinName is what reports call standard input.
 const StdinName = "<stdin>"
 
@@ -134,26 +129,14 @@ func (f file) name() string {
 	if f.path == "-" {
 		return StdinName
 	}
-	return WithoutSecrets(f.path)
-}
-
-// WithoutSecrets strips a URL of the parts that may hold a password or token. Any other path stays as it is.
-func WithoutSecrets(path string) string {
-	if !isURL(path) {
-		return path
-	}
-	u, err := url.Parse(path)
-	if err != nil {
-		return "<invalid URL>"
-	}
-	return u.Scheme + "://" + u.Host + u.Path
+	return words.WithoutSecrets(f.path)
 }
 
 func (f file) open(ctx context.Context, stdin io.Reader) (io.ReadCloser, error) {
 	if f.path == "-" {
 		return io.NopCloser(stdin), nil
 	}
-	if !isURL(f.path) {
+	if !words.IsURL(f.path) {
 		in, err := os.Open(f.path)
 		return in, errors.Unwrap(err)
 	}

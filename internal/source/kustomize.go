@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // Kustomize builds a kustomization as kubectl apply -k does. Its manifests are
@@ -25,7 +26,7 @@ func Kustomize(dir string, files Files) ([]*object.Manifest, error) {
 	if err != nil {
 		return nil, kustomizeFault(dir, err)
 	}
-	origin := object.Origin{File: WithoutSecrets(dir)}
+	origin := object.Origin{File: words.WithoutSecrets(dir)}
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if path := filepath.Join(dir, name); disk.Exists(path) {
 			origin.File = path
@@ -50,7 +51,7 @@ var quotesContent = regexp.MustCompile(`literal sources?|env source files: \[.*?
 
 // kustomizeFault keeps of an error what says where to look, and drops what may be secret.
 func kustomizeFault(dir string, err error) error {
-	fault := &Error{Origin: object.Origin{File: WithoutSecrets(dir)}, Cause: err.Error()}
+	fault := &Error{Origin: object.Origin{File: words.WithoutSecrets(dir)}, Cause: err.Error()}
 	if at := quotesContent.FindStringIndex(fault.Cause); at != nil {
 		fault.Cause = strings.TrimSpace(fault.Cause[:at[1]]) + " " + elided
 		fault.Help = "the rest may quote a secret; kubectl kustomize shows it"

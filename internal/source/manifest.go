@@ -120,20 +120,24 @@ func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error)
 }
 
 // Check holds manifests to a release, which is known only once the cluster has been read.
-func Check(manifests []*object.Manifest, r release.Release) error {
+// It returns them as that release sees them, and leaves those given fit for another.
+func Check(manifests []*object.Manifest, r release.Release) ([]*object.Manifest, error) {
 	var faults []*Error
-	for _, m := range manifests {
-		d := m.Text.(*document)
+	checked := make([]*object.Manifest, len(manifests))
+	for i, given := range manifests {
+		d := new(*given.Text.(*document))
+		m := &d.Manifest
+		m.Text, checked[i] = d, m
 		if m.Unserved, _ = servedAs(&d.given, r); m.Unserved != "" {
 			untyped, err := runtime.DefaultUnstructuredConverter.ToUnstructured(m.Object)
 			if err != nil {
-				return fmt.Errorf("%s: %w", m.Origin, err)
+				return nil, fmt.Errorf("%s: %w", m.Origin, err)
 			}
 			m.Object = &unstructured.Unstructured{Object: untyped}
 		}
 		faults = append(faults, d.faults(admission.ValidateFor(r, m.Object))...)
 	}
-	return joinFaults(faults)
+	return checked, joinFaults(faults)
 }
 
 type manifestDecoder struct{ Files }

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/berth-scheduler/berth"
+)
+
+// load reads the manifests, which are nil without -f or -k, then the configuration and the cluster.
+func (in *inputs) load() (*berth.Cluster, *berth.Manifests, error) {
+	manifests, err := in.manifests()
+	if err != nil {
+		return nil, nil, err
+	}
+	settings, err := in.settings()
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := readCluster(in, func(ctx context.Context, from berth.ClusterSource) (*berth.Cluster, error) {
+		return berth.Load(ctx, from, settings)
+	})
+	return cluster, manifests, err
+}
+
+// options are those that the shared flags give. Progress may be nil.
+func (in *inputs) options(progress func(done, total int)) berth.Options {
+	return berth.Options{Namespace: in.shownNamespace(), Allow: in.allow, Warn: in.warn, Progress: progress}
+}
+
+func (in *inputs) manifests() (*berth.Manifests, error) {
+	delivery, err := in.deliveryRequest()
+	if err != nil || !in.hasManifests() {
+		return nil, err
+	}
+	files := in.filesAt(in.files)
+	files.Namespace = in.namespace()
+	var from berth.ManifestSource = files
+	if in.kustomization != "" {
+		from = berth.Kustomization{Dir: in.kustomization, Namespace: files.Namespace, Warn: in.warn}
+	}
+	manifests, err := berth.ReadManifests(in.cmd.Context(), from)
+	if err != nil {
+		return nil, err
+	}
+	manifests.Delivery = delivery
+	return manifests, nil
+}
+
+func (in *inputs) settings() (settings berth.Settings, err error) {
+	settings = berth.Settings{MachinesFile: in.machinesFile, KubeVersion: in.release.version, FeatureGates: in.release.gates}
+	if in.configFile != "" {
+		settings.Scheduler, err = berth.ReadSchedulerConfig(in.configFile)
+	}
+	return settings, err
+}
+
+// readCluster has read take the cluster from --snapshot, or else from the kubeconfig context, and passes on its warnings.
+func readCluster[T interface{ Warnings() []string }](in *inputs, read func(context.Context, berth.ClusterSource) (T, error)) (cluster T, err error) {
+	update, stop := startProgress(in.cmd, "reading the cluster")
+	from, err := in.clusterSource(update)
+	if err == nil {
+		cluster, err = read(in.cmd.Context(), from)
+	}
+	stop()
+	if err == nil {
+		for _, warning := range cluster.Warnings() {
+			in.warn(warning)
+		}
+	}
+	return cluster, err
+}
+
+func (in *inputs) clusterSource(progress func(done, total int)) (berth.ClusterSource, error) {
+	switch {
+	case in.noCluster:
+		return berth.NoCluster{}, nil
+	case in.hasSnapshot():
+		files := in.filesAt(in.snapshots)
+		files.Progress = progress
+		return files, nil
+	}
+	config, err := in.restConfig()
+	return berth.Live{Config: config, PageSize: in.chunkSize, Metrics: in.wantMetrics, Progress: progress}, err
+}
+
+func (in *inputs) filesAt(paths []string) berth.Files {
+	return berth.Files{Paths: paths, Recursive: in.recursive, Stdin: in.cmd.InOrStdin(), Warn: in.warn}
+}
+
+func (in *inputs) warn(message string) { warn(in.cmd, message) }
