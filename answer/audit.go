@@ -34,9 +34,9 @@ type PoolUsage struct {
 	Used map[v1.ResourceName]int64 `json:"used,omitempty"`
 }
 
-// Resources lists what is worth showing of a pool: CPU, memory and any GPUs.
+// Resources lists what is worth showing of a pool: CPU, memory, and any GPUs or devices.
 func (p PoolUsage) Resources() []v1.ResourceName {
-	gpus := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Allocatable)), func(name v1.ResourceName) bool { return !autoscale.IsGPUResource(name) })
+	gpus := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Allocatable)), func(name v1.ResourceName) bool { return !autoscale.IsGPUResource(name) && !autoscale.IsDevices(name) })
 	return append([]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}, gpus...)
 }
 

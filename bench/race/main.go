@@ -24,7 +24,7 @@ import (
 
 func main() {
 	sizes := pflag.IntSlice("nodes", []int{5000}, "cluster sizes")
-	names := pflag.StringSlice("shapes", nil, `shapes to run, or "core" for the first eight (default all)`)
+	names := pflag.StringSlice("shapes", nil, `shapes to run, or "core" for those that are also raced end to end (default all)`)
 	serve := pflag.Bool("serve", false, "also race the core shapes end to end")
 	pflag.Parse()
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	k8sruntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/bench/shape"
@@ -102,14 +104,26 @@ func race(ctx context.Context, s shape.Shape, nodes int, berth string) (r result
 
 func (t *track) queue(ctx context.Context) error {
 	// Creating a few at a time keeps the backlog close to its order.
-	return t.eachPod(ctx, 4, func(ctx context.Context, _ int, pod *v1.Pod) error {
+	return t.eachPod(ctx, 4, func(ctx context.Context, i int, pod *v1.Pod) error {
+		if len(t.Claims) > 0 {
+			if _, err := t.Client.ResourceV1().ResourceClaims(pod.Namespace).Create(ctx, t.Claims[i], metav1.CreateOptions{}); err != nil {
+				return err
+			}
+		}
 		_, err := t.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	})
 }
 
 func (t *track) requeue(ctx context.Context) error {
-	err := t.eachPod(ctx, 32, func(ctx context.Context, _ int, pod *v1.Pod) error {
+	err := t.eachPod(ctx, 32, func(ctx context.Context, i int, pod *v1.Pod) error {
+		if len(t.Claims) > 0 {
+			claims, name := t.Client.ResourceV1().ResourceClaims(pod.Namespace), t.Claims[i].Name
+			_, err := claims.Patch(ctx, name, types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+			if err := errors.Join(err, claims.Delete(ctx, name, metav1.DeleteOptions{})); err != nil {
+				return err
+			}
+		}
 		return t.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
 	})
 	if err != nil {

@@ -20,6 +20,9 @@ func (s *Scenario) Load() (*engine.Cluster, error) {
 	for _, object := range s.Cluster {
 		cluster.Apply(object)
 	}
+	for _, claim := range s.Claims {
+		cluster.Apply(claim)
+	}
 	return cluster, nil
 }
 

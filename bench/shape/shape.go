@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 )
@@ -13,7 +14,7 @@ import (
 // A Shape is one kind of load on a scheduler.
 type Shape struct {
 	Name  string
-	Core  bool // one of the eight that are also raced end to end
+	Core  bool // also raced end to end
 	build func(*Scenario)
 }
 
@@ -41,6 +42,10 @@ var All = []Shape{
 	{"uneven-nodes", false, unevenNodes},
 	{"churn", false, churn},
 	{"many-preferences", false, manyPreferences},
+	{"gpus-alike", true, alikeGPUs},
+	{"gpus-mixed", true, mixedGPUs},
+	{"gpus-aligned", true, alignedGPUs},
+	{"gpus-unplaceable", false, unplaceableGPUs},
 }
 
 // Size scales a shape.
@@ -55,6 +60,7 @@ type Scenario struct {
 	Config  *configv1.KubeSchedulerConfiguration // nil for the defaults
 	Cluster []runtime.Object
 	Backlog []*v1.Pod
+	Claims  []*resourcev1.ResourceClaim // of the backlog, which scheduling it changes
 	// Churn, if any, holds for each pod of the backlog a change to make once it is placed.
 	Churn []Change
 

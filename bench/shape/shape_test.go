@@ -76,7 +76,7 @@ func TestShapesPlaceWhatTheyShould(t *testing.T) {
 		run, pods := s.Drive(load(t, s)), len(s.Backlog)
 		want := Run{Decisions: pods, Placed: pods, Spent: run.Spent}
 		switch shape.Name {
-		case "unplaceable":
+		case "unplaceable", "gpus-unplaceable":
 			want.Placed = pods / 10
 		case "preemption":
 			want.Decisions = 2 * pods

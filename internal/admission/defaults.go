@@ -9,6 +9,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -52,6 +53,10 @@ func Default(obj runtime.Object) {
 	case *storagev1.CSIDriver:
 		orPointer(&o.Spec.AttachRequired, true)
 		orPointer(&o.Spec.StorageCapacity, false)
+	case *resourcev1.ResourceClaim:
+		defaultDeviceClaim(&o.Spec)
+	case *resourcev1.ResourceClaimTemplate:
+		defaultDeviceClaim(&o.Spec.Spec)
 	case *schedulingv1.PriorityClass:
 		orPointer(&o.PreemptionPolicy, v1.PreemptLowerPriority)
 	case *autoscalingv1.HorizontalPodAutoscaler:

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -77,6 +78,10 @@ func (v *validator) object(obj runtime.Object) {
 		v.claimSpec(&o.Spec, spec)
 	case *v1.PersistentVolume:
 		v.persistentVolume(&o.Spec, spec)
+	case *resourcev1.ResourceClaim:
+		v.deviceClaim(&o.Spec, spec)
+	case *resourcev1.ResourceClaimTemplate:
+		v.deviceClaim(&o.Spec.Spec, spec.Child("spec"))
 	case *v1.ResourceQuota:
 		v.quantities(o.Spec.Hard, spec.Child("hard"))
 	case *v1.LimitRange:

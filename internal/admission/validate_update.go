@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -48,6 +49,10 @@ func ValidateUpdate(merged, live runtime.Object) field.ErrorList {
 		if old := live.(*v1.PersistentVolume).Spec.NodeAffinity; old != nil {
 			v.immutable(o.Spec.NodeAffinity, old, spec.Child("nodeAffinity"))
 		}
+	case *resourcev1.ResourceClaim:
+		v.deviceClaimUpdate(o.Spec, live.(*resourcev1.ResourceClaim).Spec, spec)
+	case *resourcev1.ResourceClaimTemplate:
+		v.deviceClaimUpdate(o.Spec.Spec, live.(*resourcev1.ResourceClaimTemplate).Spec.Spec, spec)
 	case *schedulingv1.PriorityClass:
 		old := live.(*schedulingv1.PriorityClass)
 		v.immutable(o.Value, old.Value, field.NewPath("value"))

@@ -75,9 +75,13 @@ func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node
 	return nil
 }
 
-// Takes reports whether a node, if it joined the cluster with the attach limits
+// Takes reports whether a node, if it joined the cluster with the attach limits and devices
 // of its like and ran its DaemonSet pods, would take the pod.
 func (s *Set) Takes(c *engine.Cluster, node *v1.Node, pod *v1.Pod, daemons Daemons) bool {
+	defer c.Checkpoint()()
+	for _, slice := range s.Slices(c, node) {
+		c.Apply(slice)
+	}
 	return s.seen.takes(c, node, pod, daemons)
 }
 

@@ -136,6 +136,10 @@ func (d *Diagnosis) rulesOf(step engine.Step) []rule {
 		r = d.newAntiAffinityRule(step)
 	case engine.RepelledByRunningPod:
 		r = &repelledRule{objection: d.objectFor(step, crowded, "running pods' anti-affinity by "+step.TopologyKey)}
+	case engine.NoDevices, engine.InvalidDevicePool, engine.DeviceSearchTimedOut:
+		r = d.newDeviceRule(step)
+	case engine.ClaimElsewhere:
+		r = &allocatedRule{d.objectFor(step, tied, "the place of the devices of claim "+step.Name)}
 	default:
 		r = d.newVolumeRule(step)
 	}

@@ -45,7 +45,7 @@ func (d *Diagnosis) obstacle() rule {
 		return d.refusal(d.workload.Refusal())
 	case p.Status == sim.Unchecked && d.world.Pod(p.Namespace, p.Name) != p:
 		return d.plainObstacle("unchecked", "berth cannot say whether it is created: "+d.world.Message(p))
-	case p.Status == sim.Unchecked && len(spec.ResourceClaims) == 0:
+	case p.Status == sim.Unchecked && (len(spec.ResourceClaims) == 0 || d.cluster.Unmodelled(p.Pod) != ""):
 		return d.otherScheduler()
 	case p.Status == sim.Unchecked:
 		return d.newObstacle("unchecked", causef(d.specField("resourceClaims"), "berth cannot say: %s", d.world.Message(p)))
@@ -57,6 +57,9 @@ func (d *Diagnosis) obstacle() rule {
 		return d.nodeName()
 	case d.all.Len() == 0:
 		return d.plainObstacle("no-nodes", "the cluster has no nodes")
+	}
+	if r := d.deviceObstacle(); r != nil {
+		return r
 	}
 	return d.unusableClaim()
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,8 @@ type Survey struct {
 	claims          func() claimNames
 	unplaced        func() map[label][]*sim.Pod // by name; the blank label has all
 
+	deviceClaims, deviceTemplates, deviceClasses func() map[string][]string // names, by namespace
+
 	values     map[string][]string
 	nearValues map[string]*nearmiss.Index
 	nearClaims map[string]*nearmiss.Index
@@ -56,6 +59,8 @@ func NewSurvey(w *sim.World) *Survey {
 	s.keys, s.taints = sync.OnceValue(cluster.LabelKeys), sync.OnceValue(cluster.Taints)
 	s.resources, s.claims, s.unplaced = sync.OnceValue(s.listResources), sync.OnceValue(s.fileClaims), sync.OnceValue(s.fileUnplaced)
 	s.priorityClasses, s.storageClasses = listed[*schedulingv1.PriorityClass](w), listed[*storagev1.StorageClass](w)
+	s.deviceClaims, s.deviceTemplates = namesByNamespace[*resourcev1.ResourceClaim](w), namesByNamespace[*resourcev1.ResourceClaimTemplate](w)
+	s.deviceClasses = namesByNamespace[*resourcev1.DeviceClass](w)
 	s.freeVolumes = sync.OnceValue(func() []*v1.PersistentVolume {
 		return slices.DeleteFunc(sim.List[*v1.PersistentVolume](w), func(pv *v1.PersistentVolume) bool { return pv.Status.Phase == v1.VolumeBound })
 	})

@@ -7,9 +7,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/internal/engine/devices"
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/release"
@@ -39,6 +41,8 @@ type Cluster struct {
 	selectors  selectorIndex
 	holds      holdIndex
 	storage    storage
+	devices    *devices.Index    // nil until needed
+	vacates    bool              // see SimulateClaimController
 	nominated  sparse            // nodes with a pod nominated to them
 	byLowest   map[int32]*sparse // nodes by the lowest priority among their pods
 
@@ -111,6 +115,8 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 		if c.has(release.VolumeAttachmentsCount) {
 			replace(c, o, exists, (*Cluster).setAttachment)
 		}
+	case *resourcev1.DeviceClass, *resourcev1.ResourceSlice, *resourcev1.DeviceTaintRule, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate:
+		c.Devices().Apply(o, exists)
 	}
 }
 
@@ -129,10 +135,10 @@ func (c *Cluster) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 // Unmodelled says why the engine cannot answer for a pod, or returns "".
 func (c *Cluster) Unmodelled(pod *v1.Pod) string {
 	switch {
+	case len(pod.Spec.ResourceClaims) > 0 && !c.has(release.DynamicResourceAllocation):
+		return "resource claims are not modelled for " + c.config.Release.String()
 	case c.config.For(pod.Spec.SchedulerName) == nil:
 		return fmt.Sprintf("its scheduler, %q, is not one that berth models", pod.Spec.SchedulerName)
-	case len(pod.Spec.ResourceClaims) > 0:
-		return "resource claims are not modelled"
 	}
 	return ""
 }

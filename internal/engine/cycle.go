@@ -33,6 +33,7 @@ type cycle struct {
 	demands    []demand
 	wants      []hold
 	volumes    podVolumes
+	claims     podClaims
 	spread     []constraint
 	affinity   podAffinity
 	fixed      []step // see fixedSteps
@@ -124,6 +125,7 @@ func (cy *cycle) filterAmong(mode recording, among dense) dense {
 	if cy.nominated.Count > 0 {
 		cy.filterWithNominated()
 	}
+	cy.claims.broken = noNode
 	for _, plugin := range cy.active {
 		cy.run(plugin)
 	}

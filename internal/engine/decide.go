@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/release"
@@ -37,6 +38,11 @@ type Failure struct {
 	Found string
 	// KeepNomination is set if the pod's nominated node, if any, still stands.
 	KeepNomination bool
+
+	// Silent is set if kube-scheduler would not try the pod, nor say so, until its resource claims are there.
+	Silent bool
+	// Deallocate is a claim whose devices should be taken back, as they serve no other pod and keep this one from a node.
+	Deallocate *resourcev1.ResourceClaim
 }
 
 // A Count is how many nodes gave one reason, in kube-scheduler's words.
@@ -57,6 +63,9 @@ func (c *Cluster) Decide(pod *v1.Pod) Decision {
 	}
 	cy := c.begin(pod)
 	feasible := cy.filter(nothing)
+	if err := cy.checkClaims(feasible); err != nil {
+		return Decision{Failure: &Failure{Err: err}}
+	}
 	id, settled := cy.foregone(feasible)
 	if !settled {
 		if err := cy.checkPreferences(); err != nil {
@@ -93,7 +102,12 @@ func (cy *cycle) fail() Decision {
 	if failure.Rejection != "" {
 		failure.Plugins = profile.Plugins(cy.rejection.plugin)
 	}
+	if r := cy.claims.rejection; r != nil && r.Silent() {
+		failure.Rejection, failure.Plugins, failure.Silent, failure.KeepNomination = r.Text(), profile.Plugins(profile.DynamicResources), true, true
+		return Decision{Failure: failure}
+	}
 	cy.filter(firstCause)
+	failure.Deallocate = cy.idleClaim()
 	curable := cy.scratch.Empty()
 	for _, s := range cy.steps {
 		failure.Plugins |= profile.Plugins(s.Reason.Plugin())

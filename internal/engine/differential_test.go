@@ -37,11 +37,15 @@ func TestEngineEqualsKubeSchedulerWithLaterGates(t *testing.T) {
 	differ(t, 100, release.Gates{"StorageCapacityScoring": true})
 }
 
-func differ(t *testing.T, decisions int, gates release.Gates) {
-	var flags []string
+func gateFlags(gates release.Gates) (flags []string) {
 	for name, on := range gates {
 		flags = append(flags, fmt.Sprint("--feature-gates=", name, "=", on))
 	}
+	return slices.Clip(flags)
+}
+
+func differ(t *testing.T, decisions int, gates release.Gates) {
+	flags := gateFlags(gates)
 	// Without these, pods can state their own priority and overhead, and storage can be deleted at will.
 	c := kubetest.New(t, append(flags, "--disable-admission-plugins=Priority,RuntimeClass,StorageObjectInUseProtection")...)
 	r, _ := c.Release(t).Under(gates)

@@ -27,7 +27,9 @@ const (
 	NamespaceLabelsChanged
 	StorageChanged     // a claim, volume, class or capacity, or who uses one
 	AttachmentsChanged // what counts toward a node's limit on volumes
-	SiblingsChanged    // a Service or controller, from which default spread constraints take their selector
+	DevicesChanged     // a slice, a taint rule, or who holds a device
+	DeviceClassChanged
+	SiblingsChanged // a Service or controller, from which default spread constraints take their selector
 	PodLeft
 	PodShrank
 	RepellerLeft // a pod with required anti-affinity
@@ -60,7 +62,8 @@ func NodeEvents(old, now *v1.Node) Event {
 
 // DepartureEvents says what the end of a pod's stay on a node, or of its nomination, amounts to.
 func DepartureEvents(spec *v1.PodSpec) Event {
-	return PodLeft | (StorageChanged | AttachmentsChanged).when(len(spec.Volumes) > 0) | RepellerLeft.when(len(TermsOf(spec).Anti) > 0)
+	return PodLeft | (StorageChanged | AttachmentsChanged).when(len(spec.Volumes) > 0) | RepellerLeft.when(len(TermsOf(spec).Anti) > 0) |
+		DevicesChanged.when(len(spec.ResourceClaims) > 0 || RequestsExtended(spec))
 }
 
 func (e Event) when(happened bool) Event {
@@ -99,12 +102,14 @@ func CountedSelectors(spec *v1.PodSpec) iter.Seq[CountedSelector] {
 
 // Alike reports whether two versions of a pod, or two replicas that are not Singular, get the same answer.
 func Alike(a, b *v1.Pod) bool {
-	return maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(&a.Spec, &b.Spec)
+	return maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(&a.Spec, &b.Spec) &&
+		(len(a.Spec.ResourceClaims) == 0 || reflect.DeepEqual(a.Status.ResourceClaimStatuses, b.Status.ResourceClaimStatuses))
 }
 
-// Singular reports whether a pod's answer depends on more than its labels and spec: it is nominated, or has claims named after it.
+// Singular reports whether a pod's answer depends on more than its labels and spec: it is nominated, or has claims made for it.
 func Singular(pod *v1.Pod) bool {
-	return pod.Status.NominatedNodeName != "" || slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
+	return pod.Status.NominatedNodeName != "" || len(pod.Status.ResourceClaimStatuses) > 0 || pod.Status.ExtendedResourceClaimStatus != nil ||
+		slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil })
 }
 
 // DefaultSpread stands for the profile's default constraints, which count pods by a selector that is not the pod's own.

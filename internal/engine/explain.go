@@ -22,6 +22,9 @@ func (c *Cluster) IsFeasible(pod *v1.Pod, node string) bool {
 func (c *Cluster) Ties(pod *v1.Pod) NodeSet {
 	cy := c.begin(pod)
 	feasible := cy.filter(nothing)
+	if cy.checkClaims(feasible) != nil {
+		return NodeSet{}
+	}
 	if id, settled := cy.foregone(feasible); settled {
 		if clear(feasible); id != noNode {
 			feasible.Add(id)

@@ -33,13 +33,14 @@ var filters = [profile.PluginCount]filter{
 	profile.TaintToleration:    {(*cycle).prepareTaints, (*cycle).filterTaints, nil, NodeTaintsChanged, false},
 	profile.NodeAffinity:       {(*cycle).prepareNodeAffinity, (*cycle).filterNodeAffinity, nil, NodeLabelsChanged, false},
 	profile.NodePorts:          {ports.prepare, ports.filter, ports.hooks(), PodLeft, false},
-	profile.NodeResourcesFit:   {(*cycle).prepareResources, (*cycle).filterResources, &resourceHooks, PodLeft | PodShrank | NodeResized, true},
+	profile.NodeResourcesFit:   {(*cycle).prepareResources, (*cycle).filterResources, &resourceHooks, PodLeft | PodShrank | NodeResized | DeviceClassChanged, true},
 	profile.VolumeRestrictions: {disks.prepare, disks.filter, disks.hooks(), StorageChanged, false},
 	profile.NodeVolumeLimits:   {(*cycle).prepareVolumeLimits, (*cycle).filterVolumeLimits, &volumeLimitHooks, AttachmentsChanged, false},
 	profile.VolumeBinding:      {(*cycle).prepareVolumes, (*cycle).filterVolumeBinding, nil, StorageChanged | NodeLabelsChanged, true},
 	profile.VolumeZone:         {(*cycle).prepareVolumeZones, (*cycle).filterVolumeZones, nil, StorageChanged | NodeLabelsChanged, false},
 	profile.PodTopologySpread:  {(*cycle).prepareSpread, (*cycle).filterSpread, &spreadHooks, MatchMoved | SiblingsChanged | NodeLabelsChanged | NodeTaintsChanged, false},
 	profile.InterPodAffinity:   {(*cycle).preparePodAffinity, (*cycle).filterPodAffinity, &podAffinityHooks, MatchMoved | RepellerLeft | NodeLabelsChanged | NamespaceLabelsChanged, false},
+	profile.DynamicResources:   {(*cycle).prepareClaims, (*cycle).filterClaims, nil, DevicesChanged | DeviceClassChanged | NodeLabelsChanged | NodeResized, false},
 
 	profile.NodeDeclaredFeatures: {(*cycle).prepareDeclaredFeatures, (*cycle).filterDeclaredFeatures, nil, NodeFeaturesChanged, false},
 }

@@ -13,7 +13,7 @@ import (
 
 // The engine has no I/O, clock, logger, randomness or goroutine, so that its answers depend on its input alone.
 func TestEngineTouchesNothingOutsideItself(t *testing.T) {
-	for _, dir := range []string{".", "nodeset", "profile", "scoresum"} {
+	for _, dir := range []string{".", "devices", "nodeset", "profile", "scoresum"} {
 		checkImports(t, dir)
 	}
 }
@@ -22,6 +22,9 @@ func checkImports(t *testing.T, dir string) {
 	forbidden := []string{
 		"bufio", "context", "crypto/rand", "io", "log", "math/rand", "net", "os", "sync", "syscall", "time",
 		"k8s.io/client-go", "k8s.io/kubernetes", "github.com/berth-scheduler/berth",
+	}
+	if dir == "devices" { // upstream's library demands a context, which never ends
+		forbidden = slices.DeleteFunc(forbidden, func(path string) bool { return path == "context" })
 	}
 	engine, err := build.ImportDir(dir, 0)
 	if err != nil {

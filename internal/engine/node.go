@@ -91,11 +91,13 @@ func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 	for name, value := range old.Labels {
 		if kept, ok := now.Labels[name]; !ok || kept != value {
 			c.removeLabel(n.id, name, value)
+			c.relabelled(n.id)
 		}
 	}
 	for name, value := range now.Labels {
 		if had, ok := old.Labels[name]; !ok || had != value {
 			c.addLabel(n.id, name, value)
+			c.relabelled(n.id)
 		}
 	}
 	c.taints.update(n.id, old.Spec.Taints, now.Spec.Taints)
@@ -123,6 +125,7 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 	c.all.Add(n.id)
 	c.size++
 	c.order.insert(n, &c.changes)
+	c.relabelled(n.id)
 	c.storage.recount.Add(n.id)
 }
 

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -49,6 +50,7 @@ type attempt struct {
 	answer
 	judgedPreemption bool     // false if it gave up before preemption could have a say
 	firstBinding     *binding // it stops at the first write that is refused
+	deallocated      bool     // it took back a resource claim's devices
 }
 
 func startOracle(t *testing.T, c *kubetest.Cluster, ps profiles, flags ...string) *oracle {
@@ -105,6 +107,12 @@ func (o *oracle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			o.heard.firstBinding = &binding{written.Spec.ClaimRef.Namespace + "/" + written.Spec.ClaimRef.Name, written.Name}
 		case *v1.PersistentVolumeClaim:
 			o.heard.firstBinding = &binding{Claim: keyOf(written)}
+		case *resourcev1.ResourceClaim:
+			if o.heard.deallocated = strings.HasSuffix(r.URL.Path, "/status") && written.Status.Allocation == nil; o.heard.deallocated {
+				w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+				_, _ = w.Write(body)
+				return
+			}
 		}
 		w.WriteHeader(http.StatusForbidden)
 		return
@@ -119,7 +127,7 @@ func (o *oracle) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // fillers are parts of 1.34's messages that berth leaves out on purpose.
-var fillers = regexp.MustCompile(` no new claims to deallocate,?|(\.) not found$`)
+var fillers = regexp.MustCompile(` (?:no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed),?|(\.) not found$`)
 
 // hearStatus takes the write that ends an attempt.
 func (o *oracle) hearStatus(patch []byte) {
@@ -142,7 +150,7 @@ func (o *oracle) hearStatus(patch []byte) {
 }
 
 var (
-	logLine  = regexp.MustCompile(`\] "(Plugin scored node for pod|Calculated node's final score for pod|Attempting to bind pod to node|AssumePodVolumes)"(.*)`)
+	logLine  = regexp.MustCompile(`\] "(Plugin scored node for pod|Calculated node's final score for pod|Attempting to bind pod to node|AssumePodVolumes|Plugin failed)"(.*)`)
 	logField = regexp.MustCompile(`(\w+)="?([^" ]*)`)
 )
 

@@ -109,15 +109,21 @@ func (c *Cluster) shapeOf(like *v1.Pod) *shape {
 }
 
 // DeletePod is Delete for a pod in either form.
-func (c *Cluster) DeletePod(namespace, name string) { c.putPod(namespace, name, nil) }
+func (c *Cluster) DeletePod(namespace, name string) {
+	c.putPod(namespace, name, nil)
+	c.vacate(namespace, name)
+}
 
 // Reserve assumes that a pod is on a node, without copying or changing it. It
 // returns the claims that must be bound before the pod is, and keeps other pods
-// from their volumes until the reservation ends.
+// from their volumes, and from its devices (see Pod.Claims), until the reservation ends.
 func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
 	p := c.wholePod(pod, assumed, nodeName)
 	if p.mounts {
 		p.bindings = new(c.chooseVolumes(pod, nodeName))
+	}
+	if claims := c.Allocate(pod, nodeName); len(claims) > 0 {
+		p.claims = new(claims)
 	}
 	c.putPod(pod.Namespace, pod.Name, p)
 	return p.assumedBindings()
@@ -148,11 +154,13 @@ func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
 		p = c.wholePod(pod, bound, pod.Spec.NodeName)
 	case old != nil && old.state == assumed && old.UID == pod.UID:
 		p = c.wholePod(pod, assumed, old.NodeName)
-		p.bindings = old.bindings
+		p.bindings, p.claims = old.bindings, old.claims
 	case pod.Status.NominatedNodeName != "":
 		p = c.wholePod(pod, nominated, pod.Status.NominatedNodeName)
 	}
-	c.putPod(pod.Namespace, pod.Name, p)
+	if c.putPod(pod.Namespace, pod.Name, p); !exists {
+		c.vacate(pod.Namespace, pod.Name)
+	}
 }
 
 // Terminate marks a pod that takes room as on its way out. Applying a copy that has
@@ -221,6 +229,7 @@ func (c *Cluster) enter(p *Pod) {
 	}
 	n.pods = append(n.pods, p)
 	c.storage.assume(p, +1)
+	c.assumeClaims(p, +1)
 	if n.object != nil {
 		c.index(p)
 	}
@@ -238,6 +247,7 @@ func (c *Cluster) leave(p *Pod) {
 	} else {
 		n.pods = without(n.pods, p)
 		c.storage.assume(p, -1)
+		c.assumeClaims(p, -1)
 		if n.object != nil {
 			c.unindex(p)
 		}

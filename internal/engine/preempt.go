@@ -205,7 +205,7 @@ func (cy *cycle) onlyShortOfResources(among dense) dense {
 func (cy *cycle) keptPreemptions() *preemptions {
 	var demands []byte
 	for _, d := range cy.demands {
-		demands = binary.AppendVarint(appendString(demands, string(d.name)), d.amount)
+		demands = strconv.AppendBool(binary.AppendVarint(appendString(demands, string(d.name)), d.amount), d.backed)
 	}
 	kept, found := cy.preemptions.get(preemptionKey{cy.priority, string(demands)}, maxKeptPreemptions)
 	kept.outcomes, kept.leaders = nodeset.Extend(kept.outcomes, len(cy.nodes)), nodeset.Extend(kept.leaders, len(cy.all))

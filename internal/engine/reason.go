@@ -35,6 +35,10 @@ const (
 	PodAffinityUnmet
 	PodAntiAffinity
 	RepelledByRunningPod
+	NoDevices
+	InvalidDevicePool
+	DeviceSearchTimedOut
+	ClaimElsewhere // its devices are allocated already, out of the node's reach
 	FeatureUndeclared
 	reasonCount
 )
@@ -78,6 +82,10 @@ var reasons = [reasonCount]struct {
 	PodAffinityUnmet:       {profile.InterPodAffinity, "pod-affinity", 0, "node(s) didn't match pod affinity rules"},
 	PodAntiAffinity:        {profile.InterPodAffinity, "pod-anti-affinity", curable, "node(s) didn't match pod anti-affinity rules"},
 	RepelledByRunningPod:   {profile.InterPodAffinity, "repelled", curable, "node(s) didn't satisfy existing pods anti-affinity rules"},
+	NoDevices:              {profile.DynamicResources, "devices", 0, "cannot allocate all claims"},
+	InvalidDevicePool:      {profile.DynamicResources, "devices", 0, "invalid resource pools were encountered"},
+	DeviceSearchTimedOut:   {profile.DynamicResources, "devices", 0, "timed out trying to allocate devices"},
+	ClaimElsewhere:         {profile.DynamicResources, "device-location", 0, "resourceclaim not available on the node"},
 	FeatureUndeclared:      {profile.NodeDeclaredFeatures, "node-features", kubeletChecks, "node(s) didn't match Pod's required features"},
 }
 

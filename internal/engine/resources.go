@@ -173,14 +173,15 @@ type demand struct {
 	name   v1.ResourceName
 	amount int64
 	column *resourceColumn // nil if no node has any
+	backed bool            // devices stand for it on nodes that have none
 }
 
 func (cy *cycle) prepareResources() bool {
 	t, r := &cy.resources, &cy.request
-	cy.demands = append(cy.demands[:0], demand{v1.ResourcePods, 1, &t.pods})
+	cy.demands = append(cy.demands[:0], demand{v1.ResourcePods, 1, &t.pods, false})
 	need := func(name v1.ResourceName, amount int64, col *resourceColumn) {
 		if amount > 0 {
-			cy.demands = append(cy.demands, demand{name, amount, col})
+			cy.demands = append(cy.demands, demand{name, amount, col, cy.backedByDevices(name)})
 		}
 	}
 	need(v1.ResourceCPU, r.cpu, &t.cpu.resourceColumn)
@@ -204,6 +205,8 @@ func (d *demand) cause() Cause {
 func (cy *cycle) filterResources() {
 	for i := range cy.demands {
 		switch d := &cy.demands[i]; {
+		case d.backed:
+			cy.filterBacked(d)
 		case d.column == nil:
 			cy.drop(d.cause(), cy.all)
 		case d.column.free.Ample(d.amount, cy.size):
@@ -215,6 +218,15 @@ func (cy *cycle) filterResources() {
 			cy.drop(d.cause(), short)
 			cy.scratch.Release(short)
 		}
+	}
+}
+
+// filterBacked leaves the nodes that have none of the resource to the filter of devices.
+func (cy *cycle) filterBacked(d *demand) {
+	if d.column != nil {
+		short := cy.scratch.Clone(d.column.allocatable.Levels.Above(0))
+		d.column.free.KeepShort(short, d.amount, &cy.scratch)
+		cy.drop(d.cause(), short)
 	}
 }
 
@@ -243,7 +255,7 @@ func (t *dryRun) checkResources() {
 		if d.column != nil {
 			free += d.column.free.Of[t.node.id]
 		}
-		if d.amount > free {
+		if d.amount > free && (!d.backed || d.column != nil && d.column.allocatable.Of[t.node.id] > 0) {
 			t.object(d.cause())
 		}
 	}

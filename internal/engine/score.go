@@ -15,7 +15,7 @@ type tieredScore struct {
 	score  func(*cycle, *scoresum.Partition) bool
 }
 
-const tieredCount = 6
+const tieredCount = 7
 
 var tieredScores = [tieredCount]tieredScore{
 	{profile.TaintToleration, (*cycle).scoreTaints},
@@ -23,6 +23,7 @@ var tieredScores = [tieredCount]tieredScore{
 	{profile.NodeAffinity, (*cycle).scoreNodeAffinity},
 	{profile.PodTopologySpread, (*cycle).scoreSpread},
 	{profile.InterPodAffinity, (*cycle).scorePodAffinity},
+	{profile.DynamicResources, (*cycle).scoreClaims},
 	{profile.ImageLocality, (*cycle).scoreImages},
 }
 

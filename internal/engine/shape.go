@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/berth-scheduler/berth/internal/engine/devices"
 	"github.com/berth-scheduler/berth/internal/release"
 )
 
@@ -18,7 +19,8 @@ type shape struct {
 	holds     bool  // a host port, a disk or a claim
 	mounts    bool  // a volume that may count toward a node's limit
 	request   request
-	bindings  *[]ClaimBinding // held by a pod that is only assumed, whose shape is its own
+	bindings  *[]ClaimBinding  // held by a pod that is only assumed, whose shape is its own
+	claims    *[]devices.Claim // likewise
 
 	// The rules see the pods that take room on a node that exists. Only while there are any is the shape posted.
 	pods     []*Pod

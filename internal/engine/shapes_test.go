@@ -19,6 +19,9 @@ func TestEngineEqualsTwinOnBenchmarkShapes(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			scenario, rules := s.Build(shape.Size{Nodes: nodes}), defaultProfile(v1.DefaultSchedulerName)
+			if len(scenario.Claims) > 0 {
+				t.Skip("devices have a twin of their own")
+			}
 			if scenario.Config != nil {
 				rules.strategy.Type = configv1.MostAllocated // the only configuration that a shape has
 			}

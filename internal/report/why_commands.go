@@ -10,7 +10,7 @@ import (
 )
 
 // FixCommands returns the shell commands that carry out a fix, each starting with kubectl.
-// There are none for a node, which a Node object does not bring about, or for an object whose owner would revert a patch.
+// There are none for a node or its devices, which an object does not bring about, or for an object whose owner would revert a patch.
 func FixCommands(fix answer.Fix, kubectl string) []string {
 	var commands []string
 	in := func(namespace string) string {
@@ -24,7 +24,7 @@ func FixCommands(fix answer.Fix, kubectl string) []string {
 			var created struct {
 				Kind string `json:"kind"`
 			}
-			if json.Unmarshal(c.Create, &created) == nil && created.Kind != "Node" {
+			if json.Unmarshal(c.Create, &created) == nil && created.Kind != "Node" && created.Kind != "ResourceSlice" {
 				commands = append(commands, fmt.Sprintf("printf %%s %s | %s create -f -", ShellWord(string(c.Create)), kubectl))
 			}
 			continue

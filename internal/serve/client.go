@@ -14,6 +14,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -81,7 +82,7 @@ func (c *client) patch(ctx context.Context, path string, patch patch) error {
 	if err != nil {
 		return err
 	}
-	return c.send(ctx, http.MethodPatch, path, string(types.StrategicMergePatchType), body)
+	return c.send(ctx, http.MethodPatch, path, string(types.StrategicMergePatchType), body, nil)
 }
 
 // A patch holds every field that the scheduler ever sets. A UID or version in it is a precondition.
@@ -90,13 +91,16 @@ type patch struct {
 		UID             types.UID         `json:"uid,omitempty"`
 		ResourceVersion string            `json:"resourceVersion,omitempty"`
 		Annotations     map[string]string `json:"annotations,omitempty"`
+		Finalizers      []string          `json:"finalizers,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		ClaimRef *v1.ObjectReference `json:"claimRef"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		Conditions        []v1.PodCondition `json:"conditions,omitempty"`
-		NominatedNodeName *string           `json:"nominatedNodeName,omitempty"`
+		Conditions        []v1.PodCondition                           `json:"conditions,omitempty"`
+		NominatedNodeName *string                                     `json:"nominatedNodeName,omitempty"`
+		ExtendedClaim     **v1.PodExtendedResourceClaimStatus         `json:"extendedResourceClaimStatus,omitempty"` // a pointer to nil clears it
+		ReservedFor       []resourcev1.ResourceClaimConsumerReference `json:"reservedFor,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -139,10 +143,11 @@ func (c *client) sendObject(ctx context.Context, method, path string, o runtime.
 	if err := wire.Encode(o, &body); err != nil {
 		return err
 	}
-	return c.send(ctx, method, path, runtime.ContentTypeProtobuf, body.Bytes())
+	return c.send(ctx, method, path, runtime.ContentTypeProtobuf, body.Bytes(), nil)
 }
 
-func (c *client) send(ctx context.Context, method, path, contentType string, body []byte) error {
+// send decodes the reply only if given somewhere to put it.
+func (c *client) send(ctx context.Context, method, path, contentType string, body []byte, reply runtime.Object) error {
 	if err := c.permit(); err != nil {
 		return err
 	}
@@ -163,8 +168,14 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 	if response.StatusCode/100 != 2 {
 		return responseError(method, response)
 	}
-	_, _ = io.Copy(io.Discard, response.Body) // frees the connection; the write has succeeded either way
-	return nil
+	if reply == nil {
+		_, _ = io.Copy(io.Discard, response.Body) // frees the connection; the write has succeeded either way
+		return nil
+	}
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return err
+	}
+	return runtime.DecodeInto(wire, body, reply)
 }
 
 func responseError(method string, response *http.Response) error {

@@ -15,4 +15,5 @@
 //  3. Room that is reserved for a binding is given up only when the server has
 //     refused that binding, or the watch shows the pod at another version. Until
 //     then the binding may yet land, whatever became of its connection.
+//     The devices of an allocation are held by the same rule (allocation.go).
 package serve

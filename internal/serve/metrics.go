@@ -30,6 +30,7 @@ const (
 	causeNodeUpdate      cause = "NodeUpdate"
 	causeSelector        cause = "SelectorChange"
 	causeStorage         cause = "StorageChange"
+	causeDevices         cause = "DeviceChange"
 )
 
 const (

@@ -141,6 +141,8 @@ func (s *scheduler) observePending(pod *v1.Pod) {
 		s.move(e, ready, causeOwnUpdate)
 	case e.state == binding:
 		s.supersedeBinding(e)
+	case e.state == claiming:
+		s.resume(e)
 	case e.state == parked && !engine.Alike(old, pod):
 		s.move(e, ready, causeOwnUpdate)
 	default:

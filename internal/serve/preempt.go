@@ -30,8 +30,8 @@ func (s *scheduler) preempt(e *entry, decision engine.Decision) *write {
 	freed := false
 	for _, victim := range decision.Victims {
 		if other := s.pending[keyOf(victim.Pod)]; other != nil && other.state != binding {
-			// It only holds room while its volumes are made, and can give that up without dying.
-			s.abandon(other, "preempted while waiting for volumes")
+			// It only holds room while its volumes or devices are prepared, and can give that up without dying.
+			s.abandon(other, "preempted while waiting for volumes or devices")
 			freed = true
 		} else if !s.leaving(victim.Pod) {
 			victims = append(victims, victim.Pod)

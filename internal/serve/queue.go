@@ -21,6 +21,7 @@ type entry struct {
 	interest  *interest   // when parked
 	claims    []claimWait // when provisioning
 	awaits    []awaited   // when provisioning
+	wants     []key       // when parked or claiming: its resource claims
 	doubt     error       // when binding: why it is unknown whether the binding landed
 
 	node      string    // where it has room reserved
@@ -42,6 +43,7 @@ const (
 	parked             // fits nowhere; waits for a change that could help
 	evicting           // its victims are being deleted
 	provisioning       // has room; waits for its claims to be bound
+	claiming           // has room; waits for its resource claims to be written or ready
 	binding            // has room; waits to be seen bound
 	states
 )
@@ -68,13 +70,14 @@ func (s *scheduler) move(e *entry, to state, why cause) {
 	case provisioning:
 		s.provisioning.remove(e, e.awaits)
 	}
+	s.claimants.remove(e, e.wants)
 	if e.timer != nil {
 		e.timer.Stop()
 	}
 	s.counts[e.state]--
 	s.counts[to]++
 	s.metrics.moved(e.state, to, why)
-	e.state, e.timer, e.claims, e.awaits, e.doubt = to, nil, nil, nil, nil
+	e.state, e.timer, e.claims, e.awaits, e.wants, e.doubt = to, nil, nil, nil, nil, nil
 	e.moves++
 
 	if to == ready {

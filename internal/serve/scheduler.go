@@ -24,9 +24,10 @@ type scheduler struct {
 	mu   sync.Mutex
 	work sync.Cond // idle workers wait here
 
-	cluster *engine.Cluster
-	known   map[*api.Resource]map[key]object // the very objects that the engine holds, not copies
-	behind  map[*api.Resource]bool           // the feeds that are not up to date
+	cluster    *engine.Cluster
+	known      map[*api.Resource]map[key]object // the very objects that the engine holds, not copies
+	behind     map[*api.Resource]bool           // the feeds that are not up to date
+	unreadable map[*api.Resource]error          // why a feed that can be done without has nothing to say
 
 	pending      map[key]*entry // this scheduler's pods, until they are seen bound
 	arrivals     uint64
@@ -36,8 +37,11 @@ type scheduler struct {
 	blaming      index[profile.Plugin, *interest] // the parked, by each rule that rejected them
 	selecting    index[label, *interest]          // the parked, by the labels that their selectors need
 	provisioning index[awaited, *entry]
+	claimants    index[key, *entry]  // the parked and claiming, by their resource claims
+	allocating   map[key]*allocation // by claim
 
 	reports fifo[*entry]
+	resends fifo[*allocation]
 	events  fifo[*event]
 
 	podLane, eventLane lane
@@ -60,6 +64,9 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 		blaming:      index[profile.Plugin, *interest]{},
 		selecting:    index[label, *interest]{},
 		provisioning: index[awaited, *entry]{},
+		unreadable:   map[*api.Resource]error{},
+		claimants:    index[key, *entry]{},
+		allocating:   map[key]*allocation{},
 		podLane:      newLane(settings.qps, settings.burst),
 		eventLane:    newLane(settings.qps, settings.burst),
 	}
@@ -115,8 +122,14 @@ func (s *scheduler) attempt(e *entry) *write {
 		s.park(e, nil)
 		return nil
 	}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		if why := s.deviceBlindness(); why != nil {
+			s.refuseBlindly(e, why)
+			return nil
+		}
+	}
 	if e.node != "" {
-		// Its volumes have just been bound for this node, and it has kept its room there meanwhile.
+		// Its volumes or devices have just been prepared for this node, and it has kept its room there meanwhile.
 		pod = withNomination(pod, e.node)
 		s.release(e)
 	}
@@ -124,6 +137,11 @@ func (s *scheduler) attempt(e *entry) *write {
 	e.attempts++
 	e.attempted = time.Now()
 	decision := s.cluster.Decide(pod)
+	if failure := decision.Failure; failure != nil && failure.Silent {
+		e.attempts--
+		s.park(e, failure)
+		return nil
+	}
 	s.metrics.decided(e, decision.Failure, time.Since(e.attempted))
 	if log := s.log.V(3); log.Enabled() {
 		log.Info("Decided", "pod", klog.KObj(pod), "node", decision.Node, "fits", decision.Failure == nil, "victims", len(decision.Victims))
@@ -137,11 +155,14 @@ func (s *scheduler) attempt(e *entry) *write {
 		return nil
 	default:
 		s.metrics.concluded(e, resultUnschedulable)
+		if w := s.giveBack(e, failure); w != nil {
+			return w
+		}
 		return s.preempt(e, decision)
 	}
 }
 
-// place reserves room for a pod, and binds it or, first, its volumes.
+// place reserves room for a pod, and binds it or, first, its volumes and claims.
 func (s *scheduler) place(e *entry, pod *v1.Pod, node string) *write {
 	if e.nominated != node {
 		s.nominate(e, "")
@@ -151,6 +172,9 @@ func (s *scheduler) place(e *entry, pod *v1.Pod, node string) *write {
 	s.wakeForArrival(pod)
 	if len(volumes) > 0 {
 		return s.bindVolumes(e, volumes)
+	}
+	if claims := s.cluster.Pod(pod.Namespace, pod.Name).Claims(); len(claims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil {
+		return s.bindWithClaims(e, claims)
 	}
 	return s.bind(e)
 }

@@ -125,7 +125,7 @@ func (d *daemon) scheduleAs(shutdown context.Context, t term, settings *settings
 		s.drain(ctx)
 	}
 	s.update(func() {
-		s.stopped, settled = true, s.counts[binding] == 0
+		s.stopped, settled = true, s.counts[binding]+len(s.allocating) == 0
 		s.work.Broadcast()
 	})
 	stop()
@@ -138,7 +138,7 @@ func (s *scheduler) drain(ctx context.Context) {
 	err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, drainTimeout, true, func(context.Context) (idle bool, _ error) {
 		s.update(func() {
 			s.draining = true
-			idle = s.counts[binding]+s.podLane.inFlight+s.eventLane.inFlight+len(s.events) == 0
+			idle = s.counts[binding]+len(s.allocating)+s.podLane.inFlight+s.eventLane.inFlight+len(s.events) == 0
 		})
 		return idle, nil
 	})

@@ -267,16 +267,6 @@ func TestVolumeBindingTimesOut(t *testing.T) {
 	w.pending("waiter", v1.PodReasonSchedulerError, "binding volumes: context deadline exceeded")
 }
 
-func TestResourceClaimsDoNotLookLikeALackOfNodes(t *testing.T) {
-	w := newWorld(t)
-	w.load(newNode("a", "2"), newPod("gpu", "1", func(p *v1.Pod) {
-		p.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
-	}))
-	w.start(w.Kubeconfig)
-	w.pending("gpu", v1.PodReasonSchedulerError, "resource claims")
-	w.event("gpu", "Warning FailedScheduling "+conditionOf(w.pod("gpu"), v1.PodScheduled).Message)
-}
-
 func TestStuckEventsDoNotDelayBindingsAndArriveBeforeExit(t *testing.T) {
 	w := newWorld(t)
 	p := w.newProxy()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/berth-scheduler/berth/internal/object/api"
 )
@@ -40,7 +41,9 @@ type podShape struct {
 
 func (t *trimmer) trim(o object) {
 	o.SetManagedFields(nil)
-	o.SetFinalizers(nil)
+	if _, isClaim := o.(*resourcev1.ResourceClaim); !isClaim {
+		o.SetFinalizers(nil)
+	}
 	prune := pruners[reflect.TypeOf(o)]
 	if prune == nil {
 		delete(o.GetAnnotations(), v1.LastAppliedConfigAnnotation)

@@ -54,6 +54,7 @@ func (s *scheduler) park(e *entry, failure *engine.Failure) {
 		s.selecting.add(e.interest, e.interest.labels())
 	}
 	e.interest.entries[e] = struct{}{}
+	s.watchClaims(e)
 	s.expire(e, s.maxParked, func() { s.move(e, ready, causeTimeout) })
 	s.publish(e)
 }
@@ -121,8 +122,12 @@ func (s *scheduler) paced(interval time.Duration) time.Duration {
 func (s *scheduler) wake(why cause, in *interest) {
 	pace := s.paced(retryPace)
 	for e := range in.entries {
-		s.rest(e, min(pace, s.backoff(e.attempts))-time.Since(e.attempted), why)
+		s.retry(e, why, pace)
 	}
+}
+
+func (s *scheduler) retry(e *entry, why cause, pace time.Duration) {
+	s.rest(e, min(pace, s.backoff(e.attempts))-time.Since(e.attempted), why)
 }
 
 // wakeFor wakes the pods of one namespace, or of all, that were rejected by a rule which an event might cure.
@@ -202,6 +207,12 @@ func (s *scheduler) wakeForObject(k *api.Resource, old, now object) {
 		s.wakeSelecting(causeSelector, engine.SiblingsChanged, changed.GetNamespace(), nil)
 	case api.PersistentVolumeClaims:
 		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, changed.GetNamespace())
+	case api.DeviceClasses:
+		s.wakeFor(causeDevices, engine.DeviceClassChanged, metav1.NamespaceAll)
+	case api.ResourceSlices, api.DeviceTaintRules:
+		s.wakeFor(causeDevices, engine.DevicesChanged, metav1.NamespaceAll)
+	case api.ResourceClaims:
+		s.observeClaim(keyOf(changed), old, now)
 	case api.PersistentVolumes, api.StorageClasses, api.CSINodes, api.CSIDrivers, api.CSIStorageCapacities, api.VolumeAttachments:
 		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, metav1.NamespaceAll)
 	}

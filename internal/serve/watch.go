@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ import (
 	restwatch "k8s.io/client-go/rest/watch"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
@@ -38,6 +40,8 @@ const (
 	// catchUp is how long a resumed watch must last to count as current. The protocol does not mark
 	// the end of the missed changes, but the server sends them, or says they have expired, at once.
 	catchUp = 500 * time.Millisecond
+	// askAgain is the pause before another try at a resource that is forbidden or not served.
+	askAgain = 10 * time.Second
 )
 
 // A feed keeps the scheduler up to date with one resource. An informer will not do: it may start
@@ -60,6 +64,10 @@ func (f *feed) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
+		if slices.Contains(deviceKinds, f.kind) && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
+			f.doWithout(ctx, err)
+			continue
+		}
 		f.setCurrent(false)
 		log.Info("Scheduling is paused until the watch is back", "err", err)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
@@ -78,6 +86,32 @@ func (f *feed) run(ctx context.Context) {
 
 func (f *feed) setCurrent(current bool) {
 	f.scheduler.update(func() { f.scheduler.setCurrent(f.kind, current) })
+}
+
+// doWithout lets scheduling go on without a resource, and returns when it is time to ask for it again.
+func (f *feed) doWithout(ctx context.Context, why error) {
+	s := f.scheduler
+	s.update(func() {
+		if s.unreadable[f.kind] == nil {
+			s.log.Info("Pods that need devices will wait", "resource", f.kind.Name, "err", why)
+		}
+		s.unreadable[f.kind] = why
+		s.setCurrent(f.kind, true)
+	})
+	f.version = ""
+	select {
+	case <-ctx.Done():
+	case <-time.After(askAgain):
+	}
+}
+
+// caughtUp expects the lock to be held.
+func (f *feed) caughtUp() {
+	s := f.scheduler
+	if s.setCurrent(f.kind, true); s.unreadable[f.kind] != nil {
+		delete(s.unreadable, f.kind)
+		s.wakeFor(causeDevices, engine.DevicesChanged|engine.DeviceClassChanged, metav1.NamespaceAll)
+	}
 }
 
 func (f *feed) request(options metav1.ListOptions) *rest.Request {
@@ -154,7 +188,7 @@ func (f *feed) follow(ctx context.Context) error {
 	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(body), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
 	changes := restwatch.NewDecoder(frames, wire)
 	defer changes.Close()
-	defer f.scheduler.afterUnless(settle, func() { f.scheduler.setCurrent(f.kind, true) })()
+	defer f.scheduler.afterUnless(settle, f.caughtUp)()
 
 	for {
 		change, decoded, err := changes.Decode()

@@ -68,7 +68,7 @@ func (s *scheduler) canDecide() bool { return len(s.ready) > 0 && !s.draining &&
 // dueLane returns the lane with the most urgent work that can start now, or nil.
 func (s *scheduler) dueLane() *lane {
 	switch {
-	case (s.canDecide() || len(s.reports) > 0) && s.open(&s.podLane):
+	case (s.canDecide() || len(s.reports)+len(s.resends) > 0) && s.open(&s.podLane):
 		return &s.podLane
 	case len(s.events) > 0 && s.eventLane.inFlight < eventWorkers && s.open(&s.eventLane):
 		return &s.eventLane
@@ -86,6 +86,9 @@ func (s *scheduler) rouse() {
 func (s *scheduler) next(l *lane) *write {
 	if l == &s.eventLane {
 		return s.sendEvent(s.events.pop())
+	}
+	if len(s.resends) > 0 {
+		return s.resendAllocation(s.resends.pop())
 	}
 	if s.turns++; len(s.reports) > 0 && (s.turns%reportShare == 0 || !s.canDecide()) {
 		return s.sendReport(s.reports.pop())

@@ -37,6 +37,7 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 		p.message = fmt.Sprintf("spec.nodeName is %q, and there is no such node", node)
 	default:
 		w.beforePlacing(p)
+		w.holdClaims(p.Whole())
 		w.labelWithTopology(p, node)
 		w.engine.Apply(p.Pod)
 		w.placed(p, node)

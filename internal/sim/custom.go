@@ -82,7 +82,7 @@ func (w *World) Unmodelled(pod *v1.Pod) string {
 	if gang := kinds.GangOf(pod); gang != "" {
 		return fmt.Sprintf("it starts with the rest of pod group %q or not at all, which is not modelled", gang)
 	}
-	return w.engine.Unmodelled(pod)
+	return cmp.Or(w.engine.Unmodelled(pod), w.deviceDoubt(pod))
 }
 
 // leadsToPods reports whether a manifest that could not be read as its kind would have made pods.

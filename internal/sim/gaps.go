@@ -20,7 +20,8 @@ type gaps struct {
 	unlisted map[*api.Resource]object.Gap
 	unnamed  []object.Gap // every answer rests on these
 	// needed outlasts a what-if, whose outcome is part of the answer. Undoing the outermost empties it.
-	needed map[object.Gap]bool
+	needed        map[object.Gap]bool
+	devicesUnseen bool // see allocateRunning
 }
 
 func newGaps(list []object.Gap) gaps {
@@ -103,6 +104,7 @@ func (w *World) NeedPod(wl *Workload, pod *v1.Pod, isNew bool) {
 			w.Need(wl, api.RuntimeClasses)
 		}
 	}
+	w.needDevices(wl, pod)
 	terms := engine.TermsOf(spec)
 	byLabel := func(t v1.PodAffinityTerm) bool { return t.NamespaceSelector.Size() > (&metav1.LabelSelector{}).Size() }
 	if slices.ContainsFunc(terms.Affinity, byLabel) || slices.ContainsFunc(terms.Anti, byLabel) {

@@ -125,9 +125,10 @@ func (s *scaler) reloadPools() error {
 	return nil
 }
 
-// AddNode adds a new node, with the CSI drivers of its like.
+// AddNode adds a new node, with the CSI drivers and devices of its like.
 func (w *World) AddNode(node *v1.Node) {
 	w.putNode(node)
+	w.addSlices(w.Pools().Slices(w.engine, node))
 	if drivers := w.Pools().CSINode(node); drivers != nil {
 		w.write(RefOf(drivers), drivers)
 	}

@@ -58,6 +58,9 @@ func (k *kubelets) kubeletRefusal(pod *v1.Pod) error {
 	if node == "" {
 		return nil
 	}
+	if why := k.unallocatedClaim(pod); why != "" {
+		return fmt.Errorf("%w, and the kubelet of %s would never start the pod: %s", ErrKubelet, node, why)
+	}
 	for _, why := range k.engine.ObjectionsTo(pod, node) {
 		if why.KubeletChecks() {
 			return fmt.Errorf("%w, and the kubelet of %s would refuse the pod: %s", ErrKubelet, node, why.Text())

@@ -173,6 +173,7 @@ func (w *World) Twin(name string) string {
 	node.Spec.Taints = slices.DeleteFunc(slices.Clone(old.Spec.Taints), func(t v1.Taint) bool { return autoscale.IsTransient(&t) })
 	node.Status.Capacity, node.Status.Allocatable = old.Status.Capacity, old.Status.Allocatable
 	w.putNode(node)
+	w.addSlices(autoscale.CopySlices(w.engine, name, node.Name))
 	if drivers := get[storagev1.CSINode](w, Ref{"", "CSINode", name}); drivers != nil {
 		twin := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Annotations: drivers.Annotations}, Spec: drivers.Spec}
 		w.write(RefOf(twin), twin)

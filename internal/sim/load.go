@@ -52,6 +52,7 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.engine.SimulateClaimController()
 	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
 	l.load(objects, snapshot.Pods)
 	w.scaler.noteFargate()
@@ -81,6 +82,7 @@ type loader struct {
 	budgets     map[string][]*Budget
 	waiting     []*Pod
 	mounting    []*Pod                // placed, and with claims
+	claiming    []*Pod                // placed, and with resource claims
 	forEngine   chan<- runtime.Object // which must not change once sent
 }
 
@@ -179,6 +181,7 @@ func (l *loader) link() {
 	slices.SortFunc(l.waiting, func(a, b *Pod) int {
 		return cmp.Or(cmp.Compare(a.CreationTimestamp, b.CreationTimestamp), ComparePods(a, b))
 	})
+	l.allocateRunning(l.claiming)
 	for _, p := range l.waiting {
 		l.queue.enqueue(p)
 	}

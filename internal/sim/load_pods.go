@@ -67,6 +67,9 @@ func (l *loader) addPods(pods []*object.Pod) {
 		if s := p.revision.sample; s == nil || cmp.Or(cmp.Compare(pod.CreationTimestamp, s.CreationTimestamp), strings.Compare(s.Name, pod.Name)) > 0 {
 			p.revision.sample = pod
 		}
+		if p.Node != "" && len(p.Spec.ResourceClaims) > 0 {
+			l.claiming = append(l.claiming, p)
+		}
 		l.enrol(p)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,6 +44,8 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 	case *v1.Node:
 		w.putNode(o)
 		return nil, nil
+	case *resourcev1.ResourceClaim:
+		w.keepAllocation(o)
 	case *policyv1.PodDisruptionBudget:
 		w.setBudget(ref, o)
 	case *v1.PersistentVolume:

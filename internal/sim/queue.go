@@ -145,6 +145,9 @@ func (q *queue) scheduleNext() {
 // attempt is one scheduling cycle. It reports whether the pod got a node.
 func (q *queue) attempt(p *Pod) bool {
 	d := q.decide(p.Pod)
+	for ; d.Failure != nil && d.Failure.Deallocate != nil; d = q.decide(p.Pod) {
+		q.deallocate(d.Failure.Deallocate)
+	}
 	if len(d.Victims) > 0 && q.reportBudgets() {
 		d = q.decide(p.Pod)
 	}
@@ -195,8 +198,8 @@ func (q *queue) attempt(p *Pod) bool {
 }
 
 func (q *queue) reserve(p *Pod, node string) []engine.ClaimBinding {
-	if p.Pod.Name != "" {
-		return q.engine.Reserve(p.Pod, node)
+	if p.Pod.Name != "" || q.engine.HasDevices() && engine.RequestsExtended(&p.Spec) {
+		return q.engine.Reserve(p.Whole(), node)
 	}
 	q.engine.Bind(p.Pod, &object.Identity{Name: p.Name, UID: p.UID, NodeName: node})
 	return nil

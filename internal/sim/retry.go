@@ -14,12 +14,13 @@ type news struct {
 	anything bool // a change that is too rare to be worth telling apart
 	topology bool // a node came, went or changed
 	storage  bool
+	devices  bool            // some are free that were not
 	nodes    map[string]bool // changed, or with more room
 	moved    []*Pod          // placed, terminating or gone
 }
 
 func (n *news) empty() bool {
-	return !n.anything && !n.topology && !n.storage && len(n.nodes)+len(n.moved) == 0
+	return !n.anything && !n.topology && !n.storage && !n.devices && len(n.nodes)+len(n.moved) == 0
 }
 
 func (n *news) about(node string) {
@@ -33,6 +34,7 @@ func (n *news) freed(p *Pod, node string) {
 	n.about(node)
 	n.moved = append(n.moved, p)
 	n.storage = n.storage || len(p.Spec.Volumes) > 0
+	n.devices = n.devices || len(p.Spec.ResourceClaims) > 0
 }
 
 // wake returns to the queue the parked cohorts that the news could help.
@@ -54,7 +56,7 @@ func (q *queue) wake() {
 	}
 }
 
-var countPods, readStorage = engine.MatchMoved.Cures(), engine.StorageChanged.Cures()
+var countPods, readStorage, readDevices = engine.MatchMoved.Cures(), engine.StorageChanged.Cures(), engine.DevicesChanged.Cures()
 
 // couldHelp errs toward yes: a needless attempt costs only time.
 func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refusedBy profile.PluginSet) bool {
@@ -65,6 +67,7 @@ func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 	switch {
 	case n.anything,
 		n.storage && refusedBy&readStorage != 0,
+		n.devices && refusedBy&readDevices != 0,
 		social && (n.topology || defaultSpread || len(n.moved) > fewPods),
 		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return minds(p, other) || other.Gone && minds(other, p) }):
 		return true

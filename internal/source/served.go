@@ -93,9 +93,9 @@ func builtInVersions() map[string]string {
 
 // otherClusterScoped are the common kinds without a namespace, besides those of a snapshot.
 var otherClusterScoped = sets.New(
-	"APIService", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "DeviceClass",
+	"APIService", "CertificateSigningRequest", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition",
 	"FlowSchema", "IngressClass", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "PodSecurityPolicy",
-	"PriorityLevelConfiguration", "ResourceSlice", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	"PriorityLevelConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
 	"ValidatingWebhookConfiguration", "VolumeAttributesClass",
 )
 

@@ -95,6 +95,9 @@ func (p *Partition) IgnoreBeyond(to nodeset.Dense) nodeset.Dense {
 	return p.nodes
 }
 
+// Nodes returns those being scored.
+func (p *Partition) Nodes() nodeset.Dense { return p.nodes }
+
 // Add is a term that raises one set of nodes.
 func (p *Partition) Add(nodes nodeset.Sparse, amount float64) { p.NewTerm(0).Raise(nodes, amount) }
 

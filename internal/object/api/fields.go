@@ -24,6 +24,9 @@ const (
 		iscsi{iqn readOnly} rbd{monitors pool image readOnly} csi{driver volumeHandle}
 		hostPath{} local{} nfs{} cephfs{} glusterfs{} fc{} flexVolume{}`
 
+	// A claim's config, like a class's, is for its driver alone, and may hold secrets.
+	deviceClaimFields = `spec{devices{requests constraints}}`
+
 	containerFields = `{name image ~imagePullPolicy resources restartPolicy restartPolicyRules ports{containerPort hostPort hostIP protocol}}`
 
 	podSpecFields = `spec{nodeName nodeSelector affinity tolerations topologySpreadConstraints
@@ -40,6 +43,7 @@ const (
 
 	containerStatusFields = `{name ~restartCount resources allocatedResources}`
 	podStatusFields       = ` status{phase ~reason startTime nominatedNodeName resources allocatedResources
+		resourceClaimStatuses extendedResourceClaimStatus
 		conditions{type status reason message lastTransitionTime}
 		containerStatuses` + containerStatusFields + ` initContainerStatuses` + containerStatusFields + `}`
 

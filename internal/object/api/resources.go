@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
@@ -17,6 +18,7 @@ import (
 const (
 	volumesUnchecked = "where pods with volumes can go is unchecked"
 	nodeClassUnknown = "the zones and kubelet settings of Karpenter's new nodes are unknown"
+	devicesUnchecked = "where pods with resource claims can go is unchecked"
 	limitsUnchecked  = "limits on attached volumes are unchecked"
 	updatesUnchecked = "changes to existing ones are planned as if they were new, and their pods' owners are unknown"
 )
@@ -75,6 +77,21 @@ var (
 	VolumeAttachments = add(Resource{APIVersion: "storage.k8s.io/v1", Kind: "VolumeAttachment", Name: "volumeattachments", Type: &storagev1.VolumeAttachment{}, Watch: Whole,
 		Needs:  []release.Feature{release.VolumeAttachmentsCount},
 		Fields: `spec{attacher nodeName source{persistentVolumeName}} status{attached}`, Without: limitsUnchecked})
+	DeviceClasses = add(Resource{APIVersion: "resource.k8s.io/v1", Kind: "DeviceClass", Name: "deviceclasses", AddOn: true, Type: &resourcev1.DeviceClass{}, Watch: Whole,
+		Needs:  []release.Feature{release.DynamicResourceAllocation},
+		Fields: `spec{selectors extendedResourceName}`, Without: devicesUnchecked})
+	ResourceSlices = add(Resource{APIVersion: "resource.k8s.io/v1", Kind: "ResourceSlice", Name: "resourceslices", AddOn: true, Type: &resourcev1.ResourceSlice{}, Watch: Whole,
+		Needs:  []release.Feature{release.DynamicResourceAllocation},
+		Fields: `spec{driver pool nodeName nodeSelector allNodes perDeviceNodeSelection sharedCounters devices}`, Without: devicesUnchecked})
+	DeviceTaintRules = add(Resource{APIVersion: "resource.k8s.io/v1", Kind: "DeviceTaintRule", Name: "devicetaintrules", AddOn: true, Type: &resourcev1.DeviceTaintRule{}, Watch: Whole,
+		Needs:  []release.Feature{release.DynamicResourceAllocation, release.DRADeviceTaintRules},
+		Fields: `spec{deviceSelector taint}`, Without: "from 1.37, taints that rules put on devices are unknown"})
+	ResourceClaimTemplates = add(Resource{APIVersion: "resource.k8s.io/v1", Kind: "ResourceClaimTemplate", Name: "resourceclaimtemplates", Namespaced: true, AddOn: true, Type: &resourcev1.ResourceClaimTemplate{},
+		Fields: `spec{` + deviceClaimFields + `}`, Without: devicesUnchecked})
+	ResourceClaims = add(Resource{APIVersion: "resource.k8s.io/v1", Kind: "ResourceClaim", Name: "resourceclaims", Namespaced: true, AddOn: true, Type: &resourcev1.ResourceClaim{}, Watch: Whole,
+		Needs:   []release.Feature{release.DynamicResourceAllocation},
+		Fields:  deviceClaimFields + ` status{allocation{devices{results} nodeSelector} reservedFor devices{driver pool device conditions{type status}}}`,
+		Without: devicesUnchecked})
 	Services = add(Resource{APIVersion: "v1", Kind: "Service", Name: "services", Namespaced: true, Type: &v1.Service{}, Watch: Trimmed,
 		Fields: `spec{selector}`, Without: "the default spreading of a Service's pods is left out of scores"})
 	PodDisruptionBudgets = add(Resource{APIVersion: "policy/v1", Kind: "PodDisruptionBudget", Name: "poddisruptionbudgets", Namespaced: true, Type: &policyv1.PodDisruptionBudget{}, Watch: Whole,

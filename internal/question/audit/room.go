@@ -50,7 +50,7 @@ func (a *auditor) sum(name string, nodes []string) answer.PoolUsage {
 		}
 	}
 	for _, node := range nodes {
-		requested, allocatable := a.engine.Usage(node)
+		requested, allocatable := a.world.Usage(node)
 		add(pool.Requested, requested)
 		add(pool.Allocatable, allocatable)
 		if used := a.measured(node); used == nil {

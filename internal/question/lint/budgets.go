@@ -61,7 +61,7 @@ func (l *linter) checkBudgets() {
 		}
 	}
 	for _, b := range l.world.BudgetsIn("") {
-		file := l.budgetFiles[b.Ref]
+		file := l.files[b.Ref]
 		shown := l.shows(b.Namespace, file)
 		v, ok := l.checkBudget(b, covered[b])
 		if !ok {

@@ -39,6 +39,8 @@ const (
 	wrongUnit                 = "wrong-unit"
 	nodeNameBypass            = "node-name-bypass"
 	costlyRule                = "costly-rule"
+	noMatchingDevice          = "no-matching-device"
+	brokenDeviceSelector      = "broken-device-selector"
 )
 
 // Rules lists every rule.
@@ -47,6 +49,8 @@ var Rules = []answer.Rule{
 	{Name: impossibleSelector, Summary: "Placement rules contradict each other"},
 	{Name: nonIntegerBound, Summary: "Gt or Lt has no integer"},
 	{Name: noMatchingNode, Summary: "A required node rule matches no node and no pool"},
+	{Name: noMatchingDevice, Summary: "A claim's class or selector matches no device"},
+	{Name: brokenDeviceSelector, Summary: "A device selector does not compile, or fails on a device"},
 	{Name: deadPreference, Summary: "A preferred node rule matches no node that the pod may use"},
 	{Name: deadExclusion, Summary: "An exclusion misspells the nodes that it is meant to avoid"},
 	{Name: oredExclusions, Summary: "Exclusions sit in separate terms, so each lets through what the other forbids"},
@@ -105,6 +109,7 @@ var clusterChecks = []func(*linter){
 	(*linter).checkBroadSelectors,
 	(*linter).checkCycles,
 	(*linter).checkBudgets,
+	(*linter).checkDevices,
 }
 
 func checkRuleName(name string) error {

@@ -238,7 +238,7 @@ func podCases() []ruleCase {
 
 // An error claims that something is certain to fail, so a plan must see it fail.
 func TestErrorsFailInAPlan(t *testing.T) {
-	for _, c := range slices.Concat(nodeCases(), podCases()) {
+	for _, c := range slices.Concat(nodeCases(), podCases(), deviceCases()) {
 		// A plan runs no drain and no second rollout, and does not read os.name.
 		if c.severity != answer.Error || c.rule == budgetBlocksDrain || c.rule == rolloutDeadlock || c.name == "other system" {
 			continue
@@ -268,7 +268,7 @@ func TestDeadlockedRolloutsStick(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	cases := slices.Concat(nodeCases(), podCases())
+	cases := slices.Concat(nodeCases(), podCases(), deviceCases())
 	for _, c := range cases {
 		t.Run(c.rule+"/"+c.name, func(t *testing.T) {
 			result := must(run(t, c.cluster, c.flawed, Options{}))(t)

@@ -27,8 +27,8 @@ type linter struct {
 	// complete is set if it has workloads too. A list of nodes says nothing of what else exists.
 	complete bool
 
-	shows       func(namespace string, m *object.Manifest) bool
-	budgetFiles map[sim.Ref]*object.Manifest
+	shows func(namespace string, m *object.Manifest) bool
+	files map[sim.Ref]*object.Manifest
 
 	subjects []*subject // all workloads, shown or not, in order
 	peers    peerIndex
@@ -55,7 +55,7 @@ type subject struct {
 }
 
 func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
-	l := &linter{world: w, engine: w.Engine(), out: out, cluster: options.Cluster, budgetFiles: map[sim.Ref]*object.Manifest{}}
+	l := &linter{world: w, engine: w.Engine(), out: out, cluster: options.Cluster, files: map[sim.Ref]*object.Manifest{}}
 	l.complete = l.cluster && out.populated
 	l.nodes = l.cluster && (l.engine.Size() > 0 || len(w.Pools().Pools) > 0)
 	switch {
@@ -74,11 +74,9 @@ func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
 	}
 	for _, m := range r.manifests {
 		// The kind is taken as written, since a budget of a retired version has no Go type.
-		if m.Object.GetObjectKind().GroupVersionKind().Kind == kindBudget {
-			ref := sim.RefOf(m.Object)
-			ref.Kind = kindBudget
-			l.budgetFiles[ref] = m
-		}
+		ref := sim.RefOf(m.Object)
+		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
+		l.files[ref] = m
 	}
 	for _, wl := range w.Workloads("") {
 		s := l.newSubject(wl)

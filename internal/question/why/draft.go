@@ -23,6 +23,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -112,6 +113,12 @@ type patch struct {
 
 func (p *patch) touchesTemplate() bool {
 	return slices.ContainsFunc(p.operations, func(o answer.Operation) bool { return strings.Contains(o.Path, "/template/") })
+}
+
+// outdatesClaimOf reports whether it changes a template from which a pod has had its claim made already.
+func (p *patch) outdatesClaimOf(pod *sim.Pod) bool {
+	return p.ref.Kind == api.ResourceClaimTemplates.Kind && p.ref.Namespace == pod.Namespace && len(pod.Pod.Status.ResourceClaimStatuses) > 0 &&
+		slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return ptr.Deref(c.ResourceClaimTemplateName, "") == p.ref.Name })
 }
 
 // A draft is a fix that has yet to be tried.

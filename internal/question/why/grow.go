@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/kinds"
@@ -63,6 +64,7 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 
 	m := diagnose.MoreNodes()
 	var kinds []string
+	var published []runtime.Object
 	counts := map[string]int{}
 	for _, a := range added {
 		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *sim.Pod) bool { return !diagnose.IsDaemon(p) }) {
@@ -72,11 +74,15 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 			kinds = append(kinds, a.kind)
 		}
 		m.Creates = append(m.Creates, a.node)
+		for _, slice := range w.Pools().Slices(cluster, a.node) {
+			published = append(published, slice)
+		}
 	}
 	for i, kind := range kinds {
 		kinds[i] = words.Count(counts[kind], "node") + " " + kind
 	}
 	m.Text, m.GivesUp = "add "+words.Series(kinds, "and", named), "the cost of "+words.Count(len(m.Creates), "more node")
+	m.Creates = append(m.Creates, published...) // as the nodes' drivers would
 	return &m, len(m.Creates) > 0
 }
 

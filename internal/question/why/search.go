@@ -293,6 +293,14 @@ func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 			}
 		}
 	}
+	if wl := w.Workload(s.target); wl != nil && !wl.Is(kinds.Bare) {
+		for _, pod := range wl.Pods() {
+			if pod.Node == "" && slices.ContainsFunc(d.patches, func(p *patch) bool { return p.outdatesClaimOf(pod) }) {
+				t.deleted = append(t.deleted, pod.Key())
+				w.DeletePod(pod)
+			}
+		}
+	}
 	if len(t.deleted) > 0 {
 		w.Settle()
 	}

@@ -226,7 +226,7 @@ func TestNodesOfAnAutoscalerAreOwnedUpTo(t *testing.T) {
 func TestSearchesAreBoundedAndCausesAreNot(t *testing.T) {
 	s := setting{cluster: zones("")}
 	for i := range 1_001 {
-		s.cluster = append(s.cluster, pod(fmt.Sprint("p", i), "", "resourceClaims: [{name: gpu, resourceClaimName: gpu}]"))
+		s.cluster = append(s.cluster, pod(fmt.Sprint("p", i), "", "schedulerName: other"))
 	}
 	s.cluster = append(s.cluster, pod("z", "", "nodeSelector: {"+zone+": Zone-A}"))
 	r := s.explain(t, why.Options{})

@@ -17,12 +17,20 @@ import (
 )
 
 func TestRecordedDecisions(t *testing.T) {
-	for _, recording := range fixture.Recordings(t) {
+	for _, recording := range append(fixture.Recordings(t), fixture.DeviceRecordings(t)...) {
 		t.Run(recording.Name, func(t *testing.T) {
 			t.Parallel()
 			content, err := os.ReadFile(recording.Probes)
 			kubetest.Must(t, err)
-			probes := strings.Split(string(content), "\n---\n")
+			var probes []string
+			claims := ""
+			for document := range strings.SplitSeq(string(content), "\n---\n") {
+				if strings.Contains(document, "\nkind: ResourceClaim\n") {
+					claims += "\n---\n" + document
+				} else {
+					probes, claims = append(probes, document+claims), ""
+				}
+			}
 			if len(probes) != len(recording.Decisions) {
 				t.Fatalf("%d probes for %d decisions", len(probes), len(recording.Decisions))
 			}
