@@ -85,6 +85,7 @@ func merit(plugin string) string {
 		profile.InterPodAffinity.String():                "preferences about other pods",
 		profile.NodeResourcesFit.String():                "its free CPU and memory",
 		profile.NodeResourcesBalancedAllocation.String(): "its balance of CPU and memory",
+		profile.DynamicResources.String():                "having the devices that it prefers",
 		profile.ImageLocality.String():                   "having the image already",
 	}[plugin], plugin)
 }

@@ -67,6 +67,10 @@ func describe(c engine.Cause, pod *v1.Pod) string {
 		return "at its limit of pods"
 	case engine.Insufficient:
 		return fmt.Sprintf("less than %s %s free", words.Amount(c.Resource, engine.Requests(pod)[c.Resource]), c.Resource)
+	case engine.NoDevices:
+		return "too few free devices that suit its claims"
+	case engine.ClaimElsewhere:
+		return "out of reach of the devices of claim " + c.Name
 	case engine.SpreadLabelMissing:
 		return "no label " + c.TopologyKey + " to spread over"
 	case engine.SpreadSkew:

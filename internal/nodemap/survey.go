@@ -62,7 +62,7 @@ type nodeFacts struct {
 func (s *survey) nodes() (changed []NodeView, removed []int) {
 	cluster := s.world.Engine()
 	for node := range cluster.Nodes().All() {
-		requested, allocatable := cluster.Usage(node.Name)
+		requested, allocatable := s.world.Usage(node.Name)
 		now, number := nodeFacts{node, s.world.Down(node.Name), requested}, s.Nodes.add(node.Name)
 		if len(s.Views) == 0 {
 			s.first = append(s.first, now)

@@ -18,12 +18,12 @@ function meter(resource, part, text = percent(part)) {
 
 function tile(node, m) {
   const metered = state.resource === FULLEST
-    ? new Set(["cpu", "memory", ...Object.keys(node.allocatable).filter((r) => r.endsWith("/gpu") || share(node, r) > 0.5)])
+    ? new Set(["cpu", "memory", ...Object.keys(node.allocatable).filter((r) => /\/(gpu|devices)$/.test(r) || share(node, r) > 0.5)])
     : [state.resource];
   const unusual = m.entry !== STATES[node.state] && STATES[node.state]?.text;
   return el("button", "tile " + m.kind,
     el("span", "name", el("b", "", node.name), el("span", "faint", joined(", ", node.pool, unusual))),
-    ...[...metered].filter((r) => node.allocatable[r]).map((r) => meter(r.split("/").pop(), share(node, r))),
+    ...[...metered].filter((r) => node.allocatable[r]).map((r) => meter(r.endsWith("/devices") ? r.split(".")[0] : r.split("/").pop(), share(node, r))),
     m.text && el("span", "verdict", m.sign && mark(m), el("span", "", m.text)));
 }
 
