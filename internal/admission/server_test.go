@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -123,7 +124,11 @@ func (s server) testDefaults(t *testing.T) {
 func (s server) agree(t *testing.T, obj runtime.Object) (accepted bool) {
 	t.Helper()
 	_, refusal := s.dryRun(t, obj)
-	if errs := append(admission.Validate(defaulted(obj)), admission.ValidateFor(s.release, obj)...); (refusal == nil) != (len(errs) == 0) {
+	errs := admission.Validate(defaulted(obj))
+	if len(errs) > 0 && s.release.Minor < release.Default.Minor {
+		return false // older servers store some templates whose pods could never run
+	}
+	if errs := append(errs, admission.ValidateFor(s.release, obj)...); (refusal == nil) != (len(errs) == 0) {
 		t.Errorf("%s\nserver: %v\nberth:  %v", toJSON(t, obj), refusal, errs)
 	}
 	return refusal == nil
@@ -192,6 +197,9 @@ func (s server) compareAdmission(t *testing.T, chain *admission.Chain, write fun
 	for seed := range s.cases {
 		g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 2))}
 		pod := parse(t, write(g)).(*v1.Pod)
+		if !chain.Release.Has(release.PodResourcesField) {
+			pod.Spec.Resources = nil
+		}
 		outcome, err := compare(pod)
 		if err != nil { // the server's plugins read caches, which may lag behind Load
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
@@ -248,5 +256,30 @@ func (s server) testApply(t *testing.T) {
 				t.Errorf("template changed = %v, want %v", changed, update.rollsOut)
 			}
 		})
+	}
+}
+
+// The newest binaries that can be had hold the copying of topology labels behind a gate.
+func TestTopologyLabelsAgainstServer(t *testing.T) {
+	s := server{Cluster: kubetest.New(t, "--feature-gates=PodTopologyLabelsAdmission=true")}
+	chain := admission.NewChain()
+	chain.Release = chain.Release.With(release.PodTopologyLabelsAdmission)
+	for name, on := range map[string]map[string]string{
+		"zoned": {v1.LabelTopologyZone: "a", v1.LabelTopologyRegion: "r", "other": "label"},
+		"bare":  nil,
+	} {
+		node, pod := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: on}}, podIn(t, "default", name, "nodeName: "+name+", "+oneContainer)
+		pod.Labels = map[string]string{v1.LabelTopologyZone: "x"}
+		kubetest.Must(t, s.Load(t.Context(), node))
+		ours := map[string]string(labels.Merge(pod.Labels, chain.TopologyLabels(node)))
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // the plugin reads a cache of nodes
+		kubetest.Must(t, kubetest.Eventually(ctx, func(context.Context) error {
+			stored, err := s.dryRun(t, pod)
+			if diff := cmp.Diff(stored.(*v1.Pod).Labels, ours); err == nil && diff != "" {
+				return fmt.Errorf("on %s (-server +berth):\n%s", name, diff)
+			}
+			return err
+		}))
+		cancel()
 	}
 }

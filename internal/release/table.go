@@ -48,7 +48,6 @@ const (
 	PodResourcesField // a pod may have spec.resources, if only to be dropped
 	MatchLabelKeysInPodTopologySpreadSelectorMerge
 	PodTopologyLabelsAdmission
-	ImageVolume
 	PodLevelResourcesFixDefaulting
 	MaxUnavailableStatefulSet
 	BrokenStatefulPodsGoFirst // under Parallel, where maxUnavailable is heeded
@@ -105,7 +104,6 @@ var features = [featureCount]struct {
 	PodResourcesField:                              {"PodResourcesField", false},
 	MatchLabelKeysInPodTopologySpreadSelectorMerge: {"MatchLabelKeysInPodTopologySpreadSelectorMerge", true},
 	PodTopologyLabelsAdmission:                     {"PodTopologyLabelsAdmission", true},
-	ImageVolume:                                    {"ImageVolume", true},
 	PodLevelResourcesFixDefaulting:                 {"PodLevelResourcesFixDefaulting", true},
 	MaxUnavailableStatefulSet:                      {"MaxUnavailableStatefulSet", true},
 	BrokenStatefulPodsGoFirst:                      {"BrokenStatefulPodsGoFirst", false},
@@ -144,7 +142,7 @@ var rows = []struct {
 		MatchLabelKeysInPodTopologySpreadSelectorMerge, DynamicResourceAllocation, DRAAdminAccess, DRAPrioritizedList,
 	}},
 	{minor: 35, gains: []Feature{
-		PluginsOf135, PodTopologyLabelsAdmission, ImageVolume, MaxUnavailableStatefulSet, NominatedNodeNameForExpectation, DeviceScore,
+		PluginsOf135, PodTopologyLabelsAdmission, MaxUnavailableStatefulSet, NominatedNodeNameForExpectation, DeviceScore,
 		WholeDevicePools,
 	}},
 	{minor: 35, patch: 4, loses: []Feature{MaxUnavailableStatefulSet}},

@@ -26,6 +26,7 @@ type app struct {
 	spec               v1.PodSpec
 	recreate, parallel bool
 	surge, unavailable intstr.IntOrString
+	mostDown           *intstr.IntOrString // of a StatefulSet
 }
 
 func (a *app) String() string { return a.kind + "/" + a.name }
@@ -118,6 +119,7 @@ func (a *app) manifest() runtime.Object {
 		}
 		return &appsv1.StatefulSet{TypeMeta: kind, ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 			Replicas: &a.replicas, Selector: selector, Template: template, PodManagementPolicy: policy,
+			UpdateStrategy: appsv1.StatefulSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{MaxUnavailable: a.mostDown}},
 		}}
 	}
 	strategy := appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &a.surge, MaxUnavailable: &a.unavailable}}

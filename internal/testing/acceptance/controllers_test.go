@@ -14,9 +14,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-scheduler/berth/internal/forecast"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -28,16 +30,7 @@ const changesPerHistory = 6
 // TestChangesEndAsPredicted plans each change of a seeded history, then applies it with kubectl and lets the
 // real controllers and scheduler carry it out. BERTH_HISTORIES sets how many histories.
 func TestChangesEndAsPredicted(t *testing.T) {
-	c := kubetest.New(t)
-	// kube-scheduler misses some changes that would help a pod. It looks for such pods every 30 seconds,
-	// but by default retries only those that have waited five minutes.
-	_, err := c.StartScheduler(t.Context(), nil, "--pod-max-in-unschedulable-pods-duration=1s")
-	kubetest.Must(t, err)
-	_, err = c.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset", "statefulset", "daemonset"}})
-	kubetest.Must(t, err)
-	_, err = c.StartKubelet(t.Context(), kubetest.KubeletOptions{})
-	kubetest.Must(t, err)
-
+	c := startWorking(t)
 	seen := map[string]int{}
 	for seed := range uint64(fixture.Count(t, "BERTH_HISTORIES", 4)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
@@ -56,21 +49,59 @@ func TestChangesEndAsPredicted(t *testing.T) {
 	t.Log("changes:", seen)
 }
 
+// The newest binaries that can be had hold a later rule for StatefulSets behind a gate.
+func TestStatefulSetsEndAsPredictedWithMaxUnavailable(t *testing.T) {
+	const gate = "MaxUnavailableStatefulSet"
+	c := startWorking(t, "--feature-gates="+gate+"=true")
+	for _, parallel := range []bool{false, true} {
+		for _, most := range []string{"2", "70%"} {
+			au := &author{Rand: rand.New(rand.NewPCG(0, 0))}
+			kubetest.Must(t, c.Wipe(t.Context()))
+			kubetest.Must(t, c.Load(t.Context(), au.nodes()...))
+			a := &app{kind: "StatefulSet", name: "db", replicas: 5, parallel: parallel, mostDown: new(intstr.Parse(most))}
+			a.spec.Containers = []v1.Container{{Name: "main"}}
+			checkChange(t, c, a, "create", gate)
+			a.version, a.spec.NodeSelector = 1, map[string]string{"pool": "none"}
+			if end := checkChange(t, c, a, "rollout", gate); !end.Stuck {
+				t.Errorf("a rollout to no node ended as %+v", end)
+			}
+		}
+	}
+}
+
+// startWorking starts a cluster whose workloads run. The API server and the controllers get the flags.
+func startWorking(t *testing.T, flags ...string) *kubetest.Cluster {
+	c := kubetest.New(t, flags...)
+	// kube-scheduler misses some changes that would help a pod. It looks for such pods every 30 seconds,
+	// but by default retries only those that have waited five minutes.
+	_, err := c.StartScheduler(t.Context(), nil, "--pod-max-in-unschedulable-pods-duration=1s")
+	kubetest.Must(t, err)
+	_, err = c.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset", "statefulset", "daemonset"}, Args: flags})
+	kubetest.Must(t, err)
+	_, err = c.StartKubelet(t.Context(), kubetest.KubeletOptions{})
+	kubetest.Must(t, err)
+	return c
+}
+
 // An ending is an outcome with the number of the workload's pods on each node.
 type ending struct {
 	outcome
 	nodes map[string]int
 }
 
-func checkChange(t *testing.T, c *kubetest.Cluster, a *app, action string) (end ending) {
+func checkChange(t *testing.T, c *kubetest.Cluster, a *app, action string, gates ...string) (end ending) {
 	text, err := yaml.Marshal(a.manifest())
 	kubetest.Must(t, err)
 	manifest, snapshot := save(t, text), berthSnapshot(t, c)
-	r, _ := berthPlan(t, "--kubeconfig", c.Kubeconfig, "-f", manifest, "--replays", "200")
+	args, settings := []string{"--kubeconfig", c.Kubeconfig, "-f", manifest, "--replays", "200"}, sim.Settings{Gates: release.Gates{}}
+	for _, gate := range gates {
+		args, settings.Gates[gate] = append(args, "--feature-gates="+gate+"=true"), true
+	}
+	r, _ := berthPlan(t, args...)
 	if len(r.Workloads) != 1 || r.Workloads[0].Workload != a.String() {
 		t.Fatalf("planned %+v for %s", r.Workloads, a)
 	}
-	outcomes, endings := r.Workloads[0].Outcomes, replay(t, snapshot, manifest)
+	outcomes, endings := r.Workloads[0].Outcomes, replay(t, snapshot, manifest, settings)
 
 	old := map[types.UID]bool{}
 	for _, pod := range listPods(t, c) {
@@ -95,12 +126,12 @@ func checkChange(t *testing.T, c *kubetest.Cluster, a *app, action string) (end 
 }
 
 // replay returns the endings of many seeded replays, which the binary only sums up.
-func replay(t *testing.T, snapshotPath, manifestPath string) map[string]bool {
+func replay(t *testing.T, snapshotPath, manifestPath string, settings sim.Settings) map[string]bool {
 	snapshot, err := source.ReadSnapshot(t.Context(), source.Files{Paths: []string{snapshotPath}})
 	kubetest.Must(t, err)
 	manifests, err := source.ReadManifests(t.Context(), source.Files{Paths: []string{manifestPath}})
 	kubetest.Must(t, err)
-	world, err := sim.Load(snapshot, sim.Settings{})
+	world, err := sim.Load(snapshot, settings)
 	kubetest.Must(t, err)
 	endings := map[string]bool{}
 	for seed := range uint64(1000) {
