@@ -162,6 +162,7 @@ func testSmallScreens(t *testing.T, browser context.Context) {
 	p.click(".tile")
 	inView(".tile:nth-of-type(4)")
 	inView("#node h3")
+	p.photograph("laptop")
 
 	p.do(chromedp.EmulateViewport(390, 750))
 	const card = "section:first-of-type .card:nth-of-type(2) button"
@@ -170,6 +171,7 @@ func testSmallScreens(t *testing.T, browser context.Context) {
 	inView(".tile")
 	p.click(".tile:nth-of-type(5)")
 	inView(".tile:nth-of-type(5)")
+	p.photograph("phone")
 	p.click("#back")
 	inView(card)
 	if p.eval("document.documentElement.scrollWidth > innerWidth") == "true" {

@@ -37,7 +37,8 @@ function* matchingNodes(sought) {
 }
 
 function* matchingPods(sought) {
-  for (const { id, roster } of sought ? shown().workloads.values() : []) {
+  const workloads = shown().partial ? new Map([...view(FIRST_OUTCOME).workloads, ...shown().workloads]) : shown().workloads;
+  for (const { id, roster } of sought ? workloads.values() : []) {
     const stem = `${namespaceOf(id)}/${roster.stem}`;
     for (const [i, rest] of roster.names.entries()) {
       const rank = closeness(stem + rest, sought);
