@@ -42,7 +42,7 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			"sarif": func(to io.Writer) error {
 				return report.SARIF(to, version(), "audit.md", berth.AuditRules(), result.Findings, result.Doubts)
 			},
-			"html": func(to io.Writer) error { return report.AuditHTML(to, result) },
+			"html": func(to io.Writer) error { return report.AuditHTML(to, result, in.origin()) },
 		})
 	}
 	return cmd

@@ -122,7 +122,7 @@ func drillCommand(use, short, long string, parse func(args []string) (berth.Acti
 		}
 		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Drill(to, result, in.sameFor) },
-			"html": func(to io.Writer) error { return report.DrillHTML(to, result) },
+			"html": func(to io.Writer) error { return report.DrillHTML(to, result, in.origin()) },
 		})
 	}
 	return cmd

@@ -20,6 +20,8 @@ import (
 type inputs struct {
 	cmd  *cobra.Command
 	kube *genericclioptions.ConfigFlags
+	// connection holds kubectl's flags, some of which are credentials.
+	connection *pflag.FlagSet
 
 	files         []string
 	recursive     bool
@@ -81,6 +83,7 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 	connection.Lookup("context").Usage = "the kubeconfig context to read, by `NAME`"
 	connection.Lookup("namespace").Usage = "the `NAMESPACE` to show, and that of manifests which name none"
 	flags.AddFlagSet(connection)
+	in.connection = connection
 	return in
 }
 

@@ -60,7 +60,7 @@ tried; or an answer that needed something that berth could not list.`,
 		}
 		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Plan(to, result, in.sameFor("why")) },
-			"html": func(to io.Writer) error { return report.PlanHTML(to, result) },
+			"html": func(to io.Writer) error { return report.PlanHTML(to, result, in.origin()) },
 		})
 	}
 	return cmd

@@ -29,18 +29,22 @@ func (c commandLine) String() string {
 // sameFor returns the command line that asks another question of the same inputs.
 func (in *inputs) sameFor(question ...string) string {
 	c := append(commandLine{"berth"}, question...)
+	in.addInputs(&c)
+	return c.String()
+}
+
+func (in *inputs) addInputs(c *commandLine) {
 	c.add("--snapshot", in.snapshots...)
-	in.addConnection(&c)
+	in.addConnection(c)
 	c.add("--config", in.configFile)
-	in.release.addTo(&c)
+	in.release.addTo(c)
 	c.add("-n", *in.kube.Namespace)
 	c.add("-f", in.files...)
 	if in.recursive {
-		c = append(c, "-R")
+		*c = append(*c, "-R")
 	}
 	c.add("-k", in.kustomization)
-	in.delivery.addTo(&c)
-	return c.String()
+	in.delivery.addTo(c)
 }
 
 // kubectl returns the start of a kubectl command that reaches the cluster that was read.

@@ -53,7 +53,7 @@ tried; or an answer that needed something that berth could not list.`,
 		}
 		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
-			"html": func(to io.Writer) error { return report.WhyHTML(to, result, in.kubectl()) },
+			"html": func(to io.Writer) error { return report.WhyHTML(to, result, in.origin(), in.kubectl()) },
 		})
 	}
 	return cmd

@@ -11,8 +11,8 @@ import (
 )
 
 // AuditHTML writes an audit as a page.
-func AuditHTML(w io.Writer, r *answer.Audit) error {
-	p := page{Question: "audit", Headline: auditHeadline(r), Assumptions: r.Assumptions}
+func AuditHTML(w io.Writer, r *answer.Audit, origin Origin) error {
+	p := page{Origin: origin, Question: "audit", Headline: auditHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.Sections = append(p.Sections, section{Title: "Pools", Table: poolTable(r.Pools)})
 

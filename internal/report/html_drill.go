@@ -12,8 +12,8 @@ import (
 )
 
 // DrillHTML writes a drill as a page. The map has the cluster before, and a view named for each detailed scenario.
-func DrillHTML(w io.Writer, r *answer.Drill) error {
-	p := page{Question: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
+func DrillHTML(w io.Writer, r *answer.Drill, origin Origin) error {
+	p := page{Origin: origin, Question: "drill", Headline: drillHeadline(r), Assumptions: r.Assumptions}
 	p.addDoubts(r.Doubts)
 	p.add("Refused", refusalCards(r.Refused))
 	if r.Sweep {

@@ -14,8 +14,8 @@ import (
 )
 
 // PlanHTML writes a plan as a page. The map has the cluster before, and then after.
-func PlanHTML(w io.Writer, r *answer.Plan) error {
-	p := page{Question: "plan", Headline: planHeadline(r), Assumptions: r.Assumptions}
+func PlanHTML(w io.Writer, r *answer.Plan, origin Origin) error {
+	p := page{Origin: origin, Question: "plan", Headline: planHeadline(r), Assumptions: r.Assumptions}
 	pods := map[string][]answer.Pod{}
 	for _, pod := range r.Pods {
 		key := nodemap.Key(pod.Namespace, pod.Workload)

@@ -35,7 +35,7 @@ func planPage(t testing.TB, w *sim.World, manifests ...string) func(io.Writer) e
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(out io.Writer) error { return PlanHTML(out, r) }
+	return func(out io.Writer) error { return PlanHTML(out, r, Origin{}) }
 }
 
 func drillPage(t testing.TB, w *sim.World, action disruption.Action, target ...string) func(io.Writer) error {
@@ -43,7 +43,7 @@ func drillPage(t testing.TB, w *sim.World, action disruption.Action, target ...s
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(out io.Writer) error { return DrillHTML(out, r) }
+	return func(out io.Writer) error { return DrillHTML(out, r, Origin{}) }
 }
 
 func TestPageInChromium(t *testing.T) {
@@ -87,7 +87,7 @@ func TestPageInChromium(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r) })
+		p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r, Origin{}) })
 		p.shows(".card", "rule-drift")
 		p.shows(".tile.holds", "n1", "fails node selector topology.kubernetes.io/zone=a")
 	})

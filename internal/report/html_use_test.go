@@ -140,7 +140,7 @@ func testLongAudit(t *testing.T, browser context.Context) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r) })
+	p := openTab(t, browser, func(out io.Writer) error { return AuditHTML(out, r, Origin{}) })
 	p.shows("#answer h2", "RULE-DRIFT 205", "UNREACHABLE-ROOM")
 	p.counts(".card", "0")
 	p.click("tr:nth-of-type(2) button")
@@ -186,8 +186,11 @@ func testFix(t *testing.T, browser context.Context) {
 	}
 	at := slices.IndexFunc(r.Groups[0].Fixes, func(f answer.Fix) bool { return FixCommands(f, "kubectl") != nil })
 	fix, fold := r.Groups[0].Fixes[at], fmt.Sprintf(".card details:nth-of-type(%d)", at+1)
-	p := openTab(t, browser, func(out io.Writer) error { return WhyHTML(out, r, "kubectl") })
+	p := openTab(t, browser, func(out io.Writer) error {
+		return WhyHTML(out, r, Origin{"prod", "berth why --context prod"}, "kubectl")
+	})
 	p.shows(".card", "1 of 3 pods is Pending", fix.Text, "Verified: ")
+	p.shows("#source, #origin code", "prod | berth why --context prod")
 	p.counts("#moment", "0")
 
 	p.eval("document.querySelector(`" + fold + "`).open = true")

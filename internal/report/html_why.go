@@ -11,8 +11,8 @@ import (
 )
 
 // WhyHTML writes an answer as a page. kubectl is the start of each command to paste.
-func WhyHTML(w io.Writer, r *answer.Why, kubectl string) error {
-	p := page{Question: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
+func WhyHTML(w io.Writer, r *answer.Why, origin Origin, kubectl string) error {
+	p := page{Origin: origin, Question: "why", Headline: whyNothing(r), Assumptions: r.Assumptions}
 	if len(r.Pods)+len(r.Refused) > 0 || !r.OK() {
 		p.Headline = planHeadline(&answer.Plan{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
