@@ -36,11 +36,14 @@ func (c *Cluster) Lint(ctx context.Context, manifests *Manifests, o LintOptions)
 	if c.unknown && manifests == nil {
 		return nil, errors.New("there are no manifests or cluster to lint")
 	}
-	var options lint.Options
+	return ask(ctx, c, manifests, o.Options, lint.Run, o.lint(c))
+}
+
+func (o LintOptions) lint(c *Cluster) (options lint.Options) {
 	if o.Policies != nil {
 		options = o.Policies.read
 	}
 	options.Cluster, options.Namespace, options.Allow = !c.unknown, o.Namespace, o.allow()
 	options.Disabled = slices.Concat(o.Disabled, options.Disabled)
-	return ask(ctx, c, manifests, o.Options, lint.Run, options)
+	return options
 }

@@ -38,9 +38,8 @@ Exit status 1 means a finding as grave as --fail-on.`,
 	var options berth.LintOptions
 	flags := cmd.Flags()
 	live := flags.Bool("live", false, "check manifests against the kubeconfig context's cluster")
-	policies := flags.StringArray("policy", nil, "hold workloads to the policies in a file or folder (`PATH`, repeatable)")
+	policies := addPolicyFlags(cmd, &options)
 	listRules := flags.Bool("rules", false, "list the rules and exit")
-	flags.StringSliceVar(&options.Disabled, "disable", nil, "switch off the `RULE` (repeatable, or several with commas)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
@@ -75,4 +74,11 @@ Exit status 1 means a finding as grave as --fail-on.`,
 		})
 	}
 	return cmd
+}
+
+// addPolicyFlags adds --disable, and --policy, whose paths it returns.
+func addPolicyFlags(cmd *cobra.Command, options *berth.LintOptions) *[]string {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&options.Disabled, "disable", nil, "switch off the `RULE` (repeatable, or several with commas)")
+	return flags.StringArray("policy", nil, "hold workloads to the policies in a file or folder (`PATH`, repeatable)")
 }

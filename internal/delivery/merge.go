@@ -48,6 +48,21 @@ func Merge(live runtime.Object, manifest []byte, force bool) (merged runtime.Obj
 	return merged, nil
 }
 
+// MergeAfter is Merge where the manifest that was last applied is known, so that all that it had and this one lacks goes.
+func MergeAfter(live runtime.Object, previous, manifest []byte) (runtime.Object, error) {
+	original, err1 := withoutServerFields(previous)
+	modified, err2 := withoutServerFields(manifest)
+	current, err3 := json.Marshal(live)
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return nil, fmt.Errorf("read the manifest: %w", err)
+	}
+	merged, err := mergeOnto(live, original, modified, current)
+	if err == nil {
+		admission.Default(merged)
+	}
+	return merged, err
+}
+
 // is reports whether a tool may be the deliverer. Where nothing shows who is, a manifest's annotations are taken at their word.
 func (d deliverer) is(tool Tool) bool {
 	return d.tool == tool || d.tool == "" || tool == ArgoCD && d.tool == Kubectl && d.entry == nil // both leave the same record
@@ -92,6 +107,10 @@ func (d deliverer) clientSideApply(live runtime.Object, manifest map[string]any,
 	if err != nil {
 		return nil, fmt.Errorf("read annotation %s of the live object: %w", v1.LastAppliedConfigAnnotation, err)
 	}
+	return mergeOnto(live, previous, manifest, current)
+}
+
+func mergeOnto(live runtime.Object, previous, manifest map[string]any, current []byte) (runtime.Object, error) {
 	original, _ := json.Marshal(previous) // both came from JSON
 	modified, _ := json.Marshal(manifest)
 	result, err := threeWay(live, original, modified, current)

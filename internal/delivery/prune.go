@@ -114,6 +114,11 @@ func releasesOf(object runtime.Object) (marks []release) {
 	return marks
 }
 
+// Spared reports whether an object asks any tool not to prune it.
+func Spared(object metav1.Object) bool {
+	return slices.ContainsFunc([]Tool{Helm, ArgoCD, Flux}, func(tool Tool) bool { return release{tool: tool}.spares(object) })
+}
+
 func (rel release) spares(object metav1.Object) bool {
 	switch rel.tool {
 	case Helm:

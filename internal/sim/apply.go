@@ -80,7 +80,8 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 		return m.Object, nil
 	}
 	live := w.live(ref)
-	if live == nil || w.applied[ref] || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
+	previous := w.previous[ref]
+	if live == nil || w.applied[ref] && previous == nil || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
 		return create()
 	}
 	if known := w.merges[m]; known.live == live {
@@ -94,11 +95,7 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 		w.Delete(live)
 		return create()
 	}
-	var result runtime.Object
-	modified, err := m.JSONFor(live)
-	if err == nil {
-		result, err = delivery.Merge(live, modified, w.Delivery.ForceConflicts)
-	}
+	result, err := w.mergeOnto(live, previous, m)
 	if conflict, ok := errors.AsType[*delivery.Conflict](err); ok {
 		return nil, &Refusal{ref, m, conflict.Error()}
 	} else if err != nil {
@@ -116,4 +113,25 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 	}
 	w.merges[m] = merge{live, result}
 	return result, nil
+}
+
+// mergeOnto returns what an update makes of a live object. The previous manifest is nil if it is unknown.
+func (w *World) mergeOnto(live runtime.Object, previous, m *object.Manifest) (runtime.Object, error) {
+	if w.applied[RefOf(live)] { // it is the previous manifest, whole, and nobody else has had a hand in it
+		whole := m.Object.DeepCopyObject()
+		admission.Default(whole)
+		return whole, nil
+	}
+	modified, err := m.JSONFor(live)
+	switch {
+	case err != nil:
+		return nil, err
+	case previous == nil:
+		return delivery.Merge(live, modified, w.Delivery.ForceConflicts)
+	}
+	original, err := previous.JSONFor(live)
+	if err != nil {
+		return nil, err
+	}
+	return delivery.MergeAfter(live, original, modified)
 }

@@ -27,11 +27,12 @@ type World struct {
 	volumes  volumes
 	scaler   scaler
 
-	applied map[Ref]bool // made by a manifest alone, so the next one replaces it whole
-	merges  map[*object.Manifest]merge
-	dryRuns map[dryRunKey]dryRunAnswer
-	refused map[*Workload]bool // those that admission keeps short of pods
-	gaps    gaps
+	applied  map[Ref]bool             // made by a manifest alone, so the next one replaces it whole
+	previous map[Ref]*object.Manifest // see Succeed
+	merges   map[*object.Manifest]merge
+	dryRuns  map[dryRunKey]dryRunAnswer
+	refused  map[*Workload]bool // those that admission keeps short of pods
+	gaps     gaps
 
 	labelled map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
 

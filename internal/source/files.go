@@ -28,6 +28,7 @@ import (
 type Files struct {
 	Paths     []string // files, folders, URLs, or "-" for Stdin
 	Recursive bool     // look in the folders' folders too, as is always done for a cluster
+	Found     bool     // the files were found by looking, so one that holds no Kubernetes object is no error
 	Stdin     io.Reader
 	Namespace string // for objects that name none; "default" if empty
 
@@ -103,7 +104,7 @@ func listPath(root string, recursive bool) ([]file, error) {
 		case entry.IsDir() && path != root && (!recursive || isBookkeeping(entry.Name())):
 			return filepath.SkipDir
 		case entry.IsDir() || strings.HasPrefix(entry.Name(), "._"): // macOS leaves these beside each file
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))), isKustomizationFile(path):
+		case IsManifestName(path), isKustomizationFile(path):
 			info, err := os.Stat(path)
 			if err != nil {
 				return err
@@ -116,6 +117,11 @@ func listPath(root string, recursive bool) ([]file, error) {
 		err = fmt.Errorf("%s holds no .yaml, .yml or .json file", filepath.Clean(root))
 	}
 	return files, err
+}
+
+// IsManifestName reports whether a file in a folder is one to read.
+func IsManifestName(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
 }
 
 // isBookkeeping spots Git's folder, and those behind the links of a mounted ConfigMap.
@@ -215,7 +221,7 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 			return nil, fmt.Errorf("%s: %w", file.name(), err)
 		}
 		foreign := len(r.faults) > 0 && len(r.values) == 0 && !slices.ContainsFunc(r.faults, func(e *Error) bool { return !e.foreign && (!e.clutter || !p.cluster) })
-		if file.found && foreign {
+		if (file.found || f.Found) && foreign {
 			skipped, r.warnings, r.faults = append(skipped, file.path), nil, nil
 		}
 		if !file.found && len(files) > 1 && done == start {

@@ -38,12 +38,17 @@ func Kustomize(dir string, files Files) ([]*object.Manifest, error) {
 		return nil, kustomizeFault(dir, err)
 	}
 	for _, m := range r.values {
-		m.Origin, m.Text.(*document).given.piece = origin, nil
+		Generated(m, origin)
 	}
 	for _, fault := range r.faults {
 		fault.Origin = origin
 	}
 	return r.values, joinFaults(r.faults)
+}
+
+// Generated points a manifest at the file that it was generated from, whose lines are not its own.
+func Generated(m *object.Manifest, origin object.Origin) {
+	m.Origin, m.Text.(*document).given.piece = origin, nil
 }
 
 // quotesContent matches the words after which kustomize's errors quote a literal, a patch, a line or an object.

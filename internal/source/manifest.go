@@ -113,7 +113,7 @@ func (m *document) faults(objections field.ErrorList) []*Error {
 // what every release would refuse. [Check] holds them to one release.
 func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error) {
 	manifests, err := readFiles(ctx, files, newManifestPipeline(files))
-	if err == nil && len(manifests) == 0 && len(files.Paths) > 0 {
+	if err == nil && len(manifests) == 0 && len(files.Paths) > 0 && !files.Found {
 		err = errors.New("no objects in " + files.names())
 	}
 	return manifests, err

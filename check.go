@@ -1,0 +1,127 @@
+package berth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/check"
+	"github.com/berth-scheduler/berth/internal/checkout"
+	"github.com/berth-scheduler/berth/internal/gitops"
+	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/source"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// A Change is manifests, and the base that they replace.
+type Change struct {
+	// Delivery applies where the cluster is the base. Base manifests say by themselves what goes.
+	Delivery Delivery
+
+	environments []check.Change
+	unread       answer.Doubts
+}
+
+// A Base is what a change starts from. With neither field set, that is the cluster as it is.
+type Base struct {
+	Paths []string // manifests
+	Ref   string   // a Git commit of the repository around the working directory, which has the base at the same paths
+}
+
+// ReadChange reads folders as a GitOps repository is laid out: it builds each kustomization
+// that no other includes, and renders charts with the helm on the PATH.
+func ReadChange(ctx context.Context, head Files, base Base) (*Change, error) {
+	if len(head.Paths) == 0 || base.Paths != nil && base.Ref != "" {
+		return nil, errors.New("a change needs paths, and at most one base")
+	}
+	repository := checkout.Here()
+	tree := gitops.Tree{Root: repository.Root(), Remotes: repository.Remotes(ctx), Files: head.source()}
+	after, err := tree.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tree.Files.Paths, tree.Files.Warn = base.Paths, nil
+	if base.Ref != "" {
+		scratch, err := os.MkdirTemp("", "berth-base-")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = os.RemoveAll(scratch) }()
+		if tree.Root, err = repository.Export(ctx, base.Ref, scratch); err != nil {
+			return nil, err
+		}
+		if tree.Files.Paths, err = samePaths(repository, head.Paths, tree.Root); err != nil {
+			return nil, err
+		}
+	}
+	before, err := tree.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, unit := range before {
+		for i := range min(len(base.Paths), len(head.Paths)) {
+			if rest, ok := strings.CutPrefix(unit.Name+"/", repository.Path(base.Paths[i])+"/"); ok {
+				unit.Name = path.Join(repository.Path(head.Paths[i]), rest) // so that it meets its counterpart
+				break
+			}
+		}
+	}
+	var change Change
+	change.environments, change.unread, err = check.Changes(before, after, base.Paths == nil && base.Ref == "")
+	return &change, err
+}
+
+// samePaths finds paths of the working tree under another root, and leaves out those that are new.
+func samePaths(repository *checkout.Checkout, paths []string, root string) (same []string, err error) {
+	for _, file := range paths {
+		within := filepath.FromSlash(repository.Path(file))
+		if _, err := os.Stat(file); err != nil || !filepath.IsLocal(within) {
+			return nil, fmt.Errorf("%s is no file or folder of this Git repository, so no commit has its base", words.WithoutSecrets(file))
+		}
+		if _, err := os.Stat(filepath.Join(root, within)); err == nil {
+			same = append(same, filepath.Join(root, within))
+		}
+	}
+	return same, nil
+}
+
+// CheckOptions say how [Cluster.Check] judges. Namespace is not used: a change in one can hurt another.
+type CheckOptions = LintOptions
+
+// Check says what a change makes worse, and better, in the answers of Plan, Lint and a Drill of every node and zone.
+func (c *Cluster) Check(ctx context.Context, change *Change, o CheckOptions) (*answer.Check, error) {
+	if change == nil || len(change.environments) == 0 {
+		return nil, errors.New("a check needs a change")
+	}
+	var applied *Manifests
+	if first := change.environments[0]; first.FromCluster {
+		applied = &Manifests{Delivery: change.Delivery, list: first.Head}
+	}
+	run := func(w *sim.World, _ []*object.Manifest, options check.Options) (*answer.Check, error) {
+		environments := slices.Clone(change.environments)
+		for i := range environments {
+			var err error
+			e := &environments[i]
+			if e.Head, err = source.Check(e.Head, w.Release()); err != nil {
+				return nil, err
+			}
+			if base, err := source.Check(e.Base, w.Release()); err == nil { // or else the change may be what mends it
+				e.Base = base
+			}
+		}
+		result, err := check.Run(w, environments, options)
+		if err == nil {
+			result.Doubts = append(result.Doubts, change.unread...)
+		}
+		return result, err
+	}
+	o.Namespace = ""
+	return ask(ctx, c, applied, o.Options, run, check.Options{Lint: o.lint(c), Allow: o.allow(), Progress: o.Progress})
+}
