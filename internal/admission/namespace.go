@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/platform"
+	"github.com/berth-scheduler/berth/internal/undo"
 
 	"github.com/berth-scheduler/berth/internal/object"
 )
@@ -30,7 +31,7 @@ type namespace struct {
 	limitRanges map[string]*v1.LimitRange
 	quotas      map[string]*quota
 	found       []*object.Pod // those of the snapshot, which come before the ledger
-	ledger      []entry
+	ledger      undo.Stack[entry]
 
 	selectors    evidence // whether its pods get its node selector
 	runsCritical bool     // it has a pod of a system priority class, and no quota in sight that allows one

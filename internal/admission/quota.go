@@ -107,20 +107,19 @@ func (c *Chain) record(obj runtime.Object, what event) { c.post(entry{obj, ident
 
 func (c *Chain) post(e entry) {
 	ns := c.namespace(namespaceOf(e.object))
-	ns.ledger = undo.Append(ns.ledger, e)
-	if c.journal.Open() > 0 {
-		c.journal.Add(ns.unrecord)
-	}
+	ns.ledger.Push(e)
+	undo.Push(&c.journal, posted{ns})
 }
 
-func (ns *namespace) unrecord() {
-	last := len(ns.ledger) - 1
+type posted struct{ *namespace }
+
+func (ns posted) Undo() {
+	e := ns.ledger.Pop()
 	for _, q := range ns.quotas {
-		if len(q.replaced) > last {
-			q.unread(ns.ledger[last])
+		if len(q.replaced) > ns.ledger.Len() {
+			q.unread(e)
 		}
 	}
-	ns.ledger = ns.ledger[:last]
 }
 
 // A quota is a ResourceQuota and its usage. Usage starts from status.used, as
@@ -149,7 +148,8 @@ func (q *quota) catchUp(ns *namespace) {
 			q.present[objectID{v1.ResourcePods, pod.Name}] = pod.Shape
 		}
 	}
-	for _, e := range ns.ledger[len(q.replaced):] {
+	for len(q.replaced) < ns.ledger.Len() {
+		e := ns.ledger.At(len(q.replaced))
 		id := e.id()
 		before := q.present[id]
 		q.replaced = append(q.replaced, before)

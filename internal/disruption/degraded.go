@@ -52,15 +52,16 @@ func (r *run) degrade(a *account) {
 // volumeLost reports whether a pod's claims are out of reach of every working node that its node rules admit.
 // So it is when their zone is lost, or the last node of the pod's pool there, or the node with a local disk.
 func (r *run) volumeLost(p *sim.Pod) bool {
-	probe := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace}, Spec: v1.PodSpec{SchedulerName: p.Spec.SchedulerName}}
+	var claims []v1.Volume
 	for _, volume := range p.Spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {
-			probe.Spec.Volumes = append(probe.Spec.Volumes, volume)
+			claims = append(claims, volume)
 		}
 	}
-	if probe.Spec.Volumes == nil {
+	if claims == nil {
 		return false
 	}
+	probe := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace}, Spec: v1.PodSpec{SchedulerName: p.Spec.SchedulerName, Volumes: claims}}
 	c := r.world.Engine()
 	reach := c.Nodes()
 	for _, step := range c.Objections(probe) {
@@ -68,9 +69,7 @@ func (r *run) volumeLost(p *sim.Pod) bool {
 			reach = reach.AndNot(step.Nodes)
 		}
 	}
-	unbound := *p.Pod
-	unbound.Spec.NodeName = ""
-	return reach.Len() < c.Size() && reach.And(c.Eligible(&unbound)).Within(r.downNodes())
+	return reach.Len() < c.Size() && reach.And(c.Eligible(p.Unbound())).Within(r.downNodes())
 }
 
 // downNodes is worked out again only when nodes have come or gone.

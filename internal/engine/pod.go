@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Pod is one that takes room on a node, or is nominated to one. Its field Pod
@@ -171,10 +172,15 @@ func (c *Cluster) Terminate(namespace, name string) {
 		return
 	}
 	c.setTerminating(p, true, -1)
-	if c.journal.Open() > 0 {
-		c.journal.Add(func() { c.setTerminating(p, false, +1) })
-	}
+	undo.Push(&c.journal, terminated{c, p})
 }
+
+type terminated struct {
+	c *Cluster
+	p *Pod
+}
+
+func (t terminated) Undo() { t.c.setTerminating(t.p, false, +1) }
 
 // setTerminating repairs the only counts that leave terminating pods out.
 func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
@@ -190,10 +196,17 @@ func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
 
 // putPod replaces whatever has a name with p, which may be nil.
 func (c *Cluster) putPod(namespace, name string, p *Pod) {
-	if old := c.swapPod(namespace, name, p); c.journal.Open() > 0 && old != p {
-		c.journal.Add(func() { c.swapPod(namespace, name, old) })
+	if old := c.swapPod(namespace, name, p); old != p {
+		undo.Push(&c.journal, swapped{c, old, cmp.Or(p, old)})
 	}
 }
+
+type swapped struct {
+	c          *Cluster
+	old, named *Pod
+}
+
+func (s swapped) Undo() { s.c.swapPod(s.named.Namespace, s.named.Name, s.old) }
 
 func (c *Cluster) swapPod(namespace, name string, p *Pod) (old *Pod) {
 	// Most pods have just been decided, and then their namespace and node are at hand, unless they have gone since.

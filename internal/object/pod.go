@@ -97,12 +97,9 @@ func (p *Pod) Whole() *v1.Pod { return p.Onto(p.Shape) }
 func (id *Identity) Onto(shape *v1.Pod) *v1.Pod {
 	pod := new(*shape)
 	status := &pod.Status
-	pod.Name, pod.UID, pod.Spec.NodeName, pod.CreationTimestamp = id.Name, id.UID, id.NodeName, id.CreationTimestamp.Meta()
+	id.Stamp(pod)
 	if id.Started != 0 {
 		status.StartTime = new(id.Started.Meta())
-	}
-	if id.Pinned {
-		pod.Spec.Affinity = repinned(pod.Spec.Affinity, id.NodeName)
 	}
 	status.Conditions = slices.Clone(status.Conditions)
 	for i := range status.Conditions {
@@ -113,6 +110,14 @@ func (id *Identity) Onto(shape *v1.Pod) *v1.Pod {
 		status.InitContainerStatuses = withRestarts(status.InitContainerStatuses, h.initRestarts)
 	}
 	return pod
+}
+
+// Stamp fills in a copy of a shape, but for its status.
+func (id *Identity) Stamp(pod *v1.Pod) {
+	pod.Name, pod.UID, pod.Spec.NodeName, pod.CreationTimestamp = id.Name, id.UID, id.NodeName, id.CreationTimestamp.Meta()
+	if id.Pinned {
+		pod.Spec.Affinity = repinned(pod.Spec.Affinity, id.NodeName)
+	}
 }
 
 // InNamespace counts the pods at the start of a list that are in one namespace.

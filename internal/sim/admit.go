@@ -12,20 +12,23 @@ import (
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
-// admit does to a new pod what the API server and its webhooks would.
+// admit does to a copy of a new pod what the API server and its webhooks would.
 func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (admitted, error) {
-	m := admitted{epoch: w.counters.epoch, pod: raw}
+	m := admitted{epoch: w.counters.epoch}
 	assume := func(format string, args ...any) { m.assumptions = append(m.assumptions, fmt.Sprintf(format, args...)) }
 	name := wl.Namespace + "/" + wl.String()
 	if r.template == nil {
 		assume("new pods of %s are assumed to be like those it has: the snapshot lacks their template", name)
-		return m, nil // copied from a pod that has been through it all
+		m.pod = new(*raw) // copied from a pod that has been through it all
+		return m, nil
 	}
 	if w.DryRun != nil && wl.Manifest != nil && r == wl.current() {
 		exact, err := w.dryRun(wl.Manifest, r, raw)
-		if exact != nil || err != nil {
-			m.pod = exact
+		if err != nil {
 			return m, err
+		} else if exact != nil {
+			m.pod = new(*exact)
+			return m, nil
 		}
 		assume("the server could not dry-run a pod of %s, so it is assumed to admit it as berth does", name)
 	}

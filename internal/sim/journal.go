@@ -41,12 +41,7 @@ func (s *store) undoLog() *undo.Log { return &s.journal }
 
 // save comes before a change to *field. It is enough for a slice that is only
 // appended to or cut from the front.
-func save[T any](w undoable, field *T) {
-	if journal := w.undoLog(); journal.Open() > 0 {
-		old := *field
-		journal.Add(func() { *field = old })
-	}
-}
+func save[T any](w undoable, field *T) { undo.Save(w.undoLog(), field) }
 
 func set[T any](w undoable, field *T, value T) {
 	save(w, field)
@@ -63,25 +58,13 @@ func without[T comparable](list []T, value T) []T {
 }
 
 func put[K comparable, V any](w undoable, m map[K]V, key K, value V) {
-	saveEntry(w, m, key)
+	undo.SaveEntry(w.undoLog(), m, key)
 	m[key] = value
 }
 
 func drop[K comparable, V any](w undoable, m map[K]V, key K) {
 	if _, ok := m[key]; ok {
-		saveEntry(w, m, key)
+		undo.SaveEntry(w.undoLog(), m, key)
 		delete(m, key)
-	}
-}
-
-func saveEntry[K comparable, V any](w undoable, m map[K]V, key K) {
-	journal := w.undoLog()
-	if journal.Open() == 0 {
-		return
-	}
-	if old, ok := m[key]; ok {
-		journal.Add(func() { m[key] = old })
-	} else {
-		journal.Add(func() { delete(m, key) })
 	}
 }

@@ -99,15 +99,7 @@ func (l *loader) load(objects []runtime.Object, pods []*object.Pod) {
 		for object := range queue {
 			l.engine.Apply(object)
 		}
-		for _, pod := range pods {
-			switch {
-			case !present(pod):
-			case pod.NodeName != "":
-				l.engine.Bind(pod.Shape, &pod.Identity)
-			case pod.Shape.Status.NominatedNodeName != "":
-				l.engine.Apply(pod.Whole())
-			}
-		}
+		l.bindPods(pods)
 	})
 	l.forEngine = queue
 	l.addObjects(objects)
@@ -129,8 +121,10 @@ func (l *loader) addObjects(objects []runtime.Object) {
 		claims []*v1.PersistentVolumeClaim
 		sets   []*appsv1.ReplicaSet
 	)
+	defaults := defaulter{l.chain, defaulted[v1.Container]{}, defaulted[v1.Volume]{}}
+	l.objects = make(map[Ref]runtime.Object, len(objects))
 	for _, object := range objects {
-		l.chain.Default(object)
+		defaults.apply(object)
 		ref := l.keyOf(object)
 		switch o := object.(type) {
 		case *v1.PersistentVolumeClaim:
@@ -157,7 +151,7 @@ func (l *loader) addObjects(objects []runtime.Object) {
 	slices.SortFunc(sets, compareReplicaSets)
 	for _, rs := range sets {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
-		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(kinds.Describe(rs).Replicas, MaxReplicas)
+		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(int(*rs.Spec.Replicas), MaxReplicas)
 	}
 	for name, budgets := range l.budgets {
 		l.namespace(name).budgets = indexBudgets(budgets)

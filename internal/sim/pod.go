@@ -58,10 +58,15 @@ func (p *Pod) Whole() *v1.Pod {
 }
 
 // Unbound returns a copy of it as it was before it had a node, for the caller to change.
-func (p *Pod) Unbound() *v1.Pod {
-	pod := *p.Whole()
+func (p *Pod) Unbound() *v1.Pod { return p.UnboundInto(new(v1.Pod)) }
+
+// UnboundInto is Unbound for a caller that has room for the copy.
+func (p *Pod) UnboundInto(pod *v1.Pod) *v1.Pod {
+	if *pod = *p.Pod; pod.Name == "" {
+		p.Stamp(pod)
+	}
 	pod.Spec.NodeName, pod.Status = "", v1.PodStatus{}
-	return &pod
+	return pod
 }
 
 // StandIn returns a new Pending pod of a workload that stands for an object. It is not in the cluster.

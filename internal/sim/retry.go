@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -14,21 +13,16 @@ type news struct {
 	anything bool // a change that is too rare to be worth telling apart
 	topology bool // a node came, went or changed
 	storage  bool
-	devices  bool            // some are free that were not
-	nodes    map[string]bool // changed, or with more room
-	moved    []*Pod          // placed, terminating or gone
+	devices  bool     // some are free that were not
+	nodes    []string // changed, or with more room
+	moved    []*Pod   // placed, terminating or gone
 }
 
 func (n *news) empty() bool {
 	return !n.anything && !n.topology && !n.storage && !n.devices && len(n.nodes)+len(n.moved) == 0
 }
 
-func (n *news) about(node string) {
-	if n.nodes == nil {
-		n.nodes = map[string]bool{}
-	}
-	n.nodes[node] = true
-}
+func (n *news) about(node string) { n.nodes = append(n.nodes, node) }
 
 func (n *news) freed(p *Pod, node string) {
 	n.about(node)
@@ -39,11 +33,13 @@ func (n *news) freed(p *Pod, node string) {
 
 // wake returns to the queue the parked cohorts that the news could help.
 func (q *queue) wake() {
-	n := q.agenda.news
-	if q.agenda.news = (news{}); n.empty() || len(q.parked) == 0 {
+	if q.agenda.news.empty() || len(q.parked) == 0 {
+		q.agenda.news = news{}
 		return
 	}
-	changed := sync.OnceValue(func() engine.NodeSet { return q.engine.NodesNamed(slices.Collect(maps.Keys(n.nodes))...) })
+	n := q.agenda.news
+	q.agenda.news = news{}
+	changed := sync.OnceValue(func() engine.NodeSet { return q.engine.NodesNamed(n.nodes...) })
 	woke := false
 	for _, g := range q.parked {
 		if p := q.first(g); p == nil || q.couldHelp(&n, changed, p, g.plugins) {
@@ -71,8 +67,10 @@ func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 		social && (n.topology || defaultSpread || len(n.moved) > fewPods),
 		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return minds(p, other) || other.Gone && minds(other, p) }):
 		return true
-	case p.target != "" || len(n.nodes) == 0:
-		return n.nodes[p.target]
+	case len(n.nodes) == 0:
+		return false
+	case p.target != "":
+		return changed().Has(p.target)
 	}
 	return q.engine.Eligible(p.Pod).Meets(changed())
 }

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
@@ -43,12 +44,13 @@ func (t podCounts) minus(u podCounts) podCounts {
 	return podCounts{t.present - u.present, t.active - u.active, t.ready - u.ready}
 }
 
-// admitted is a revision's pod, sent through admission once and copied for each replica.
+// admitted is a revision's pod, sent through admission once for all replicas.
 // It is a cache, and outlives undo.
 type admitted struct {
 	epoch       int
-	pod         *v1.Pod
-	shape       *v1.Pod // of its new pods, if they have had reason to share one
+	pod         *v1.Pod // as a shape
+	name        string  // that it was admitted under
+	uid         types.UID
 	assumptions []string
 }
 
@@ -75,9 +77,11 @@ func (r *revision) podTemplate() *v1.PodTemplateSpec {
 }
 
 // raw is the pod that a controller sends, but for what sets one replica apart.
-func (r *revision) raw(wl *Workload) *v1.Pod {
+func (r *revision) raw(wl *Workload) *v1.Pod { return r.rawInto(new(v1.Pod), wl) }
+
+func (r *revision) rawInto(pod *v1.Pod, wl *Workload) *v1.Pod {
 	t := r.podTemplate()
-	pod := &v1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kinds.Pod}, Spec: t.Spec}
+	*pod = v1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kinds.Pod}, Spec: t.Spec}
 	pod.Namespace, pod.Name, pod.Labels, pod.Annotations = wl.Namespace, wl.Name, t.Labels, t.Annotations
 	k := wl.Adapter
 	switch wl.Set.Style {
@@ -149,7 +153,7 @@ func (w *World) draft(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 		return nil, err
 	}
 	pod := *r.admitted.pod
-	pod.Name, pod.Labels = s.name, wl.withOwnLabels(pod.Labels, s)
+	pod.Name, pod.UID, pod.Labels = s.name, r.admitted.uid, wl.withOwnLabels(pod.Labels, s)
 	w.controller(wl).fit(wl, r, &pod, s)
 	return &pod, nil
 }
@@ -166,11 +170,7 @@ func (w *World) shapeFor(wl *Workload, r *revision, s slot) (*v1.Pod, error) {
 	if a.pod.Spec.NodeName != "" || mountsClaim(a.pod) || ownsClaims(a.pod) {
 		return w.draft(wl, r, s)
 	}
-	if a.shape == nil {
-		a.shape = object.Split(new(*a.pod)).Shape
-		a.shape.UID = object.SharedUID
-	}
-	return a.shape, nil
+	return a.pod, nil
 }
 
 // interchangeable reports whether its controller gives a pod nothing of its own but a name.
@@ -179,16 +179,19 @@ func (wl *Workload) interchangeable() bool {
 }
 
 func (w *World) admitOnce(wl *Workload, r *revision, s slot) error {
-	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.pod.Name == s.name || !readsOwnLabels(&a.pod.Spec)) {
+	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.name == s.name || !readsOwnLabels(&a.pod.Spec)) {
 		return nil
 	}
-	raw := r.raw(wl)
+	raw := r.rawInto(&w.unadmitted, wl)
 	raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
 	fresh, err := w.admit(wl, r, raw)
-	if err == nil {
-		r.admitted = fresh
+	if err != nil {
+		return err
 	}
-	return err
+	fresh.name, fresh.uid = fresh.pod.Name, fresh.pod.UID
+	fresh.pod.Name, fresh.pod.UID = "", object.SharedUID
+	r.admitted = fresh
+	return nil
 }
 
 // readsOwnLabels reports whether admission would write one replica's labels into its selectors.
@@ -218,6 +221,14 @@ func (w *World) NextPod(wl *Workload) (*v1.Pod, error) {
 		return nil, errors.New(wl.Unchecked)
 	}
 	return w.draft(wl, r, w.controller(wl).nextSlot(wl))
+}
+
+// NextShape is NextPod for a caller that reads no name and changes nothing, and so can do without a copy.
+func (w *World) NextShape(wl *Workload) (*v1.Pod, error) {
+	if r := wl.current(); wl.interchangeable() && r.podTemplate() != nil {
+		return w.shapeFor(wl, r, w.controller(wl).nextSlot(wl))
+	}
+	return w.NextPod(wl)
 }
 
 func (s *store) nameFree(namespace, name string) bool {

@@ -10,6 +10,7 @@ import (
 // The agenda is the work that changes have left for Settle.
 type agenda struct {
 	controllers map[*Workload]task
+	spare       map[*Workload]task // empty, to take its place
 	turns       minHeap[turn]
 	news        news
 	claims      bool // some that wait might now bind
@@ -27,7 +28,7 @@ type task struct {
 func (a agenda) clone() agenda {
 	a.controllers, a.budgets = maps.Clone(a.controllers), maps.Clone(a.budgets)
 	a.turns, a.starting, a.stopping = slices.Clone(a.turns), slices.Clone(a.starting), slices.Clone(a.stopping)
-	a.news.nodes = maps.Clone(a.news.nodes)
+	a.spare = nil
 	return a
 }
 
@@ -79,7 +80,9 @@ func (w *World) runControllers() {
 		return
 	}
 	tasks := w.agenda.controllers
-	w.agenda.controllers = map[*Workload]task{}
+	if w.agenda.controllers, w.agenda.spare = w.agenda.spare, nil; w.agenda.controllers == nil {
+		w.agenda.controllers = map[*Workload]task{}
+	}
 	order := slices.SortedFunc(maps.Keys(tasks), compareWorkloads)
 	if w.counters.shuffled {
 		shuffle(w, order)
@@ -88,6 +91,10 @@ func (w *World) runControllers() {
 		if !wl.deleted {
 			w.sync(wl, tasks[wl])
 		}
+	}
+	if len(tasks) <= 64 { // a larger map would be slow to walk when it next holds one
+		clear(tasks)
+		w.agenda.spare = tasks
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -23,6 +24,7 @@ type store struct {
 	assumptions map[string]bool
 	events      []Event
 	journal     undo.Log
+	unadmitted  v1.Pod // room for one on its way to admission
 }
 
 func newStore() store {

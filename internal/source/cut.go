@@ -65,7 +65,8 @@ func (c *cutter) more() bool {
 		return false
 	}
 	// Doubling keeps the cost of scanning a piece afresh after each read linear.
-	if size := min(max(2*len(c.data), 256<<10, len(c.buffer)), maxPiece); size > len(c.buffer) {
+	// Most files are small, so the buffer starts so.
+	if size := min(max(2*len(c.data), 16<<10, len(c.buffer), min(4*len(c.buffer), 256<<10)), maxPiece); size > len(c.buffer) {
 		c.buffer = make([]byte, size)
 	}
 	had := copy(c.buffer, c.data)

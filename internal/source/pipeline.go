@@ -39,7 +39,7 @@ type pipeline[T any] struct {
 	// retains says that decoded values point into the input, so its buffers cannot be used again.
 	retains bool
 	*input
-	spare sync.Pool
+	spare chan *batch
 }
 
 // An input is all that one flag names.
@@ -63,7 +63,7 @@ func newPipeline[T any](newDecoder func() decoder[T], retains bool) *pipeline[T]
 
 func newPipelineFor[T any](in *input, newDecoder func() decoder[T], retains bool) *pipeline[T] {
 	p := &pipeline[T]{idle: make(chan *worker[T], min(runtime.GOMAXPROCS(0), maxWorkers)), retains: retains, input: in}
-	p.spare.New = func() any { return new(batch) }
+	p.spare = make(chan *batch, cap(p.idle)+1)
 	for range cap(p.idle) {
 		p.idle <- &worker[T]{decoder: newDecoder(), input: in}
 	}
@@ -73,6 +73,15 @@ func newPipelineFor[T any](in *input, newDecoder func() decoder[T], retains bool
 type batch struct {
 	text   []byte
 	pieces []piece
+}
+
+func (p *pipeline[T]) newBatch() *batch {
+	select {
+	case b := <-p.spare:
+		return b
+	default:
+		return new(batch)
+	}
 }
 
 // A result is what came of a batch, or of a whole stream.
@@ -91,7 +100,7 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 		results []*result[T]
 		running sync.WaitGroup
 		faults  atomic.Int64
-		current = p.spare.Get().(*batch)
+		current = p.newBatch()
 	)
 	start := func(b *batch, r *result[T], listsEnded bool) {
 		w, huge := <-p.idle, len(b.text) > hugeBatch
@@ -105,7 +114,10 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 				w.json, w.object = nil, item{}
 			} else if r.waiting == nil && !p.retains {
 				b.text, b.pieces = b.text[:0], b.pieces[:0]
-				p.spare.Put(b)
+				select {
+				case p.spare <- b:
+				default:
+				}
 			}
 			p.idle <- w
 		})
@@ -125,7 +137,7 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 		current.pieces = append(current.pieces, piece{Origin: at, text: current.text[offset:], isJSON: isJSON, list: from})
 		if len(current.text) >= batchBytes || len(current.pieces) == batchPieces {
 			flush()
-			current = p.spare.Get().(*batch)
+			current = p.newBatch()
 		}
 		return faults.Load() < maxFaults
 	}

@@ -39,7 +39,7 @@ type reducer struct {
 
 // reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
-	reduced, err := k.shape().Keep(slices.Grow(dst[:0], len(object)), object)
+	reduced, err := k.shape().Keep(dst[:0], object)
 	if err != nil || k == podKind {
 		return reduced, err
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
@@ -44,6 +46,7 @@ type auditor struct {
 	// selected spares workloads that share a term from each listing its pods. It is nil while pods are moving.
 	selected map[string]selection
 	notes    []string
+	probe    v1.Pod // room for the pod that the engine is being asked about
 }
 
 // Run audits the cluster with the manifests applied, and leaves it as it was.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -25,14 +26,28 @@ func (in *inspection) checkBunchingBy(noun, key string, domains int, domainOf fu
 	if domains < 2 || drawnTogether(in.running[0].Pod, key) {
 		return
 	}
-	counts, replicas := map[string]int{}, len(in.running)
+	// Only one domain can hold most of them. Each pod votes for its own, and against any other.
+	var domain string
+	lead, count, replicas := 0, 0, len(in.running)
 	for _, p := range in.running {
-		counts[domainOf(in.engine.Node(p.Node))]++
+		switch own := domainOf(in.engine.Node(p.Node)); {
+		case lead == 0 || own == domain:
+			domain, lead = own, lead+1
+		default:
+			lead--
+		}
 	}
-	share := (replicas + domains - 1) / domains
+	there := func(p *sim.Pod) bool { return domainOf(in.engine.Node(p.Node)) == domain }
 	for _, p := range in.running {
-		domain := domainOf(in.engine.Node(p.Node))
-		if count := counts[domain]; domain != "" && count > share && 2*count > replicas {
+		if there(p) {
+			count++
+		}
+	}
+	if share := (replicas + domains - 1) / domains; domain == "" || count <= share || 2*count <= replicas {
+		return
+	}
+	for _, p := range in.running {
+		if there(p) {
 			in.blame(p, flawKind{rule: bunchedReplicas, about: noun}, func(f *flaw) {
 				if count < replicas {
 					f.severity = answer.Note

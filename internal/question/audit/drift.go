@@ -15,7 +15,7 @@ import (
 func (in *inspection) checkDrift(c *cohort) {
 	objectionsTo := in.objectionsWithout
 	if !needsOwnAnswer(c.pods[0].Pod) {
-		steps := in.engine.Objections(c.pods[0].Unbound())
+		steps := in.engine.Objections(c.pods[0].UnboundInto(&in.probe))
 		objectionsTo = func(p *sim.Pod) (causes []engine.Cause) {
 			for _, step := range steps {
 				if step.Nodes.Has(p.Node) {
@@ -41,7 +41,7 @@ func (in *inspection) checkDrift(c *cohort) {
 func (in *inspection) objectionsWithout(p *sim.Pod) []engine.Cause {
 	defer in.engine.Checkpoint()()
 	in.engine.DeletePod(p.Namespace, p.Name)
-	return in.engine.ObjectionsTo(p.Unbound(), p.Node)
+	return in.engine.ObjectionsTo(p.UnboundInto(&in.probe), p.Node)
 }
 
 // needsOwnAnswer reports whether a pod's rules count other pods, among which it must not

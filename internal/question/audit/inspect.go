@@ -77,7 +77,7 @@ func (in *inspection) cohorts() []*cohort {
 		}
 		c := byRevision[revision]
 		if c == nil {
-			c = &cohort{eligible: in.engine.Eligible(p.Unbound())}
+			c = &cohort{eligible: in.engine.Eligible(p.UnboundInto(&in.probe))}
 			byRevision[revision], cohorts = c, append(cohorts, c)
 		}
 		c.pods = append(c.pods, p)

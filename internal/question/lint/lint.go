@@ -19,6 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // Options say what to check.
@@ -91,7 +92,7 @@ func (c *collector) add(f answer.Finding, ignored bool) {
 	case ignored:
 		c.Summary.Ignored++
 	default:
-		c.Findings = append(c.Findings, f)
+		c.Findings = undo.Append(c.Findings, f)
 	}
 }
 

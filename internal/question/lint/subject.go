@@ -95,7 +95,7 @@ func (l *linter) newSubject(wl *sim.Workload) *subject {
 	}
 	s.spec, s.budgets = &template.Spec, l.world.Budgets(wl)
 	s.terms = podTerms(s.spec, s.path)
-	if s.pod, s.refusal = l.world.NextPod(wl); s.refusal != nil {
+	if s.pod, s.refusal = l.world.NextShape(wl); s.refusal != nil {
 		s.pod = &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name, Labels: template.Labels}, Spec: template.Spec}
 		admission.Default(s.pod)
 	}

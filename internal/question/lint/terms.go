@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/memo"
 )
 
 type termKind int
@@ -145,40 +146,51 @@ func first(subjects iter.Seq[*subject]) *subject {
 }
 
 // A peerIndex files workloads by their pods' labels, so that no selector is tried against them all.
-type peerIndex map[shelf][]*subject
+// A namespace is filed when it is first asked about.
+type peerIndex struct {
+	subjects map[string][]*subject // by namespace, and all of them under none
+	shelves  map[string]map[shelf][]*subject
+}
 
-// A shelf with no namespace holds all namespaces, and one with no key all labels.
+// A shelf with no key holds all labels.
 type shelf struct {
-	namespace, key, value string
-	anyValue              bool
+	key, value string
+	anyValue   bool
 }
 
 func indexPeers(subjects []*subject) peerIndex {
-	index := peerIndex{}
-	file := func(at shelf, s *subject) { index[at] = append(index[at], s) }
+	index := peerIndex{map[string][]*subject{}, map[string]map[shelf][]*subject{}}
 	for _, s := range subjects {
-		if s.pod == nil {
-			continue
-		}
-		for _, namespace := range []string{s.Namespace, metav1.NamespaceAll} {
-			file(shelf{namespace: namespace}, s)
-			for key, value := range s.pod.Labels {
-				file(shelf{namespace: namespace, key: key, value: value}, s)
-				file(shelf{namespace: namespace, key: key, anyValue: true}, s)
-			}
+		if s.pod != nil {
+			index.subjects[s.Namespace] = append(index.subjects[s.Namespace], s)
+			index.subjects[metav1.NamespaceAll] = append(index.subjects[metav1.NamespaceAll], s)
 		}
 	}
 	return index
 }
 
+func (index peerIndex) in(namespace string) map[shelf][]*subject {
+	return memo.Get(index.shelves, namespace, func() map[shelf][]*subject {
+		shelves := map[shelf][]*subject{{}: index.subjects[namespace]}
+		for _, s := range index.subjects[namespace] {
+			for key, value := range s.pod.Labels {
+				for _, at := range [...]shelf{{key: key, value: value}, {key: key, anyValue: true}} {
+					shelves[at] = append(shelves[at], s)
+				}
+			}
+		}
+		return shelves
+	})
+}
+
 // with returns the workloads that have a label with one of some values, or with any if none is given.
 func (index peerIndex) with(namespace, key string, values []string) (lists [][]*subject, size int) {
 	if len(values) == 0 {
-		list := index[shelf{namespace: namespace, key: key, anyValue: true}]
+		list := index.in(namespace)[shelf{key: key, anyValue: true}]
 		return [][]*subject{list}, len(list)
 	}
 	for _, value := range values {
-		list := index[shelf{namespace: namespace, key: key, value: value}]
+		list := index.in(namespace)[shelf{key: key, value: value}]
 		lists, size = append(lists, list), size+len(list)
 	}
 	return lists, size
@@ -189,7 +201,7 @@ func (index peerIndex) candidates(namespace string, t podTerm) [][]*subject {
 	if t.LabelSelector == nil {
 		return nil
 	}
-	best := [][]*subject{index[shelf{namespace: namespace}]}
+	best := [][]*subject{index.subjects[namespace]}
 	least := len(best[0])
 	for _, r := range t.requirements() {
 		if r.Operator == metav1.LabelSelectorOpIn || r.Operator == metav1.LabelSelectorOpExists {

@@ -282,14 +282,25 @@ func Set(object, value []byte, path ...string) []byte {
 		}
 		start = next
 	}
-	for _, name := range slices.Backward(path) {
-		value = slices.Concat([]byte("{"), Quote(name), []byte(":"), value, []byte("}"))
-	}
 	end := End(object, start)
-	if len(path) > 0 && object[start] == '{' && end-start > len("{}") {
-		start, value[0] = end-1, ',' // join the members that are there
+	if len(path) == 0 {
+		return slices.Replace(object, start, end, value...)
 	}
-	return slices.Replace(object, start, end, value...)
+	// The new text is put together past the end of the object, where there is mostly room, and then moved into place.
+	length, opener := len(object), byte('{')
+	if object[start] == '{' && end-start > len("{}") {
+		start, opener = end-1, ',' // join the members that are there
+	}
+	for _, name := range path {
+		object, _ = jsontext.AppendQuote(append(object, opener), name)
+		object, opener = append(object, ':'), '{'
+	}
+	object = append(object, value...)
+	for range path {
+		object = append(object, '}')
+	}
+	object = append(object, object[end:length]...)
+	return append(object[:start], object[length:]...)
 }
 
 // Elements splits an array. Null has no elements.

@@ -79,7 +79,11 @@ func (s *Shape) Keep(dst, object []byte) ([]byte, error) {
 	if !bytes.HasPrefix(object[SkipSpace(object, 0):], []byte("{")) {
 		return nil, ErrSyntax
 	}
-	return s.filter(dst, object, (*sieve).keep)
+	v := sieve{in: object, out: dst}
+	if v.keep(s, SkipSpace(object, 0), 0) < 0 {
+		return nil, ErrSyntax
+	}
+	return v.out, nil
 }
 
 // Rest appends to dst what Keep leaves out. Members that hold nothing more are left out too.
