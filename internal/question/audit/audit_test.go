@@ -91,8 +91,9 @@ func TestEachRuleAndItsLookAlike(t *testing.T) {
 		{"stray-on-dedicated", "never names", with(tainted, running("web", "tolerations: [{operator: Exists}]", "a1")), with(tainted, running("web", "tolerations: [{key: team, operator: Exists}]", "a1"))},
 		{"critical-on-spot", "system-cluster-critical", with(spots, running("web", "priorityClassName: system-cluster-critical", "a1")), with(spots, running("web", "", "a1"))},
 		{"unreachable-room", "(a1), which leaves 4 cpu and 16Gi memory idle", with(tainted, running("web", "", "b1")), with(tainted, running("web", "tolerations: [{key: team, operator: Exists}]", "b1"))},
-		{"emptiable-nodes", "(b1)", with(plain, running("web", "", "a1")), with(plain, running("web", "", "a1", "b1"))},
-		{"emptiable-nodes", "(b1)", with(plain, running("web", "", "a1")),
+		{"emptiable-nodes", "(b1)", with(plain, fixture.Nodes("c1"), running("web", "", "a1")), with(plain, running("web", "", "a1", "b1"))},
+		{"emptiable-nodes", "(b1)", with(plain, fixture.Nodes("c1"), running("web", "", "a1")), with(plain, running("web", "", "a1"))}, // it needs b1 if a1 is lost
+		{"emptiable-nodes", "(b1)", with(plain, fixture.Nodes("c1"), running("web", "", "a1")),
 			with(plain, running("web", "", "a1", "a1"), fixture.Budget("default", "web", "web", "maxUnavailable: 0"))},
 	} {
 		t.Run(c.rule, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/sizing"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -34,7 +35,7 @@ func (a *auditor) moves(flawed []*inspection) (moves []answer.Eviction) {
 				a.notes = append(a.notes, fmt.Sprintf("the search for moves stopped after %s; audit again once they are made", words.Count(len(moves), "move")))
 				return moves
 			}
-			if misses == maxMisses || !movable(p) || p.New || !flawedNow.Has(p) {
+			if misses == maxMisses || !sizing.Movable(p) || p.New || !flawedNow.Has(p) {
 				continue
 			}
 			move := answer.Eviction{Namespace: p.Namespace, Pod: p.Name, Workload: p.Workload.String(), From: p.Node, Outage: p.Ready && p.Workload.Ready() == 1}
@@ -43,7 +44,7 @@ func (a *auditor) moves(flawed []*inspection) (moves []answer.Eviction) {
 				misses++
 				continue
 			}
-			move.To = a.evict(p).Node
+			move.To = sizing.Move(a.world, p).Node
 			after := a.inspect(now.workload)
 			move.Cures, now, flawedNow = after.improvesOn(now), after, after.suspects()
 			moves = append(moves, move)
@@ -68,33 +69,8 @@ func (a *auditor) alwaysHelps(p *sim.Pod, before *inspection) (trials int, helps
 		if trials > 0 {
 			a.world.Shuffle(uint64(trials))
 		}
-		helps = a.evict(p) != nil && len(a.inspect(before.workload).improvesOn(before)) > 0
+		helps = sizing.Move(a.world, p) != nil && len(a.inspect(before.workload).improvesOn(before)) > 0
 		undo()
 	}
 	return trials, helps
-}
-
-// movable reports whether evicting a pod loses no more than a restart does.
-func movable(p *sim.Pod) bool {
-	return p.Workload.Scalable() && p.Workload.Unchecked == "" && !p.Outdated() &&
-		p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" && p.Annotations["karpenter.sh/do-not-disrupt"] != "true"
-}
-
-// evict evicts a pod within its budget and lets things settle. It returns the
-// replacement, or nil unless that has a node and no other pod was disturbed.
-func (a *auditor) evict(p *sim.Pod) (replacement *sim.Pod) {
-	mark := a.world.Mark()
-	if a.world.Evict(p) != nil {
-		return nil
-	}
-	a.world.Settle()
-	for _, event := range a.world.Since(mark) {
-		switch {
-		case event.Kind == sim.Preempted:
-			return nil
-		case event.Kind == sim.Created && event.Pod.Workload == p.Workload && event.Pod.Status == sim.Placed:
-			replacement = event.Pod
-		}
-	}
-	return replacement
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/answer"
-	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -35,8 +34,6 @@ type question struct {
 	Options
 	world     *sim.World
 	manifests []*object.Manifest
-	// suitAll are the pools that might take every pod that has needed a node. No other can do alone.
-	suitAll []*autoscale.Pool
 }
 
 // Run applies the manifests, if any, and measures. It leaves the World as it was.

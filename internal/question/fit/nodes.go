@@ -2,25 +2,28 @@ package fit
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/words"
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/sizing"
 )
+
+// effort is what a search may spend on a cheaper answer than its first, in decisions.
+const effort = 20_000
 
 // nodes tries each pool alone and, if none will do, all of them together.
 func (q *question) nodes() (*answer.NodesNeeded, error) {
-	candidates, err := q.pools()
+	candidates, err := sizing.Pools(q.world, q.Pools)
 	if err != nil {
 		return nil, err
 	}
 	needed := &answer.NodesNeeded{SurviveZone: q.SurviveZone}
-	q.suitAll = slices.Clone(candidates)
-	together, err := q.search(candidates)
+	together, err := q.search(candidates, effort)
 	if err != nil {
 		return nil, err
 	}
@@ -34,10 +37,11 @@ func (q *question) nodes() (*answer.NodesNeeded, error) {
 		needed.Options = []answer.NodeOption{together.NodeOption}
 		return needed, nil
 	}
-	candidates, q.suitAll = q.suitAll, nil
+	candidates = together.alone
+	slices.SortStableFunc(candidates, func(a, b *autoscale.Pool) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	for i, pool := range candidates {
 		q.Progress(i, len(candidates))
-		alone, err := q.search([]*autoscale.Pool{pool})
+		alone, err := q.search([]*autoscale.Pool{pool}, effort/min(len(candidates), 10))
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +67,8 @@ func (q *question) nodes() (*answer.NodesNeeded, error) {
 // An option is some nodes to add, and what it is compared with others by.
 type option struct {
 	answer.NodeOption
-	crowdedOut int // pods of any workload that are left Pending, over all the zones lost
+	crowdedOut int               // pods of any workload that are left Pending, or are once a zone is lost
+	alone      []*autoscale.Pool // those that might do by themselves
 }
 
 func (o option) unhelped() (pods int) {
@@ -73,27 +78,40 @@ func (o option) unhelped() (pods int) {
 	return pods
 }
 
-// pools returns those that may grow, the likeliest choice first.
-func (q *question) pools() ([]*autoscale.Pool, error) {
-	set := q.world.Pools()
-	var list []*autoscale.Pool
-	var names []string
-	for _, pool := range set.Pools {
-		names = append(names, pool.Name)
-		controlPlane := len(pool.Nodes) > 0 && autoscale.IsControlPlane(pool.Nodes[0])
-		if slices.Contains(q.Pools, pool.Name) || len(q.Pools) == 0 && (!controlPlane || len(set.Pools) == 1) {
-			list = append(list, pool)
+// search finds the cheapest nodes of some pools with which the workloads fit.
+func (q *question) search(from []*autoscale.Pool, effort int) (o option, err error) {
+	var ours []*sim.Workload
+	growth := sizing.Growth{Pools: from, Lucky: q.Allow.Luck, Effort: effort, Start: func() (_ []*sim.Workload, err error) {
+		ours, err = q.install()
+		return ours, err
+	}}
+	if q.SurviveZone {
+		growth.Tests = []sizing.Test{sizing.ZoneRoom}
+	}
+	zones := 0
+	growth.Inspect = func(a sizing.Addition) {
+		c := q.world.Engine()
+		o.Add, o.alone, zones = q.additions(a.Nodes), a.Alone, c.CountDomains(v1.LabelTopologyZone, c.Nodes())
+		for _, e := range a.Events {
+			if e.Kind == sim.Preempted {
+				o.Victims++
+			}
+		}
+		noted := map[sim.Ref]bool{}
+		for _, u := range a.Unmet {
+			o.crowdedOut += u.Pods
+			// That some order leaves a pod out, whatever is added, is a doubt about luck.
+			wl := q.world.Workload(u.Ref)
+			if !noted[u.Ref] && (!u.Luck || u.Test != sizing.Placement) && slices.Contains(ours, wl) && q.unchecked(wl) == "" {
+				noted[u.Ref] = true
+				o.Unhelped = append(o.Unhelped, answer.Unhelped{Namespace: u.Namespace, Workload: u.String(), Pods: u.Pods, LostZone: u.Zone, Limit: u.Text})
+			}
 		}
 	}
-	for _, name := range q.Pools {
-		if set.Named(name) == nil {
-			return nil, fmt.Errorf("there is no pool %q\nhelp: the pools are %s", name, words.List(names, 20))
-		}
+	if err = sizing.Add(q.world, growth); err == nil && q.SurviveZone && zones == 0 {
+		err = errors.New("there is no zone to lose: no node has the label " + v1.LabelTopologyZone)
 	}
-	slices.SortStableFunc(list, func(a, b *autoscale.Pool) int {
-		return cmp.Or(cmp.Compare(costly(a), costly(b)), cmp.Compare(len(b.Nodes), len(a.Nodes)))
-	})
-	return list, nil
+	return o, err
 }
 
 // costly is 1 for a pool that no one would grow while another will do, and else 0.

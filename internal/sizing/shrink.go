@@ -1,0 +1,252 @@
+package sizing
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// Spare asks which nodes a running cluster can do without.
+type Spare struct {
+	// May says whether a node may be emptied at all, and Fullness how full it must be to be left alone.
+	May      func(node string) bool
+	Fullness float64
+	// Tests must go no worse for any workload than they do today.
+	Tests    []Test
+	Progress func(done, total int)
+}
+
+// Shrink returns nodes that can all be drained within the budgets and removed, in that order.
+// It reports whether it looked at every node.
+func Shrink(w *sim.World, spare Spare) (emptied []string, complete bool) {
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	s := &shrinker{rig: &rig{world: w}, Spare: spare}
+	defer s.undo()
+	s.run()
+	return s.emptied, !s.stopped
+}
+
+const (
+	// maxEvictions bounds the search on a large, mostly idle cluster.
+	maxEvictions = 30_000
+	// shrinkBudget is the effort after which no more sets of nodes are put to the tests.
+	shrinkBudget = 300_000
+)
+
+type shrinker struct {
+	*rig
+	Spare
+	emptied []string
+	stopped bool
+	// undos has a checkpoint for each step that stands.
+	undos []func()
+	today map[setback]bool
+	until int
+}
+
+// A setback is a workload's failure of one scenario.
+type setback struct {
+	need
+	scenario string
+}
+
+func (s *shrinker) undo() {
+	for _, undo := range slices.Backward(s.undos) {
+		undo()
+	}
+	s.undos = nil
+}
+
+// run leaves the emptied nodes removed, until undo.
+func (s *shrinker) run() {
+	s.world.Autoscale = false
+	s.until = s.effort() + shrinkBudget
+	all := s.drainAll()
+	if len(all) == 0 {
+		return
+	}
+	s.remove(all)
+	after := s.setbacks(nil)
+	if len(after) == 0 {
+		s.emptied = all
+		return
+	}
+	s.undo()
+	s.today = s.setbacks(nil)
+	if s.covers(after) {
+		s.settleFor(all, true)
+	} else {
+		s.halve(all)
+	}
+}
+
+// drainAll drains the emptiest nodes in turn, and returns those that it could.
+func (s *shrinker) drainAll() (drained []string) {
+	w := s.world
+	var candidates []string
+	fullness := map[string]float64{}
+	for node := range w.Engine().Nodes().All() {
+		if !autoscale.IsControlPlane(node) && !w.Down(node.Name) && s.May(node.Name) {
+			candidates, fullness[node.Name] = append(candidates, node.Name), s.fullness(node.Name)
+		}
+	}
+	slices.SortStableFunc(candidates, func(x, y string) int { return cmp.Compare(fullness[x], fullness[y]) })
+	mark := w.Effort().Decisions
+	for i, node := range candidates {
+		if s.Progress != nil {
+			s.Progress(i, len(candidates))
+		}
+		if s.stopped = w.Effort().Decisions-mark > maxEvictions; s.stopped || len(drained) == w.Engine().Size()-1 {
+			break
+		}
+		if s.fullness(node) < s.Fullness && s.drain(node) {
+			drained = append(drained, node)
+		}
+	}
+	return drained
+}
+
+// settleFor removes as many of some nodes as it can, halving a set that sets a workload back.
+func (s *shrinker) settleFor(nodes []string, proven bool) {
+	if !proven && s.effort() > s.until {
+		s.stopped = true
+		return
+	}
+	steps := len(s.undos)
+	drained := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !s.drain(node) })
+	s.remove(drained)
+	if len(drained) == 0 || proven && len(drained) == len(nodes) || len(s.setbacks(s.today)) == 0 {
+		s.emptied = append(s.emptied, drained...)
+		return
+	}
+	for ; len(s.undos) > steps; s.undos = s.undos[:len(s.undos)-1] {
+		s.undos[len(s.undos)-1]()
+	}
+	s.halve(nodes)
+}
+
+func (s *shrinker) halve(nodes []string) {
+	if len(nodes) > 1 {
+		s.settleFor(nodes[:len(nodes)/2], false)
+		s.settleFor(nodes[len(nodes)/2:], false)
+	}
+}
+
+func (s *shrinker) covers(setbacks map[setback]bool) bool {
+	for setback := range setbacks {
+		if !s.today[setback] {
+			return false
+		}
+	}
+	return true
+}
+
+// setbacks plays the tests. Given some that are known, it returns only the first that is not.
+func (s *shrinker) setbacks(known map[setback]bool) map[setback]bool {
+	found := map[setback]bool{}
+	for _, test := range s.Tests {
+		goOn := s.rig.run(check{test: test, replays: true}, s.world.Workloads(""), func(f *failure) bool {
+			for _, fault := range f.faults {
+				b := setback{need: f.need(fault)}
+				if f.harm != nil {
+					b.scenario = f.harm.Name
+				}
+				if !known[b] {
+					found[b] = true
+				}
+			}
+			return known == nil || len(found) == 0
+		})
+		if !goOn {
+			break
+		}
+	}
+	return found
+}
+
+func (s *shrinker) remove(nodes []string) {
+	w := s.world
+	s.undos = append(s.undos, w.Checkpoint())
+	for _, name := range nodes {
+		w.Delete(w.Engine().Node(name))
+	}
+	w.Settle()
+}
+
+// fullness is the largest share of its CPU, memory or GPUs that a node's pods request.
+func (s *shrinker) fullness(node string) (most float64) {
+	requested, allocatable := s.world.Engine().Usage(node)
+	for name, amount := range allocatable {
+		if amount > 0 && (name == v1.ResourceCPU || name == v1.ResourceMemory || autoscale.IsGPUResource(name)) {
+			most = max(most, float64(requested[name])/float64(amount))
+		}
+	}
+	return most
+}
+
+// drain empties a node if every pod finds another, with no workload left on a single node or zone by it.
+func (s *shrinker) drain(node string) bool {
+	w := s.world
+	pods := slices.DeleteFunc(w.PodsOn(node), func(p *sim.Pod) bool { return p.Terminating || p.BelongsToNode() })
+	if slices.ContainsFunc(pods, func(p *sim.Pod) bool { return !Movable(p) }) {
+		return false
+	}
+	undo := w.Checkpoint()
+	w.Cordon(node)
+	for _, p := range pods {
+		if replacement := Move(w, p); replacement == nil || s.gathers(p.Workload, node, replacement.Node) {
+			undo()
+			return false
+		}
+	}
+	s.undos = append(s.undos, undo)
+	return true
+}
+
+// gathers reports whether a pod's move has put all of several replicas on one node, or in one zone.
+func (s *shrinker) gathers(wl *sim.Workload, from, to string) bool {
+	if wl.Active() < 2 {
+		return false
+	}
+	c := s.world.Engine()
+	zoneOf := func(node string) string { return c.Node(node).Labels[v1.LabelTopologyZone] }
+	together := func(p *sim.Pod) bool { return p.Node == to }
+	if zoneOf(from) != zoneOf(to) {
+		together = func(p *sim.Pod) bool { return c.Node(p.Node) != nil && zoneOf(p.Node) == zoneOf(to) }
+	}
+	for p := range wl.EachPod() {
+		if p.Node != "" && !p.Terminating && !together(p) {
+			return false
+		}
+	}
+	return true
+}
+
+// Movable reports whether evicting a pod loses no more than a restart does.
+func Movable(p *sim.Pod) bool {
+	return p.Workload.Scalable() && p.Workload.Unchecked == "" && !p.Outdated() &&
+		p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] != "false" && p.Annotations["karpenter.sh/do-not-disrupt"] != "true"
+}
+
+// Move evicts a pod within its budget and lets things settle. It returns the
+// replacement, or nil unless that has a node and no other pod was disturbed.
+func Move(w *sim.World, p *sim.Pod) (replacement *sim.Pod) {
+	mark := w.Mark()
+	if w.Evict(p) != nil {
+		return nil
+	}
+	w.Settle()
+	for _, event := range w.Since(mark) {
+		switch {
+		case event.Kind == sim.Preempted:
+			return nil
+		case event.Kind == sim.Created && event.Pod.Workload == p.Workload && event.Pod.Node != "":
+			replacement = event.Pod
+		}
+	}
+	return replacement
+}

@@ -1,0 +1,117 @@
+package sizing
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// Unmet is a test that a workload fails, and that no node which the search could find would help it pass.
+type Unmet struct {
+	sim.Ref
+	Test Test
+	// Pods is how many it lacks, for Placement and ZoneRoom.
+	Pods int
+	// Zone is the one that is lost, and Scenario the drill that shows it.
+	Zone, Scenario string
+	// Luck is set if it fails only in a replay.
+	Luck bool
+	Text string
+}
+
+// mostDiagnoses bounds the causes that are worked out, since each looks at every node. The rest get the scheduler's words.
+const mostDiagnoses = 40
+
+// unmet plays again what the best proposal fails, to say why.
+func (s *search) unmet() (list []Unmet) {
+	told, diagnoses := map[need]bool{}, 0
+	s.walk(s.best.proposal, s.best.lacks.checks(), func(f *failure) bool {
+		var causes map[*sim.Workload]string
+		for _, fault := range f.faults {
+			n := f.need(fault)
+			if lack, ok := s.best.lacks[n]; !ok || told[n] || fault.pods < lack.pods {
+				continue
+			}
+			u := Unmet{Ref: n.Ref, Test: f.test, Zone: f.zone, Luck: f.seed > 0 || f.harm != nil && f.harm.Replayed()}
+			if f.test == Placement || f.test == ZoneRoom {
+				u.Pods = fault.pods
+			}
+			if diagnoses++; diagnoses <= mostDiagnoses && s.afresh && s.pods <= manyPods {
+				u.Text = s.causeWithRoom(f, fault.workload)
+			}
+			switch {
+			case u.Text != "":
+			case f.harm == nil:
+				u.Text = s.cause(fault.workload, diagnoses <= mostDiagnoses)
+			default:
+				if causes == nil {
+					causes = f.harm.Causes()
+				}
+				u.Text = causes[fault.workload]
+			}
+			if f.harm != nil {
+				u.Scenario = f.harm.Name
+			}
+			told[n], list = true, append(list, u)
+		}
+		return len(told) < len(s.best.lacks)
+	})
+	order := []Test{Placement, Rollout, ZoneRoom, ZoneLoss, NodeLoss}
+	slices.SortFunc(list, func(a, b Unmet) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Test), slices.Index(order, b.Test)), a.Compare(b.Ref))
+	})
+	return list
+}
+
+// causeWithRoom says why a workload fails beside an empty node of each pool and zone, so that the proposal's
+// being full does not hide the reason. It returns "" if the workload then passes.
+func (s *search) causeWithRoom(f *failure, wl *sim.Workload) string {
+	var suited []*offer
+	for _, c := range s.classes {
+		if c.workload == wl.Ref {
+			suited = append(suited, c.offers...)
+		}
+	}
+	if len(suited) > 0 && !slices.ContainsFunc(suited, func(o *offer) bool { return s.room(s.best.proposal, o) > 0 }) {
+		var names []string
+		for _, o := range suited {
+			names = append(names, o.Pool.Name)
+		}
+		slices.Sort(names)
+		return "every pool that could take it is at its limit: " + words.List(slices.Compact(names), 5)
+	}
+	if len(suited) == 0 {
+		suited = s.offers
+	}
+	var spare proposal
+	for _, o := range slices.Backward(suited) { // the dearest is about the largest
+		if (f.zone == "" || o.Zone != f.zone) && spare.beside(o) == 0 && s.room(s.best.proposal, o) > 0 {
+			spare = spare.with(o, 1)
+		}
+	}
+	w := s.world
+	defer w.Checkpoint()()
+	w.Autoscale = false
+	s.open(slices.Concat(s.join(spare, map[*autoscale.Pool]int{})...))
+	if w.Settle(); f.harm != nil {
+		return f.harm.Causes()[wl]
+	} else if len(Missing(w, wl)) == 0 {
+		return ""
+	}
+	return s.cause(wl, true)
+}
+
+func (s *search) cause(wl *sim.Workload, inFull bool) string {
+	missing := Missing(s.world, wl)
+	switch {
+	case len(missing) == 0:
+		return "its controller stops short of the end"
+	case !inFull || missing[0].Stalled():
+		return s.world.Message(missing[0])
+	}
+	return diagnose.Displaced(s.world, missing[0]).Text
+}
