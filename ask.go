@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -16,6 +17,9 @@ type Options struct {
 	// Namespace narrows the workloads reported on to its own and those of the manifests.
 	Namespace string
 	Allow     Allow
+	// Without holds names of nodes and label selectors. Those nodes are drained and removed before the question is
+	// answered. A drain that sticks, or strands a pod, is a doubt of the kind [answer.DoubtRemoval].
+	Without []string
 	// Warn, if set, hears of likely mistakes that are no part of the answer.
 	Warn func(message string)
 	// Progress, if set, hears how much of a long question's work is done.
@@ -46,6 +50,9 @@ func ask[O, A any](ctx context.Context, c *Cluster, manifests *Manifests, shared
 		list, warning, err := c.prepare(manifests, shared.Namespace)
 		if warning != "" && shared.Warn != nil {
 			shared.Warn(warning)
+		}
+		if err == nil && len(shared.Without) > 0 {
+			err = disruption.Remove(c.world, shared.Without)
 		}
 		if err == nil {
 			result, err = run(c.world, list, options)

@@ -43,6 +43,7 @@ var questions = []question{
 	asking((*berth.Cluster).Drill, berth.DrillOptions{Map: true}),
 	asking((*berth.Cluster).Drill, berth.DrillOptions{Action: berth.Drain{Surge: 1}, Targets: []string{"zone"}}),
 	asking((*berth.Cluster).Fit, berth.FitOptions{SurviveZone: true}),
+	asking((*berth.Cluster).Size, berth.SizeOptions{Map: true}),
 	asking((*berth.Cluster).Lint, berth.LintOptions{}),
 	asking((*berth.Cluster).Audit, berth.AuditOptions{Map: true}),
 }

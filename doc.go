@@ -7,6 +7,7 @@
 //   - [Cluster.Why]: why is a pod Pending, and what is the smallest change that places it?
 //   - [Cluster.Drill]: what happens when nodes fail, are drained, or change?
 //   - [Cluster.Fit]: how many replicas fit, and which nodes would have to be added?
+//   - [Cluster.Size]: what is the cheapest set of nodes that runs all this?
 //   - [Cluster.Lint]: which placement rules do something other than they appear to?
 //   - [Cluster.Audit]: which running pods have drifted from their rules, and what room is wasted?
 //

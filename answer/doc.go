@@ -1,6 +1,6 @@
 // Package answer holds the values with which berth answers.
 //
-// There is one for each question: [Plan], [Why], [Lint], [Drill], [Fit] and [Audit]. They are plain data,
+// There is one for each question: [Plan], [Why], [Lint], [Drill], [Fit], [Size] and [Audit]. They are plain data,
 // and refer to nothing in the cluster that was asked. Their JSON is what the command line prints with -o json.
 package answer
 

@@ -13,6 +13,8 @@ const (
 	DoubtUnchecked DoubtKind = "unchecked" // a workload that berth could not model
 	DoubtLuck      DoubtKind = "luck"      // another order or tie-break ends badly
 	DoubtGaps      DoubtKind = "gaps"      // the answer rests on something unread
+	// DoubtRemoval is a drain that sticks or strands pods, of the nodes that the question is asked without. It cannot be accepted.
+	DoubtRemoval DoubtKind = "removal"
 )
 
 // A Doubt keeps an answer with no bad news in it from being a pass.

@@ -27,6 +27,7 @@ type inputs struct {
 	recursive     bool
 	kustomization string
 	snapshots     []string
+	without       []string
 	machinesFile  string
 	configFile    string
 	allNamespaces bool
@@ -55,6 +56,7 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 		return err
 	})
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
+	flags.StringArrayVar(&in.without, "without", nil, "first drain and remove the nodes of a `TARGET`: names, or a label selector (repeatable)")
 	flags.StringVar(&in.machinesFile, "machines", "", "machine types and prices, as a CSV `FILE`")
 	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")

@@ -24,7 +24,7 @@ func (in *inputs) load() (*berth.Cluster, *berth.Manifests, error) {
 
 // options are those that the shared flags give. Progress may be nil.
 func (in *inputs) options(progress func(done, total int)) berth.Options {
-	return berth.Options{Namespace: in.shownNamespace(), Allow: in.allow, Warn: in.warn, Progress: progress}
+	return berth.Options{Namespace: in.shownNamespace(), Allow: in.allow, Without: in.without, Warn: in.warn, Progress: progress}
 }
 
 func (in *inputs) manifests() (*berth.Manifests, error) {

@@ -19,6 +19,7 @@ func commands() []*cobra.Command {
 		newWhyCommand(),
 		newDrillCommand(),
 		newFitCommand(),
+		newSizeCommand(),
 		newLintCommand(),
 		newAuditCommand(),
 		newServeCommand(),

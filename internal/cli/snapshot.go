@@ -46,23 +46,38 @@ ends in .gz is compressed.`,
 		if err != nil {
 			return err
 		}
-		name, zipped := strings.CutSuffix(path, ".gz")
-		write := snapshot.WriteYAML
-		if format.String() == "json" || !cmd.Flag("output").Changed && filepath.Ext(name) == ".json" {
-			write = snapshot.WriteJSON
+		if cmd.Flag("output").Changed {
+			return save(cmd, snapshot, path, format.String())
 		}
-		if zipped {
-			write = gzipped(write)
-		}
-		if path == "-" {
-			return write(cmd.OutOrStdout())
-		}
-		if err := replaceFile(path, write); err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, err)
-		}
-		return nil
+		return save(cmd, snapshot, path, formatOf(path))
 	}
 	return cmd
+}
+
+// formatOf is the format that a snapshot's name implies.
+func formatOf(path string) string {
+	if filepath.Ext(strings.TrimSuffix(path, ".gz")) == ".json" {
+		return "json"
+	}
+	return "yaml"
+}
+
+// save writes a snapshot to a file, or to standard output for "-".
+func save(cmd *cobra.Command, snapshot *berth.Snapshot, path, format string) error {
+	write := snapshot.WriteYAML
+	if format == "json" {
+		write = snapshot.WriteJSON
+	}
+	if strings.HasSuffix(path, ".gz") {
+		write = gzipped(write)
+	}
+	if path == "-" {
+		return write(cmd.OutOrStdout())
+	}
+	if err := replaceFile(path, write); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
 }
 
 func gzipped(write func(io.Writer) error) func(io.Writer) error {

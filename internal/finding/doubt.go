@@ -22,8 +22,11 @@ func (a Allow) Doubt(kind answer.DoubtKind, wl *sim.Workload, text string) answe
 	return d
 }
 
-// GapsOf returns a doubt for each gap that the World's answer so far rests on.
+// GapsOf returns a doubt for each gap that the World's answer so far rests on, and for each harm that the removal of nodes did.
 func (a Allow) GapsOf(w *sim.World) (doubts answer.Doubts) {
+	for _, text := range w.Harms() {
+		doubts = append(doubts, answer.Doubt{Kind: answer.DoubtRemoval, Text: text})
+	}
 	for _, gap := range w.Gaps() {
 		doubts = append(doubts, answer.Doubt{Kind: answer.DoubtGaps, Resource: gap.Resource, Text: gap.Text, Allowed: a.Gaps})
 	}

@@ -18,6 +18,14 @@ var doubtTitles = map[answer.DoubtKind]string{
 
 // Doubts writes what berth cannot vouch for, and how to accept it. The report has listed those of the kinds shown already.
 func Doubts(p *Printer, doubts answer.Doubts, shown ...answer.DoubtKind) {
+	var harms [][]Span
+	for _, d := range doubts {
+		if d.Kind == answer.DoubtRemoval {
+			harms = append(harms, []Span{Plain(d.Text)})
+		}
+	}
+	shortTable(p, Bad("Removing the nodes of --without goes wrong:"), harms)
+
 	var failing, allowed []string
 	for _, kind := range []answer.DoubtKind{answer.DoubtUnchecked, answer.DoubtLuck, answer.DoubtGaps} {
 		these := slices.DeleteFunc(slices.Clone(doubts), func(d answer.Doubt) bool { return d.Kind != kind })
@@ -45,7 +53,7 @@ func Doubts(p *Printer, doubts answer.Doubts, shown ...answer.DoubtKind) {
 	if len(allowed) > 0 {
 		p.Line("%s", Faint("Allowed to pass: "+words.Series(allowed, "and", len(allowed))))
 	}
-	if len(doubts) > 0 {
+	if len(doubts) > len(harms) {
 		p.Blank()
 	}
 }

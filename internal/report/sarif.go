@@ -153,6 +153,9 @@ func withDoubts(findings []answer.Finding, doubts answer.Doubts) []answer.Findin
 			Rule: string(d.Kind), Severity: answer.Error, Namespace: d.Namespace, Object: cmp.Or(d.Workload, d.Resource, "cluster"),
 			File: d.File, Line: d.Line, Template: d.Template, Text: d.Text, Help: "to accept what berth cannot vouch for, add --allow " + string(d.Kind),
 		}
+		if d.Kind == answer.DoubtRemoval {
+			f.Help = "see `berth drill drain` of the nodes of --without"
+		}
 		if d.Allowed {
 			f.Severity, f.Help = answer.Note, "it is allowed to pass"
 			allowed = append(allowed, f)

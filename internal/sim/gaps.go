@@ -19,6 +19,7 @@ import (
 type gaps struct {
 	unlisted map[*api.Resource]object.Gap
 	unnamed  []object.Gap // every answer rests on these
+	harms    []string
 	// needed outlasts a what-if, whose outcome is part of the answer. Undoing the outermost empties it.
 	needed        map[object.Gap]bool
 	devicesUnseen bool // see allocateRunning
@@ -125,3 +126,9 @@ func (w *World) bound(namespace, name string) bool {
 	claim, ok := w.objects[Ref{namespace, kindClaim, name}].(*v1.PersistentVolumeClaim)
 	return ok && claim.Spec.VolumeName != ""
 }
+
+// Harm notes, until undone, something that went wrong in preparing the World for a question.
+func (w *World) Harm(text string) { push(w, &w.gaps.harms, text) }
+
+// Harms lists those in order.
+func (w *World) Harms() []string { return slices.Clip(w.gaps.harms) }

@@ -1,0 +1,185 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/words"
+)
+
+// Size writes today's nodes beside the proposal, the rules that cost nodes, what is left out, and a tally.
+func Size(w io.Writer, r *answer.Size) error {
+	p := NewPrinter(w)
+	sizeTable(p, r)
+	p.Blank()
+	p.Paragraph("", Plain(sizeFloor(r)))
+	for _, rule := range r.Floor.Rules {
+		p.Paragraph("  ", Plain(fmt.Sprintf("%s/%s sets the floor of pool %s at %s, by %s",
+			rule.Namespace, rule.Workload, words.Series(rule.Pools, "or", 3), words.Count(rule.Nodes, "node"), rule.Text)))
+	}
+	if r.InPlace {
+		p.Paragraph("", Plain("This holds with the pods left where they run. To place them all anew, in any order, would take more."))
+	} else if slices.ContainsFunc(r.Nodes, func(g answer.NodeGroup) bool { return g.Kept }) {
+		p.Paragraph("", Plain("A node is kept if it runs the control plane, or a pod that cannot move or that berth cannot check."))
+	}
+	p.Blank()
+	sizeRules(p, r)
+	sizeLeftOut(p, r.LeftOut)
+	Assumptions(p, r.Assumptions)
+	Doubts(p, r.Doubts)
+
+	tally := sizeSummary(r.Count(), r.NodeTotals)
+	if r.Survive != answer.NoLoss {
+		tally += " to survive the loss of any " + string(r.Survive)
+	}
+	if r.Now.Nodes > 0 {
+		tally += "; today " + sizeSummary(r.Now.Nodes, r.Now.NodeTotals)
+	}
+	left := map[string]bool{}
+	for _, l := range r.LeftOut {
+		left[l.Namespace+"/"+l.Workload] = true
+	}
+	if len(left) > 0 {
+		tally += "; " + words.Count(len(left), "workload") + " left out"
+	}
+	p.Line("%s", headline(tally, !r.OK()))
+	return p.Flush()
+}
+
+func sizeSummary(nodes int, t answer.NodeTotals) string {
+	if t.USDPerHour > 0 {
+		return fmt.Sprintf("%s at %s an hour", words.Count(nodes, "node"), money(t.USDPerHour))
+	}
+	return fmt.Sprintf("%s with %s and %s GiB", words.Count(nodes, "node"), words.Count(int(t.CPUs), "CPU"), words.Number(int(t.MemoryGiB)))
+}
+
+func money(usd float64) string {
+	if usd < 1 {
+		return fmt.Sprintf("$%.3f", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}
+
+func sizeFloor(r *answer.Size) string {
+	if r.Floor.USDPerHour > 0 {
+		return fmt.Sprintf("No set of nodes costs less than %s an hour, however its pods are packed.", money(r.Floor.USDPerHour))
+	}
+	if r.Floor.Share == 1 {
+		return "No set of nodes is smaller, however its pods are packed."
+	}
+	return fmt.Sprintf("No set of nodes is less than %d%% of this size, however its pods are packed.", int(100*r.Floor.Share))
+}
+
+// sizeTable has a row for each pool and machine, whatever the zone.
+func sizeTable(p *Printer, r *answer.Size) {
+	type machine struct{ pool, name string }
+	type row struct {
+		now, proposed, kept int
+		usd                 float64
+		zones               map[string]int
+	}
+	rows := map[machine]*row{}
+	rowOf := func(g answer.NodeGroup) *row {
+		m := machine{g.Pool, cmp.Or(g.Type, fmt.Sprintf("%s, %d GiB", words.Count(int(g.CPUs), "CPU"), g.MemoryGiB))}
+		if g.CapacityType == "spot" {
+			m.name += " (spot)"
+		}
+		if rows[m] == nil {
+			rows[m] = &row{zones: map[string]int{}}
+		}
+		return rows[m]
+	}
+	for _, g := range r.Now.Groups {
+		rowOf(g).now += g.Count
+	}
+	for _, g := range r.Nodes {
+		row := rowOf(g)
+		if row.proposed, row.usd = row.proposed+g.Count, row.usd+g.USDPerHour; g.Kept {
+			row.kept += g.Count
+		}
+		if g.Zone != "" {
+			row.zones[g.Zone] += g.Count
+		}
+	}
+	priced := r.USDPerHour > 0
+	head := []Span{Faint("POOL"), Faint("MACHINE"), Faint("TODAY").Right(), Faint("PROPOSED").Right()}
+	if priced {
+		head = append(head, Faint("AN HOUR").Right())
+	}
+	table := [][]Span{append(head, Faint("ZONES"))}
+	for _, m := range slices.SortedFunc(maps.Keys(rows), func(a, b machine) int { return cmp.Or(cmp.Compare(a.pool, b.pool), cmp.Compare(a.name, b.name)) }) {
+		row, where, price := rows[m], "", ""
+		if len(row.zones) > 0 {
+			where, _ = spread(row.zones, "zone", 60)
+		}
+		if row.kept > 0 && !r.InPlace {
+			where = strings.TrimSpace(where + " (" + words.Number(row.kept) + " kept)")
+		}
+		cells := []Span{Strong(m.pool), Plain(m.name), Plain(words.Number(row.now)).Right(), Strong(words.Number(row.proposed)).Right()}
+		if row.usd > 0 {
+			price = money(row.usd)
+		}
+		if priced {
+			cells = append(cells, Plain(price).Right())
+		}
+		table = append(table, append(cells, Plain(where)))
+	}
+	p.Table("", table)
+}
+
+func sizeRules(p *Printer, r *answer.Size) {
+	if len(r.CostlyRules) > 0 {
+		p.Line("%s", Strong("Rules that cost nodes, each shown by solving again without it:"))
+	}
+	for _, rule := range r.CostlyRules {
+		cost := words.Count(rule.Nodes, "node")
+		if len(rule.Pools) == 1 {
+			cost += " of pool " + slices.Collect(maps.Keys(rule.Pools))[0]
+		}
+		if rule.USDPerHour > 0 {
+			cost += ", " + money(rule.USDPerHour) + " an hour"
+		}
+		p.Line("  %s: %s", Strong(rule.Namespace+"/"+rule.Workload), cost)
+		p.Paragraph("    ", Plain(rule.Text))
+		p.Line("    %s", Faint(rule.Field))
+	}
+	if r.RulesUntried > 0 {
+		p.Line("%s", Faint("The cost of "+words.Count(r.RulesUntried, "rule")+" was not worked out."))
+	}
+	if len(r.CostlyRules)+r.RulesUntried > 0 {
+		p.Blank()
+	}
+}
+
+func sizeLeftOut(p *Printer, list []answer.LeftOut) {
+	const most = 20
+	if len(list) == 0 {
+		return
+	}
+	p.Line("%s", Bad("Left out, as no set of nodes helps:"))
+	for _, l := range list[:min(len(list), most)] {
+		what := "fails " + l.Scenario
+		switch {
+		case l.Test == answer.TestRollout:
+			what = "cannot finish a rollout"
+		case l.Test == answer.TestPlacement && l.Pods == 0:
+			what = "is refused"
+		case l.Test == answer.TestPlacement:
+			what = "lacks " + words.Count(l.Pods, "pod")
+		}
+		if l.DependsOnLuck {
+			what += " in some orders"
+		}
+		p.Line("  %s %s", Strong(l.Namespace+"/"+l.Workload), what)
+		p.Paragraph("    ", Plain(l.Text))
+	}
+	if len(list) > most {
+		p.Line("  %s", Faint("and "+words.Number(len(list)-most)+" more, in -o json"))
+	}
+	p.Blank()
+}
