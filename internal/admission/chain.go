@@ -9,6 +9,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -76,7 +77,7 @@ func (c *Chain) Delete(obj runtime.Object) { c.set(obj, false) }
 
 func (c *Chain) set(obj runtime.Object, present bool) {
 	switch o := obj.(type) {
-	case *v1.Pod, *v1.PersistentVolumeClaim:
+	case *v1.Pod, *v1.PersistentVolumeClaim, *resourcev1.ResourceClaim:
 		if present {
 			c.record(obj, found)
 		} else {

@@ -1,11 +1,11 @@
 package admission
 
 import (
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -86,19 +86,29 @@ func (v *validator) deviceClaimUpdate(spec, old resourcev1.ResourceClaimSpec, pa
 	v.immutable(spec, old, path)
 }
 
-// QuotaOnClaims names a quota that limits a namespace's resource claims or their devices, or returns "".
-func (c *Chain) QuotaOnClaims(namespace string) string {
-	quotas := inOrder(c.namespace(namespace).quotas)
-	i := slices.IndexFunc(quotas, func(q *quota) bool {
-		for name := range q.Spec.Hard {
-			if name == "count/resourceclaims.resource.k8s.io" || strings.HasSuffix(string(name), v1.ResourceClaimsPerClass) {
-				return true
+const resourceClaims v1.ResourceName = "resourceclaims.resource.k8s.io"
+
+// addDevices counts by class the most devices that a claim could take.
+func addDevices(used v1.ResourceList, claim *resourcev1.ResourceClaim) {
+	for _, r := range claim.Spec.Devices.Requests {
+		most := map[string]int64{}
+		note := func(class string, mode resourcev1.DeviceAllocationMode, count int64) {
+			if mode == resourcev1.DeviceAllocationModeAll {
+				count = resourcev1.AllocationResultsMaxSize
 			}
+			most[class] = max(most[class], count)
 		}
-		return false
-	})
-	if i < 0 {
-		return ""
+		if e := r.Exactly; e != nil {
+			note(e.DeviceClassName, e.AllocationMode, e.Count)
+		}
+		for _, s := range r.FirstAvailable {
+			note(s.DeviceClassName, s.AllocationMode, s.Count)
+		}
+		for class, count := range most {
+			name := v1.ResourceName(class + v1.ResourceClaimsPerClass)
+			sum := used[name]
+			sum.Add(*resource.NewQuantity(count, resource.DecimalSI))
+			used[name] = sum
+		}
 	}
-	return quotas[i].Name
 }

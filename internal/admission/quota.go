@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,8 +39,11 @@ type objectID struct {
 }
 
 func identify(obj runtime.Object) objectID {
-	if pod, ok := obj.(*v1.Pod); ok {
-		return objectID{v1.ResourcePods, pod.Name}
+	switch o := obj.(type) {
+	case *v1.Pod:
+		return objectID{v1.ResourcePods, o.Name}
+	case *resourcev1.ResourceClaim:
+		return objectID{resourceClaims, o.Name}
 	}
 	return objectID{v1.ResourcePersistentVolumeClaims, obj.(metav1.Object).GetName()}
 }

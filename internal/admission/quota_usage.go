@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -34,6 +35,8 @@ func usage(obj runtime.Object) v1.ResourceList {
 				used[limitsPrefix+name] = amount
 			}
 		}
+	case *resourcev1.ResourceClaim:
+		addDevices(used, o)
 	case *v1.PersistentVolumeClaim:
 		size := o.Spec.Resources.Requests[v1.ResourceStorage]
 		used[v1.ResourcePersistentVolumeClaims], used[v1.ResourceRequestsStorage] = one, size

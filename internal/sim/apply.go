@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
 // A Refusal is the API server turning down one sound manifest, which leaves the others to go on.
@@ -48,7 +49,7 @@ func (w *World) Apply(m *object.Manifest) (*Workload, error) {
 	}
 	wl, err := w.Put(object)
 	switch {
-	case err != nil && ref.Kind == kindClaim:
+	case err != nil && (ref.Kind == kindClaim || ref.Kind == api.ResourceClaims.Kind):
 		return nil, &Refusal{ref, m, err.Error()}
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", m.Origin, err)

@@ -63,7 +63,7 @@ func (w *World) accept(wl *Workload, r *revision, s slot) (*Pod, error) {
 	if err := w.kubelets.kubeletRefusal(pod); err != nil {
 		return nil, err
 	}
-	return p, w.chain.ChargeAs(pod, p.Name)
+	return p, w.charge(p)
 }
 
 func (w *World) newPod(wl *Workload, r *revision, s slot, shape *v1.Pod) *Pod {

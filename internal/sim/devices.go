@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -34,9 +36,6 @@ func (w *World) deviceDoubt(pod *v1.Pod) string {
 	if w.gaps.devicesUnseen {
 		return "pods run with resource claims that the snapshot lacks, so which devices are free is unknown"
 	}
-	if quota := w.chain.QuotaOnClaims(pod.Namespace); quota != "" && makesClaims {
-		return fmt.Sprintf("the quota %s limits resource claims, which is not modelled", quota)
-	}
 	return ""
 }
 
@@ -64,11 +63,56 @@ func (w *World) allocateRunning(pods []*Pod) {
 	}
 }
 
-// keepAllocation gives a claim that is being applied the status that it has by now.
-func (w *World) keepAllocation(claim *resourcev1.ResourceClaim) {
+// admitClaim charges a new claim to its quotas, and gives one that is applied again the status that it has by now.
+func (w *World) admitClaim(claim *resourcev1.ResourceClaim) error {
 	claim.Status = resourcev1.ResourceClaimStatus{}
 	if now := w.engine.Devices().Claim(claim.Namespace, claim.Name); now != nil {
 		claim.Status = now.Status
+		return nil
+	}
+	return w.chain.Charge(claim)
+}
+
+// ownClaims stands in, for quotas, for the claims that a pod has or will get from its templates.
+func (w *World) ownClaims(p *Pod) (claims []*resourcev1.ResourceClaim) {
+	for _, entry := range p.Spec.ResourceClaims {
+		if entry.ResourceClaimTemplateName == nil {
+			continue
+		}
+		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name + "-" + entry.Name}}
+		for _, made := range p.Pod.Status.ResourceClaimStatuses {
+			if made.Name == entry.Name {
+				claim.Name = ptr.Deref(made.ResourceClaimName, claim.Name)
+			}
+		}
+		if t := get[resourcev1.ResourceClaimTemplate](w, Ref{p.Namespace, api.ResourceClaimTemplates.Kind, *entry.ResourceClaimTemplateName}); t != nil {
+			claim.Spec = t.Spec.Spec
+		}
+		claims = append(claims, claim)
+	}
+	return claims
+}
+
+// charge counts a new pod and its own claims against the quotas, or none of them. The real pod
+// would be created and wait for a claim that is refused, which comes to the same but for the word.
+func (w *World) charge(p *Pod) (err error) {
+	for _, claim := range w.ownClaims(p) {
+		if err == nil {
+			err = w.chain.Charge(claim)
+		}
+	}
+	if err == nil {
+		err = w.chain.ChargeAs(p.Pod, p.Name)
+	}
+	if err != nil {
+		w.refundClaims(p)
+	}
+	return err
+}
+
+func (w *World) refundClaims(p *Pod) {
+	for _, claim := range w.ownClaims(p) {
+		w.chain.Refund(claim)
 	}
 }
 

@@ -198,6 +198,7 @@ func (w *World) remove(p *Pod) {
 	w.kubelets.detach(p)
 	w.volumes.deleteEphemeralClaims(p.Pod)
 	w.chain.RefundAs(p.Pod, p.Name)
+	w.refundClaims(p)
 	w.retryRefused(p.Namespace)
 	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
 		w.agenda.news.freed(p, node)

@@ -45,7 +45,9 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 		w.putNode(o)
 		return nil, nil
 	case *resourcev1.ResourceClaim:
-		w.keepAllocation(o)
+		if err := w.admitClaim(o); err != nil {
+			return nil, err
+		}
 	case *policyv1.PodDisruptionBudget:
 		w.setBudget(ref, o)
 	case *v1.PersistentVolume:
