@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func matches(pattern, text string) bool {
 func holds(want, got any) bool {
 	fields, isObject := want.(map[string]any)
 	if !isObject {
-		return want == got || want == 0.0 && got == nil
+		return reflect.DeepEqual(want, got) || want == 0.0 && got == nil
 	}
 	object, _ := got.(map[string]any)
 	for name, value := range fields {

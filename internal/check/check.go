@@ -39,19 +39,14 @@ func Run(w *sim.World, changes []Change, options Options) (*answer.Check, error)
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
 	w.Autoscale = true
-	result := &answer.Check{Worse: []answer.Difference{}, Better: []answer.Difference{}}
+	result := &answer.Check{}
 	for _, change := range changes {
 		c := &checker{Options: options, world: w, result: result, environment: change.Name}
 		if err := c.run(change); err != nil {
 			return nil, err
 		}
 	}
-	for _, list := range [][]answer.Difference{result.Worse, result.Better} {
-		order := []answer.Question{answer.ByPlan, answer.ByDrill, answer.ByLint}
-		slices.SortStableFunc(list, func(a, b answer.Difference) int {
-			return cmp.Compare(slices.Index(order, a.Check), slices.Index(order, b.Check))
-		})
-	}
+	result.Worse, result.Better = merged(result.Worse), merged(result.Better)
 	slices.Sort(result.Assumptions)
 	result.Assumptions = slices.Compact(result.Assumptions)
 	seen := map[answer.Doubt]bool{}
@@ -61,6 +56,25 @@ func Run(w *sim.World, changes []Change, options Options) (*answer.Check, error)
 		return again
 	})
 	return result, nil
+}
+
+// merged orders differences by question, and says once what several environments share.
+func merged(differences []answer.Difference) []answer.Difference {
+	type key struct{ namespace, workload, text, file string }
+	list, places := []answer.Difference{}, map[key]int{}
+	for _, d := range differences {
+		k := key{d.Namespace, d.Workload, d.Text, d.File}
+		if i, seen := places[k]; seen {
+			list[i].Environment = ""
+		} else {
+			places[k], list = len(list), append(list, d)
+		}
+	}
+	order := []answer.Question{answer.ByPlan, answer.ByDrill, answer.ByLint}
+	slices.SortStableFunc(list, func(a, b answer.Difference) int {
+		return cmp.Compare(slices.Index(order, a.Check), slices.Index(order, b.Check))
+	})
+	return list
 }
 
 // A checker judges one Change.

@@ -9,6 +9,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -84,13 +85,21 @@ func (c *checker) drillAfter(since sim.Mark) (*drills, error) {
 	})
 }
 
-// compareDrills plays, of the sweep before the change, only the losses that could tell otherwise:
+// fewLosses are all played before the change too, which finds every workload that freed room has saved.
+const fewLosses = 500
+
+// compareDrills plays, of a large sweep before the change, only the losses that could tell otherwise:
 // for each weakness those that might show it to be old, and those that hit a workload which the change touches.
 func (c *checker) compareDrills(after *drills) error {
 	before := failures{}
 	err := drill.AtRest(c.world, drill.Options{Allow: c.Allow}, func(player *disruption.Player) {
 		byName, byNode := map[string]disruption.Loss{}, map[string][]string{}
-		for _, loss := range player.Losses() {
+		losses := player.Losses()
+		for _, loss := range losses {
+			if len(losses) <= fewLosses {
+				before.note(loss, player.Failures(loss))
+				continue
+			}
 			byName[loss.Name] = loss
 			for _, node := range loss.Nodes {
 				byNode[node] = append(byNode[node], loss.Name)
@@ -201,8 +210,14 @@ func (c *checker) explainWeaknesses(keys []weakness, all failures, differences [
 			d := &differences[i]
 			player.Inspect(all[key].loss, key.Ref, func(cause string) {
 				d.Cause = cause
+				// A fix would be made before the loss. Starting afresh keeps the loss from sticking its rollout.
+				var afresh []*object.Manifest
+				if wl := w.Workload(key.Ref); wl != nil && wl.Manifest != nil {
+					afresh = append(afresh, wl.Manifest)
+					w.Delete(wl.Object)
+				}
 				// It fails only if the workload is gone, as a bare pod is.
-				if explained, err := why.Explain(w, nil, why.Options{Target: &key.Ref}); err == nil {
+				if explained, err := why.Explain(w, afresh, why.Options{Target: &key.Ref}); err == nil {
 					advise(d, explained, beforehand)
 				}
 			})

@@ -3,6 +3,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -38,7 +39,12 @@ func Changes(base, head []*gitops.Unit, fromCluster bool) (changes []Change, dou
 	}
 	for _, p := range pairs {
 		switch {
+		case p.base != nil && errors.Is(p.base.Err, fs.ErrNotExist):
+			err = errors.Join(err, p.base.Err)
 		case p.head == nil || p.head.Err == nil:
+			if p.base != nil && p.base.Err != nil { // the change may be what mends it
+				doubts = append(doubts, answer.Doubt{Kind: answer.DoubtUnchecked, Text: p.name + " cannot be read in the base, so all of it counts as changed", Allowed: true})
+			}
 		case p.base != nil && p.base.Digest == p.head.Digest:
 			cause, _, _ := strings.Cut(p.head.Err.Error(), "\n")
 			doubts = append(doubts, answer.Doubt{Kind: answer.DoubtUnchecked, Text: fmt.Sprintf("%s cannot be read, and did not change: %s", p.name, cause), Allowed: true})
@@ -56,7 +62,8 @@ func Changes(base, head []*gitops.Unit, fromCluster bool) (changes []Change, dou
 		for _, p := range own {
 			names = append(names, p.name)
 		}
-		change.Name, changes = words.List(names, 3), append(changes, change)
+		change.Name = words.List(names, 3)
+		changes = append(changes, change)
 	}
 	return changes, doubts, err
 }

@@ -12,14 +12,18 @@ func (in *inputs) load() (*berth.Cluster, *berth.Manifests, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	cluster, err := in.loadCluster()
+	return cluster, manifests, err
+}
+
+func (in *inputs) loadCluster() (*berth.Cluster, error) {
 	settings, err := in.settings()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	cluster, err := readCluster(in, func(ctx context.Context, from berth.ClusterSource) (*berth.Cluster, error) {
+	return readCluster(in, func(ctx context.Context, from berth.ClusterSource) (*berth.Cluster, error) {
 		return berth.Load(ctx, from, settings)
 	})
-	return cluster, manifests, err
 }
 
 // options are those that the shared flags give. Progress may be nil.

@@ -18,6 +18,7 @@ func commands() []*cobra.Command {
 		newPlanCommand(),
 		newWhyCommand(),
 		newDrillCommand(),
+		newCheckCommand(),
 		newFitCommand(),
 		newSizeCommand(),
 		newLintCommand(),

@@ -12,8 +12,8 @@ import (
 // With these bounds a comment stays under GitHub's 65,536 characters, whatever the answer holds.
 const (
 	commentInFull = 10  // differences with their cause and fix
-	commentListed = 15  // items of each further list
-	commentPhrase = 300 // bytes of one text
+	commentListed = 10  // items of each further list
+	commentPhrase = 260 // bytes of one text
 	commentDiff   = 12  // lines of one fix
 )
 
