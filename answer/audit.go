@@ -1,12 +1,7 @@
 package answer
 
 import (
-	"maps"
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
-
-	"github.com/berth-scheduler/berth/internal/autoscale"
 )
 
 // An Audit is the state of a cluster.
@@ -32,15 +27,11 @@ type PoolUsage struct {
 	Requested   map[v1.ResourceName]int64 `json:"requested"`
 	// Used is measured, and only there if the metrics API knows every node of the pool.
 	Used map[v1.ResourceName]int64 `json:"used,omitempty"`
+	// Resources are those worth showing: CPU, memory and any GPUs or devices.
+	Resources []v1.ResourceName `json:"-"`
 }
 
-// Resources lists what is worth showing of a pool: CPU, memory, and any GPUs or devices.
-func (p PoolUsage) Resources() []v1.ResourceName {
-	gpus := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Allocatable)), func(name v1.ResourceName) bool { return !autoscale.IsGPUResource(name) && !autoscale.IsDevices(name) })
-	return append([]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}, gpus...)
-}
-
-// An Eviction is an eviction after which the pod's replacement lands somewhere better.
+// An Eviction is one after which the pod's replacement lands somewhere better.
 type Eviction struct {
 	Namespace string   `json:"namespace"`
 	Pod       string   `json:"pod"`

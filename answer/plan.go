@@ -26,16 +26,19 @@ type Plan struct {
 
 // A Pod is where one pod ends up.
 type Pod struct {
-	Namespace string       `json:"namespace"`
-	Name      string       `json:"name"`
-	Workload  string       `json:"workload"`
-	Kind      string       `json:"-"` // of the workload
-	Status    Status       `json:"status"`
-	Node      string       `json:"node"`
-	Pool      string       `json:"pool,omitempty"`    // for needs-node
-	Victims   []string     `json:"victims,omitempty"` // as namespace/name
-	Message   string       `json:"message"`
-	Nodes     []NodeResult `json:"nodes,omitempty"` // if a trace was asked for
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Workload  string   `json:"workload"`
+	Kind      string   `json:"-"` // of the workload
+	Status    Status   `json:"status"`
+	Node      string   `json:"node"`
+	Pool      string   `json:"pool,omitempty"`    // for needs-node
+	Victims   []string `json:"victims,omitempty"` // as namespace/name
+	Message   string   `json:"message"`
+	// In a plan, Reasons and Preemption are the parts of Message.
+	Reasons    string       `json:"-"`
+	Preemption string       `json:"-"`
+	Nodes      []NodeResult `json:"nodes,omitempty"` // if a trace was asked for
 }
 
 // A NodeResult is how one node came out for one pod.
@@ -169,6 +172,7 @@ type Autoscaler struct {
 	NeedsNode   int    `json:"needsNode"` // of those, on nodes yet to be added
 	Victims     int    `json:"victims"`
 	Message     string `json:"message,omitempty"` // why the next did not
+	Reasons     string `json:"-"`                 // Message, without what it says of preemption
 }
 
 // A Refusal is a manifest that the API server would turn down.

@@ -31,6 +31,7 @@ func reachMaximum(w *sim.World, wl *sim.Workload) *answer.Autoscaler {
 	}
 	if a.Fits = a.Message == "" && a.Replicas >= hpa.Max; !a.Fits && a.Message == "" {
 		a.Message = fmt.Sprintf("no more than %d replicas were tried", wl.Replicas)
+		a.Reasons = a.Message
 	}
 	return a
 }
@@ -46,7 +47,8 @@ func countReplicas(a *answer.Autoscaler, w *sim.World, wl *sim.Workload) {
 				a.NeedsNode++
 			}
 		case a.Message == "":
-			a.Message = w.Message(p)
+			words := w.Words(p)
+			a.Message, a.Reasons = words.String(), words.Reasons
 		}
 	}
 }

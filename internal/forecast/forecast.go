@@ -166,5 +166,5 @@ func Refusals(installation *sim.Installation) (refused []answer.Refusal) {
 
 // addStandIn adds one pod for a workload whose pods cannot be told.
 func (r *Forecast) addStandIn(ref sim.Ref, status sim.Status, message string) {
-	r.Pods = append(r.Pods, answer.Pod{Namespace: ref.Namespace, Name: ref.Name, Workload: ref.String(), Kind: ref.Kind, Status: status, Message: message})
+	r.Pods = append(r.Pods, answer.Pod{Namespace: ref.Namespace, Name: ref.Name, Workload: ref.String(), Kind: ref.Kind, Status: status, Message: message, Reasons: message})
 }

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -178,19 +179,21 @@ func (r *run) describePods(pods []*sim.Pod) []answer.Pod {
 	described := make([]answer.Pod, len(pods))
 	for i, p := range pods {
 		d := answer.Pod{Namespace: p.Namespace, Name: p.Name, Workload: p.Workload.String(), Kind: p.Workload.Kind, Status: r.status(p)}
+		var words engine.Words
 		switch fate := r.fate[p]; {
 		case fate.Kind == sim.Preempted:
-			d.Message = fmt.Sprintf("placed on %s, then preempted by %s; nothing replaces a bare pod", fate.Node, fate.By.Key())
+			words.Reasons = fmt.Sprintf("placed on %s, then preempted by %s; nothing replaces a bare pod", fate.Node, fate.By.Key())
 		case p.Status == sim.Placed:
 			d.Node = p.Node
 			if p.Stalled() {
-				d.Message = r.world.Message(p)
+				words = r.world.Words(p)
 			}
 		case i > 0 && p.Alike(pods[i-1]) && d.Status == described[i-1].Status:
-			d.Message = described[i-1].Message
+			words = engine.Words{Reasons: described[i-1].Reasons, Preemption: described[i-1].Preemption}
 		default:
-			d.Message = r.world.Message(p)
+			words = r.world.Words(p)
 		}
+		d.Message, d.Reasons, d.Preemption = words.String(), words.Reasons, words.Preemption
 		if p.Status == sim.NeedsNode {
 			d.Pool = r.world.PoolOf(p.Node)
 		}

@@ -40,7 +40,7 @@ func auditPools(p *Printer, pools []answer.PoolUsage) {
 	rows := [][]Span{header}
 	for _, pool := range pools {
 		name, nodes := pool.Name, words.Number(pool.Nodes)
-		for _, resource := range pool.Resources() {
+		for _, resource := range pool.Resources {
 			whole := pool.Allocatable[resource]
 			row := []Span{Strong(name), Plain(nodes).Right(), Plain(string(resource)), Plain(roundAmount(resource, whole)).Right(), percentOf(pool.Requested[resource], whole)}
 			if used, known := pool.Used[resource]; known {

@@ -71,7 +71,7 @@ func poolTable(pools []answer.PoolUsage) []row {
 	rows := []row{cells(Plain("Pool"), Plain("Nodes").Right(), Plain("Requested"))}
 	for _, pool := range pools {
 		var shares []string
-		for _, resource := range pool.Resources() {
+		for _, resource := range pool.Resources {
 			whole := pool.Allocatable[resource]
 			share := fmt.Sprintf("%s %s of %s", resource, percentOf(pool.Requested[resource], whole).text, roundAmount(resource, whole))
 			if used, known := pool.Used[resource]; known {

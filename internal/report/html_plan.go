@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
@@ -62,8 +61,7 @@ func podLines(pods []answer.Pod) []Span {
 		if b.Pool != "" {
 			heading += ", from pool " + b.Pool
 		}
-		reasons, _, _ := strings.Cut(b.Message, " preemption: ")
-		lines = append(append(lines, Strong(heading)), spans(Plain, reasons)...)
+		lines = append(append(lines, Strong(heading)), spans(Plain, b.Reasons)...)
 	}
 	if more := len(unplaced) - limit; more > 0 {
 		lines = append(lines, leftOut(more, words.Plural(more, "more reason", "more reasons")))

@@ -313,8 +313,7 @@ func autoscalerNote(a *answer.Autoscaler) Span {
 	text := fmt.Sprintf("HPA %s: its maximum of %s ", a.Name, words.Number(a.MaxReplicas))
 	switch {
 	case !a.Fits:
-		reason, _, _ := strings.Cut(a.Message, " preemption: ")
-		return Caution(text + fmt.Sprintf("would not fit, only %s: %s", words.Number(a.Replicas), reason))
+		return Caution(text + fmt.Sprintf("would not fit, only %s: %s", words.Number(a.Replicas), a.Reasons))
 	case a.Victims > 0:
 		return Caution(text + "would fit by preempting " + words.Count(a.Victims, "pod"))
 	case a.NeedsNode > 0:

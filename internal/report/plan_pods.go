@@ -76,12 +76,11 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 			}
 			p.Line("%s %s", section.title, subject)
 			// The scheduler's words stay on one line, to be searched for.
-			reasons, preemption, found := strings.Cut(b.Message, " preemption: ")
-			if reasons != "" {
-				p.Line("  %s", reasons)
+			if b.Reasons != "" {
+				p.Line("  %s", b.Reasons)
 			}
-			if found && b.Status == sim.Pending {
-				p.Line("  %s", Faint("preemption: "+preemption))
+			if b.Preemption != "" && b.Status == sim.Pending {
+				p.Line("  %s", Faint("preemption: "+b.Preemption))
 			}
 			if len(pools) > 0 && b.Status == sim.Pending {
 				p.Line("  %s", Faint("no new node would help: "+words.Plural(len(pools), "pool ", "pools ")+words.Series(pools, "and", 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
@@ -107,7 +106,7 @@ func planVictims(p *Printer, pods []answer.Pod) {
 func planOthers(p *Printer, pods []answer.Pod) {
 	var rows [][]Span
 	for _, b := range batches(pods) {
-		detail, _, _ := strings.Cut(b.Message, " preemption: ")
+		detail := b.Reasons
 		switch {
 		case b.Pool != "":
 			detail = "from pool " + b.Pool

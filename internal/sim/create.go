@@ -34,7 +34,7 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	case node == "":
 		w.queue.enqueue(p)
 	case w.engine.Node(node) == nil:
-		p.message = fmt.Sprintf("spec.nodeName is %q, and there is no such node", node)
+		p.message = saying(fmt.Sprintf("spec.nodeName is %q, and there is no such node", node))
 	default:
 		w.beforePlacing(p)
 		w.holdClaims(p.Whole())
@@ -102,7 +102,7 @@ func (w *World) Uncreated(wl *Workload) []*Pod {
 			pod.Name = s.name
 		}
 		p := w.newPod(wl, r, slot{name: s.name}, pod)
-		p.Status, p.message = status, message
+		p.Status, p.message = status, saying(message)
 		pods = append(pods, p)
 	}
 	w.controller(wl).missing(wl, add)

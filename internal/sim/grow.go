@@ -147,7 +147,7 @@ func (s *scaler) grow(unhelped map[*cohort]bool) bool {
 			continue
 		}
 		if g.lastFailure.settle != s.counters.settles {
-			set(s, &g.lastFailure, lastFailure{s.counters.settles, s.Message(p)})
+			set(s, &g.lastFailure, lastFailure{s.counters.settles, s.Words(p)})
 		}
 		if p.target == "" && !unhelped[g] {
 			waiting = append(waiting, p)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/kinds"
 
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -39,7 +40,7 @@ type Pod struct {
 type details struct {
 	Victims []*Pod // those that it preempted
 
-	message string // when it is not the scheduler's to give
+	message *engine.Words // when it is not the scheduler's to give
 	cohort  *cohort
 	budgets []*Budget
 	disks   []*disk // those that it holds
@@ -112,27 +113,35 @@ func (p *Pod) serves() bool { return p.active() && p.Ready }
 // Message says why a pod has no node, had none until one was added for it, or does not start on the one that it has.
 // For a Pending pod these are kube-scheduler's words about the cluster as it now stands,
 // without the nodes that the last Settle added.
-func (w *World) Message(p *Pod) string {
+func (w *World) Message(p *Pod) string { return w.Words(p).String() }
+
+// Words is Message in its parts.
+func (w *World) Words(p *Pod) engine.Words {
 	if stall := p.Stall(); stall != nil {
-		return "cannot start: " + stall.String()
+		return *saying("cannot start: " + stall.String())
 	}
-	if p.message != "" || p.Status != Pending {
-		return p.message
+	if p.message != nil {
+		return *p.message
 	}
-	if message := w.queue.failureOf(p); message != "" {
-		return message
+	if p.Status != Pending {
+		return engine.Words{}
+	}
+	if words := w.queue.failureOf(p); words != nil {
+		return *words
 	}
 	if failure := w.engine.Decide(p.Pod).Failure; failure != nil {
-		return failure.Message()
+		return failure.Words()
 	}
-	return ""
+	return engine.Words{}
 }
 
-func (q *queue) failureOf(p *Pod) string {
-	if p.cohort == nil || p.cohort.lastFailure.settle != q.counters.settles {
-		return ""
+func saying(reasons string) *engine.Words { return &engine.Words{Reasons: reasons} }
+
+func (q *queue) failureOf(p *Pod) *engine.Words {
+	if p.cohort == nil || p.cohort.lastFailure.settle != q.counters.settles || p.cohort.lastFailure.message.Reasons == "" {
+		return nil
 	}
-	return p.cohort.lastFailure.message
+	return new(p.cohort.lastFailure.message)
 }
 
 // Alike reports whether the scheduler is known to treat two unplaced pods the same.

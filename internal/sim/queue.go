@@ -35,7 +35,7 @@ type cohort struct {
 // A lastFailure is what the scheduler said of a cohort before a Settle went on to add nodes.
 type lastFailure struct {
 	settle  int
-	message string
+	message engine.Words
 }
 
 type cohortState uint8
@@ -67,11 +67,11 @@ func (a turn) Before(b turn) bool {
 // enqueue hands a pod without a node to the scheduler.
 func (q *queue) enqueue(p *Pod) {
 	if why := cmp.Or(q.Unmodelled(p.Pod), q.scaler.fargateDoubt(p)); why != "" {
-		p.Status, p.message = Unchecked, why
+		p.Status, p.message = Unchecked, saying(why)
 		return
 	}
 	if len(p.Spec.SchedulingGates) > 0 {
-		p.Status, p.message = Held, "Scheduling is blocked due to non-empty scheduling gates"
+		p.Status, p.message = Held, saying("Scheduling is blocked due to non-empty scheduling gates")
 		return
 	}
 	g := q.cohortFor(p)

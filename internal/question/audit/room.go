@@ -59,6 +59,8 @@ func (a *auditor) sum(name string, nodes []string) answer.PoolUsage {
 			add(pool.Used, used)
 		}
 	}
+	gpus := slices.DeleteFunc(slices.Sorted(maps.Keys(pool.Allocatable)), func(name v1.ResourceName) bool { return !autoscale.IsGPUResource(name) && !autoscale.IsDevices(name) })
+	pool.Resources = append([]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}, gpus...)
 	return pool
 }
 
@@ -115,7 +117,7 @@ func (a *auditor) ignores(node, rule string) bool {
 
 func unrequested(p answer.PoolUsage) string {
 	var amounts []string
-	for _, name := range p.Resources() {
+	for _, name := range p.Resources {
 		amounts = append(amounts, fmt.Sprint(words.Quantity(name, max(0, p.Allocatable[name]-p.Requested[name])), " ", name))
 	}
 	return words.Series(amounts, "and", len(amounts))
