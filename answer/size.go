@@ -16,7 +16,7 @@ type Size struct {
 	Assumptions  []string     `json:"assumptions"`
 	Doubts       Doubts       `json:"doubts,omitempty"`
 
-	// Map is set if it was asked for. It has the cluster as it stands, and then the view "proposed".
+	// Map is set if it was asked for. It has the cluster as it stands, and then the view "resizing".
 	Map *NodeMap `json:"-"`
 }
 

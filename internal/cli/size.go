@@ -29,15 +29,10 @@ could not be checked.`,
   berth size --snapshot pools.yaml -f release/`,
 		Args: noFiles,
 	}
-	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json")
+	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options berth.SizeOptions
 	flags := cmd.Flags()
-	flags.Func("survive", "also survive the `LOSS` of any one node or zone", func(loss string) error {
-		if options.Survive = answer.Loss(loss); options.Survive != answer.NodeLoss && options.Survive != answer.ZoneLoss {
-			return errors.New("it takes node or zone")
-		}
-		return nil
-	})
+	flags.Var((*loss)(&options.Survive), "survive", "also survive the `LOSS` of any one node or zone")
 	flags.StringSliceVar(&options.Pools, "pool", nil, "take nodes only from the pool with this `NAME` (repeatable)")
 	path := flags.String("write", "", "save the proposed cluster as a snapshot, in `FILE`")
 
@@ -71,7 +66,22 @@ could not be checked.`,
 		}
 		return deliver(out, result, !result.OK(), renderers{
 			"text": func(to io.Writer) error { return report.Size(to, result) },
+			"html": func(to io.Writer) error { return report.SizeHTML(to, result, in.origin()) },
 		})
 	}
 	return cmd
+}
+
+// A loss is the value of --survive.
+type loss answer.Loss
+
+func (l *loss) String() string { return string(*l) }
+func (l *loss) Type() string   { return "loss" }
+
+func (l *loss) Set(name string) error {
+	if answer.Loss(name) != answer.NodeLoss && answer.Loss(name) != answer.ZoneLoss {
+		return errors.New("it takes node or zone")
+	}
+	*l = loss(name)
+	return nil
 }

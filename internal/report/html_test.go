@@ -75,6 +75,7 @@ func TestPageInChromium(t *testing.T) {
 		"a long audit is grouped":               testLongAudit,
 		"small screens show the map":            testSmallScreens,
 		"a fix can be copied":                   testFix,
+		"size sets today beside the proposal":   testSize,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
 	}

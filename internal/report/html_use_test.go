@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/nodemap"
 	"github.com/berth-scheduler/berth/internal/question/audit"
+	"github.com/berth-scheduler/berth/internal/question/size"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
@@ -199,4 +200,22 @@ func testFix(t *testing.T, browser context.Context) {
 		t.Errorf("copied %q, want %q", got, want)
 	}
 	p.shows(":focus", "Copied")
+}
+
+func testSize(t *testing.T, browser context.Context) {
+	w := wt.World(t, fixture.Nodes("a1", "a2", "a3", "a4", "a5"))
+	wt.Install(t, w, fixture.App{Kind: "Deployment", Name: "web", Replicas: 2, Pod: fixture.Apart("web", fixture.Host)}.String())
+	r, err := size.Run(w, nil, size.Options{Map: true})
+	if err != nil || r.Count() >= 5 {
+		t.Fatalf("got %+v (error: %v)", r, err)
+	}
+	p := openTab(t, browser, func(out io.Writer) error { return SizeHTML(out, r, Origin{}) })
+	p.shows("#subject, #summary", "Whole cluster | After resizing")
+	p.shows(".card", fmt.Sprintf("5 today, %d proposed", r.Count()), "anti-affinity")
+	p.counts(".tile:not(.down)", fmt.Sprint(r.Count()))
+	p.click("#before")
+	p.counts(".tile", "5")
+	p.shows("#legend", "will be removed")
+	p.click("section:nth-of-type(2) .card button")
+	p.shows("#subject", "pool "+r.Nodes[0].Pool)
 }

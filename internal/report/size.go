@@ -19,20 +19,35 @@ func Size(w io.Writer, r *answer.Size) error {
 	p.Blank()
 	p.Paragraph("", Plain(sizeFloor(r)))
 	for _, rule := range r.Floor.Rules {
-		p.Paragraph("  ", Plain(fmt.Sprintf("%s/%s sets the floor of pool %s at %s, by %s",
-			rule.Namespace, rule.Workload, words.Series(rule.Pools, "or", 3), words.Count(rule.Nodes, "node"), rule.Text)))
+		p.Paragraph("  ", Plain(fmt.Sprintf("%s/%s %s, by %s", rule.Namespace, rule.Workload, floorSetBy(rule), rule.Text)))
 	}
-	if r.InPlace {
-		p.Paragraph("", Plain("This holds with the pods left where they run. To place them all anew, in any order, would take more."))
-	} else if slices.ContainsFunc(r.Nodes, func(g answer.NodeGroup) bool { return g.Kept }) {
-		p.Paragraph("", Plain("A node is kept if it runs the control plane, or a pod that cannot move or that berth cannot check."))
+	if caveat := sizeCaveat(r); caveat != "" {
+		p.Paragraph("", Plain(caveat))
 	}
 	p.Blank()
 	sizeRules(p, r)
 	sizeLeftOut(p, r.LeftOut)
 	Assumptions(p, r.Assumptions)
 	Doubts(p, r.Doubts)
+	p.Line("%s", sizeHeadline(r))
+	return p.Flush()
+}
 
+func floorSetBy(rule answer.FloorRule) string {
+	return "sets the floor of pool " + words.Series(rule.Pools, "or", 3) + " at " + words.Count(rule.Nodes, "node")
+}
+
+func sizeCaveat(r *answer.Size) string {
+	switch {
+	case r.InPlace:
+		return "This holds with the pods left where they run. To place them all anew, in any order, would take more."
+	case slices.ContainsFunc(r.Nodes, func(g answer.NodeGroup) bool { return g.Kept }):
+		return "A node is kept if it runs the control plane, or a pod that cannot move or that berth cannot check."
+	}
+	return ""
+}
+
+func sizeHeadline(r *answer.Size) Span {
 	tally := sizeSummary(r.Count(), r.NodeTotals)
 	if r.Survive != answer.NoLoss {
 		tally += " to survive the loss of any " + string(r.Survive)
@@ -47,8 +62,7 @@ func Size(w io.Writer, r *answer.Size) error {
 	if len(left) > 0 {
 		tally += "; " + words.Count(len(left), "workload") + " left out"
 	}
-	p.Line("%s", headline(tally, !r.OK()))
-	return p.Flush()
+	return headline(tally, !r.OK())
 }
 
 func sizeSummary(nodes int, t answer.NodeTotals) string {
@@ -75,22 +89,25 @@ func sizeFloor(r *answer.Size) string {
 	return fmt.Sprintf("No set of nodes is less than %d%% of this size, however its pods are packed.", int(100*r.Floor.Share))
 }
 
-// sizeTable has a row for each pool and machine, whatever the zone.
-func sizeTable(p *Printer, r *answer.Size) {
+// A machineCount is a pool's nodes of one machine, whatever the zone.
+type machineCount struct {
+	pool, name          string
+	now, proposed, kept int
+	usd                 float64
+	zones               map[string]int
+}
+
+// machineCounts come by pool, and then by machine.
+func machineCounts(r *answer.Size) (counts []machineCount) {
 	type machine struct{ pool, name string }
-	type row struct {
-		now, proposed, kept int
-		usd                 float64
-		zones               map[string]int
-	}
-	rows := map[machine]*row{}
-	rowOf := func(g answer.NodeGroup) *row {
+	rows := map[machine]*machineCount{}
+	rowOf := func(g answer.NodeGroup) *machineCount {
 		m := machine{g.Pool, cmp.Or(g.Type, fmt.Sprintf("%s, %d GiB", words.Count(int(g.CPUs), "CPU"), g.MemoryGiB))}
 		if g.CapacityType == "spot" {
 			m.name += " (spot)"
 		}
 		if rows[m] == nil {
-			rows[m] = &row{zones: map[string]int{}}
+			rows[m] = &machineCount{pool: m.pool, name: m.name, zones: map[string]int{}}
 		}
 		return rows[m]
 	}
@@ -106,28 +123,40 @@ func sizeTable(p *Printer, r *answer.Size) {
 			row.zones[g.Zone] += g.Count
 		}
 	}
+	for _, row := range rows {
+		counts = append(counts, *row)
+	}
+	slices.SortFunc(counts, func(a, b machineCount) int { return cmp.Or(cmp.Compare(a.pool, b.pool), cmp.Compare(a.name, b.name)) })
+	return counts
+}
+
+func (m machineCount) where(r *answer.Size) (text string) {
+	if len(m.zones) > 0 {
+		text, _ = spread(m.zones, "zone", 60)
+	}
+	if m.kept > 0 && !r.InPlace {
+		text = strings.TrimSpace(text + " (" + words.Number(m.kept) + " kept)")
+	}
+	return text
+}
+
+func sizeTable(p *Printer, r *answer.Size) {
 	priced := r.USDPerHour > 0
 	head := []Span{Faint("POOL"), Faint("MACHINE"), Faint("TODAY").Right(), Faint("PROPOSED").Right()}
 	if priced {
 		head = append(head, Faint("AN HOUR").Right())
 	}
 	table := [][]Span{append(head, Faint("ZONES"))}
-	for _, m := range slices.SortedFunc(maps.Keys(rows), func(a, b machine) int { return cmp.Or(cmp.Compare(a.pool, b.pool), cmp.Compare(a.name, b.name)) }) {
-		row, where, price := rows[m], "", ""
-		if len(row.zones) > 0 {
-			where, _ = spread(row.zones, "zone", 60)
-		}
-		if row.kept > 0 && !r.InPlace {
-			where = strings.TrimSpace(where + " (" + words.Number(row.kept) + " kept)")
-		}
-		cells := []Span{Strong(m.pool), Plain(m.name), Plain(words.Number(row.now)).Right(), Strong(words.Number(row.proposed)).Right()}
+	for _, row := range machineCounts(r) {
+		price := ""
+		cells := []Span{Strong(row.pool), Plain(row.name), Plain(words.Number(row.now)).Right(), Strong(words.Number(row.proposed)).Right()}
 		if row.usd > 0 {
 			price = money(row.usd)
 		}
 		if priced {
 			cells = append(cells, Plain(price).Right())
 		}
-		table = append(table, append(cells, Plain(where)))
+		table = append(table, append(cells, Plain(row.where(r))))
 	}
 	p.Table("", table)
 }
@@ -137,23 +166,34 @@ func sizeRules(p *Printer, r *answer.Size) {
 		p.Line("%s", Strong("Rules that cost nodes, each shown by solving again without it:"))
 	}
 	for _, rule := range r.CostlyRules {
-		cost := words.Count(rule.Nodes, "node")
-		if len(rule.Pools) == 1 {
-			cost += " of pool " + slices.Collect(maps.Keys(rule.Pools))[0]
-		}
-		if rule.USDPerHour > 0 {
-			cost += ", " + money(rule.USDPerHour) + " an hour"
-		}
-		p.Line("  %s: %s", Strong(rule.Namespace+"/"+rule.Workload), cost)
+		p.Line("  %s: %s", Strong(rule.Namespace+"/"+rule.Workload), costOf(rule))
 		p.Paragraph("    ", Plain(rule.Text))
 		p.Line("    %s", Faint(rule.Field))
 	}
 	if r.RulesUntried > 0 {
-		p.Line("%s", Faint("The cost of "+words.Count(r.RulesUntried, "rule")+" was not worked out."))
+		p.Line("%s", Faint(rulesUntried(r)))
 	}
 	if len(r.CostlyRules)+r.RulesUntried > 0 {
 		p.Blank()
 	}
+}
+
+func costOf(rule answer.CostlyRule) string {
+	cost := words.Count(rule.Nodes, "node")
+	if len(rule.Pools) == 1 {
+		cost += " of pool " + slices.Collect(maps.Keys(rule.Pools))[0]
+	}
+	if rule.USDPerHour > 0 {
+		cost += ", " + money(rule.USDPerHour) + " an hour"
+	}
+	return cost
+}
+
+func rulesUntried(r *answer.Size) string {
+	if r.RulesUntried == 0 {
+		return ""
+	}
+	return "The cost of " + words.Count(r.RulesUntried, "rule") + " was not worked out."
 }
 
 func sizeLeftOut(p *Printer, list []answer.LeftOut) {
@@ -163,23 +203,27 @@ func sizeLeftOut(p *Printer, list []answer.LeftOut) {
 	}
 	p.Line("%s", Bad("Left out, as no set of nodes helps:"))
 	for _, l := range list[:min(len(list), most)] {
-		what := "fails " + l.Scenario
-		switch {
-		case l.Test == answer.TestRollout:
-			what = "cannot finish a rollout"
-		case l.Test == answer.TestPlacement && l.Pods == 0:
-			what = "is refused"
-		case l.Test == answer.TestPlacement:
-			what = "lacks " + words.Count(l.Pods, "pod")
-		}
-		if l.DependsOnLuck {
-			what += " in some orders"
-		}
-		p.Line("  %s %s", Strong(l.Namespace+"/"+l.Workload), what)
+		p.Line("  %s %s", Strong(l.Namespace+"/"+l.Workload), leftOutFor(l))
 		p.Paragraph("    ", Plain(l.Text))
 	}
 	if len(list) > most {
 		p.Line("  %s", Faint("and "+words.Number(len(list)-most)+" more, in -o json"))
 	}
 	p.Blank()
+}
+
+func leftOutFor(l answer.LeftOut) string {
+	what := "fails " + l.Scenario
+	switch {
+	case l.Test == answer.TestRollout:
+		what = "cannot finish a rollout"
+	case l.Test == answer.TestPlacement && l.Pods == 0:
+		what = "is refused"
+	case l.Test == answer.TestPlacement:
+		what = "lacks " + words.Count(l.Pods, "pod")
+	}
+	if l.DependsOnLuck {
+		what += " in some orders"
+	}
+	return what
 }

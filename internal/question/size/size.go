@@ -63,7 +63,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.S
 		doubt(result, w, a, installation, options.Allow)
 		zones = w.Engine().CountDomains(v1.LabelTopologyZone, w.Engine().Nodes())
 		if options.Map {
-			m.Add("proposed", w)
+			m.Add("resizing", w)
 		}
 		if options.Proposed != nil {
 			options.Proposed(w.Snapshot())

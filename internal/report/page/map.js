@@ -55,7 +55,9 @@ function drawZone(name, nodes, scene) {
   const holders = scene.standing && scene.nodes.length > MOST_IN_VIEW ? [...scene.standing.pods, ...scene.changes.left] : [];
   const leading = new Set(holders.map((p) => p.node));
   const tiles = scene.nodes.length <= MOST_TILES && zone.appendChild(el("div", "tiles"));
-  for (const [pool, inPool] of grouped(nodes, "pool")) {
+  // Tiles of removed nodes come last, or a cluster that is replaced would open on those alone.
+  const gone = (node) => tiles && node.state === "removed";
+  for (const [pool, inPool] of [nodes.filter((node) => !gone(node)), nodes.filter(gone)].flatMap((some) => grouped(some, "pool"))) {
     if (!tiles) zone.appendChild(el("h4", "", poolLink(pool), " · " + count(inPool.length, "node"))).firstChild.tabIndex = -1;
     const grid = tiles || zone.appendChild(el("div", "cells"));
     for (const node of inPool.sort((a, b) => leading.has(b.id) - leading.has(a.id) || byName(a.name, b.name))) {
