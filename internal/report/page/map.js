@@ -35,13 +35,18 @@ function cell(node, m) {
   return button;
 }
 
+function headcount(nodes) {
+  const [up, kept] = [works, (node) => node.state !== "removed"].map((test) => nodes.filter(test).length);
+  return joined(", ", up < kept ? `${number(up)} of ${count(kept, "node")} up` : count(kept, "node"), kept < nodes.length && number(nodes.length - kept) + " removed");
+}
+
 function zoneFacts(nodes, standing) {
   const working = nodes.filter(works);
   const total = (of) => working.reduce((sum, node) => sum + (of(node) ?? 0), 0);
   const resource = state.resource || "cpu";
   const room = total((node) => node.allocatable[resource]);
   return joined(" · ",
-    working.length < nodes.length ? `${number(working.length)} of ${count(nodes.length, "node")} up` : count(nodes.length, "node"),
+    headcount(nodes),
     standing ? count(total((node) => standing.here.get(node.id)?.length), "pod") : room && `${resource} ${percent(total((node) => node.requested[resource]) / room)}`);
 }
 
@@ -58,7 +63,7 @@ function drawZone(name, nodes, scene) {
   // Tiles of removed nodes come last, or a cluster that is replaced would open on those alone.
   const gone = (node) => tiles && node.state === "removed";
   for (const [pool, inPool] of [nodes.filter((node) => !gone(node)), nodes.filter(gone)].flatMap((some) => grouped(some, "pool"))) {
-    if (!tiles) zone.appendChild(el("h4", "", poolLink(pool), " · " + count(inPool.length, "node"))).firstChild.tabIndex = -1;
+    if (!tiles) zone.appendChild(el("h4", "", poolLink(pool), " · " + headcount(inPool))).firstChild.tabIndex = -1;
     const grid = tiles || zone.appendChild(el("div", "cells"));
     for (const node of inPool.sort((a, b) => leading.has(b.id) - leading.has(a.id) || byName(a.name, b.name))) {
       const button = (tiles ? tile : cell)(node, scene.marks.get(node.id));

@@ -73,12 +73,12 @@ function changesOf(outcome, workload) {
 }
 
 // allChangesOf is changesOf every workload that the outcome maps. As in a drill's
-// own count, the pod of a DaemonSet is not displaced by the loss of its node.
+// own count, a DaemonSet's pod that comes or goes with its node is no change.
 function allChangesOf(outcome) {
   if (outcome.changes) return outcome.changes;
   const before = view(BEFORE).workloads;
   const ids = new Set([...outcome.workloads.keys(), ...(outcome.partial ? [] : before.keys())]);
   const each = [...ids].filter((id) => before.get(id)?.roster !== outcome.workloads.get(id)?.roster).map((id) => changesOf(outcome, id));
-  const displaced = (p) => works(outcome.nodes.get(p.node)) || nodemap.workloads[p.workload].split("/")[1] !== "DaemonSet";
-  return outcome.changes = { left: each.flatMap((c) => c.left).filter(displaced), arrived: each.flatMap((c) => c.arrived) };
+  const counts = (p) => works(outcome.nodes.get(p.node)) && view(BEFORE).nodes.has(p.node) || nodemap.workloads[p.workload].split("/")[1] !== "DaemonSet";
+  return outcome.changes = { left: each.flatMap((c) => c.left).filter(counts), arrived: each.flatMap((c) => c.arrived).filter(counts) };
 }
