@@ -211,7 +211,7 @@ func scopeOf(cause engine.Cause) scope {
 	switch cause.Reason {
 	case engine.TooManyPods, engine.Insufficient, engine.NodeAffinityMismatch, engine.AddedAffinityMismatch, engine.UntoleratedTaint:
 		return noScope
-	case engine.TooManyVolumes, engine.NoStorageCapacity:
+	case engine.TooManyVolumes, engine.DriverMissing, engine.NoStorageCapacity, engine.FeatureUndeclared:
 		return unseenScope
 	case engine.PortTaken, engine.DiskTaken:
 		return hostScope

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -118,6 +119,11 @@ func (d *Diagnosis) rulesOf(step engine.Step) []rule {
 		return d.nodeRules()
 	case engine.OtherNodeName, engine.AddedAffinityMismatch:
 		r = d.newFixedRule(step, "the scheduler's own node affinity", "the scheduler's profile adds a node affinity that rules out %s")
+	case engine.FeatureUndeclared:
+		r = d.newFixedRule(step, "the node feature "+step.Name, "it needs a kubelet that declares the feature "+step.Name+", which rules out %s")
+	case engine.DriverMissing:
+		driver := strings.ReplaceAll(step.Name, "%", "%%")
+		r = d.newFixedRule(step, "the CSI driver "+step.Name, "its volumes need the CSI driver "+driver+", which is not installed on %s")
 	case engine.Cordoned, engine.UntoleratedTaint:
 		return d.taintRules(step)
 	case engine.PortTaken:

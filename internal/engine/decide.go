@@ -111,8 +111,10 @@ func (cy *cycle) fail() Decision {
 	curable := cy.scratch.Empty()
 	for _, s := range cy.steps {
 		failure.Plugins |= profile.Plugins(s.Reason.Plugin())
-		if s.Reason != NotNamed || cy.has(release.UnnamedNodesCounted) {
+		if s.Reason != NotNamed {
 			failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.Count())
+		} else if cy.has(release.UnnamedNodesCounted) {
+			failure.Counts = addCount(failure.Counts, cy.unnamedText(), s.nodes.Count())
 		}
 		if s.Reason.Curable() {
 			curable.Or(s.nodes)
@@ -125,6 +127,18 @@ func (cy *cycle) fail() Decision {
 		}
 	}
 	return cy.preempt(failure, curable)
+}
+
+// unnamedText also lists the plugin that turned down the nominated node, which kube-scheduler has tried by then.
+func (cy *cycle) unnamedText() string {
+	names := []string{profile.NodeAffinity.String()}
+	for _, s := range cy.steps {
+		if id := cy.nominatedID(); id != noNode && s.nodes.Has(id) {
+			names = append(names, s.Reason.Plugin().String())
+		}
+	}
+	slices.Sort(names)
+	return "node(s) didn't satisfy plugin(s) [" + strings.Join(slices.Compact(names), " ") + "]"
 }
 
 func addCount(counts []Count, reason string, nodes int) []Count {

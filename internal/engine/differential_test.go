@@ -60,7 +60,9 @@ func differ(t *testing.T, decisions int, gates release.Gates) {
 					size := newDice(uint64(seed))
 					nodes := size.between(2, 10)
 					d := duel{emptyPair(t, uint64(seed), r, ps, nodes), c, scheduler, outcomes}
-					d.portable = true
+					if d.portable = true; r.Has(release.StorageCapacityScoring) {
+						d.rates["claims"] = 0.8
+					}
 					d.run(nodes, size.between(1, 4))
 				})
 			}
@@ -155,6 +157,13 @@ func (d duel) compareOnce(draft *v1.Pod, claims []*v1.PersistentVolumeClaim) (po
 	if twin.byChance {
 		d.outcomes["(left to chance)"]++
 		return pod, real, ""
+	}
+
+	for _, scores := range real.Scores {
+		if scores["VolumeBinding"] > 0 {
+			d.outcomes["(scoring volumes)"]++
+			break
+		}
 	}
 
 	// Bring the engine's answer down to what kube-scheduler shows of its own.

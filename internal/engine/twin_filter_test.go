@@ -76,7 +76,7 @@ func (c *cycle) checkDeclaredFeatures(t trial) status {
 	for _, container := range slices.Concat(c.pod.Spec.InitContainers, c.pod.Spec.Containers) {
 		for _, rule := range container.RestartPolicyRules {
 			if rule.Action == "RestartAllContainers" && !slices.Contains(t.Status.DeclaredFeatures, restartsAll) {
-				return incurable("node(s) didn't match Pod's required features")
+				return status{reasons: []string{"node(s) didn't match Pod's required features"}, plugin: "NodeDeclaredFeatures"}
 			}
 		}
 	}
@@ -96,6 +96,7 @@ func (c *cycle) firstRefusal(t trial) status {
 		for _, filter := range twinFilters {
 			if c.profile.filters(filter.plugin) && first == (filter.plugin == c.profile.firstFilter) {
 				if s := filter.check(c, t); !s.ok() {
+					s.plugin = filter.plugin
 					return s
 				}
 			}

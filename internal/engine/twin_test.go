@@ -178,10 +178,11 @@ func (w *world) newCycle(p *twinProfile, pod *v1.Pod) *cycle {
 type status struct {
 	reasons []string
 	curable bool // evicting pods might help
+	plugin  string
 }
 
-func curable(reason string) status   { return status{[]string{reason}, true} }
-func incurable(reason string) status { return status{[]string{reason}, false} }
+func curable(reason string) status   { return status{[]string{reason}, true, ""} }
+func incurable(reason string) status { return status{[]string{reason}, false, ""} }
 func (s status) ok() bool            { return len(s.reasons) == 0 }
 
 func (c *cycle) answer() answer {
@@ -282,6 +283,10 @@ func (c *cycle) histogram(statuses map[string]status) string {
 		}
 	}
 	if !c.has(release.UnnamedNodesCounted) {
+		delete(counts, unnamed)
+	}
+	if other := statuses[c.pod.Status.NominatedNodeName].plugin; counts[unnamed] > 0 && other != "" && other != "NodeAffinity" {
+		counts[fmt.Sprint("node(s) didn't satisfy plugin(s) ", slices.Sorted(slices.Values([]string{"NodeAffinity", other})))] = counts[unnamed]
 		delete(counts, unnamed)
 	}
 	var parts []string

@@ -171,7 +171,7 @@ func (w *World) Twin(name string) string {
 		}
 	}
 	node.Spec.Taints = slices.DeleteFunc(slices.Clone(old.Spec.Taints), func(t v1.Taint) bool { return autoscale.IsTransient(&t) })
-	node.Status.Capacity, node.Status.Allocatable = old.Status.Capacity, old.Status.Allocatable
+	node.Status = v1.NodeStatus{Capacity: old.Status.Capacity, Allocatable: old.Status.Allocatable, DeclaredFeatures: old.Status.DeclaredFeatures}
 	w.putNode(node)
 	w.addSlices(autoscale.CopySlices(w.engine, name, node.Name))
 	if drivers := get[storagev1.CSINode](w, Ref{"", "CSINode", name}); drivers != nil {
