@@ -44,7 +44,7 @@ func TestEngineAcceptsTheProfilesThatKubeSchedulerDoes(t *testing.T) {
 		"{plugins: {multiPoint: {enabled: [{name: GangScheduling}]}}}",
 		"{plugins: {multiPoint: {enabled: [{name: DynamicResources}]}}}",
 		"{plugins: {score: {enabled: [{name: DynamicResources}]}}}",
-		"{plugins: {multiPoint: {enabled: [{name: EBSLimits}]}}}",
+		"{plugins: {multiPoint: {enabled: [{name: EBSLimits}, {name: GCEPDLimits}, {name: AzureDiskLimits}, {name: CinderLimits}]}}}",
 		args("VolumeBinding", "shape: [{utilization: 0, score: 0}]"),
 		"{plugins: {bind: {disabled: [{name: '*'}]}}}",
 		"{plugins: {queueSort: {disabled: [{name: '*'}]}}}",

@@ -39,6 +39,7 @@ const (
 
 	// Names that a configuration may hold.
 
+	VolumeLimitPlugins // EBSLimits and its like
 	PluginsOf135
 	PluginsOf136
 	PluginsOf137
@@ -98,6 +99,7 @@ var features = [featureCount]struct {
 	ReadWriteOncePodWording:                        {"ReadWriteOncePodWording", false},
 	AnonymousTaints:                                {"AnonymousTaints", false},
 	PreemptionWording:                              {"PreemptionWording", false},
+	VolumeLimitPlugins:                             {"VolumeLimitPlugins", false},
 	PluginsOf135:                                   {"PluginsOf135", false},
 	PluginsOf136:                                   {"PluginsOf136", false},
 	PluginsOf137:                                   {"PluginsOf137", false},
@@ -130,8 +132,8 @@ var rows = []struct {
 	run          bool // tests compare berth with its binaries
 	gains, loses []Feature
 }{
-	{minor: 31, run: true},
-	{minor: 32, run: true, gains: []Feature{
+	{minor: 31, run: true, gains: []Feature{VolumeLimitPlugins}},
+	{minor: 32, run: true, loses: []Feature{VolumeLimitPlugins}, gains: []Feature{
 		VolumeAttachmentsCount, RunningSidecarsScore, UnnamedNodesCounted, PodResourcesField,
 	}},
 	{minor: 33, run: true, gains: []Feature{

@@ -80,8 +80,12 @@ var plugins = [PluginCount]struct {
 }
 
 // datedPlugins are the names that only some releases know. Those that are no [Plugin] are accepted and do nothing:
-// they act on pod groups or on resizes.
+// they act on pod groups, on resizes, or on disks that CSI drivers have taken over.
 var datedPlugins = map[string]release.Feature{
+	"EBSLimits":                  release.VolumeLimitPlugins,
+	"GCEPDLimits":                release.VolumeLimitPlugins,
+	"AzureDiskLimits":            release.VolumeLimitPlugins,
+	"CinderLimits":               release.VolumeLimitPlugins,
 	"NodeDeclaredFeatures":       release.PluginsOf135,
 	"GangScheduling":             release.PluginsOf135,
 	"TopologyPlacementGenerator": release.PluginsOf136,
