@@ -21,9 +21,6 @@ import (
 // A role or a release may lack deviceKinds. Then only the pods that need devices wait.
 var deviceKinds = []*api.Resource{api.DeviceClasses, api.ResourceSlices, api.ResourceClaims, api.DeviceTaintRules}
 
-// readyTimeout is how long drivers have to meet a device's binding conditions.
-const readyTimeout = 10 * time.Minute
-
 // deviceBlindness says why pods with claims cannot be scheduled, or returns nil.
 func (s *scheduler) deviceBlindness() error {
 	for _, k := range deviceKinds {
@@ -51,7 +48,7 @@ func (s *scheduler) bindWithClaims(e *entry, claims []devices.Claim) *write {
 	if w := s.prepareExtended(e, claims); w != nil {
 		return w
 	}
-	preparing := false
+	preparing, timeout := false, time.Duration(s.profiles[e.pod.Spec.SchedulerName].DeviceTimeoutSeconds)*time.Second
 	for _, c := range claims {
 		if s.allocating[keyOf(c.Object)] != nil {
 			s.awaitClaims(e, claims)
@@ -60,7 +57,7 @@ func (s *scheduler) bindWithClaims(e *entry, claims []devices.Claim) *write {
 		if c.Readiness() == devices.Ready {
 			continue
 		}
-		if since := c.Allocation.AllocationTimestamp; since != nil && time.Since(since.Time) > readyTimeout {
+		if since := c.Allocation.AllocationTimestamp; since != nil && time.Since(since.Time) > timeout {
 			s.claimsFailed(e, errors.New("device binding timeout"))
 			return s.unreserve(e, c.Object)
 		}

@@ -31,6 +31,7 @@ type arguments struct {
 	HardAffinityWeight     int32
 	IgnoreOthersPreference bool
 	BindTimeoutSeconds     int64
+	DeviceTimeoutSeconds   int64 // for drivers to meet a device's binding conditions
 	VolumeShape            []configv1.UtilizationShapePoint
 }
 
@@ -47,10 +48,11 @@ func defaultArguments() arguments {
 			{TopologyKey: v1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: v1.ScheduleAnyway},
 			{TopologyKey: v1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: v1.ScheduleAnyway},
 		},
-		SystemDefaults:     true,
-		HardAffinityWeight: 1,
-		BindTimeoutSeconds: 600,
-		VolumeShape:        []configv1.UtilizationShapePoint{{Utilization: 0, Score: 10}, {Utilization: 100, Score: 0}},
+		SystemDefaults:       true,
+		HardAffinityWeight:   1,
+		BindTimeoutSeconds:   600,
+		DeviceTimeoutSeconds: 600,
+		VolumeShape:          []configv1.UtilizationShapePoint{{Utilization: 0, Score: 10}, {Utilization: 100, Score: 0}},
 	}
 }
 
@@ -73,10 +75,23 @@ func (a *arguments) read(entry configv1.PluginConfig, r release.Release) error {
 		return decodeArgs(entry, a.readSpread)
 	case InterPodAffinity:
 		return decodeArgs(entry, a.readPodAffinity)
+	case DynamicResources:
+		return decodeArgs(entry, a.readDevices)
 	case DefaultPreemption:
 		return decodeArgs(entry, checkPreemption)
 	case VolumeBinding:
 		return decodeArgs(entry, func(args *configv1.VolumeBindingArgs) error { return a.readVolumeBinding(args, r) })
+	}
+	return nil
+}
+
+// readDevices passes over filterTimeout: the engine bounds a search by its steps.
+func (a *arguments) readDevices(args *configv1.DynamicResourcesArgs) error {
+	if args.BindingTimeout != nil {
+		a.DeviceTimeoutSeconds = int64(args.BindingTimeout.Seconds())
+	}
+	if a.DeviceTimeoutSeconds < 1 {
+		return errors.New("bindingTimeout must be at least a second")
 	}
 	return nil
 }
