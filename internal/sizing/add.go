@@ -50,9 +50,9 @@ func Add(w *sim.World, g Growth) error {
 	if len(g.Tests) > 0 { // a loss moves every workload's pods
 		s.checks = checksFor(g.Tests, max(s.pods, running(w)))
 	}
-	if g.Lucky {
-		s.checks = slices.DeleteFunc(s.checks, func(c check) bool { return c.seed > 0 })
-	}
+	// There may be a search for each of many pools, so one with little effort has only about as many replays as a plan.
+	last := max(sim.HardOrders+1, uint64(600/max(1, s.pods)), uint64(g.Effort/500))
+	s.checks = slices.DeleteFunc(s.checks, func(c check) bool { return c.seed > last || g.Lucky && c.seed > 0 })
 	if s.solve(g.Effort); s.err != nil {
 		return s.err
 	}

@@ -2,6 +2,7 @@ package sizing
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -34,7 +35,7 @@ const (
 	// maxEvictions bounds the search on a large, mostly idle cluster.
 	maxEvictions = 30_000
 	// shrinkBudget is the effort after which no more sets of nodes are put to the tests.
-	shrinkBudget = 300_000
+	shrinkBudget = 200_000
 )
 
 type shrinker struct {
@@ -45,6 +46,7 @@ type shrinker struct {
 	// undos has a checkpoint for each step that stands.
 	undos []func()
 	today map[setback]bool
+	tests []Test // those reached so far
 	until int
 }
 
@@ -61,26 +63,29 @@ func (s *shrinker) undo() {
 	s.undos = nil
 }
 
-// run leaves the emptied nodes removed, until undo.
+// run leaves the emptied nodes removed, until undo. Each test in turn narrows them, and
+// is played on today's cluster only if something fails it without them.
 func (s *shrinker) run() {
 	s.world.Autoscale = false
-	s.until = s.effort() + shrinkBudget
-	all := s.drainAll()
-	if len(all) == 0 {
-		return
-	}
-	s.remove(all)
-	after := s.setbacks(nil)
-	if len(after) == 0 {
-		s.emptied = all
-		return
-	}
-	s.undo()
-	s.today = s.setbacks(nil)
-	if s.covers(after) {
-		s.settleFor(all, true)
-	} else {
-		s.halve(all)
+	s.emptied, s.today = s.drainAll(), map[setback]bool{}
+	s.remove(s.emptied)
+	for i := range s.Tests {
+		if len(s.emptied) == 0 {
+			return
+		}
+		after := s.setbacks(s.Tests[i:i+1], nil)
+		if len(after) == 0 {
+			continue
+		}
+		nodes := s.emptied
+		s.undo()
+		maps.Copy(s.today, s.setbacks(s.Tests[i:i+1], nil))
+		s.emptied, s.tests, s.until = nil, s.Tests[:i+1], s.effort()+shrinkBudget
+		if s.covers(after) {
+			s.settleFor(nodes, true)
+		} else {
+			s.halve(nodes)
+		}
 	}
 }
 
@@ -119,7 +124,7 @@ func (s *shrinker) settleFor(nodes []string, proven bool) {
 	steps := len(s.undos)
 	drained := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !s.drain(node) })
 	s.remove(drained)
-	if len(drained) == 0 || proven && len(drained) == len(nodes) || len(s.setbacks(s.today)) == 0 {
+	if len(drained) == 0 || proven && len(drained) == len(nodes) || len(s.setbacks(s.tests, s.today)) == 0 {
 		s.emptied = append(s.emptied, drained...)
 		return
 	}
@@ -129,11 +134,17 @@ func (s *shrinker) settleFor(nodes []string, proven bool) {
 	s.halve(nodes)
 }
 
+// halve deals the nodes out in turn, since neighbours in the list tend to be the room of the same pods.
 func (s *shrinker) halve(nodes []string) {
-	if len(nodes) > 1 {
-		s.settleFor(nodes[:len(nodes)/2], false)
-		s.settleFor(nodes[len(nodes)/2:], false)
+	if len(nodes) < 2 {
+		return
 	}
+	var halves [2][]string
+	for i, node := range nodes {
+		halves[i%2] = append(halves[i%2], node)
+	}
+	s.settleFor(halves[0], false)
+	s.settleFor(halves[1], false)
 }
 
 func (s *shrinker) covers(setbacks map[setback]bool) bool {
@@ -146,9 +157,9 @@ func (s *shrinker) covers(setbacks map[setback]bool) bool {
 }
 
 // setbacks plays the tests. Given some that are known, it returns only the first that is not.
-func (s *shrinker) setbacks(known map[setback]bool) map[setback]bool {
+func (s *shrinker) setbacks(tests []Test, known map[setback]bool) map[setback]bool {
 	found := map[setback]bool{}
-	for _, test := range s.Tests {
+	for _, test := range tests {
 		goOn := s.rig.run(check{test: test, replays: true}, s.world.Workloads(""), func(f *failure) bool {
 			for _, fault := range f.faults {
 				b := setback{need: f.need(fault)}

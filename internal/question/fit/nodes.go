@@ -41,7 +41,7 @@ func (q *question) nodes() (*answer.NodesNeeded, error) {
 	slices.SortStableFunc(candidates, func(a, b *autoscale.Pool) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	for i, pool := range candidates {
 		q.Progress(i, len(candidates))
-		alone, err := q.search([]*autoscale.Pool{pool}, effort/min(len(candidates), 10))
+		alone, err := q.search([]*autoscale.Pool{pool}, effort/len(candidates))
 		if err != nil {
 			return nil, err
 		}
