@@ -3,6 +3,7 @@ package sizing
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
@@ -84,7 +85,8 @@ func (s *search) causeWithRoom(f *failure, wl *sim.Workload) string {
 		slices.Sort(names)
 		return "every pool that could take it is at its limit: " + words.List(slices.Compact(names), 5)
 	}
-	if len(suited) == 0 {
+	unsuited := len(suited) == 0
+	if unsuited {
 		suited = s.offers
 	}
 	var spare proposal
@@ -99,10 +101,20 @@ func (s *search) causeWithRoom(f *failure, wl *sim.Workload) string {
 	s.open(slices.Concat(s.join(spare, map[*autoscale.Pool]int{})...))
 	if w.Settle(); f.harm != nil {
 		return f.harm.Causes()[wl]
-	} else if len(Missing(w, wl)) == 0 {
-		return ""
 	}
-	return s.cause(wl, true)
+	missing := Missing(w, wl)
+	if len(missing) == 0 {
+		return ""
+	} else if !unsuited || f.test != Placement || missing[0].Stalled() {
+		return s.cause(wl, true)
+	}
+	// Each pool may turn it away for a reason of its own.
+	causes, _ := diagnose.NewSurvey(w).Diagnose(missing[0]).Explain()
+	var texts []string
+	for _, cause := range slices.Backward(causes) { // the one that rules out most first
+		texts = append(texts, cause.Text)
+	}
+	return strings.Join(texts, "; ")
 }
 
 func (s *search) cause(wl *sim.Workload, inFull bool) string {
