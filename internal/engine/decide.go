@@ -166,15 +166,7 @@ func (f *Failure) Summary() string {
 }
 
 // Message is what kube-scheduler writes in the pod's condition and event.
-func (f *Failure) Message() string {
-	switch {
-	case f.Ineligible != "" || f.Found != "":
-		return f.Summary() + " preemption: " + f.Ineligible + f.Found
-	case len(f.Preemption) > 0:
-		return f.Summary() + " preemption: " + f.noneAvailable(histogram(f.Preemption))
-	}
-	return f.Summary()
-}
+func (f *Failure) Message() string { return f.Words().String() }
 
 func (f *Failure) noneAvailable(why string) string {
 	return "0/" + strconv.Itoa(f.Nodes) + " nodes are available: " + why + "."
