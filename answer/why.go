@@ -15,6 +15,8 @@ type Why struct {
 	Assumptions []string       `json:"assumptions"`
 	Doubts      Doubts         `json:"doubts,omitempty"`
 	Summary     PlanSummary    `json:"summary"`
+	// NodesToAdd is set if more nodes would fix each of several workloads.
+	NodesToAdd *NodeTotal `json:"nodesToAdd,omitzero"`
 	// Groups say each explanation once, bad news first. In JSON every pod carries its own.
 	Groups []PodGroup `json:"-"`
 	// Narrow is set if the question was about a target or manifests, so that other pods may be Pending unseen.
@@ -41,10 +43,11 @@ type PodGroup struct {
 	Explanation
 }
 
-// These are the statuses of a PodGroup only. The pods are placed, and unchecked.
+// These are the statuses of a PodGroup only. The pods are placed, unchecked, and pending.
 const (
 	Stalled    Status = "stalled"
 	NotCreated Status = "not-created"
+	Disputed   Status = "disputed" // the cluster refuses them, and berth would not
 )
 
 // WantsFix reports whether its pods are in trouble that a change could end.
@@ -89,12 +92,29 @@ type Fix struct {
 	GivesUp string   `json:"givesUp,omitempty"`
 	Outcome string   `json:"outcome"` // what the trial showed
 	Changes []Change `json:"changes,omitzero"`
+	// Nodes sums up those that Changes create.
+	Nodes []NodeCount `json:"nodes,omitempty"`
 	// DeletePods are Pending pods, as namespace/name, that their controller will not replace until they are deleted.
 	DeletePods []string `json:"deletePods,omitempty"`
 	// SameAs stands for Changes and DeletePods if they are too long to repeat. It names the pod, in this one's namespace, that has them.
 	SameAs string `json:"sameAs,omitempty"`
 	// BreaksIsolation marks a fix that lets pods past a boundary that someone drew. It never comes first.
 	BreaksIsolation bool `json:"breaksIsolation,omitzero"`
+}
+
+// A NodeCount is some like nodes to add. What their labels do not tell is blank.
+type NodeCount struct {
+	Pool  string `json:"pool,omitempty"`
+	Type  string `json:"type,omitempty"`
+	Zone  string `json:"zone,omitempty"`
+	Count int    `json:"count"`
+}
+
+// A NodeTotal is the nodes that were found to place several workloads at once.
+type NodeTotal struct {
+	Text      string      `json:"text"`
+	Nodes     []NodeCount `json:"nodes"`
+	Workloads []string    `json:"workloads"` // "shop/Deployment/web"
 }
 
 // A Change patches one object, or creates one.
@@ -104,7 +124,9 @@ type Change struct {
 	Name      string      `json:"name,omitempty"`
 	Patch     []Operation `json:"patch,omitempty"`
 	// Recreate is set if the patch touches an immutable field.
-	Recreate    bool           `json:"recreate,omitzero"`
+	Recreate bool `json:"recreate,omitzero"`
+	// KeepsPods is set if the object is to be deleted without its pods, which the new one adopts.
+	KeepsPods   bool           `json:"keepsPods,omitzero"`
 	Subresource string         `json:"subresource,omitempty"`
 	Create      jsontext.Value `json:"create,omitzero"`
 

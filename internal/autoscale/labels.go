@@ -55,6 +55,9 @@ func NameOf(node *v1.Node) string {
 	return cmp.Or(node.Labels[v1.LabelInstanceTypeStable], ungrouped)
 }
 
+// LabelledPool is the pool that a label of the node names, or "".
+func LabelledPool(node *v1.Node) string { return node.Labels[poolLabelOf(node)] }
+
 func poolLabelOf(node *v1.Node) string {
 	for _, key := range poolLabels {
 		if node.Labels[key] != "" {

@@ -30,6 +30,9 @@ func (d *Diagnosis) strangers(pods []*engine.Pod) []*engine.Pod {
 func (r *antiAffinityRule) explain(refused engine.NodeSet) answer.Cause {
 	opponents := r.cluster.Opponents(r.pod.Pod, r.Cause)
 	domain, strangers := domainWord(r.TopologyKey), r.strangers(opponents)
+	if r.selectsItself() {
+		_, strangers = r.splitKin(r.workload, opponents)
+	}
 	taken, n := r.where(refused), refused.Len()
 	if r.TopologyKey != v1.LabelHostname {
 		domains := r.cluster.Domains(r.TopologyKey, refused)
@@ -62,13 +65,12 @@ func (d *Diagnosis) demanded() string {
 func (r *antiAffinityRule) remedies() []Remedy {
 	var remedies []Remedy
 	domain, own := domainWord(r.TopologyKey), r.selectsItself()
-	if strangers := r.strangers(r.cluster.Opponents(r.pod.Pod, r.Cause)); own && len(strangers) > 0 {
-		labels := ownLabels(r.workload)
+	if n, ok := r.narrowingFor(r.workload, r.cluster.Opponents(r.pod.Pod, r.Cause)); ok && own {
 		remedies = append(remedies, propose(policy, r.edit(func(t *v1.PodAffinityTerm) {
-			if narrow(&t.LabelSelector, labels); strangers[0].Namespace != r.pod.Namespace {
+			if n.apply(&t.LabelSelector); n.others[0].Namespace != r.pod.Namespace {
 				t.Namespaces, t.NamespaceSelector = nil, nil
 			}
-		}), "narrow its anti-affinity to its own replicas (%s)", labelsText(labels)).costing("it may share a %s with %s", domain, r.who(strangers)))
+		}), "narrow its anti-affinity to %s", n.text).costing("it may share a %s with %s", domain, r.who(n.others)))
 	}
 	cost := fmt.Sprintf("it may share a %s with pods labelled %s", domain, r.sought())
 	if own {
@@ -129,7 +131,8 @@ func (r *repelledRule) remedies() []Remedy {
 	var remedies []Remedy
 	if accidental {
 		remedies = r.relabel(by.term)
-		labels := ownLabels(by.owner)
+		kin, _ := r.splitKin(by.owner, by.holders)
+		labels := sharedLabels(by.owner, kin)
 		remedies = append(remedies, propose(policy, apart.editTerm(by.owner.Ref, by.index, func(t *v1.PodAffinityTerm) { narrow(&t.LabelSelector, labels) }),
 			"narrow the anti-affinity of %s to its own replicas (%s)", other, labelsText(labels)).costing("%s", restarts))
 	}

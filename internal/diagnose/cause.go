@@ -30,10 +30,14 @@ func Displaced(w *sim.World, p *sim.Pod) answer.Cause {
 		return d.causes()[0]
 	}
 	d.cover = append(outages, smallestCover(others, left)...)
-	causes := d.causes()
-	cause := causes[0]
-	for _, outage := range causes[len(causes)-len(outages):] {
-		cause.Text += "; " + outage.Text
+	var texts []string
+	left = d.all
+	for _, r := range outages {
+		texts, left = append(texts, r.explain(left.And(r.base().Nodes)).Text), left.AndNot(r.base().Nodes)
+	}
+	cause := d.causesOf(d.cover[len(outages):], left)[0]
+	for _, text := range slices.Backward(texts) {
+		cause.Text += "; " + text
 	}
 	return cause
 }

@@ -89,6 +89,7 @@ func (s *Survey) Diagnose(p *sim.Pod) *Diagnosis {
 		d.rules = append(d.rules, d.rulesOf(step)...)
 	}
 	slices.SortStableFunc(d.rules, func(a, b rule) int { return cmp.Compare(a.base().stage, b.base().stage) })
+	d.scarcestFirst()
 	var refused engine.NodeSet
 	for _, r := range d.rules {
 		d.refusedTwice = d.refusedTwice.Or(refused.And(r.base().Nodes))
@@ -214,27 +215,36 @@ func (d *Diagnosis) Refusals() map[Key]int {
 }
 
 // causes explains the cover, the most telling rule first.
-func (d *Diagnosis) causes() []answer.Cause {
-	var causes, surprises []answer.Cause
-	left := d.all
-	for _, r := range d.cover {
+func (d *Diagnosis) causes() []answer.Cause { return d.causesOf(d.cover, d.all) }
+
+func (d *Diagnosis) causesOf(rules []rule, left engine.NodeSet) []answer.Cause {
+	var causes, surprises, asides []answer.Cause
+	for _, r := range rules {
 		c := r.explain(left.And(r.base().Nodes))
 		c.Rule, left = r.base().key.Rule, left.AndNot(r.base().Nodes)
+		d.attribute(r, &c)
 		// A full node is no news beside the rule that sent every replica there.
 		if affinity, ok := r.(*affinityRule); ok && affinity.selectsItself() {
 			surprises = append(surprises, c)
+		} else if aside, ok := r.(interface{ incidental() bool }); ok && aside.incidental() {
+			asides = append(asides, c)
 		} else {
 			causes = append(causes, c)
 		}
 	}
 	slices.Reverse(causes)
-	return append(surprises, causes...)
+	return slices.Concat(surprises, causes, asides)
 }
 
 // Explain returns the smallest set of rules that blocks the pod on its own, the most telling
 // first, with the rollout or preemption policy that keeps it from getting past them.
 func (d *Diagnosis) Explain() (causes []answer.Cause, notes []string) {
 	causes = d.causes()
+	more, notes := d.roomCauses()
+	causes = slices.Insert(causes, 1+max(0, slices.IndexFunc(causes, func(c answer.Cause) bool { return c.Rule == string(engine.Insufficient.Key()) })), more...)
+	if c, ok := d.orderCause(); ok {
+		causes = slices.Insert(causes, 0, c)
+	}
 	if c, ok := d.preemptionCause(); ok {
 		causes = slices.Insert(causes, 1, c)
 	} else if note := d.preemptionNote(); note != "" {
@@ -257,6 +267,16 @@ func (d *Diagnosis) Explain() (causes []answer.Cause, notes []string) {
 		d.locate(&causes[i])
 	}
 	return causes, notes
+}
+
+// LastResorts are notes that would do harm while any fix exists.
+func (d *Diagnosis) LastResorts() (notes []string) {
+	for _, r := range d.cover {
+		if r, ok := r.(*volumeRule); ok && r.Reason.Key() == engine.VolumeAffinityMismatch.Key() {
+			notes = append(notes, fmt.Sprintf("a volume cannot move; if its data can go, delete claim %s and make it again from a class with volumeBindingMode: WaitForFirstConsumer", r.Name))
+		}
+	}
+	return notes
 }
 
 // locate adds the file and line of a cause's field.
@@ -282,7 +302,7 @@ func (d *Diagnosis) Funnel() []answer.Stage {
 // Remedies are all that might get the pod past a rule of the cover, those for the most telling rule first.
 func (d *Diagnosis) Remedies() []Remedy {
 	const mostRules = 8
-	remedies := slices.Concat(d.rolloutRemedies(), d.priorityRemedies())
+	remedies := slices.Concat(d.rolloutRemedies(), d.orderRemedies(), d.priorityRemedies())
 	for _, r := range slices.Backward(d.cover[max(0, len(d.cover)-mostRules):]) {
 		for _, m := range r.remedies() {
 			m.Subject = cmp.Or(m.Subject, r.base().key)

@@ -234,6 +234,8 @@ func (r *pinRule) explain(engine.NodeSet) answer.Cause {
 	return causef(nil, "as a DaemonSet's pod it can run only on %s, however much room other nodes have", r.where(r.all.AndNot(r.Nodes)))
 }
 
+func (r *pinRule) incidental() bool { return true }
+
 func (r *pinRule) remedies() []Remedy { return nil }
 
 // An alternativesRule is a required node affinity with several terms, of which a node must satisfy one.

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -69,12 +70,40 @@ func (b Blueprint) with(key, value string) Blueprint {
 	return b
 }
 
-func (b Blueprint) String() string {
-	text := "like " + b.model.Name
-	if b.worker {
-		text = "the size of " + b.model.Name + ", for ordinary pods"
+// Place says where one would order it. A type that is too small is left out.
+func (b Blueprint) Place() answer.NodeCount {
+	node := b.Node("")
+	place := answer.NodeCount{Zone: node.Labels[v1.LabelTopologyZone]}
+	if !b.worker {
+		place.Pool = autoscale.LabelledPool(node)
 	}
-	var differences []string
+	if len(b.size) == 0 {
+		place.Type = node.Labels[v1.LabelInstanceTypeStable]
+	}
+	return place
+}
+
+// String follows "2 nodes".
+func (b Blueprint) String() string {
+	text, place := "like "+b.model.Name, b.Place()
+	switch {
+	case b.worker:
+		text = "the size of " + b.model.Name + ", for ordinary pods"
+	case place.Pool != "" && place.Type == "":
+		text = "of pool " + place.Pool + ", " + text
+	case place.Pool != "":
+		text = "of pool " + place.Pool
+	}
+	var details, differences []string
+	if place.Type != "" {
+		details = append(details, place.Type)
+	}
+	if _, moved := b.labels[v1.LabelTopologyZone]; place.Zone != "" && !moved {
+		details = append(details, "in "+place.Zone)
+	}
+	if len(details) > 0 {
+		text += " (" + strings.Join(details, " ") + ")"
+	}
 	for _, key := range slices.Sorted(maps.Keys(b.labels)) {
 		differences = append(differences, key+"="+words.Value(b.labels[key]))
 	}

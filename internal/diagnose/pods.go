@@ -46,7 +46,7 @@ func StableLabels(labels map[string]string) map[string]string {
 	stable := maps.Clone(labels)
 	for _, key := range []string{
 		appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
-		"pod-template-generation", batchv1.ControllerUidLabel, "controller-uid",
+		kinds.GenerationLabel, batchv1.JobCompletionIndexAnnotation, batchv1.ControllerUidLabel, "controller-uid",
 	} {
 		delete(stable, key)
 	}

@@ -176,18 +176,22 @@ func (r *quotaRule) explain(engine.NodeSet) answer.Cause {
 }
 
 func (r *quotaRule) remedies() []Remedy {
-	pods, raised := int64(len(Blocked(r.world, r.workload))), v1.ResourceList{}
+	return []Remedy{Dial(1, max(1, len(Blocked(r.world, r.workload))), r.raiseFor)}
+}
+
+func (r *quotaRule) raiseFor(pods int) Remedy {
+	raised := v1.ResourceList{}
 	var changes []string
 	for _, name := range r.resources() {
 		hard := r.requested[name].DeepCopy()
-		hard.Mul(pods)
+		hard.Mul(int64(pods))
 		hard.Add(r.used[name])
 		raised[name] = hard
 		changes = append(changes, fmt.Sprintf("%s from %s to %s", name, new(r.limited[name]), &hard))
 	}
-	return []Remedy{propose(capacity, editOf(sim.Ref{Namespace: r.pod.Namespace, Kind: "ResourceQuota", Name: r.quota}, func(quota *v1.ResourceQuota) {
+	return propose(capacity, editOf(sim.Ref{Namespace: r.pod.Namespace, Kind: "ResourceQuota", Name: r.quota}, func(quota *v1.ResourceQuota) {
 		if quota.Spec.Hard != nil {
 			maps.Copy(quota.Spec.Hard, raised)
 		}
-	}), "raise the ResourceQuota %s: %s", r.quota, strings.Join(changes, ", ")).costing("the namespace may take more of the cluster; ask whoever set the quota")}
+	}), "raise the ResourceQuota %s: %s", r.quota, strings.Join(changes, ", ")).costing("the namespace may take more of the cluster; ask whoever set the quota")
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -40,12 +41,27 @@ type Remedy struct {
 	Edits     []Edit
 	Creates   []runtime.Object
 	AddsNodes bool // as many, and of such a kind, as trying it finds to be needed
+
+	Nodes []answer.NodeCount // those among Creates
+
+	// Milder gives the same remedy with a number that asks less, for each notch below Notches. Notch 0 asks least.
+	Milder  func(notch int) Remedy
+	Notches int
+}
+
+// Dial returns the remedy for the most of some number, which a search can turn down as far as the least.
+// The function outlives the diagnosis, so it must not look at the World.
+func Dial(least, most int, remedy func(n int) Remedy) Remedy {
+	m := remedy(most)
+	m.Notches, m.Milder = most-least, func(notch int) Remedy { return remedy(least + notch) }
+	return m
 }
 
 // These are the subjects of remedies that answer no one rule.
 var (
 	AboutPriority = Key{Rule: "priority"}
 	aboutStrategy = Key{Rule: "strategy"}
+	aboutOrder    = Key{Rule: "order"}
 	aboutReplicas = Key{Rule: "replicas"}
 	aboutNodes    = Key{Rule: "nodes"}
 )

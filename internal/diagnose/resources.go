@@ -87,19 +87,27 @@ func (r *resourceRule) divisible() bool {
 }
 
 func (r *resourceRule) explain(refused engine.NodeSet) answer.Cause {
+	return r.explainAs("it needs", refused)
+}
+
+func (r *resourceRule) explainAs(opening string, refused engine.NodeSet) answer.Cause {
 	path, remark := r.origin()
-	need := fmt.Sprintf("it needs %s %s%s", r.text(r.need()), r.Resource, remark)
-	largest, best := r.largest(refused), r.stockOf(r.Resource, r.nearest(refused)).freest
+	need := fmt.Sprintf("%s %s %s%s", opening, r.text(r.need()), r.Resource, remark)
+	near := r.contested(refused)
+	if alone := near.And(r.alone()); alone.Len() > 0 {
+		near = alone
+	}
+	largest, best := r.largest(refused), r.stockOf(r.Resource, near).freest
 	switch {
 	case r.largest(r.all).Allocatable == 0:
 		if name, ok := r.meantName(); ok {
 			return causef(path, "%s, which no node offers; did you mean %s?", need, name)
 		}
 		return causef(path, "%s, which no node offers: either none has the hardware, or its device plugin is not running", need)
-	case r.largest(r.nearest(refused)).Allocatable == 0:
-		return causef(path, "%s, and there is none on %s", need, r.where(r.nearest(refused)))
+	case r.largest(near).Allocatable == 0:
+		return causef(path, "%s, and there is none on %s", need, r.where(near))
 	case best.Free <= 0 && largest.Allocatable >= r.need():
-		return causef(path, "%s, and none is free on %s", need, r.where(r.nearest(refused)))
+		return causef(path, "%s, and none is free on %s", need, r.where(near))
 	case refused.Len() == 1:
 		return causef(path, "%s, and %s has only %s free of %s", need, best.Node, r.text(max(0, best.Free)), r.text(best.Allocatable))
 	case largest.Allocatable < r.need():
@@ -152,9 +160,14 @@ func (r *resourceRule) remedies() []Remedy {
 		if total >= need-need/4 && r.divisible() {
 			k = number
 		}
-		if e, ok := r.lowerTo(total); ok && total >= need/8 {
-			remedies = append(remedies, propose(k, e, "lower its %s request from %s to %s", name, r.text(need), r.text(total)).
-				costing("each pod is sure of %.0f%% less %s", 100*float64(need-total)/float64(need), name))
+		if _, ok := r.lowerTo(total); ok && total >= need/8 {
+			most := int((need - total - 1) / r.step())
+			remedies = append(remedies, Dial(0, most, func(n int) Remedy {
+				amount := total + int64(most-n)*r.step()
+				e, _ := r.lowerTo(amount)
+				return propose(k, e, "lower its %s request from %s to %s", name, r.text(need), r.text(amount)).
+					costing("each pod is sure of %.0f%% less %s", 100*float64(need-amount)/float64(need), name)
+			}))
 		}
 	}
 	return remedies
@@ -195,6 +208,17 @@ func (r *resourceRule) editAmounts(change func(v1.ResourceList, resource.Quantit
 	})
 }
 
+// step is the least change to a request that is worth writing.
+func (r *resourceRule) step() int64 {
+	switch {
+	case r.Resource == v1.ResourceCPU:
+		return 10
+	case r.divisible():
+		return 1 << 20
+	}
+	return 1
+}
+
 // fittingRequests guesses, largest first, at requests that all the workload's pods could have: sharing nodes, and not.
 func (r *resourceRule) fittingRequests() []int64 {
 	need, nodes := r.need(), r.alone()
@@ -220,12 +244,7 @@ func (r *resourceRule) fittingRequests() []int64 {
 	slices.Sort(free)
 	free = free[max(0, len(free)-pods):]
 
-	step := int64(1)
-	if r.Resource == v1.ResourceCPU {
-		step = 10
-	} else if r.divisible() {
-		step = 1 << 20
-	}
+	step := r.step()
 	shared := int64(sort.Search(int(need/step), func(steps int) bool {
 		var fit int64
 		for _, room := range free {

@@ -132,10 +132,9 @@ func (r *spreadRule) skewRemedies() []Remedy {
 				c.MatchLabelKeys = append(c.MatchLabelKeys, appsv1.DefaultDeploymentUniqueLabelKey)
 			})
 	}
-	if strangers := r.strangers(r.cluster.PodsMatching(r.pod.Namespace, &v1.PodAffinityTerm{LabelSelector: c.LabelSelector})); len(strangers) > 0 {
-		labels := ownLabels(r.workload)
-		adjust(policy, "it is no longer spread together with "+r.who(strangers), fmt.Sprintf("have the spread count only its own replicas (%s)", labelsText(labels)),
-			func(c *v1.TopologySpreadConstraint) { narrow(&c.LabelSelector, labels) })
+	if n, ok := r.narrowingFor(r.workload, r.cluster.PodsMatching(r.pod.Namespace, &v1.PodAffinityTerm{LabelSelector: c.LabelSelector})); ok {
+		adjust(policy, "it is no longer spread together with "+r.who(n.others), "have the spread count only "+n.text,
+			func(c *v1.TopologySpreadConstraint) { n.apply(&c.LabelSelector) })
 	}
 
 	// The skew at which the domains that are open could share out the rest.
@@ -147,8 +146,10 @@ func (r *spreadRule) skewRemedies() []Remedy {
 	}
 	if len(open) > 0 && !r.shortOfDomains(domains) {
 		skew := max(c.MaxSkew+1, int32((pods+len(open)-1)/len(open)-domains[0].Pods))
-		adjust(soften, fmt.Sprintf("one %s may have %d pods more than another", domain, skew), fmt.Sprintf("raise maxSkew from %d to %d", c.MaxSkew, skew),
-			func(c *v1.TopologySpreadConstraint) { c.MaxSkew = skew })
+		remedies = append(remedies, Dial(int(c.MaxSkew)+1, int(skew), func(skew int) Remedy {
+			return propose(soften, r.edit(func(c *v1.TopologySpreadConstraint) { c.MaxSkew = int32(skew) }), "raise maxSkew from %d to %d", c.MaxSkew, skew).
+				costing("one %s may have %d pods more than another", domain, skew)
+		}))
 	}
 	return remedies
 }

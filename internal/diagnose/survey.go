@@ -37,11 +37,15 @@ type Survey struct {
 
 	deviceClaims, deviceTemplates, deviceClasses func() map[string][]string // names, by namespace
 
-	values     map[string][]string
-	nearValues map[string]*nearmiss.Index
-	nearClaims map[string]*nearmiss.Index
-	rosters    map[string]roster
-	stocks     map[stockKey]stock
+	resizes func() []*sim.Pod // that are deferred
+
+	offers      map[v1.ResourceName]engine.NodeSet
+	wholeGroups map[*sim.Workload]int // by their leaders
+	values      map[string][]string
+	nearValues  map[string]*nearmiss.Index
+	nearClaims  map[string]*nearmiss.Index
+	rosters     map[string]roster
+	stocks      map[stockKey]stock
 }
 
 type label struct{ key, value string }
@@ -56,6 +60,7 @@ func NewSurvey(w *sim.World) *Survey {
 		values: map[string][]string{}, nearValues: map[string]*nearmiss.Index{}, nearClaims: map[string]*nearmiss.Index{},
 		rosters: map[string]roster{}, stocks: map[stockKey]stock{},
 	}
+	s.offers, s.wholeGroups, s.resizes = map[v1.ResourceName]engine.NodeSet{}, map[*sim.Workload]int{}, sync.OnceValue(s.listResizes)
 	s.keys, s.taints = sync.OnceValue(cluster.LabelKeys), sync.OnceValue(cluster.Taints)
 	s.resources, s.claims, s.unplaced = sync.OnceValue(s.listResources), sync.OnceValue(s.fileClaims), sync.OnceValue(s.fileUnplaced)
 	s.priorityClasses, s.storageClasses = listed[*schedulingv1.PriorityClass](w), listed[*storagev1.StorageClass](w)

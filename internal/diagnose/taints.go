@@ -1,8 +1,11 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -43,12 +46,7 @@ func (r *cordonRule) explain(refused engine.NodeSet) answer.Cause {
 
 func (r *cordonRule) remedies() []Remedy {
 	names := r.nearest(r.Nodes).Names()
-	counts := []int{1}
-	if wanted := min(len(names), len(Blocked(r.world, r.workload))); wanted > 1 {
-		counts = append(counts, wanted)
-	}
-	var remedies []Remedy
-	for _, n := range counts {
+	uncordon := func(n int) Remedy {
 		m := Remedy{Rank: number, Text: "uncordon " + words.Series(names[:n], "and", named), GivesUp: "whatever the cordon was for: check that the work on the node is done"}
 		for _, name := range names[:n] {
 			m.Edits = append(m.Edits, editOf(sim.Ref{Kind: "Node", Name: name}, func(node *v1.Node) {
@@ -56,9 +54,9 @@ func (r *cordonRule) remedies() []Remedy {
 				cut(&node.Spec.Taints, slices.IndexFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeUnschedulable }))
 			}))
 		}
-		remedies = append(remedies, m)
+		return m
 	}
-	return remedies
+	return []Remedy{uncordon(1), Dial(1, max(1, min(len(names), len(Blocked(r.world, r.workload)))), uncordon)}
 }
 
 // A troubleRule is a taint that tells of a node's present state. Tolerating it cures nothing.
@@ -126,36 +124,52 @@ func (d *Diagnosis) serves(t v1.Toleration) bool {
 	return slices.ContainsFunc(d.taints(), func(s engine.Step) bool { return engine.Tolerates([]v1.Toleration{t}, s.Taint) })
 }
 
-// sought reports whether the pod itself asks for the nodes that have the taint.
+// sought reports whether the pod itself asks for the nodes that have the taint. To
+// want a kind of machine is not to ask for somebody's dedicated nodes, though only those be of that kind.
 func (r *taintRule) sought() bool {
-	if engine.Requests(r.pod.Pod)[v1.ResourceName(r.Taint.Key)] > 0 {
+	taint := r.Taint
+	if engine.Requests(r.pod.Pod)[v1.ResourceName(taint.Key)] > 0 {
 		return true
 	}
+	if value, ok := r.pod.Spec.NodeSelector[taint.Key]; ok && (value == taint.Value || taint.Value == "") {
+		return true // even if every node has that label
+	}
+	only := func(wanted engine.NodeSet) bool { return wanted.Len() > 0 && wanted.AndNot(r.Nodes).Len() == 0 }
 	return slices.ContainsFunc(r.rules, func(other rule) bool {
-		var wanted engine.NodeSet
+		wanted := r.all.AndNot(other.base().Nodes)
 		switch other := other.(type) {
 		case *labelRule:
-			key, positive := other.want.Key, other.want.Operator == v1.NodeSelectorOpIn || other.want.Operator == v1.NodeSelectorOpExists
-			if !positive || isZonal(key) || autoscale.IsControlPlaneKey(r.Taint.Key) && !autoscale.IsControlPlaneKey(key) {
-				return false
-			}
-			wanted = other.passing()
+			return only(wanted) && r.askedForBy(other.want)
 		case *alternativesRule:
-			wanted = r.all.AndNot(other.Nodes)
+			return only(wanted) && slices.ContainsFunc(slices.Concat(other.terms...), func(part *labelRule) bool { return r.askedForBy(part.want) })
 		case *resourceRule:
-			if autoscale.IsGPUResource(other.Resource) {
-				wanted = r.all.AndNot(other.Nodes)
-			}
+			return only(wanted) && autoscale.IsGPUResource(other.Resource) && !autoscale.IsControlPlaneKey(taint.Key) &&
+				(!marksBoundary(taint.Key) || strings.Contains(taint.Value, "gpu"))
 		}
-		_, byLabel := other.(*labelRule)
-		return wanted.Len() > 0 && wanted.AndNot(r.Nodes).Len() == 0 && (byLabel || !autoscale.IsControlPlaneKey(r.Taint.Key))
-	}) || r.namedByOwnRules()
+		return false
+	})
 }
 
-// namedByOwnRules reports whether the pod selects nodes by a label of the taint's name, even one that every node has.
-func (r *taintRule) namedByOwnRules() bool {
-	value, ok := r.pod.Spec.NodeSelector[r.Taint.Key]
-	return ok && (value == r.Taint.Value || r.Taint.Value == "")
+// askedForBy reports whether a requirement that leaves only tainted nodes was written to get those.
+func (r *taintRule) askedForBy(want v1.NodeSelectorRequirement) bool {
+	key, taint := want.Key, r.Taint
+	switch {
+	case want.Operator != v1.NodeSelectorOpIn && want.Operator != v1.NodeSelectorOpExists, isZonal(key):
+		return false
+	case autoscale.IsControlPlaneKey(taint.Key):
+		return autoscale.IsControlPlaneKey(key)
+	case key == taint.Key, taint.Value != "" && taint.Value != "true" && (slices.Contains(want.Values, taint.Value) || path.Base(key) == taint.Value):
+		return true
+	case marksBoundary(taint.Key):
+		return autoscale.IsPoolLabel(key) || strings.HasSuffix(key, "pool") || marksBoundary(key)
+	}
+	return !slices.Contains([]string{v1.LabelArchStable, v1.LabelOSStable}, cmp.Or(autoscale.Replacement(key), key))
+}
+
+// incidental reports whether the taint is on nodes that the pod never wanted.
+func (r *taintRule) incidental() bool {
+	i, _ := r.nearToleration()
+	return i < 0 && !r.sought()
 }
 
 func (r *taintRule) explain(refused engine.NodeSet) answer.Cause {

@@ -98,14 +98,6 @@ func (r termRule) relaxed(cost string, isolating bool) []Remedy {
 	}
 }
 
-// ownLabels are those that pick out a workload's pods and no others.
-func ownLabels(wl *sim.Workload) map[string]string {
-	if s := wl.Set.Selector; s != nil && len(s.MatchLabels) > 0 {
-		return s.MatchLabels
-	}
-	return StableLabels(orBlank(wl.Template()).Labels)
-}
-
 // narrow adds labels to a selector.
 func narrow(selector **metav1.LabelSelector, labels map[string]string) {
 	s := filled(selector)

@@ -169,9 +169,6 @@ func (r *volumeRule) explain(refused engine.NodeSet) answer.Cause {
 }
 
 func (r *volumeRule) note() string {
-	if r.Reason.Key() == engine.VolumeAffinityMismatch.Key() {
-		return fmt.Sprintf("a volume cannot move; if its data can go, delete claim %s and make it again from a class with volumeBindingMode: WaitForFirstConsumer", r.Name)
-	}
 	claim := r.claim(r.Name)
 	if r.Reason != engine.NoVolumeToBind || claim == nil {
 		return ""

@@ -62,7 +62,7 @@ var BuiltIn = []*Kind{
 		Owner: apps(StatefulSet), HashLabels: []string{appsv1.ControllerRevisionHashLabelKey},
 		describe: as(describeStatefulSet), replicas: func(o runtime.Object) **int32 { return &o.(*appsv1.StatefulSet).Spec.Replicas }},
 	{Group: "apps", Name: DaemonSet, Short: "ds", Style: PerNode, Rolls: true,
-		Owner: apps(DaemonSet), HashLabels: []string{appsv1.ControllerRevisionHashLabelKey, "pod-template-generation"},
+		Owner: apps(DaemonSet), HashLabels: []string{appsv1.ControllerRevisionHashLabelKey, GenerationLabel},
 		describe: as(describeDaemonSet)},
 	{Group: "apps", Name: ReplicaSet, Short: "rs", Style: Replicated, Owner: apps(ReplicaSet),
 		describe: as(describeReplicaSet), replicas: func(o runtime.Object) **int32 { return &o.(*appsv1.ReplicaSet).Spec.Replicas }},
@@ -76,6 +76,9 @@ var BuiltIn = []*Kind{
 
 // Foreign stands for every kind that has no adapter.
 var Foreign = &Kind{Style: Operated}
+
+// GenerationLabel numbers the template that a DaemonSet made a pod from.
+const GenerationLabel = "pod-template-generation"
 
 // OrdinalLabels are those in which the pods of one revision differ.
 var OrdinalLabels = []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel, batchv1.JobCompletionIndexAnnotation}

@@ -45,6 +45,11 @@ func Why(w io.Writer, r *answer.Why, again, kubectl string) error {
 	case len(r.Refused) == 0:
 		p.Line("%s", whyNothing(r))
 	}
+	if total := r.NodesToAdd; total != nil {
+		p.Line("%s %s %s", Good(fmt.Sprintf("Nodes for %s together:", words.Count(len(total.Workloads), "workload"))), Strong(total.Text), Faint("(verified)"))
+		p.Line("  %s %s", Faint("places:"), words.List(total.Workloads, inFull+1))
+		p.Blank()
+	}
 	for _, pod := range r.Pods {
 		planTrace(p, pod.Pod)
 	}
@@ -73,7 +78,7 @@ func whyState(g answer.PodGroup) string {
 	state := words.Plural(n, "is ", "are ") + map[sim.Status]string{
 		sim.Pending: "Pending", sim.Rejected: "rejected", sim.Held: "held back",
 		sim.Unchecked: "unchecked", sim.NeedsNode: "waiting for a new node",
-		answer.Stalled: "unable to start", answer.NotCreated: "missing",
+		answer.Stalled: "unable to start", answer.NotCreated: "missing", answer.Disputed: "Pending",
 	}[g.Status]
 	switch {
 	case g.Replicas == 0:
@@ -93,27 +98,28 @@ func located(c answer.Cause) Span {
 	return Faint(fmt.Sprintf("  [%s:%d]", c.File, c.Line))
 }
 
-// whyInFull gives the cause and the best fix in five lines, and then the evidence.
+// whyInFull gives the causes and the best fix, and then the evidence.
 func whyInFull(p *Printer, groups []answer.PodGroup, kubectl string) {
-	const summaryLines = 3
+	const summaryLines = 3 // past which notes wait until the fix has been said
 	g := groups[0]
 	p.Line("%s: %s", Strong(whySubject(g)), Bad(whyState(g)))
-	causes := g.Causes[:min(len(g.Causes), summaryLines)]
-	notes := g.Notes[:min(len(g.Notes), summaryLines-len(causes))]
-	whyCauses(p, causes, "cause:")
+	notes := g.Notes[:min(len(g.Notes), max(0, summaryLines-len(g.Causes)))]
+	whyCauses(p, g.Causes)
 	whyNotes(p, notes)
+	for _, other := range groups[1:] {
+		p.Line("%s: %s", whySubject(other), Caution(whyState(other)))
+		whyCauses(p, other.Causes)
+		if other.Status == answer.Disputed {
+			whyNotes(p, other.Notes)
+		}
+	}
 	switch {
 	case len(g.Fixes) > 0:
 		p.Line("  %s %s %s", Good("fix:  "), Strong(g.Fixes[0].Text), Faint("(verified)"))
 	case g.WantsFix():
 		p.Line("  %s %s", Caution("fix:  "), "none of the changes that berth tried places every pod")
 	}
-	whyCauses(p, g.Causes[len(causes):], "and:  ")
 	whyNotes(p, g.Notes[len(notes):])
-	for _, other := range groups[1:] {
-		p.Line("%s: %s", whySubject(other), Caution(whyState(other)))
-		whyCauses(p, other.Causes, "cause:")
-	}
 	p.Blank()
 
 	whyFunnel(p, g)
@@ -122,7 +128,8 @@ func whyInFull(p *Printer, groups []answer.PodGroup, kubectl string) {
 	}
 }
 
-func whyCauses(p *Printer, causes []answer.Cause, label string) {
+func whyCauses(p *Printer, causes []answer.Cause) {
+	label := "cause:"
 	for _, c := range causes {
 		p.Line("  %s %s%s", Caution(label), c.Text, located(c))
 		label = "and:  "
@@ -153,8 +160,8 @@ func whyFunnel(p *Printer, g answer.PodGroup) {
 		rows = append(rows, []Span{Plain(words.Number(stage.Removed)).Right(), Plain(words.Number(stage.Left)).Right(), Plain(stage.Text)})
 	}
 	p.Table("  ", rows)
-	for _, c := range g.Causes[:min(len(g.Causes), most)] {
-		if c.Field != "" {
+	for i, c := range g.Causes[:min(len(g.Causes), most)] {
+		if c.Field != "" && !slices.ContainsFunc(g.Causes[:i], func(earlier answer.Cause) bool { return earlier.Field == c.Field }) {
 			p.Line("  %s %s%s", Faint("field:"), c.Field, located(c))
 		}
 	}
@@ -188,7 +195,9 @@ func whyFix(p *Printer, number int, fix answer.Fix, kubectl string) {
 				p.Line("  %s", Good("+ "+line))
 			}
 		}
-		if c.Recreate {
+		if c.KeepsPods {
+			p.Line("  %s the field is immutable: if %s/%s exists, delete it with --cascade=orphan, which leaves its pods and claims, and create it again", Caution("note:"), c.Kind, c.Name)
+		} else if c.Recreate {
 			p.Line("  %s the field is immutable: if %s/%s exists, it must be deleted and created again", Caution("note:"), c.Kind, c.Name)
 		}
 		if c.Owner != "" {
@@ -233,7 +242,10 @@ func whyOverview(p *Printer, troubled [][]answer.PodGroup, again string) {
 		slices.SortStableFunc(h.groups, func(a, b answer.PodGroup) int { return cmp.Compare(len(b.Pods), len(a.Pods)) })
 		for _, g := range h.groups[:min(len(h.groups), shown)] {
 			p.Line("%s: %s", Strong(whySubject(g)), whyState(g))
-			whyCauses(p, g.Causes[:1], "cause:")
+			if len(troubled) > shown {
+				g.Causes = g.Causes[:1]
+			}
+			whyCauses(p, g.Causes)
 			if len(g.Fixes) > 0 {
 				p.Line("  %s %s", Good("fix:  "), g.Fixes[0].Text)
 			}

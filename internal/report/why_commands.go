@@ -40,6 +40,9 @@ func FixCommands(fix answer.Fix, kubectl string) []string {
 		if c.Recreate {
 			command += " --dry-run=client -o json | " + kubectl + " replace --force -f -"
 		}
+		if c.KeepsPods {
+			command += " --cascade=orphan"
+		}
 		commands = append(commands, command)
 	}
 	if len(fix.DeletePods) > 0 {

@@ -64,6 +64,9 @@ func (c daemonSets) sync(wl *Workload, t task) {
 				c.stop(p, Deleted)
 			}
 		}
+		if len(pods) > 1 && wl.Object != nil && wl.Strategy().MaxSurge == 0 {
+			c.dropSurge(wl.byNode[node])
+		}
 		if len(pods) == 0 && wanted.Has(node) {
 			c.create(wl, wl.current(), c.daemonSlot(wl, node))
 		}
@@ -75,6 +78,17 @@ func (c daemonSets) sync(wl *Workload, t task) {
 	set(c, &wl.Replicas, wanted.Len())
 	if strategy := wl.Strategy(); strategy.Type == kinds.RollingUpdate && wl.outdated() > 0 {
 		c.rollDaemons(wl, strategy, wanted)
+	}
+}
+
+// dropSurge removes the pods that wait beside a running one, which a DaemonSet that no longer surges does not keep.
+func (c daemonSets) dropSurge(pods []*Pod) {
+	if slices.ContainsFunc(pods, func(p *Pod) bool { return p.active() && p.Node != "" }) {
+		for _, p := range pods {
+			if p.Node == "" {
+				c.stop(p, Deleted)
+			}
+		}
 	}
 }
 

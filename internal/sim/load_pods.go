@@ -47,6 +47,7 @@ func (l *loader) bindPods(pods []*object.Pod) {
 
 func (l *loader) addPods(pods []*object.Pod) {
 	l.chain.Found(pods)
+	l.findDaemonHashes(pods)
 	records := make([]Pod, len(pods))
 	var like *Pod // the one before, if its replicas can be made from it
 	for i, pod := range pods {
@@ -123,7 +124,7 @@ func (l *loader) ownerOf(p *object.Pod) owner {
 	}
 	current := wl.current()
 	hash := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	if ref.Kind == kinds.StatefulSet && current.hash != "" && hash != "" && hash != current.hash {
+	if (ref.Kind == kinds.StatefulSet || ref.Kind == kinds.DaemonSet) && current.hash != "" && hash != "" && hash != current.hash {
 		if len(wl.revisions) == 1 {
 			wl.revisions = []*revision{{owner: ref.Name, hash: hash}, current}
 		}

@@ -107,6 +107,7 @@ type patch struct {
 	*document
 	difference
 	recreate  bool
+	keepsPods bool // it can be recreated around its pods
 	patched   runtime.Object
 	rewritten *object.Manifest // if the document is a manifest
 }
@@ -158,7 +159,7 @@ func (l *library) draft(remedies []*diagnose.Remedy) (*draft, bool) {
 		if err != nil {
 			return nil, false
 		}
-		if wl := l.world.Workload(doc.ref); p.recreate && wl != nil && wl.Is(kinds.Ordinal) && wl.Ready() > 0 {
+		if wl := l.world.Workload(doc.ref); p.recreate && !p.keepsPods && wl != nil && wl.Is(kinds.Ordinal) && wl.Ready() > 0 {
 			return nil, false // deleting it would stop every member at once, and may delete their volumes
 		}
 		if len(p.operations) > 0 {
@@ -176,6 +177,9 @@ func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
 		return nil, faults[0]
 	}
 	p.recreate = len(admission.ValidateUpdate(will, was)) > 0
+	if set, ok := will.(*appsv1.StatefulSet); ok && p.recreate {
+		p.keepsPods = len(admission.ValidateUpdate(managedAs(was, set), set)) == 0
+	}
 	if job, ok := edited.(*batchv1.Job); ok && p.recreate && !ptr.Deref(job.Spec.ManualSelector, false) {
 		// The server ties these to the UID, and refuses them in a new Job.
 		job.Spec.Selector, job.Spec.Template.Labels = nil, diagnose.StableLabels(job.Spec.Template.Labels)
@@ -212,6 +216,13 @@ func (doc *document) patchTo(edited runtime.Object) (*patch, error) {
 	return p, json.Unmarshal(text, p.patched)
 }
 
+// managedAs returns a copy of a StatefulSet with another's podManagementPolicy. Its pods do not show that, so a new one adopts them.
+func managedAs(object runtime.Object, other *appsv1.StatefulSet) *appsv1.StatefulSet {
+	set := new(*object.(*appsv1.StatefulSet))
+	set.Spec.PodManagementPolicy = other.Spec.PodManagementPolicy
+	return set
+}
+
 func defaulted(object runtime.Object) runtime.Object {
 	object = object.DeepCopyObject()
 	admission.Default(object)
@@ -239,7 +250,9 @@ func quoted(s string) *json.RawMessage {
 func (d *draft) enact(w *sim.World) error {
 	manifests, changed := slices.Clone(d.library.manifests), slices.Clone(d.creates)
 	for _, p := range d.patches {
-		if p.live != nil && (p.recreate || p.ref.Kind == kinds.Pod) {
+		if p.live != nil && p.keepsPods && p.rewritten != nil {
+			changed = append(changed, managedAs(p.live, p.rewritten.Object.(*appsv1.StatefulSet)))
+		} else if p.live != nil && !p.keepsPods && (p.recreate || p.ref.Kind == kinds.Pod) {
 			w.Delete(p.live)
 		}
 		if p.rewritten != nil {
@@ -264,7 +277,7 @@ func (d *draft) changes() []answer.Change {
 		changes = append(changes, answer.Change{Create: withoutBlanks(text)})
 	}
 	for _, p := range d.patches {
-		c := answer.Change{Kind: p.ref.Kind, Namespace: p.ref.Namespace, Name: p.ref.Name, Patch: p.operations, Recreate: p.recreate, Owner: p.owner()}
+		c := answer.Change{Kind: p.ref.Kind, Namespace: p.ref.Namespace, Name: p.ref.Name, Patch: p.operations, Recreate: p.recreate, KeepsPods: p.keepsPods, Owner: p.owner()}
 		if strings.HasPrefix(p.operations[0].Path, "/status/") {
 			c.Subresource = "status"
 		}

@@ -14,14 +14,17 @@ import (
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
+// An addition is one node that a fix adds.
+type addition struct {
+	node      *v1.Node
+	like      diagnose.Blueprint
+	published []runtime.Object // as its drivers would
+}
+
 // grow adds nodes until the workload, and whatever it has displaced, is placed. It returns them as a remedy.
 func (t *attempt) grow() (*diagnose.Remedy, bool) {
 	const mostNodes = 1_000
 	w, cluster := t.world, t.world.Engine()
-	type addition struct {
-		node *v1.Node
-		kind string
-	}
 	var added []addition
 	var blueprints []diagnose.Blueprint
 	var waited *sim.Pod
@@ -53,7 +56,7 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 		waited = p
 		for range batch {
 			node := blueprints[i].Node(freeName())
-			added = append(added, addition{node, blueprints[i].String()})
+			added = append(added, addition{node: node, like: blueprints[i]})
 			w.AddNode(node)
 		}
 		w.Settle()
@@ -62,34 +65,44 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 		}
 	}
 
+	added = slices.DeleteFunc(added, func(a addition) bool {
+		return !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *sim.Pod) bool { return !diagnose.IsDaemon(p) })
+	})
+	for i := range added {
+		for _, slice := range w.Pools().Slices(cluster, added[i].node) {
+			added[i].published = append(added[i].published, slice)
+		}
+	}
+	return new(diagnose.Dial(1, len(added), func(n int) diagnose.Remedy { return adding(added[:n]) })), len(added) > 0
+}
+
+// adding is the remedy of adding just these nodes.
+func adding(added []addition) diagnose.Remedy {
 	m := diagnose.MoreNodes()
 	var kinds []string
 	var published []runtime.Object
-	counts := map[string]int{}
 	for _, a := range added {
-		if !slices.ContainsFunc(w.PodsOn(a.node.Name), func(p *sim.Pod) bool { return !diagnose.IsDaemon(p) }) {
-			continue
+		i := slices.Index(kinds, a.like.String())
+		if i < 0 {
+			i, kinds, m.Nodes = len(kinds), append(kinds, a.like.String()), append(m.Nodes, a.like.Place())
 		}
-		if counts[a.kind]++; counts[a.kind] == 1 {
-			kinds = append(kinds, a.kind)
-		}
-		m.Creates = append(m.Creates, a.node)
-		for _, slice := range w.Pools().Slices(cluster, a.node) {
-			published = append(published, slice)
-		}
+		m.Nodes[i].Count++
+		m.Creates, published = append(m.Creates, a.node), append(published, a.published...)
 	}
 	for i, kind := range kinds {
-		kinds[i] = words.Count(counts[kind], "node") + " " + kind
+		kinds[i] = words.Count(m.Nodes[i].Count, "node") + " " + kind
 	}
-	m.Text, m.GivesUp = "add "+words.Series(kinds, "and", named), "the cost of "+words.Count(len(m.Creates), "more node")
-	m.Creates = append(m.Creates, published...) // as the nodes' drivers would
-	return &m, len(m.Creates) > 0
+	if m.Text = "add " + words.Series(kinds, "and", len(kinds)); len(kinds) > 1 {
+		m.Text += fmt.Sprintf(", %s in all", words.Number(len(added)))
+	}
+	m.GivesUp, m.Creates = "the cost of "+words.Count(len(added), "more node"), append(m.Creates, published...)
+	return m
 }
 
 // nextInNeed returns a pod of the workload that has no node, or else one that has lost its node, or nil.
 func (t *attempt) nextInNeed() *sim.Pod {
-	if pods := diagnose.Blocked(t.world, t.workload); len(pods) > 0 {
-		return pods[0]
+	if p := t.firstBlocked(); p != nil {
+		return p
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(t.stranded()), sim.Ref.Compare) {
 		if pods := diagnose.Blocked(t.world, t.world.Workload(ref)); len(pods) > 0 && ref.Kind != kinds.DaemonSet {

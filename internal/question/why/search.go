@@ -42,6 +42,7 @@ type search struct {
 	world     *sim.World
 	library   *library
 	target    sim.Ref
+	others    []sim.Ref       // to be placed too
 	waiting   map[sim.Ref]int // before any fix
 	allowance allowance
 	replans   int
@@ -57,9 +58,10 @@ func (s *search) work() int { return s.world.Effort().Decisions + 4*s.replans*le
 
 // An obstruction is what is left in a workload's way.
 type obstruction struct {
-	pods     int                  // that have no node
-	refusals map[diagnose.Key]int // the nodes that each rule turns down for the first of them
-	remedies []diagnose.Remedy
+	pods        int                  // that have no node
+	refusals    map[diagnose.Key]int // the nodes that each rule turns down for the first of them
+	remedies    []diagnose.Remedy
+	lastResorts []string
 }
 
 // obstructionOf leaves the remedies, which cost more, to the caller.
@@ -148,12 +150,18 @@ func (c candidate) extended(o obstruction) []candidate {
 // A success is a candidate that placed the workload.
 type success struct {
 	candidate
-	fix     answer.Fix
-	strands bool // it leaves other pods without a node
+	steps    []*diagnose.Remedy // its remedies, with the nodes and numbers that were found to work
+	fix      answer.Fix
+	stranded int // other pods that it leaves without a node
 }
 
+func (f success) strands() bool { return f.stranded > 0 }
+
+// onlyAddsNodes reports whether more nodes are all that it takes.
+func (f success) onlyAddsNodes() bool { return len(f.remedies) == 1 && f.remedies[0].AddsNodes }
+
 // run returns the best fixes, and what there is to say if there are none.
-func (s *search) run(start obstruction) (fixes []answer.Fix, notes []string) {
+func (s *search) run(start obstruction) (best []success, notes []string) {
 	var found []success
 	queue, tried := candidate{}.extended(start), map[string]bool{}
 	s.enough = s.work() + s.allowance.decisions
@@ -167,33 +175,39 @@ func (s *search) run(start obstruction) (fixes []answer.Fix, notes []string) {
 			continue
 		}
 		key := strings.Join(slices.Sorted(slices.Values(s.effects(c))), "\n")
-		if tried[key] || slices.ContainsFunc(found, func(f success) bool { return !f.strands && s.includes(c, f.candidate) }) {
+		if tried[key] || slices.ContainsFunc(found, func(f success) bool { return !f.strands() && s.includes(c, f.candidate) }) {
 			continue
 		}
 		tried[key] = true
 		won, next := s.try(c)
 		queue = append(queue, next...)
-		if won != nil {
+		if won != nil && !slices.ContainsFunc(found, func(f success) bool {
+			return s.includes(f.candidate, won.candidate) && s.includes(won.candidate, f.candidate)
+		}) {
 			found = append(found, *won)
-			if !won.strands {
+			if !won.strands() {
 				s.clean++
 			}
 		}
 	}
-	return s.choose(found)
+	if best, notes = s.choose(found); len(best) == 0 {
+		notes = append(notes, start.lastResorts...)
+	}
+	return best, notes
 }
 
 // choose orders what was found. The first fix keeps isolation and, if any does, strands no one.
-func (s *search) choose(found []success) (fixes []answer.Fix, notes []string) {
+func (s *search) choose(found []success) (best []success, notes []string) {
+	slices.SortStableFunc(found, func(a, b success) int { return a.cost().compare(b.cost()) }) // paring lowers a cost
 	all := slices.Clone(found)
 	found = slices.DeleteFunc(found, func(f success) bool {
 		return slices.ContainsFunc(all, func(g success) bool {
-			return !g.strands && len(g.remedies) < len(f.remedies) && s.includes(f.candidate, g.candidate)
+			return !g.strands() && len(g.remedies) < len(f.remedies) && s.includes(f.candidate, g.candidate)
 		})
 	})
-	if first := slices.IndexFunc(found, func(f success) bool { return !f.strands && !f.breaksIsolation() }); first > 0 {
-		best := found[first]
-		found = slices.Insert(slices.Delete(found, first, first+1), 0, best)
+	if first := slices.IndexFunc(found, func(f success) bool { return !f.strands() && !f.breaksIsolation() }); first > 0 {
+		f := found[first]
+		found = slices.Insert(slices.Delete(found, first, first+1), 0, f)
 	}
 	if len(found) > 0 && found[0].breaksIsolation() {
 		return nil, []string{fmt.Sprintf("the only way found breaks isolation, so it is not offered as a fix: %s", found[0].fix.Text)}
@@ -202,9 +216,11 @@ func (s *search) choose(found []success) (fixes []answer.Fix, notes []string) {
 		return nil, []string{fmt.Sprintf("changes to %s were not tried: berth has its pods, and not the object that they are made from", diagnose.Qualified(s.target))}
 	}
 	for _, f := range found[:min(len(found), mostFixes)] {
-		fixes = append(fixes, f.fix)
+		if s.tighten(&f); !slices.ContainsFunc(best, func(g success) bool { return g.fix.Text == f.fix.Text }) {
+			best = append(best, f)
+		}
 	}
-	return fixes, nil
+	return best, nil
 }
 
 // try returns a success, or candidates that go on from where this one got, or both.
@@ -240,14 +256,15 @@ func (s *search) try(c candidate) (*success, []candidate) {
 			}
 			return
 		}
-		stranded := t.stranded()
-		won = &success{c, t.describe(remedies, stranded), len(stranded) > 0}
-		if won.strands {
+		if won = t.success(c, remedies); won.strands() {
 			next = c.extended(obstruction{remedies: []diagnose.Remedy{diagnose.MoreNodes()}})
 		}
 	})
 	if won != nil && !s.survivesLuck(draft, s.work()-effort) {
 		return nil, nil
+	}
+	if won != nil {
+		s.pare(won)
 	}
 	return won, next
 }
@@ -269,6 +286,7 @@ type attempt struct {
 	workload *sim.Workload
 	mark     sim.Mark
 	deleted  []string
+	replaced bool // see replaceByHand
 }
 
 // replan carries out a draft in a what-if, and shows the outcome unless the draft was refused. Seed 0 leaves nothing to chance.
@@ -305,12 +323,34 @@ func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 		w.Settle()
 	}
 	if t.workload = w.Workload(s.target); t.workload != nil {
+		t.replaceByHand()
 		read(t)
 	}
 }
 
 func (t *attempt) succeeded() bool {
-	return len(diagnose.Blocked(t.world, t.workload)) == 0 && !t.workload.Stuck()
+	return t.firstBlocked() == nil && !t.workload.Stuck()
+}
+
+// firstBlocked returns a pod that the search is to place and that has no node, or nil.
+func (t *attempt) firstBlocked() *sim.Pod {
+	for _, ref := range append([]sim.Ref{t.target}, t.others...) {
+		if wl := t.world.Workload(ref); wl != nil {
+			if pods := diagnose.Blocked(t.world, wl); len(pods) > 0 {
+				return pods[0]
+			}
+		}
+	}
+	return nil
+}
+
+func (t *attempt) success(c candidate, steps []*diagnose.Remedy) *success {
+	stranded := t.stranded()
+	f := &success{candidate: c, steps: steps, fix: t.describe(steps, stranded)}
+	for _, n := range stranded {
+		f.stranded += n
+	}
+	return f
 }
 
 // stranded counts, by workload, the other pods that have lost their node.
@@ -342,6 +382,7 @@ func (t *attempt) describe(remedies []*diagnose.Remedy, stranded map[sim.Ref]int
 	fix := answer.Fix{Text: strings.Join(c.texts(), "; and "), Outcome: t.outcome(), Changes: t.draft.changes(), DeletePods: t.deleted, BreaksIsolation: c.breaksIsolation()}
 	var costs []string
 	for _, m := range remedies {
+		fix.Nodes = append(fix.Nodes, m.Nodes...)
 		if m.GivesUp != "" {
 			costs = append(costs, m.GivesUp)
 		}
@@ -374,6 +415,9 @@ func (t *attempt) outcome() string {
 	text := "every pod is placed"
 	if pods > 0 {
 		text = fmt.Sprintf("%s placed, on %s", words.Plural(pods, "the pod is", words.All(pods, "pod")+" are"), words.Series(slices.Compact(nodes), "and", named))
+	}
+	if t.replaced {
+		text += ", also once the running pods have been deleted and replaced (OnDelete)"
 	}
 	if autoscaled {
 		text += ", once the autoscaler has added nodes"

@@ -32,17 +32,15 @@ func (q *question) explainShortfall(pods []*sim.Pod) []*sim.Pod {
 	if account != "default" && q.world.Object(sim.Ref{Namespace: wl.Namespace, Kind: "ServiceAccount", Name: account}) == nil {
 		suspects = fmt.Sprintf("its service account %s, which berth did not find, or %s", account, suspects)
 	}
-	g := answer.PodGroup{Namespace: wl.Namespace, Workload: wl.String(), Kind: wl.Kind, Replicas: wl.Replicas, Status: answer.NotCreated, Explanation: answer.Explanation{
-		Causes: []answer.Cause{{Rule: "not-created", Text: text}},
-		Notes:  []string{fmt.Sprintf("suspect %s; the FailedCreate events of namespace %s for this %s have the server's words", suspects, wl.Namespace, strings.ToLower(wl.Kind))},
-	}}
+	g := groupOf(wl, answer.NotCreated)
+	g.Causes = []answer.Cause{{Rule: "not-created", Text: text}}
+	g.Notes = []string{fmt.Sprintf("suspect %s; the FailedCreate events of namespace %s for this %s have the server's words", suspects, wl.Namespace, strings.ToLower(wl.Kind))}
+	r.Groups = append(r.Groups, g)
 	reported := map[*sim.Pod]bool{}
 	for _, p := range missing {
-		var pod answer.ExplainedPod
-		pod.Namespace, pod.Name, pod.Workload, pod.Kind, pod.Status, pod.Message = p.Namespace, p.Name, wl.String(), wl.Kind, sim.Unchecked, text
-		r.Pods, q.groupOf, g.Pods, reported[p] = append(r.Pods, pod), append(q.groupOf, len(r.Groups)), append(g.Pods, p.Name), true
+		q.addTo(len(r.Groups)-1, p, sim.Unchecked, text)
+		reported[p] = true
 	}
-	r.Groups = append(r.Groups, g)
 	r.Doubts = append(r.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, wl, "it is short of pods for a reason that berth cannot see"))
 	return slices.DeleteFunc(slices.Clone(pods), func(p *sim.Pod) bool { return reported[p] })
 }

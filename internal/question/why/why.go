@@ -92,6 +92,8 @@ type question struct {
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []trouble
+	disputed   map[*sim.Pod]bool
+	latest     object.Time           // see age
 	shortfalls map[*sim.Workload]int // as the snapshot has them
 	waiting    map[sim.Ref]int       // how many pods each workload has without a node, or stalled
 }
@@ -107,6 +109,7 @@ type trouble struct {
 func (q *question) observe() error {
 	w, pending := q.world, q.world.Unplaced()
 	start := w.Mark()
+	q.findDisputes(pending)
 	short := q.wakeControllers()
 	w.BeforePlacing = q.watchPlacing
 	installation, err := w.Install(q.manifests)
@@ -132,7 +135,7 @@ func (q *question) observe() error {
 		}
 		w.NeedPod(pods[0].Workload, pods[0].Pod, false)
 		q.doubtUnchecked(pods[:n])
-		if rest := q.explainShortfall(pods[:n]); len(rest) > 0 {
+		if rest := q.explainDisputed(q.explainShortfall(pods[:n])); len(rest) > 0 {
 			q.explainWorkload(settled, rest)
 		}
 		pods = pods[n:]
@@ -312,7 +315,7 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 				first = settled.Diagnose(p)
 			}
 			t.start = obstructionOf(w, wl, first)
-			t.start.remedies = first.Remedies()
+			t.start.remedies, t.start.lastResorts = first.Remedies(), first.LastResorts()
 		}
 		q.troubles = append(q.troubles, t)
 	}
@@ -342,13 +345,20 @@ func (q *question) findFixes() {
 	documents := newLibrary(q.world, q.manifests)
 	// Beside its decisions, a trial looks over the nodes and the Pending pods.
 	work, overhead := 0, (q.world.Engine().Size()+len(q.waiting))/200
+	var wantNodes []sim.Ref
 	for n, t := range q.troubles {
 		var fixes []answer.Fix
 		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
 		if n < mostSearches && work < mostWork {
 			s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
 			work -= s.work()
-			fixes, notes = s.run(t.start)
+			var best []success
+			best, notes = s.run(t.start)
+			for _, f := range best {
+				if fixes = append(fixes, f.fix); f.onlyAddsNodes() {
+					wantNodes = append(wantNodes, t.ref)
+				}
+			}
 			work += s.work() + s.replans*overhead
 		}
 		for _, i := range t.groups {
@@ -356,6 +366,7 @@ func (q *question) findFixes() {
 			g.Fixes, g.Notes = fixes, append(g.Notes, notes...)
 		}
 	}
+	q.result.NodesToAdd = q.totalNodes(documents, wantNodes)
 }
 
 func (q *question) finish() *answer.Why {
@@ -380,7 +391,7 @@ func (q *question) finish() *answer.Why {
 }
 
 func urgency(s sim.Status) int {
-	return slices.Index([]sim.Status{sim.Pending, sim.Rejected, answer.Stalled, answer.NotCreated, sim.Unchecked, sim.Held, sim.NeedsNode, sim.Placed}, s)
+	return slices.Index([]sim.Status{sim.Pending, sim.Rejected, answer.Stalled, answer.Disputed, answer.NotCreated, sim.Unchecked, sim.Held, sim.NeedsNode, sim.Placed}, s)
 }
 
 func countWaiting(w *sim.World) map[sim.Ref]int {

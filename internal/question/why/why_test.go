@@ -52,7 +52,7 @@ func TestKinds(t *testing.T) {
 		"key without prefix":  {three, one(web(1, "nodeSelector: {zone: zone-b}")), zone + "=zone-b", "to " + zone + "=zone-b"},
 		"zone that is not":    {three, one(web(1, "nodeSelector: {"+zone+": zone-d}")), "the cluster has only zone-a, zone-b and zone-c", "change " + zone + "=zone-d"},
 		"other cloud's label": {with(three, node("s1", "karpenter.sh/capacity-type: spot", "")), one(web(1, "nodeSelector: {eks.amazonaws.com/capacityType: SPOT}")), "another platform's", "karpenter.sh/capacity-type=spot"},
-		"label nowhere":       {three, one(web(1, "nodeSelector: {disk: nvme}")), "no node has the label disk", "add 1 node like a1 but with disk=nvme"},
+		"label nowhere":       {three, one(web(1, "nodeSelector: {disk: nvme}")), "no node has the label disk", "add 1 node like a1 (in zone-a) but with disk=nvme"},
 		"and for or": {three, one(web(1, fixture.Affinity(fixture.OnNodes(fixture.Is(zone, "In", "zone-a")+", "+fixture.Is(zone, "In", "zone-b"))))),
 			"contradict", "merge the two expressions"},
 		"typo among alternatives": {three, one(web(1, fixture.Affinity(fixture.OnNodes(fixture.Is("disk", "Exists"), fixture.Is(zone, "In", "Zone-A"))))),

@@ -1,0 +1,25 @@
+package why
+
+import (
+	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/diagnose"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// totalNodes finds the nodes that place several workloads at once. Those of their own fixes do not add up, since they can share.
+func (q *question) totalNodes(documents *library, refs []sim.Ref) *answer.NodeTotal {
+	if len(refs) < 2 {
+		return nil
+	}
+	s := search{world: q.world, library: documents, target: refs[0], others: refs[1:], waiting: q.waiting}
+	won, _ := s.try(candidate{remedies: []*diagnose.Remedy{new(diagnose.MoreNodes())}})
+	if won == nil {
+		return nil
+	}
+	s.tighten(won)
+	total := &answer.NodeTotal{Text: won.fix.Text, Nodes: won.fix.Nodes}
+	for _, ref := range refs {
+		total.Workloads = append(total.Workloads, ref.Namespace+"/"+ref.String())
+	}
+	return total
+}
