@@ -23,6 +23,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine/devices/devicetest"
+	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
@@ -37,9 +38,11 @@ func (w *world) exerciseEveryPermission(d *daemon, scheduler string) {
 		newPod("static", "1", by, w.claim("static", "local")), newPod("dynamic", "1", by, w.claim("dynamic", "cloud")))
 	w.bound("static")
 	w.bound("dynamic")
-	w.load(devicetest.Class(devicetest.GPU), gpus("b", 1), gpuClaim("gpu"), newPod("gpu", "0", by, claiming("gpu")), newPod("gpu-too", "0", by, claiming("gpu")))
-	w.bound("gpu")
-	w.bound("gpu-too")
+	if w.Release(w.t).Has(release.DynamicResourceAllocation) {
+		w.load(devicetest.Class(devicetest.GPU), gpus("b", 1), gpuClaim("gpu"), newPod("gpu", "0", by, claiming("gpu")), newPod("gpu-too", "0", by, claiming("gpu")))
+		w.bound("gpu")
+		w.bound("gpu-too")
+	}
 	w.load(newPod("urgent", "1", by, urgent))
 	w.until("a pod is preempted", func() bool { return len(w.events("reason=Preempted")) > 0 })
 	w.pending("urgent", v1.PodReasonUnschedulable, "")
