@@ -3,6 +3,7 @@ package object
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -32,6 +33,14 @@ type Manifest struct {
 	Text
 }
 
+// A Reducer cuts a custom resource down to what a snapshot holds.
+type Reducer interface {
+	Reduce(*unstructured.Unstructured, Trim) (*unstructured.Unstructured, error)
+}
+
+// A Trim does the same for a part of one that has a type of Kubernetes' own, such as a "podTemplate". Lists go item by item.
+type Trim func(part string, value map[string]any) (map[string]any, error)
+
 // Text is a manifest as the user wrote it.
 type Text interface {
 	// JSON returns it whole.
@@ -40,6 +49,8 @@ type Text interface {
 	// the snapshot's object of the same name, which may be nil. The merge changes live's
 	// pod template if and only if the whole manifest would change the whole template.
 	JSONFor(live runtime.Object) ([]byte, error)
+	// JSONBy is JSONFor for a custom resource, which its adapter reduces.
+	JSONBy(adapter Reducer) ([]byte, error)
 	// LineOf returns the line of a field such as "spec.template.spec.tolerations[0].key" or
 	// "metadata.labels[app.kubernetes.io/name]", or else of its nearest ancestor that the file spells out.
 	LineOf(fieldPath string) int
