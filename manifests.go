@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/delivery"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/source"
 )
 
 // Manifests are what would be applied, in order. To a question, nil means none.
@@ -43,4 +45,11 @@ func ReadManifests(ctx context.Context, from ManifestSource) (*Manifests, error)
 		return nil, err
 	}
 	return &Manifests{list: list}, nil
+}
+
+func (m *Manifests) adapters() []*unstructured.Unstructured {
+	if m == nil {
+		return nil
+	}
+	return source.Adapters(m.list)
 }

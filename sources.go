@@ -36,6 +36,9 @@ type Files struct {
 	Stdin     io.Reader
 	Namespace string // for objects that name none; "default" if empty
 
+	// Adapters, for a cluster, are manifests whose adapters describe its custom kinds, as do any among its own files.
+	Adapters *Manifests
+
 	Warn     func(message string)  // hears of files that are skipped or empty
 	Progress func(done, total int) // in bytes
 }
@@ -49,7 +52,7 @@ func (f Files) source() source.Files {
 	}
 	return source.Files{
 		Paths: f.Paths, Recursive: f.Recursive, Stdin: f.Stdin, Namespace: f.Namespace,
-		Validate: autoscale.Validate, Warn: f.Warn, Progress: f.Progress,
+		Validate: autoscale.Validate, Adapters: f.Adapters.adapters(), Warn: f.Warn, Progress: f.Progress,
 	}
 }
 
@@ -81,6 +84,8 @@ type Live struct {
 	Config   *rest.Config
 	PageSize int  // objects a request; 0 for all at once
 	Metrics  bool // read NodeMetrics too, for [Cluster.Audit]
+	// Adapters are manifests whose adapters describe custom kinds to read, besides those that berth knows.
+	Adapters *Manifests
 	Progress func(done, total int)
 }
 
@@ -88,7 +93,7 @@ func (l Live) snapshot(ctx context.Context) (*object.Snapshot, error) {
 	if l.Config == nil {
 		return nil, errors.New("a live cluster needs a Config")
 	}
-	return source.ReadLive(ctx, source.Live{Config: l.Config, PageSize: l.PageSize, Metrics: l.Metrics, Progress: l.Progress})
+	return source.ReadLive(ctx, source.Live{Config: l.Config, PageSize: l.PageSize, Metrics: l.Metrics, Adapters: l.Adapters.adapters(), Progress: l.Progress})
 }
 
 // DefaultPageSize is how many objects a [Kubeconfig]'s cluster is asked for at a time.

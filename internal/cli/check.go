@@ -73,7 +73,7 @@ changed.`,
 			return err
 		}
 		change.Delivery = delivery
-		cluster, err := in.loadCluster()
+		cluster, err := in.loadCluster(nil)
 		if err != nil {
 			return err
 		}

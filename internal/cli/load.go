@@ -12,16 +12,16 @@ func (in *inputs) load() (*berth.Cluster, *berth.Manifests, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	cluster, err := in.loadCluster()
+	cluster, err := in.loadCluster(manifests)
 	return cluster, manifests, err
 }
 
-func (in *inputs) loadCluster() (*berth.Cluster, error) {
+func (in *inputs) loadCluster(adapters *berth.Manifests) (*berth.Cluster, error) {
 	settings, err := in.settings()
 	if err != nil {
 		return nil, err
 	}
-	return readCluster(in, func(ctx context.Context, from berth.ClusterSource) (*berth.Cluster, error) {
+	return readCluster(in, adapters, func(ctx context.Context, from berth.ClusterSource) (*berth.Cluster, error) {
 		return berth.Load(ctx, from, settings)
 	})
 }
@@ -59,9 +59,9 @@ func (in *inputs) settings() (settings berth.Settings, err error) {
 }
 
 // readCluster has read take the cluster from --snapshot, or else from the kubeconfig context, and passes on its warnings.
-func readCluster[T interface{ Warnings() []string }](in *inputs, read func(context.Context, berth.ClusterSource) (T, error)) (cluster T, err error) {
+func readCluster[T interface{ Warnings() []string }](in *inputs, adapters *berth.Manifests, read func(context.Context, berth.ClusterSource) (T, error)) (cluster T, err error) {
 	update, stop := startProgress(in.cmd, "reading the cluster")
-	from, err := in.clusterSource(update)
+	from, err := in.clusterSource(adapters, update)
 	if err == nil {
 		cluster, err = read(in.cmd.Context(), from)
 	}
@@ -74,17 +74,17 @@ func readCluster[T interface{ Warnings() []string }](in *inputs, read func(conte
 	return cluster, err
 }
 
-func (in *inputs) clusterSource(progress func(done, total int)) (berth.ClusterSource, error) {
+func (in *inputs) clusterSource(adapters *berth.Manifests, progress func(done, total int)) (berth.ClusterSource, error) {
 	switch {
 	case in.noCluster:
 		return berth.NoCluster{}, nil
 	case in.hasSnapshot():
 		files := in.filesAt(in.snapshots)
-		files.Progress = progress
+		files.Adapters, files.Progress = adapters, progress
 		return files, nil
 	}
 	config, err := in.restConfig()
-	return berth.Live{Config: config, PageSize: in.chunkSize, Metrics: in.wantMetrics, Progress: progress}, err
+	return berth.Live{Config: config, PageSize: in.chunkSize, Metrics: in.wantMetrics, Adapters: adapters, Progress: progress}, err
 }
 
 func (in *inputs) filesAt(paths []string) berth.Files {

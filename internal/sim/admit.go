@@ -22,7 +22,7 @@ func (w *World) admit(wl *Workload, r *revision, raw *v1.Pod) (admitted, error) 
 		m.pod = new(*raw) // copied from a pod that has been through it all
 		return m, nil
 	}
-	if w.DryRun != nil && wl.Manifest != nil && r == wl.current() {
+	if w.DryRun != nil && wl.Manifest != nil && wl.Custom == nil && r == wl.current() {
 		exact, err := w.dryRun(wl.Manifest, r, raw)
 		if err != nil {
 			return m, err

@@ -47,6 +47,9 @@ func (w *World) Apply(m *object.Manifest) (*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
+	if w.resources.adapterOf(object) != nil {
+		put(w, w.resources.manifests, nameOf(m), m)
+	}
 	wl, err := w.Put(object)
 	switch {
 	case err != nil && (ref.Kind == kindClaim || ref.Kind == api.ResourceClaims.Kind):
@@ -124,6 +127,9 @@ func (w *World) mergeOnto(live runtime.Object, previous, m *object.Manifest) (ru
 		return whole, nil
 	}
 	modified, err := m.JSONFor(live)
+	if a := w.resources.adapterOf(live); a != nil {
+		modified, err = m.JSONBy(a)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 )
 
 // A controller keeps the pods of workloads of one [kinds.Style]. It reads only their pod sets, never their objects.
@@ -36,4 +37,5 @@ type slot struct {
 	ordinal int
 	node    string
 	heirOf  *v1.Pod // for an operator, whose pods may all differ
+	member  *adapter.Member
 }

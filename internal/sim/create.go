@@ -57,7 +57,7 @@ func (w *World) accept(wl *Workload, r *revision, s slot) (*Pod, error) {
 	if p.UID = w.newUID(); pod.Name != "" {
 		pod.UID = p.UID
 	}
-	if err := (statefulSets{w}).createSetClaims(wl, pod); err != nil {
+	if err := (statefulSets{w}).createSetClaims(wl, pod, s); err != nil {
 		return nil, err
 	}
 	if err := w.kubelets.kubeletRefusal(pod); err != nil {

@@ -19,8 +19,12 @@ import (
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
-// putCustom stores a custom resource. One that may lead to pods is a workload that cannot be checked.
+// putCustom stores a custom resource, and returns its first workload. One that
+// may lead to pods and has no adapter is a workload that cannot be checked.
 func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) {
+	if w.resources.adapterOf(object) != nil {
+		return w.resources.put(object)
+	}
 	w.write(w.keyOf(object), object)
 	if autoscale.Defines(object) {
 		return nil, w.scaler.poolsChanged(object)
@@ -28,13 +32,17 @@ func (w *World) putCustom(object *unstructured.Unstructured) (*Workload, error) 
 	if w.effectOf(object) != kinds.Pods {
 		return nil, nil
 	}
-	wl := w.workload(Ref{object.GetNamespace(), kinds.Qualify(object.GetAPIVersion(), object.GetKind()), cmp.Or(object.GetName(), object.GetGenerateName())})
+	return w.putOpaque(object), nil
+}
+
+func (w *World) putOpaque(object *unstructured.Unstructured) *Workload {
+	wl := w.workload(ownRef(object))
 	save(w, wl)
 	wl.Object, wl.Action, wl.Set.Opaque = object, Rollout, wl.Unchecked
 	if wl.revisions == nil {
 		wl.Action, wl.revisions = Create, []*revision{{}}
 	}
-	return wl, nil
+	return wl
 }
 
 // effectOf lets the cluster's evidence outrank what is known of a kind.
@@ -58,7 +66,7 @@ func (w *World) noteOwners(object metav1.Object) {
 func (w *World) assumeInert(manifests []*object.Manifest) {
 	unknown, total := map[string]bool{}, 0
 	for _, m := range manifests {
-		if custom, ok := m.Object.(*unstructured.Unstructured); ok && m.Unserved == "" && w.effectOf(custom) == kinds.Unknown {
+		if custom, ok := m.Object.(*unstructured.Unstructured); ok && m.Unserved == "" && w.resources.adapterOf(custom) == nil && w.effectOf(custom) == kinds.Unknown {
 			unknown[custom.GroupVersionKind().GroupKind().String()] = true
 			total++
 		}

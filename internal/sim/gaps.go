@@ -18,7 +18,8 @@ import (
 // gaps are what could not be read of the cluster, and which of those an answer has had to do without.
 type gaps struct {
 	unlisted map[*api.Resource]object.Gap
-	unnamed  []object.Gap // every answer rests on these
+	custom   map[string]*api.Resource // keys in unlisted for the kinds that only an adapter names
+	unnamed  []object.Gap             // every answer rests on these
 	harms    []string
 	// needed outlasts a what-if, whose outcome is part of the answer. Undoing the outermost empties it.
 	needed        map[object.Gap]bool
@@ -26,12 +27,15 @@ type gaps struct {
 }
 
 func newGaps(list []object.Gap) gaps {
-	g := gaps{unlisted: map[*api.Resource]object.Gap{}, needed: map[object.Gap]bool{}}
+	g := gaps{unlisted: map[*api.Resource]object.Gap{}, custom: map[string]*api.Resource{}, needed: map[object.Gap]bool{}}
 	for _, gap := range list {
 		if resource := api.Named(gap.Resource); resource != nil {
 			g.unlisted[resource] = gap
 		} else if gap.Resource == "" {
 			g.unnamed = append(g.unnamed, gap)
+		} else {
+			g.custom[gap.Resource] = &api.Resource{}
+			g.unlisted[g.custom[gap.Resource]] = gap
 		}
 	}
 	return g
@@ -80,6 +84,7 @@ func (w *World) NeedWorkload(wl *Workload) {
 		return
 	}
 	w.Need(wl, api.OfKind(wl.Kind))
+	w.resources.need(wl)
 	if wl.Kind == kinds.Deployment {
 		w.Need(wl, api.ReplicaSets)
 	}

@@ -57,7 +57,11 @@ func (w *World) Install(manifests []*object.Manifest) (*Installation, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, m := range manifests {
+		w.resources.learn(m.Object)
+	}
 	w.assumeInert(manifests)
+	defer func() { w.resources.deferred = false }()
 	turns, removals := []delivery.Turn{delivery.Main}, map[delivery.Turn][]delivery.Removal{}
 	for _, e := range entries {
 		turns = append(turns, e.Turn)
@@ -70,12 +74,19 @@ func (w *World) Install(manifests []*object.Manifest) (*Installation, error) {
 	slices.SortFunc(turns, delivery.Turn.Compare)
 	for _, turn := range slices.Compact(turns) {
 		first := len(in.Installation.Workloads)
+		w.resources.deferred = true
 		in.Pruned = append(in.Pruned, w.prune(removals[turn])...)
 		for ; len(entries) > 0 && entries[0].Turn == turn; entries = entries[1:] {
 			if err := in.apply(entries[0]); err != nil {
 				return nil, err
 			}
 		}
+		w.resources.deferred = false
+		sets, err := w.resources.act()
+		if err != nil {
+			return nil, err
+		}
+		in.Installation.Workloads = append(in.Installation.Workloads, sets...)
 		if turn.Waits() {
 			in.endTurn(turn, first)
 		}
@@ -155,7 +166,7 @@ func (in *installer) endTurn(turn delivery.Turn, first int) {
 	applied := len(*workloads)
 	if turn.Compare(delivery.Main) >= 0 {
 		for _, ref := range in.autoscaled {
-			if wl := in.Workload(ref); wl != nil {
+			for _, wl := range in.Named(ref) {
 				set(in.World, &wl.Action, cmp.Or(wl.Action, None))
 				*workloads = append(*workloads, wl)
 			}
@@ -192,10 +203,10 @@ func (in *installer) finish() *Installation {
 	return result
 }
 
-// obeyAutoscalers brings replicas into their HorizontalPodAutoscaler's range. One at 0 stays there.
+// obeyAutoscalers brings replicas into their HorizontalPodAutoscaler's range. Only KEDA wakes one from 0.
 func (w *World) obeyAutoscalers(workloads []*Workload) {
 	for _, wl := range workloads {
-		if a := w.Autoscaler(wl); a != nil && wl.Scalable() && wl.Replicas > 0 {
+		if a := w.Autoscaler(wl); a != nil && wl.Scalable() && (wl.Replicas > 0 || a.wakes) {
 			w.Scale(wl, min(max(wl.Replicas, a.Min), a.Max, MaxReplicas))
 		}
 	}

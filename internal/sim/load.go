@@ -172,6 +172,7 @@ func (l *loader) link() {
 	for _, wl := range deployments {
 		l.findCurrent(wl)
 	}
+	l.resources.load()
 	slices.SortFunc(l.waiting, func(a, b *Pod) int {
 		return cmp.Or(cmp.Compare(a.CreationTimestamp, b.CreationTimestamp), ComparePods(a, b))
 	})

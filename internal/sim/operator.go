@@ -90,7 +90,7 @@ func reborn(old *v1.Pod) *v1.Pod {
 
 // CloudNativePG keeps a budget that never lets the pod with this role go, and moves the role instead.
 const (
-	roleLabel                = "cnpg.io/instanceRole"
+	roleLabel, oldRoleLabel  = "cnpg.io/instanceRole", "role"
 	primaryRole, standbyRole = "primary", "replica"
 )
 
@@ -99,7 +99,7 @@ const (
 func (w *World) switchOver(p *Pod) {
 	wl := p.Workload
 	cordoned := func(p *Pod) bool { return w.engine.Node(p.Node) == nil || w.engine.Node(p.Node).Spec.Unschedulable }
-	if !wl.Operated() || p.Labels[roleLabel] != primaryRole || !cordoned(p) || wl.Ready() < wl.Replicas {
+	if p.Labels[roleLabel] != primaryRole || !cordoned(p) || wl.Ready() < wl.Replicas {
 		return
 	}
 	var heir *Pod
@@ -119,6 +119,30 @@ func (w *World) switchOver(p *Pod) {
 	}
 }
 
+// tellOperator has a pod's operator react to a change in it.
+func (w *World) tellOperator(p *Pod, gain podCounts) {
+	wl := p.Workload
+	if wl.Custom != nil {
+		w.noteInResource(p, gain)
+	}
+	if gain.ready < 0 && wl.KeepsNames() && p.Labels[roleLabel] == primaryRole {
+		w.failOver(p)
+	}
+}
+
+// failOver gives the role of a primary that has stopped serving to a standby, if one still does.
+func (w *World) failOver(p *Pod) {
+	wl := p.Workload
+	for _, heir := range wl.Pods() {
+		if heir.serves() && heir.Labels[roleLabel] == standbyRole && !w.Down(heir.Node) {
+			w.Assume(fmt.Sprintf("%s/%s is assumed to fail over to a standby when it loses its primary", wl.Namespace, wl))
+			w.assignRole(p, standbyRole)
+			w.assignRole(heir, primaryRole)
+			return
+		}
+	}
+}
+
 // assignRole moves a pod under the budgets of another role. The engine keeps the labels that it was placed with.
 func (w *World) assignRole(p *Pod, role string) {
 	recount := func(gain podCounts) {
@@ -129,7 +153,7 @@ func (w *World) assignRole(p *Pod, role string) {
 	}
 	recount(podCounts{}.minus(p.podCounts()))
 	pod := *p.Pod
-	pod.Labels = with(pod.Labels, roleLabel, role, "role", role)
+	pod.Labels = with(pod.Labels, roleLabel, role, oldRoleLabel, role)
 	set(w, &p.Pod, &pod)
 	set(w, &p.budgets, w.namespace(p.Namespace).budgets.matching(pod.Labels))
 	recount(p.podCounts())

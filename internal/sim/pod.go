@@ -191,14 +191,7 @@ func (w *World) remove(p *Pod) {
 	drop(w, w.namespace(p.Namespace).pods, p.Name)
 	drop(w, w.unplaced, p)
 
-	last := wl.pods[len(wl.pods)-1]
-	set(w, &wl.pods[p.index], last)
-	set(w, &last.index, p.index)
-	save(w, &wl.pods[len(wl.pods)-1]) // a later push overwrites it
-	set(w, &wl.pods, wl.pods[:len(wl.pods)-1])
-	if p.target != "" {
-		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
-	}
+	w.unlist(p)
 	if wl.Is(kinds.Bare) {
 		set(w, &p.revision.replicas, 0) // nothing brings it back
 	}
@@ -211,6 +204,19 @@ func (w *World) remove(p *Pod) {
 	w.retryRefused(p.Namespace)
 	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
 		w.agenda.news.freed(p, node)
+	}
+}
+
+// unlist takes a pod out of its workload.
+func (w *World) unlist(p *Pod) {
+	wl := p.Workload
+	last := wl.pods[len(wl.pods)-1]
+	set(w, &wl.pods[p.index], last)
+	set(w, &last.index, p.index)
+	save(w, &wl.pods[len(wl.pods)-1]) // a later push overwrites it
+	set(w, &wl.pods, wl.pods[:len(wl.pods)-1])
+	if p.target != "" {
+		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
 	}
 }
 
@@ -246,6 +252,7 @@ func (w *World) change(p *Pod, edit func()) {
 	}
 	w.agenda.call(p.Workload, p.target)
 	w.progress[p.Workload].note(p)
+	w.tellOperator(p, gain)
 }
 
 // podCounts is what the pod adds to the counts of its revision and budgets.

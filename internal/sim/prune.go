@@ -71,6 +71,11 @@ func (w *World) prune(removals []delivery.Removal) (pruned []Pruned) {
 		} else if w.objects[ref] != nil {
 			pruned = append(pruned, Pruned{Ref: ref})
 		}
+		if res := w.resources.all[ref]; res != nil {
+			for _, wl := range res.sets {
+				remove(wl.Ref, nil)
+			}
+		}
 		if object != nil {
 			w.Delete(object)
 		}

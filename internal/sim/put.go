@@ -18,12 +18,13 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 )
 
 // Put stores an object in place of the one of its name, with no merge and no
 // validation, and returns the workload if it is one. A workload whose template
 // differs rolls out. A claim or placed pod of the snapshot is left as it is.
-// Only a new claim or a description of node pools can fail.
+// Only a new claim or a custom resource can fail.
 func (w *World) Put(object runtime.Object) (*Workload, error) {
 	if custom, ok := object.(*unstructured.Unstructured); ok {
 		return w.putCustom(custom)
@@ -56,7 +57,10 @@ func (w *World) Put(object runtime.Object) (*Workload, error) {
 		}
 	}
 	if template, _ := admission.Template(object); template != nil {
-		return w.putWorkload(ref, object, template), nil
+		wl := w.putWorkload(ref, object, template)
+		w.resources.touch(ref, object)
+		_, err := w.resources.act()
+		return wl, err
 	}
 	w.write(ref, object)
 	w.rulesChanged()
@@ -84,6 +88,8 @@ func (w *World) keep(ref Ref, object runtime.Object) {
 		w.volumes.noteAvailability(o)
 	case *v1.Node:
 		w.kubelets.noteReadiness(o)
+	case *unstructured.Unstructured, *v1.LimitRange:
+		w.resources.index(ref, o)
 	}
 	put(w, w.objects, ref, object)
 	w.chain.Apply(object)
@@ -96,10 +102,12 @@ func autoscalerOf(object runtime.Object) (target Ref, a *Autoscaler) {
 	switch o := object.(type) {
 	case *autoscalingv1.HorizontalPodAutoscaler:
 		t := o.Spec.ScaleTargetRef
-		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
+		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{Name: o.Name, Min: int(ptr.Deref(o.Spec.MinReplicas, 1)), Max: int(o.Spec.MaxReplicas)}
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		t := o.Spec.ScaleTargetRef
-		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{o.Name, int(ptr.Deref(o.Spec.MinReplicas, 1)), int(o.Spec.MaxReplicas)}
+		return Ref{o.Namespace, kinds.Qualify(t.APIVersion, t.Kind), t.Name}, &Autoscaler{Name: o.Name, Min: int(ptr.Deref(o.Spec.MinReplicas, 1)), Max: int(o.Spec.MaxReplicas)}
+	case *unstructured.Unstructured:
+		return scaledBy(o)
 	}
 	return Ref{}, nil
 }
@@ -135,21 +143,19 @@ func (w *World) Delete(object runtime.Object) {
 	if target, a := autoscalerOf(stored); a != nil {
 		drop(w, w.autoscalers, target)
 	}
+	w.resources.indexVPA(ref, nil)
 	drop(w, w.objects, ref)
 	w.engine.Delete(stored)
 	w.chain.Delete(stored)
+	w.resources.touch(ref, stored)
+	_, _ = w.resources.act() // a resource that cannot do without it stays as it is
 }
 
 func (w *World) deleteWorkload(wl *Workload) {
 	for _, p := range wl.Pods() {
 		w.DeletePod(p)
 	}
-	drop(w, w.namespace(wl.Namespace).workloads, wl.Ref)
-	drop(w, w.refused, wl)
-	set(w, &wl.deleted, true)
-	if wl.Is(kinds.PerNode) {
-		set(w, &w.daemonSets, without(w.daemonSets, wl))
-	}
+	w.forget(wl)
 }
 
 func (w *World) putNode(node *v1.Node) {
@@ -218,8 +224,10 @@ func eased(update *v1.Pod, p *Pod) bool {
 
 func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) *Workload {
 	w.assumeNamespace(ref.Namespace)
-	w.write(ref, object)
 	wl := w.workload(ref)
+	if wl.Custom == nil {
+		w.write(ref, object)
+	}
 	save(w, wl)
 	was := wl.Set.Template
 	if was == nil && wl.revisions != nil {
@@ -290,7 +298,9 @@ func (w *World) Scale(wl *Workload, replicas int) {
 		scaled := shallowCopy(wl.Object)
 		wl.Adapter.Scale(scaled, replicas)
 		wl.describe(scaled)
-		put(w, w.objects, wl.Ref, wl.Object)
+		if wl.Custom == nil {
+			put(w, w.objects, wl.Ref, wl.Object)
+		}
 	}
 	if wl.Action == Scale && wl.Replicas == wl.Before {
 		wl.Action = None
@@ -327,6 +337,8 @@ func RefOf(object runtime.Object) Ref {
 	ref := Ref{Namespace: meta.GetNamespace(), Name: meta.GetName()}
 	if custom, ok := object.(*unstructured.Unstructured); ok {
 		ref.Kind = custom.GroupVersionKind().GroupKind().String()
+	} else if t, ok := object.GetObjectKind().(*metav1.TypeMeta); ok && t.APIVersion == adapter.StandInVersion {
+		ref.Kind = t.Kind
 	} else {
 		ref.Kind = reflect.TypeOf(object).Elem().Name() // an object built in Go does not state its kind
 	}

@@ -35,7 +35,7 @@ func (c replicaSets) freeSlot(wl *Workload, serial int) (slot, int) {
 	if wl.Is(kinds.Bare) {
 		return slot{name: wl.Name}, serial
 	}
-	stem := wl.Name
+	stem := wl.stem()
 	if c.Workload(Ref{wl.Namespace, kinds.StatefulSet, stem}) != nil {
 		stem += "-" + strings.ToLower(wl.Kind)
 	}
@@ -77,6 +77,9 @@ func (c replicaSets) sync(wl *Workload, _ task) {
 
 // stepDeployment resizes ReplicaSets as one sync of the Deployment controller does, and reports whether it did.
 func (c replicaSets) stepDeployment(wl *Workload) bool {
+	if wl.Custom != nil && wl.Action == "" {
+		return false // a rollout that the snapshot shows half done may be waiting to be promoted
+	}
 	strategy, current, old := wl.Strategy(), wl.current(), wl.revisions[:len(wl.revisions)-1]
 	total := wl.sum(func(r *revision) int { return r.replicas })
 	resized := false
@@ -102,7 +105,7 @@ func (c replicaSets) stepDeployment(wl *Workload) bool {
 	resize(current, min(wl.Replicas-current.replicas, max(0, wl.Replicas+strategy.MaxSurge-total)))
 	needed := wl.Replicas - strategy.MaxUnavailable
 	spare := total - needed - (current.replicas - current.ready)
-	if resized || spare <= 0 {
+	if resized || spare <= 0 || wl.holdsOldPods() {
 		return resized
 	}
 	for _, r := range old {

@@ -56,6 +56,8 @@ type admitted struct {
 
 func (wl *Workload) withOwnLabels(labels map[string]string, s slot) map[string]string {
 	switch {
+	case s.member != nil:
+		return wl.withMemberLabels(with(labels, appsv1.StatefulSetPodNameLabel, s.name), s.member)
 	case wl.Is(kinds.Ordinal):
 		return with(labels, appsv1.StatefulSetPodNameLabel, s.name, appsv1.PodIndexLabel, strconv.Itoa(s.ordinal))
 	case wl.Set.Indexed:
@@ -179,12 +181,15 @@ func (wl *Workload) interchangeable() bool {
 }
 
 func (w *World) admitOnce(wl *Workload, r *revision, s slot) error {
-	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.name == s.name || !readsOwnLabels(&a.pod.Spec)) {
+	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.name == s.name || !readsOwnLabels(&a.pod.Spec, s)) {
 		return nil
 	}
 	raw := r.rawInto(&w.unadmitted, wl)
 	raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
 	fresh, err := w.admit(wl, r, raw)
+	if err == nil {
+		w.resize(wl, &fresh)
+	}
 	if err != nil {
 		return err
 	}
@@ -195,9 +200,11 @@ func (w *World) admitOnce(wl *Workload, r *revision, s slot) error {
 }
 
 // readsOwnLabels reports whether admission would write one replica's labels into its selectors.
-func readsOwnLabels(spec *v1.PodSpec) bool {
+func readsOwnLabels(spec *v1.PodSpec, s slot) bool {
 	own := func(keys []string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(kinds.OrdinalLabels, key) })
+		return slices.ContainsFunc(keys, func(key string) bool {
+			return slices.Contains(kinds.OrdinalLabels, key) || s.member != nil && s.member.Labels[key] != ""
+		})
 	}
 	reads := func(t v1.PodAffinityTerm) bool { return own(t.MatchLabelKeys) || own(t.MismatchLabelKeys) }
 	prefers := func(t v1.WeightedPodAffinityTerm) bool { return reads(t.PodAffinityTerm) }
@@ -238,7 +245,7 @@ func (s *store) nameFree(namespace, name string) bool {
 // newRevision makes a template the workload's current one.
 func (w *World) newRevision(wl *Workload, template *v1.PodTemplateSpec) *revision {
 	// The hash need only differ from every other: no real one holds a vowel.
-	r := &revision{template: template, owner: wl.Name, hash: "new" + strings.TrimPrefix(string(w.newUID()), "berth-")}
+	r := &revision{template: template, owner: wl.stem(), hash: "new" + strings.TrimPrefix(string(w.newUID()), "berth-")}
 	if len(wl.revisions) > 0 {
 		r.earlier = wl.current()
 	}

@@ -22,7 +22,11 @@ func (c statefulSets) nextSlot(wl *Workload) slot {
 	return wl.slotAt(ordinal)
 }
 
-func (statefulSets) fit(wl *Workload, r *revision, pod *v1.Pod, _ slot) {
+func (statefulSets) fit(wl *Workload, r *revision, pod *v1.Pod, s slot) {
+	if s.member != nil {
+		pod.Spec.Volumes = withMemberClaims(pod.Spec.Volumes, s.member)
+		return
+	}
 	pod.Spec.Volumes = wl.volumesOf(r, pod)
 }
 
@@ -36,12 +40,13 @@ type ordinals struct {
 
 func (c statefulSets) ordinalsOf(wl *Workload) *ordinals {
 	pr := c.progressOf(wl)
-	if pr.ordinals != nil {
+	members := wl.Replicas + wl.surge()
+	if pr.ordinals != nil && pr.ordinals.end-pr.ordinals.first == members {
 		return pr.ordinals
 	}
 	strategy := wl.Strategy()
-	o := &ordinals{first: wl.Set.FirstOrdinal, end: wl.Set.FirstOrdinal + wl.Replicas}
-	well := make([]bool, wl.Replicas)
+	o := &ordinals{first: wl.Set.FirstOrdinal, end: wl.Set.FirstOrdinal + members}
+	well := make([]bool, members)
 	for _, p := range wl.pods {
 		if p.ordinal < o.first || p.ordinal >= o.end {
 			o.condemned = append(o.condemned, p)
@@ -73,6 +78,9 @@ func (o *ordinals) note(p *Pod) {
 }
 
 func (c statefulSets) sync(wl *Workload, _ task) {
+	if wl.resource != nil {
+		c.stopDoomed(wl.resource)
+	}
 	o, inOrder := c.ordinalsOf(wl), wl.Set.InOrder
 	well := func(ordinal int) bool {
 		p := c.podAt(wl, ordinal)
@@ -108,6 +116,9 @@ func (c statefulSets) sync(wl *Workload, _ task) {
 		o.condemned = o.condemned[:len(o.condemned)-1]
 	}
 
+	if wl.oneAtATime() && (c.replaceUnwell(o) || wl.holdsOldPods()) {
+		return
+	}
 	if c.Release().Has(release.MaxUnavailableStatefulSet) {
 		c.updateSeveral(wl, o)
 		return
@@ -150,7 +161,7 @@ func lastPresent(pods *[]*Pod) *Pod {
 
 func (c statefulSets) missing(wl *Workload, yield func(s slot, waitsFor string)) {
 	waitsFor := ""
-	for i := range wl.Replicas {
+	for i := range wl.Replicas + wl.surge() {
 		s := wl.slotAt(wl.Set.FirstOrdinal + i)
 		p := c.podAt(wl, s.ordinal)
 		if p == nil && (waitsFor != "" || wl.refusal != nil) {
@@ -163,6 +174,9 @@ func (c statefulSets) missing(wl *Workload, yield func(s slot, waitsFor string))
 }
 
 func (wl *Workload) slotAt(ordinal int) slot {
+	if wl.members != nil {
+		return wl.memberSlot(ordinal)
+	}
 	return slot{name: wl.Name + "-" + strconv.Itoa(ordinal), ordinal: ordinal}
 }
 
@@ -209,9 +223,16 @@ func (wl *Workload) volumesOf(r *revision, pod *v1.Pod) []v1.Volume {
 }
 
 // createSetClaims makes the claims that a StatefulSet's pod lacks. They outlive the pod.
-func (c statefulSets) createSetClaims(wl *Workload, pod *v1.Pod) error {
+func (c statefulSets) createSetClaims(wl *Workload, pod *v1.Pod, s slot) error {
 	for _, claim := range wl.Set.Claims {
-		claim.Namespace, claim.Name, claim.Status = pod.Namespace, claim.Name+"-"+pod.Name, v1.PersistentVolumeClaimStatus{}
+		name := claim.Name + "-" + pod.Name
+		if s.member != nil {
+			name = s.member.Claims[claim.Name]
+		}
+		if name == "" {
+			continue
+		}
+		claim.Namespace, claim.Name, claim.Status = pod.Namespace, name, v1.PersistentVolumeClaimStatus{}
 		if err := c.volumes.createClaim(&claim); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 	"github.com/berth-scheduler/berth/internal/object"
 )
 
@@ -55,6 +56,8 @@ type Workload struct {
 	// Adapter knows its kind, and Set is what Object asks for. Without an Object, Set has only a style.
 	Adapter *kinds.Kind
 	Set     kinds.PodSet
+	// Custom is set for a custom resource's set, whose Object is then a stand-in. See [World.Locate].
+	Custom *adapter.Set
 	// Manifest is the last one applied to it, or nil.
 	Manifest *object.Manifest
 	// Action is what the last Apply, Put or Scale did, or "" if there was none.
@@ -70,8 +73,11 @@ type Workload struct {
 	revisions []*revision       // oldest first; the last is the current one
 	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
 	reach     *daemonReach
-	vacant    []slot // of an operator's pods that have gone
-	refusal   error  // why its next pod was not created
+	resource  *resource // with Custom
+	members   *members  // with Custom, for an Ordinal set
+	adopted   []Ref     // the workloads between its resource and its pods
+	vacant    []slot    // of an operator's pods that have gone
+	refusal   error     // why its next pod was not created
 	deleted   bool
 	serial    int // for pod names
 }
@@ -87,10 +93,21 @@ type Step struct {
 type Autoscaler struct {
 	Name     string
 	Min, Max int
+	wakes    bool // it scales up from 0
 }
 
-// Autoscaler returns the HorizontalPodAutoscaler of a workload, or nil.
-func (w *World) Autoscaler(wl *Workload) *Autoscaler { return w.autoscalers[wl.Ref] }
+// Autoscaler returns the HorizontalPodAutoscaler of a workload, or the one that KEDA makes for it, or nil.
+func (w *World) Autoscaler(wl *Workload) *Autoscaler {
+	s := wl.Custom
+	if s == nil || s.Part == "" {
+		return w.autoscalers[wl.Ref]
+	}
+	a := w.autoscalers[wl.Whole()]
+	if a == nil || s.ReplicasPath == nil || s.ReplicasPath.String() != "spec.replicas" {
+		return nil
+	}
+	return &Autoscaler{Name: a.Name, Min: a.Min * s.GroupSize, Max: a.Max * s.GroupSize, wakes: a.wakes}
+}
 
 func compareWorkloads(a, b *Workload) int { return a.Compare(b.Ref) }
 
@@ -133,7 +150,13 @@ func (wl *Workload) Scalable() bool { return wl.Adapter.Scalable() }
 func (wl *Workload) describe(object runtime.Object) {
 	wl.Object, wl.Set = object, kinds.Describe(object)
 	wl.Set.Replicas = min(wl.Set.Replicas, MaxReplicas)
+	if wl.Custom != nil {
+		wl.Set.Name = wl.Custom.Name
+	}
 }
+
+// stem starts the names of its pods.
+func (wl *Workload) stem() string { return cmp.Or(wl.Set.Name, wl.Name) }
 
 // SpecPath is where the pod spec lies in Object: "spec.template.spec", or "spec" for a bare pod.
 func (wl *Workload) SpecPath() *field.Path {

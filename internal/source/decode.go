@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
@@ -55,6 +56,8 @@ func (d *snapshotDecoder) decode(dst []entry, o *item) ([]entry, []*Error) {
 		e, fault = d.decodeOwn(o)
 	case o.kind == "ConfigMap" && isAutoscalerStatus(o.json):
 		e.other = &other{info: readAutoscalerStatus(o.json)}
+	case isCustom(o) && !isMistyped(o.typeMeta):
+		e = holdCustom(o)
 	case isMistyped(o.typeMeta):
 		if _, fault = servedAs(o, release.Oldest); fault == nil {
 			return dst, nil
@@ -139,12 +142,17 @@ func unmarshal(text []byte, object runtime.Object, options json.Options) error {
 	return json.Unmarshal(text, object, json.WithUnmarshalers(boundedQuantities), options)
 }
 
-// decodeOwn reads berth's own kinds: node pools and SnapshotInfo.
+// decodeOwn reads berth's own kinds: node pools, adapters and SnapshotInfo.
 func (d *snapshotDecoder) decodeOwn(o *item) (entry, *Error) {
 	if o.kind != infoType.kind {
 		custom := &unstructured.Unstructured{}
 		if err := unmarshal(o.json, custom, nil); err != nil {
 			return entry{}, explain(o, custom, err)
+		}
+		if errs := validateAdapter(custom); len(errs) > 0 {
+			return entry{}, o.fault(errs[0].Field, errs[0].Error(), "")
+		} else if adapter.Defines(custom) {
+			return adapterEntry(custom), nil
 		}
 		if o.kind != "NodePools" {
 			return entry{}, o.fault("kind", "berth has no kind "+o.apiVersion+" "+o.kind, "node pools are "+infoType.apiVersion+" NodePools")

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -35,6 +36,9 @@ type Files struct {
 	// Validate, if set, finds the faults of kinds that the readers know nothing of, such as node pools.
 	Validate func(runtime.Object) field.ErrorList
 
+	// Adapters describe custom kinds of a cluster, as do any among its files.
+	Adapters []*unstructured.Unstructured
+
 	Warn     func(message string)
 	Progress func(done, total int) // in bytes
 }
@@ -42,8 +46,8 @@ type Files struct {
 func (f Files) namespace() string { return cmp.Or(f.Namespace, "default") }
 
 func (f Files) validate(object runtime.Object) field.ErrorList {
-	if f.Validate == nil {
-		return nil
+	if errs := validateAdapter(object); len(errs) > 0 || f.Validate == nil {
+		return errs
 	}
 	return f.Validate(object)
 }

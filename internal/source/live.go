@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -22,8 +23,9 @@ import (
 // Live says which cluster to read. Only Config is required.
 type Live struct {
 	Config   *rest.Config
-	PageSize int  // objects a request; 0 for all at once
-	Metrics  bool // add NodeMetrics, if the metrics API answers
+	PageSize int                          // objects a request; 0 for all at once
+	Metrics  bool                         // add NodeMetrics, if the metrics API answers
+	Adapters []*unstructured.Unstructured // of custom kinds to read besides the built-in ones
 	Progress func(done, total int)
 }
 
@@ -50,7 +52,7 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
 	}
 
-	listed := make([][]entry, len(kinds)+1)
+	listed := make([][]entry, len(kinds)+2)
 	group, ctx := errgroup.WithContext(klog.NewContext(ctx, klog.Logger{})) // the client would log the requests that a failure cancels
 	group.SetLimit(parallelLists)
 	for i, k := range slices.Backward(kinds) { // pods take longest, so they go first
@@ -67,10 +69,18 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 		listed[len(kinds)] = []entry{info.entry()}
 		return err
 	})
+	group.Go(func() (err error) {
+		listed[len(kinds)+1], err = l.listCustom(ctx)
+		return err
+	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return assemble(slices.Concat(listed...)), nil
+	entries, err := reduceCustom(slices.Concat(listed...), live.Adapters, "default")
+	if err != nil {
+		return nil, err
+	}
+	return assemble(entries), nil
 }
 
 type lister struct {

@@ -15,6 +15,9 @@ import (
 // ReadSnapshot reads a cluster from files. Of two objects with one name, the later counts.
 func ReadSnapshot(ctx context.Context, files Files) (*object.Snapshot, error) {
 	entries, err := readFiles(ctx, files, newSnapshotPipeline(files))
+	if err == nil && len(entries) > 0 {
+		entries, err = reduceCustom(entries, files.Adapters, files.namespace())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +61,7 @@ type other struct {
 	rank            int
 	namespace, name string
 	info            *snapshotInfo
+	custom          *item // until reduceCustom
 }
 
 func compareOthers(a, b *other) int {

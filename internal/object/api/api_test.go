@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/release"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -37,11 +38,15 @@ func TestEveryResourceIsComplete(t *testing.T) {
 }
 
 func TestRolesGrantJustWhatIsRead(t *testing.T) {
+	listed := slices.Clone(api.All)
+	for _, a := range (adapter.Catalog{}).All() {
+		listed = append(listed, &api.Resource{APIVersion: a.Group + "/v1", Name: a.Resource})
+	}
 	for _, c := range []struct {
 		file, verb string
 		read       []*api.Resource
 	}{
-		{"reader/clusterrole.yaml", "list", api.All},
+		{"reader/clusterrole.yaml", "list", listed},
 		{"rbac.yaml", "list", api.Watched(release.Newest)},
 		{"rbac.yaml", "watch", api.Watched(release.Newest)},
 	} {

@@ -83,13 +83,11 @@ func (q *question) install() ([]*sim.Workload, error) {
 	}
 	var workloads []*sim.Workload
 	for _, ref := range q.Targets {
-		wl := q.world.Workload(ref)
-		if wl == nil {
+		named := q.world.Named(ref)
+		if len(named) == 0 {
 			return nil, q.world.NotFound(ref)
 		}
-		if !slices.Contains(workloads, wl) {
-			workloads = append(workloads, wl)
-		}
+		workloads = append(workloads, slices.DeleteFunc(named, func(wl *sim.Workload) bool { return slices.Contains(workloads, wl) })...)
 	}
 	return workloads, nil
 }

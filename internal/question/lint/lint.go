@@ -193,7 +193,8 @@ func (v complaint) about(ref sim.Ref, m *object.Manifest) answer.Finding {
 
 // raise reports a finding about a workload.
 func (l *linter) raise(s *subject, v complaint) {
-	l.out.add(v.about(s.Ref, s.Manifest), s.Workload.Ignores("lint", v.rule))
+	at, m := l.world.Locate(s.Workload, v.at.String())
+	l.out.add(finding.At(v.about(s.Ref, nil), m, at), s.Workload.Ignores("lint", v.rule))
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.

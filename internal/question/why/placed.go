@@ -18,7 +18,7 @@ func (q *question) affordsPlacement() bool {
 func (q *question) watchPlacing(p *sim.Pod) {
 	wanted := q.Target == nil && (p.Workload.Manifest != nil || len(q.manifests) == 0 && !p.New)
 	if t := q.Target; t != nil {
-		wanted = t.Kind == kinds.Pod && t.Name == p.Name || t.Kind == p.Workload.Kind && t.Name == p.Workload.Name
+		wanted = t.Kind == kinds.Pod && t.Name == p.Name || q.world.GoesBy(p.Workload, *t)
 	}
 	if wanted && q.affordsPlacement() {
 		q.placements[p] = diagnose.Place(q.world, p, p.Whole(), cmp.Or(p.Spec.NodeName, q.world.Engine().Decide(p.Pod).Node))

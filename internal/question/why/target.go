@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -14,7 +15,7 @@ func ParseTarget(argument, namespace string) (sim.Ref, error) {
 	if !found {
 		resource, name = kinds.Pod, argument
 	}
-	resource, _, _ = strings.Cut(strings.ToLower(resource), ".")
+	resource, group, _ := strings.Cut(strings.ToLower(resource), ".")
 	var known []string
 	for _, k := range kinds.BuiltIn {
 		kind := strings.ToLower(k.Name)
@@ -23,5 +24,13 @@ func ParseTarget(argument, namespace string) (sim.Ref, error) {
 		}
 		known = append(known, kind)
 	}
-	return sim.Ref{}, fmt.Errorf("%q is not KIND/NAME\nhelp: the kinds are %s; give a namespace with -n", argument, strings.Join(known, ", "))
+	for _, a := range (adapter.Catalog{}).All() {
+		if name != "" && a.HasWorkloads() && (resource == strings.ToLower(a.Kind) || resource == a.Resource) && strings.HasPrefix(a.Group, group) {
+			return sim.Ref{Namespace: namespace, Kind: a.Kind, Name: name}, nil
+		}
+	}
+	if name != "" && resource != "" && strings.Contains(strings.Trim(group, "."), ".") {
+		return sim.Ref{Namespace: namespace, Kind: resource, Name: name}, nil
+	}
+	return sim.Ref{}, fmt.Errorf("%q is not KIND/NAME\nhelp: the kinds are %s, and custom ones such as rollout or KIND.GROUP; give a namespace with -n", argument, strings.Join(known, ", "))
 }
