@@ -16,6 +16,10 @@ type axis struct {
 	small     int // the size to start from; ten times that comes next
 	manifests func(n int) []string
 	labels    bool // the size is that of each node's labels
+
+	// Where the cluster grows too, or only some questions are at stake:
+	cluster   func(n int) []string
+	questions []question
 }
 
 var axes = map[string]axis{
@@ -37,7 +41,8 @@ var axes = map[string]axis{
 		})(n)
 		return []string{app("team", "web", 2000, "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: ["+strings.Join(terms, ", ")+"]}}")}
 	}},
-	"labels": {small: usualLabels, labels: true, manifests: func(int) []string { return []string{app("team", "web", 2000, spreadByZone("web"))} }},
+	"labels":   {small: usualLabels, labels: true, manifests: func(int) []string { return []string{app("team", "web", 2000, spreadByZone("web"))} }},
+	"policies": policies, "tenants": tenants, "volumes": volumes, "room": room, "troubles": troubles,
 }
 
 const (
@@ -65,14 +70,21 @@ func app(namespace, name string, replicas int, rules string) string {
 
 // axisQuestions all read the manifests, as it is mostly those that grow.
 var axisQuestions = []question{
-	{"plan", "plan -f new.yaml", []string{"json"}},
-	{"why", "why -f new.yaml", []string{"json"}},
-	{"lint", "lint -f new.yaml", []string{"json"}},
-	{"drill lose zone", "drill lose zone=zone-0 -f new.yaml", []string{"json"}},
-	{"audit", "audit -f new.yaml", []string{"json"}},
+	{"plan", "plan -f new.yaml", onlyJSON},
+	{"why", "why -f new.yaml", onlyJSON},
+	{"lint", "lint -f new.yaml", onlyJSON},
+	{"drill lose zone", "drill lose zone=zone-0 -f new.yaml", onlyJSON},
+	{"audit", "audit -f new.yaml", onlyJSON},
 }
 
-// write leaves an empty cluster, and manifests of one size.
+func (a axis) asked() []question {
+	if a.questions != nil {
+		return a.questions
+	}
+	return axisQuestions
+}
+
+// write leaves a cluster, and manifests of one size.
 func (a axis) write(dir string, n int) error {
 	random, labels := rand.New(rand.NewPCG(1, 0)), usualLabels
 	if a.labels {
@@ -84,7 +96,10 @@ func (a axis) write(dir string, n int) error {
 			"kubernetes.io/hostname": "node-%05[1]d", "topology.kubernetes.io/zone": "zone-%d", %s}},
 			"status": {"allocatable": {"cpu": "32", "memory": "128Gi", "pods": "110"}}}`, i, i%3, strings.Join(features, ", "))
 	})(axisNodes)
+	if a.cluster != nil {
+		nodes = a.cluster(n)
+	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(dir, saved), []byte(strings.Join(nodes, "\n")), 0o666),
+		os.WriteFile(filepath.Join(dir, saved), []byte(strings.Join(nodes, "\n---\n")), 0o666),
 		os.WriteFile(filepath.Join(dir, "new.yaml"), []byte(strings.Join(a.manifests(n), "---\n")), 0o666))
 }

@@ -15,12 +15,14 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,7 +36,7 @@ var (
 	berth       = flag.String("berth", "berth", "the berth binary")
 	sizes       = flag.String("nodes", "500,5000", "the sizes of the clusters, smallest first")
 	podsPerNode = flag.Int("pods-per-node", 30, "pods that run on each node")
-	grow        = flag.String("grow", "nodes", "what grows: nodes, replicas, namespaces, selectors, terms or labels")
+	grow        = flag.String("grow", "nodes", "what grows: nodes, "+strings.Join(slices.Sorted(maps.Keys(axes)), ", "))
 	live        = flag.Bool("live", false, "also read each cluster from a real API server")
 	only        = flag.String("only", "", `a regular expression that picks rows, which are named like "drill sweep json live"`)
 	runs        = flag.Int("runs", 1, "runs of each command, of which the quickest counts")
@@ -113,7 +115,7 @@ type inputs struct {
 
 func chooseInputs() (inputs, error) {
 	if a, ok := axes[*grow]; ok {
-		return inputs{*grow, []int{a.small, 10 * a.small}, a.write, axisQuestions}, nil
+		return inputs{*grow, []int{a.small, 10 * a.small}, a.write, a.asked()}, nil
 	} else if *grow != "nodes" {
 		return inputs{}, fmt.Errorf("-grow: %q is not among the choices", *grow)
 	}
