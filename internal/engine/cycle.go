@@ -40,10 +40,11 @@ type cycle struct {
 	knowsFixed bool
 
 	// One run of the filters.
-	mode     recording
-	alive    dense // nodes not yet turned down
-	entering dense // alive itself or, for a joint filter, alive as that found it
-	steps    []step
+	mode       recording
+	alive      dense // nodes not yet turned down
+	entering   dense // alive itself or, for a joint filter, alive as that found it
+	steps      []step
+	taintSteps map[*v1.Taint]int // see stepOf
 
 	scoring  scores
 	dryRun   dryRun
@@ -133,7 +134,7 @@ func (cy *cycle) filterAmong(mode recording, among dense) dense {
 }
 
 func (cy *cycle) start(mode recording, among dense) {
-	cy.mode, cy.steps = mode, nil
+	cy.mode, cy.steps, cy.taintSteps = mode, nil, nil
 	cy.alive = cy.scratch.Clone(among)
 	cy.entering = cy.alive
 }
@@ -155,6 +156,24 @@ func (cy *cycle) drop(why Cause, failing dense) {
 	}
 }
 
+// stepOf returns the place of the step for a cause, or -1 if that is to be the next. There may be a taint for every few nodes.
+func (cy *cycle) stepOf(why Cause) int {
+	if why.Taint == nil || len(cy.steps) < fewTaints {
+		return slices.IndexFunc(cy.steps, func(s step) bool { return s.Taint == why.Taint && s.Cause == why })
+	}
+	if cy.taintSteps == nil {
+		cy.taintSteps = map[*v1.Taint]int{}
+		for i, s := range cy.steps {
+			cy.taintSteps[s.Taint] = i
+		}
+	}
+	if i, ok := cy.taintSteps[why.Taint]; ok {
+		return i
+	}
+	cy.taintSteps[why.Taint] = len(cy.steps)
+	return -1
+}
+
 func (cy *cycle) record(why Cause, failing dense) {
 	why.dated = cy.wordsOtherwise(why.Reason)
 	nodes := cy.scratch.Dirty()
@@ -162,7 +181,7 @@ func (cy *cycle) record(why Cause, failing dense) {
 		cy.scratch.Release(nodes)
 		return
 	}
-	if i := slices.IndexFunc(cy.steps, func(s step) bool { return s.Taint == why.Taint && s.Cause == why }); i >= 0 {
+	if i := cy.stepOf(why); i >= 0 {
 		cy.steps[i].nodes.Or(nodes)
 		cy.scratch.Release(nodes)
 		return

@@ -48,6 +48,18 @@ type Step struct {
 func (c *Cluster) Objections(pod *v1.Pod) []Step {
 	cy := c.begin(pod)
 	cy.objectTo(c.all)
+	return c.recorded()
+}
+
+// ObjectionsAmong is Objections for some named nodes.
+func (c *Cluster) ObjectionsAmong(pod *v1.Pod, nodes []string) []Step {
+	cy := c.begin(pod)
+	cy.objectTo(c.only(nodes...))
+	return c.recorded()
+}
+
+func (c *Cluster) recorded() []Step {
+	cy := &c.cycle
 	steps := make([]Step, len(cy.steps))
 	for i, s := range cy.steps {
 		steps[i] = Step{s.Cause, c.export(s.nodes)}

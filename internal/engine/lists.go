@@ -1,10 +1,12 @@
 package engine
 
-import "slices"
-
-// without removes the first occurrence of item, in no particular order.
+// without removes an item, in no particular order. It looks from the end, where a what-if has put what its undo takes away.
 func without[E comparable](list []E, item E) []E {
-	i, last := slices.Index(list, item), len(list)-1
+	last := len(list) - 1
+	i := last
+	for list[i] != item {
+		i--
+	}
 	list[i] = list[last]
 	clear(list[last:])
 	return list[:last]

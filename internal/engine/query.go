@@ -88,8 +88,8 @@ func (c *Cluster) widen(set NodeSet) dense { return nodeset.Extend(slices.Clip(s
 // Taints returns each distinct taint with its nodes, by key, value and effect.
 func (c *Cluster) Taints() []Step {
 	c.scratch.Reset(len(c.all))
-	steps := make([]Step, len(c.taints))
-	for i, t := range c.taints {
+	steps := make([]Step, len(c.taints.all))
+	for i, t := range c.taints.all {
 		steps[i] = Step{Cause{Reason: UntoleratedTaint, Taint: &t.taint}, c.export(c.scratch.Expand(t.nodes))}
 	}
 	return steps

@@ -22,6 +22,7 @@ type storage struct {
 
 	unclaimed   multimap[string, *v1.PersistentVolume] // by class
 	bySize      map[string][]*v1.PersistentVolume      // the same, sorted when next read
+	stocks      map[string]*stock                      // and by where they are
 	promised    multimap[claimKey, *v1.PersistentVolume]
 	claimsOn    multimap[string, claimKey]                      // by volume, which need not name them back
 	capacityOf  multimap[string, *storagev1.CSIStorageCapacity] // by class
@@ -84,7 +85,14 @@ func (c *Cluster) setVolume(pv *v1.PersistentVolume, exists bool) *v1.Persistent
 		}
 		class := volume.GetPersistentVolumeClass(pv)
 		setMember(&s.unclaimed, class, pv, member)
-		delete(s.bySize, class)
+		s.restock(pv, member)
+		if sorted := s.bySize[class]; sorted != nil {
+			if i, _ := slices.BinarySearchFunc(sorted, pv, smallerVolume); member {
+				s.bySize[class] = slices.Insert(sorted, i, pv)
+			} else {
+				s.bySize[class] = slices.Delete(sorted, i, i+1)
+			}
+		}
 	})
 }
 
@@ -128,6 +136,9 @@ func (s *storage) assume(p *Pod, sign int) {
 		setMember(&s.assumedClaims, keyOf(b.Claim), p, sign > 0)
 		if b.Volume != nil {
 			setMember(&s.assumedVolumes, b.Volume.Name, p, sign > 0)
+			if pv := s.volumes[b.Volume.Name]; pv != nil && pv.Spec.ClaimRef == nil {
+				s.restock(pv, true)
+			}
 		}
 	}
 }

@@ -72,7 +72,12 @@ func (cy *cycle) matchDelayed(among dense, fail func(Cause, dense), chosen func(
 	})
 	taken := map[*v1.PersistentVolume][]sparse{}
 	for _, claim := range toMatch {
-		toProvision = append(toProvision, shortfall{claim, cy.matchVolumes(claim, left, taken, chosen)})
+		rival := func(other *v1.PersistentVolumeClaim) bool {
+			return other != claim && volume.GetPersistentVolumeClaimClass(other) == volume.GetPersistentVolumeClaimClass(claim)
+		}
+		// Which volume a claim gets matters only to the caller, and to other claims of its class.
+		anyWillDo := chosen == nil && !slices.ContainsFunc(toMatch, rival)
+		toProvision = append(toProvision, shortfall{claim, cy.matchVolumes(claim, left, taken, chosen, anyWillDo)})
 	}
 
 	for _, short := range toProvision {
@@ -99,9 +104,17 @@ func (s *storage) selectedNode(claim *v1.PersistentVolumeClaim) (name string, se
 
 // matchVolumes gives each node the smallest volume that suits the claim and that
 // an earlier claim has not taken there. It lends the nodes that get none.
-func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding, dense)) dense {
+func (cy *cycle) matchVolumes(claim *v1.PersistentVolumeClaim, among dense, taken map[*v1.PersistentVolume][]sparse, chosen func(ClaimBinding, dense), anyWillDo bool) dense {
 	unmatched := cy.scratch.Clone(among)
 	offered, promised := cy.offeredTo(claim)
+	if st := cy.storage.stockOf(volume.GetPersistentVolumeClaimClass(claim)); st != nil && !promised {
+		if id, sole := among.Sole(); sole && id != noNode {
+			offered = st.on(cy.nodes[id].object)
+		} else if anyWillDo && claim.Spec.Selector == nil {
+			cy.dropServed(unmatched, st, claim)
+			return unmatched
+		}
+	}
 	for _, pv := range offered {
 		if unmatched.Empty() {
 			break

@@ -39,22 +39,27 @@ func (c replicaSets) rankingOf(wl *Workload) *ranking {
 	if pr.ranking == nil {
 		pr.ranking = &ranking{world: c.World, heaps: map[*revision]*minHeap[rank]{}, onNode: map[string][]*Pod{}, latest: map[*Pod]rank{}}
 		for _, p := range wl.Pods() {
-			pr.ranking.note(p)
+			pr.ranking.add(p)
 		}
 	}
 	return pr.ranking
 }
 
 func (k *ranking) note(p *Pod) {
+	if p.Node != "" {
+		k.onNode[p.Node] = slices.DeleteFunc(k.onNode[p.Node], func(other *Pod) bool { return other == p })
+	}
+	k.add(p)
+}
+
+func (k *ranking) add(p *Pod) {
 	if p.Node == "" {
 		k.enter(p)
 		return
 	}
-	pods := slices.DeleteFunc(k.onNode[p.Node], func(other *Pod) bool { return other == p })
 	if p.active() {
-		pods = append(pods, p)
+		k.onNode[p.Node] = append(k.onNode[p.Node], p)
 	}
-	k.onNode[p.Node] = pods
 	k.stale = append(k.stale, p.Node)
 }
 

@@ -15,7 +15,11 @@ import (
 func (in *inspection) checkDrift(c *cohort) {
 	objectionsTo := in.objectionsWithout
 	if !needsOwnAnswer(c.pods[0].Pod) {
-		steps := in.engine.Objections(c.pods[0].UnboundInto(&in.probe))
+		hosts := make([]string, len(c.pods))
+		for i, p := range c.pods {
+			hosts[i] = p.Node
+		}
+		steps := in.engine.ObjectionsAmong(c.pods[0].UnboundInto(&in.probe), hosts)
 		objectionsTo = func(p *sim.Pod) (causes []engine.Cause) {
 			for _, step := range steps {
 				if step.Nodes.Has(p.Node) {

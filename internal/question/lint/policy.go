@@ -11,15 +11,12 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
-	"github.com/berth-scheduler/berth/internal/disruption"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/source"
 	"github.com/berth-scheduler/berth/internal/words"
 )
-
-var losses = map[string]disruption.Scope{"node": disruption.EachNode, "zone": disruption.EachZone}
 
 // outcomes lists what a policy asks, in words.
 func (p *Policy) outcomes() (list []string) {
@@ -46,6 +43,11 @@ func (p *Policy) rule() answer.Rule {
 
 // judge holds the workloads to the policies. No annotation exempts one: that is for the policy's owner to do.
 func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
+	demands := survivalDemands{}
+	inNamespace := map[string][]*subject{}
+	for _, s := range l.subjects {
+		inNamespace[s.Namespace] = append(inNamespace[s.Namespace], s)
+	}
 	for _, p := range policies {
 		if !l.nodes && (p.reserves != nil || p.MinZones > 0 || len(p.Survives) > 0) {
 			return &source.Error{Origin: object.Origin{File: p.file.File, Line: p.file.LineOf(p.at.String())},
@@ -54,7 +56,14 @@ func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
 		t := policyCheck{l, p, p.rule().Name}
 		t.checkSelectors()
 		var selected []*subject
-		for _, s := range l.subjects {
+		subjects := l.subjects
+		if names := p.Workloads.Namespaces; len(names) > 0 && p.reserves == nil {
+			subjects = nil
+			for _, name := range sets.List(sets.New(names...)) {
+				subjects = append(subjects, inNamespace[name]...)
+			}
+		}
+		for _, s := range subjects {
 			switch chosen := p.Workloads.has(s); {
 			case !s.shown || !chosen && p.reserves == nil || slices.ContainsFunc(p.Except, func(e Selection) bool { return e.has(s) }):
 				continue
@@ -75,8 +84,9 @@ func (l *linter) judge(policies []*Policy, allow finding.Allow) error {
 			}
 			l.out.applied.Insert(p)
 		}
-		t.checkSurvival(selected, allow)
+		demands.add(t, selected, allow)
 	}
+	demands.check(l.world)
 	return nil
 }
 
@@ -179,33 +189,4 @@ func (t policyCheck) checkZones(s *subject) {
 		help = fmt.Sprintf("run at least %d replicas", want)
 	}
 	t.fail(s, fmt.Sprintf("it must span at least %s, but its pods would be in %d", words.Count(want, "zone"), zones.Len()), help)
-}
-
-func (t policyCheck) checkSurvival(selected []*subject, allow finding.Allow) {
-	var workloads []*sim.Workload
-	for _, s := range selected {
-		if s.drained() {
-			workloads = append(workloads, s.Workload)
-		}
-	}
-	for _, loss := range t.policy.Survives {
-		casualties := disruption.Survival(t.world, disruption.Demand{Scope: losses[loss], Minimum: t.policy.MinAvailable, AllowLuck: allow.Luck}, workloads)
-		for _, s := range selected {
-			must := "it must survive the loss of any " + loss
-			switch casualty, hurt := casualties[s.Workload]; {
-			case s.drained() && s.Ready() == 0:
-				t.fail(s, must+", but none of its pods would run in the first place", "for the cause, run berth why")
-			case casualty.Unchecked:
-				t.fail(s, must+", and berth cannot tell whether it would: "+casualty.Text, "list it under the policy's `except`")
-			case hurt:
-				if casualty.Minimum != nil {
-					casualty.Text += "; " + casualty.Minimum.String()
-				}
-				if casualty.DependsOnLuck {
-					casualty.Text += "; this depends on luck"
-				}
-				t.fail(s, fmt.Sprintf("%s, but fails `%s`: %s", must, casualty.Scenario, casualty.Text), "for the whole story, run berth drill "+casualty.Scenario)
-			}
-		}
-	}
 }
