@@ -65,6 +65,7 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	for _, gap := range snapshot.Gaps {
 		w.Assume(gap.Text)
 	}
+	w.releaseAssumptions = assumptions
 	for _, text := range assumptions {
 		w.Assume(text)
 	}

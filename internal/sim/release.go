@@ -16,6 +16,9 @@ import (
 // Release is the one that the world answers for.
 func (w *World) Release() release.Release { return w.chain.Release }
 
+// ReleaseAssumptions are those of its assumptions that the choice of release rests on.
+func (w *World) ReleaseAssumptions() []string { return w.releaseAssumptions }
+
 // releaseOf picks the release to answer for: the one asked for, or the server's, or that of the newest kubelet.
 func releaseOf(snapshot *object.Snapshot, settings Settings) (r release.Release, assumptions []string) {
 	assume := func(format string, args ...any) { assumptions = append(assumptions, fmt.Sprintf(format, args...)) }

@@ -36,7 +36,8 @@ type World struct {
 	refused  map[*Workload]bool // those that admission keeps short of pods
 	gaps     gaps
 
-	labelled map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
+	releaseAssumptions []string
+	labelled           map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
 
 	undos []func()        // of the open checkpoints
 	done  <-chan struct{} // of the session

@@ -66,6 +66,7 @@ func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
 	case !l.complete:
 		out.assume("the cluster shows no workloads, so a pod or class that is missing may only be out of sight")
 	}
+	out.assumptions.Insert(w.ReleaseAssumptions()...)
 	l.shows = func(namespace string, m *object.Manifest) bool {
 		if len(r.manifests) > 0 {
 			return r.fresh.Has(m)
