@@ -9,7 +9,11 @@ import (
 
 // Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
 func Blocker(w *sim.World, p *sim.Pod) answer.Cause {
-	return NewSurvey(w).Diagnose(p).causes()[0]
+	c := NewSurvey(w).Diagnose(p).causes()[0]
+	if c.Field != "" {
+		c.Field, _ = w.Locate(p.Workload, c.Field)
+	}
+	return c
 }
 
 // Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.

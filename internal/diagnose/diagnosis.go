@@ -281,7 +281,11 @@ func (d *Diagnosis) LastResorts() (notes []string) {
 
 // locate adds the file and line of a cause's field.
 func (d *Diagnosis) locate(c *answer.Cause) {
-	if m := d.workload.Manifest; m != nil && c.Field != "" {
+	if c.Field == "" {
+		return
+	}
+	field, m := d.world.Locate(d.workload, c.Field)
+	if c.Field = field; m != nil {
 		c.File, c.Line = m.File, m.LineOf(c.Field)
 	}
 }
@@ -312,7 +316,7 @@ func (d *Diagnosis) Remedies() []Remedy {
 	if len(d.rules) > 0 && !d.workload.Is(kinds.PerNode) || d.all.Len() == 0 {
 		remedies = append(remedies, MoreNodes())
 	}
-	return append(remedies, d.fewerReplicas()...)
+	return d.ontoResources(append(remedies, d.fewerReplicas()...))
 }
 
 // specField is the path of a field of the pod's spec within its workload.

@@ -107,7 +107,7 @@ func (d *Diagnosis) priorityRemedies() []Remedy {
 		if len(victims) == 0 {
 			return nil
 		}
-		value, name = corehelpers.PodPriority(victims[0].Pod)+1, d.workload.Name+"-priority"
+		value, name = corehelpers.PodPriority(victims[0].Pod)+1, d.workload.Whole().Name+"-priority"
 	}
 
 	// The lowest class that will do, or else a new one.

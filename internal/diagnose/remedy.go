@@ -167,7 +167,7 @@ func Tidy(spec *v1.PodSpec) {
 
 func (d *Diagnosis) fewerReplicas() []Remedy {
 	wl, placed := d.workload, int32(0)
-	if !wl.Scalable() || d.world.Autoscaler(wl) != nil {
+	if !wl.Scalable() || d.world.Autoscaler(wl) != nil || d.group() != nil {
 		return nil
 	}
 	for _, p := range wl.Pods() {

@@ -66,6 +66,9 @@ func (r *resourceRule) origin() (*field.Path, string) {
 		written = at(r.written().InitContainers, index)
 		remark = fmt.Sprintf(" (init container %s asks for most)", r.pod.Spec.InitContainers[index].Name)
 	}
+	if v := r.resizer(); v != nil {
+		return nil, r.setBy(v, written)
+	}
 	_, requested := written.Resources.Requests[r.Resource]
 	_, limited := written.Resources.Limits[r.Resource]
 	switch {
@@ -145,6 +148,9 @@ func (r *resourceRule) remedies() []Remedy {
 			delete(list, name)
 			list[v1.ResourceName(meant)] = amount
 		}), "ask for %s instead of %s", meant, name)}
+	}
+	if v := r.resizer(); v != nil {
+		return r.caps(v)
 	}
 	var remedies []Remedy
 	// 500 for 500m, or 512Gi for 512Mi.

@@ -43,6 +43,11 @@ func (d *Diagnosis) rolloutCause() (answer.Cause, bool) {
 	if !d.deadlocked() {
 		return answer.Cause{}, false
 	}
+	if wl := d.workload; wl.InWaves() {
+		c := causef(nil, "the rollout needs room for %s beside the old ones, which stay until the new are all Ready", words.Count(min(wl.Strategy().MaxSurge, wl.Replicas), "new pod"))
+		c.Rule = "rollout"
+		return c, true
+	}
 	s, path := d.workload.Strategy(), field.NewPath("spec", "updateStrategy", "rollingUpdate", "maxSurge")
 	allowed := fmt.Sprintf("maxUnavailable is %d", s.MaxUnavailable)
 	if deployment, ok := d.workload.Object.(*appsv1.Deployment); ok {

@@ -302,7 +302,11 @@ func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 	}
 	// Only a Deployment is sure to replace a Pending pod whose template has changed.
 	for _, p := range d.patches {
+		reshaped := w.ShapedBy(p.ref)
 		if wl := w.Workload(p.ref); wl != nil && !wl.Adapter.Deploys() && p.touchesTemplate() {
+			reshaped = append(reshaped, wl)
+		}
+		for _, wl := range reshaped {
 			for _, pod := range wl.Pods() {
 				if !pod.New && (pod.Node == "" || pod.Stalled()) {
 					t.deleted = append(t.deleted, pod.Key())

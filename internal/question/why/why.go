@@ -155,7 +155,7 @@ func (q *question) wakeControllers() (short []*sim.Workload) {
 		candidates = q.world.Workloads(q.Namespace)
 		q.world.NeedAllWorkloads()
 	} else if q.Target != nil {
-		if wl := q.world.Workload(*q.Target); wl != nil {
+		for _, wl := range q.world.Named(*q.Target) {
 			candidates = append(candidates, wl)
 			q.world.NeedWorkload(wl)
 		}
@@ -205,21 +205,23 @@ func (q *question) targeted(installation *sim.Installation) ([]*sim.Pod, error) 
 	if p := w.Pod(target.Namespace, target.Name); p != nil && target.Kind == kinds.Pod {
 		return []*sim.Pod{p}, nil
 	}
-	wl := w.Workload(target)
-	if wl == nil {
+	named := w.Named(target)
+	if len(named) == 0 {
 		// A manifest that names its own namespace need not have it repeated on the command line.
-		namesakes := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool {
-			return wl.Kind != target.Kind || wl.Name != target.Name
-		})
-		if len(namesakes) == 1 && q.Namespace == "" {
-			wl = namesakes[0]
+		namesakes := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool { return !w.GoesBy(wl, target) })
+		if n := len(namesakes); n > 0 && namesakes[0].Namespace == namesakes[n-1].Namespace && q.Namespace == "" {
+			named = namesakes
 		}
 	}
-	if wl != nil {
+	var pods []*sim.Pod
+	for _, wl := range named {
 		if text := wl.Opaque(); text != "" {
 			q.result.Doubts = append(q.result.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, wl, text))
 		}
-		return slices.Concat(diagnose.PodsOf(w, wl), diagnose.IdleDaemon(w, wl), podsOfJobs(w, wl)), nil
+		pods = slices.Concat(pods, diagnose.PodsOf(w, wl), diagnose.IdleDaemon(w, wl), podsOfJobs(w, wl))
+	}
+	if len(named) > 0 {
+		return pods, nil
 	}
 	if target.Kind == kinds.Pod {
 		for _, owner := range w.Workloads(target.Namespace) {
