@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -49,16 +50,15 @@ func (r *resources) load() {
 	})
 	for _, ns := range r.namespaces {
 		for _, wl := range ns.workloads {
-			owner := wl.Ref
-			if !wl.Operated() {
-				if wl.Object == nil || wl.Is(kinds.Bare) {
-					continue
-				}
-				owner = controllerOf(wl.Object.(metav1.Object))
-			}
-			if owner.Kind != "" && owner.Kind != kinds.CronJob {
+			if owner := wl.maker(); owner.Kind != "" && owner.Kind != kinds.CronJob {
 				owner = cmp.Or(makers[owner], owner)
 				r.made[owner] = append(r.made[owner], wl)
+			}
+			if wl.Operated() && len(wl.pods) > 0 {
+				owner := metav1.GetControllerOfNoCopy(wl.pods[0].Pod)
+				if r.catalog.For(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()) != nil {
+					wl.Unchecked = fmt.Sprintf("the snapshot has only the pods of this %s, and nothing that tells how it makes more", wl.Kind)
+				}
 			}
 		}
 	}
@@ -71,6 +71,17 @@ func (r *resources) load() {
 			r.number(res)
 		}
 	}
+}
+
+// maker names the object that controls it, or its pods if it has no object of its own. The Kind is "" if none does.
+func (wl *Workload) maker() Ref {
+	switch {
+	case wl.Operated():
+		return wl.Ref
+	case wl.Object == nil || wl.Is(kinds.Bare):
+		return Ref{}
+	}
+	return controllerOf(wl.Object.(metav1.Object))
 }
 
 // donorsOf lists the workloads that a resource's operator has made.

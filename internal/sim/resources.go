@@ -448,7 +448,9 @@ func (w *World) GoesBy(wl *Workload, target Ref) bool {
 			kinds.Named(target.Kind) == kinds.Foreign && (strings.EqualFold(kind, target.Kind) || target.Kind == plural))
 	}
 	if wl.resource == nil {
-		return wl.Kind == target.Kind && wl.Name == target.Name || wl.Operated() && is(wl.Ref, strings.ToLower(wl.Kind)+"s")
+		// Where the snapshot lacks a resource, it goes by what its operator made.
+		maker := wl.maker()
+		return wl.Ref.Kind == target.Kind && wl.Name == target.Name || kinds.Named(maker.Kind) == kinds.Foreign && is(maker, strings.ToLower(maker.Kind)+"s")
 	}
 	r := &w.resources
 	return is(wl.Ref, strings.ToLower(wl.Kind)+"s") || is(wl.resource.ref, r.catalog.For(groupKindOf(wl.resource.ref)).Resource) ||
