@@ -38,6 +38,7 @@ type Finding struct {
 	File     string `json:"file"`
 	Line     int    `json:"line"`
 	Template string `json:"template,omitempty"` // the Helm chart's file
+	Chart    string `json:"chart,omitempty"`    // the name of that chart, in lint
 	Field    string `json:"field,omitempty"`    // such as "spec.template.spec.tolerations[0]"
 	Text     string `json:"text"`
 	Help     string `json:"help"`

@@ -40,6 +40,7 @@ type PodGroup struct {
 	Status    Status
 	Pods      []string
 	Message   string // kube-scheduler's words
+	Untried   bool   // berth had no nodes to try a fix on
 	Explanation
 }
 
@@ -52,7 +53,7 @@ const (
 
 // WantsFix reports whether its pods are in trouble that a change could end.
 func (g *PodGroup) WantsFix() bool {
-	return g.Status == Pending || g.Status == Rejected || g.Status == Stalled
+	return !g.Untried && (g.Status == Pending || g.Status == Rejected || g.Status == Stalled)
 }
 
 // An Explanation says why a pod has no node and what would give it one, or why it has the node that it has.

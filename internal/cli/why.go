@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-scheduler/berth"
+	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -23,7 +24,8 @@ pods of the manifests are explained or, without manifests, all that are Pending.
 
 Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
 evicting others, or a rollout that is stuck, in this run or any other that berth
-tried; or an answer that needed something that berth could not list.`,
+tried; or an answer that needed something that berth could not list. With rights in
+one namespace only, it explains what it can from there, and never exits 0.`,
 		Example: `  berth why
   berth why -n shop deployment/web
   berth why --snapshot cluster.yaml -f app.yaml -o json`,
@@ -42,12 +44,8 @@ tried; or an answer that needed something that berth could not list.`,
 		case len(targets) == 1:
 			options.Target = &targets[0]
 		}
-		cluster, manifests, err := in.load()
-		if err != nil {
-			return err
-		}
 		options.Options, options.Map = in.options(nil), out.drawsMap()
-		result, err := cluster.Why(cmd.Context(), manifests, options)
+		result, err := askWhy(in, options)
 		if err != nil {
 			return err
 		}
@@ -57,4 +55,24 @@ tried; or an answer that needed something that berth could not list.`,
 		})
 	}
 	return cmd
+}
+
+// askWhy makes do with one namespace where the user may read no more. Manifests cannot be planned without nodes, nor a map drawn.
+func askWhy(in *inputs, options berth.WhyOptions) (*answer.Why, error) {
+	cluster, manifests, err := in.load()
+	if err == nil {
+		return cluster.Why(in.cmd.Context(), manifests, options)
+	}
+	if !errors.Is(err, berth.ErrConfined) || in.hasManifests() || in.allNamespaces || options.Map {
+		return nil, err
+	}
+	config, configErr := in.restConfig()
+	if configErr != nil {
+		return nil, configErr
+	}
+	result, confinedErr := berth.WhyConfined(in.cmd.Context(), berth.Live{Config: config}, in.namespace(), options.Target)
+	if confinedErr != nil {
+		return nil, errors.Join(confinedErr, err)
+	}
+	return result, nil
 }

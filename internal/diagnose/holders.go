@@ -137,26 +137,40 @@ func (r *resourceRule) holdersText(h holdings) string {
 
 // leadersCause is for a worker whose room has gone to the leaders of its own and other groups.
 func (r *resourceRule) leadersCause(h holdings) (answer.Cause, bool) {
-	leader := r.leaderOf(r.workload)
-	if leader == nil || 2*h.amounts[leader.Workload] <= h.total {
+	leaders, whole := r.leaders()
+	if leaders == nil || 2*h.amounts[leaders] <= h.total {
 		return answer.Cause{}, false
 	}
-	whole := memo.Get(r.wholeGroups, leader.Workload, func() (n int) {
-		for _, wl := range r.world.Workloads(leader.Namespace) {
-			if other := r.leaderOf(wl); other != nil && other.Workload == leader.Workload && other.Node != "" && len(Blocked(r.world, wl)) == 0 {
-				n++
-			}
-		}
-		return n
-	})
 	state := "no group is whole"
 	if whole > 0 {
-		state = fmt.Sprintf("only %d of %s %s whole", whole, words.Count(leader.Workload.Replicas, "group"), words.Plural(whole, "is", "are"))
+		state = fmt.Sprintf("at most %d of %s %s whole", whole, words.Count(leaders.Replicas, "group"), words.Plural(whole, "is", "are"))
 	}
 	root := Qualified(r.rootOf(r.workload))
 	c := causef(nil, "the %s on %s is held by the leaders of the same %s, which cannot serve without their workers: %s", r.Resource, r.where(h.nodes), root, state)
 	c.Rule, c.Parties = "group", []string{root}
 	return c, true
+}
+
+// leaders returns the workload of one pod a group whose workers this one has, if any, and how many groups could be whole.
+func (d *Diagnosis) leaders() (*sim.Workload, int) {
+	for _, set := range d.group() {
+		if set != d.workload && set.Custom.GroupSize == 1 {
+			return set, (len(PodsOf(d.world, d.workload)) - len(Blocked(d.world, d.workload))) / max(1, d.workload.Custom.GroupSize)
+		}
+	}
+	// Without the custom resource, each group's workers are a workload that their leader owns.
+	leader := d.leaderOf(d.workload)
+	if leader == nil {
+		return nil, 0
+	}
+	return leader.Workload, memo.Get(d.wholeGroups, leader.Workload, func() (n int) {
+		for _, wl := range d.world.Workloads(leader.Namespace) {
+			if other := d.leaderOf(wl); other != nil && other.Workload == leader.Workload && other.Node != "" && len(Blocked(d.world, wl)) == 0 {
+				n++
+			}
+		}
+		return n
+	})
 }
 
 // listResizes finds the pods that wait to grow in place. The scheduler counts them as if they had.

@@ -34,6 +34,9 @@ func (s *Survey) leaderOf(wl *sim.Workload) *sim.Pod {
 func (s *Survey) rootOf(wl *sim.Workload) sim.Ref {
 	const deepest = 8 // owners can be made to form a circle
 	for range deepest {
+		if wl.Custom != nil {
+			return wl.Whole()
+		}
 		ref, owned := controllerOf(wl)
 		if leader := s.leaderOf(wl); leader != nil {
 			wl = leader.Workload

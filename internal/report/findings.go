@@ -8,8 +8,10 @@ import (
 )
 
 // Findings writes each finding, in the order given, with a blank line after it.
+// One that several workloads of a chart share is written once.
 func (p *Printer) Findings(findings []answer.Finding) {
-	for _, f := range findings {
+	for _, shared := range byChart(findings) {
+		f := shared[0]
 		p.Line("%s %s", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Strong(strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")))
 		switch {
 		case f.Template != "":
@@ -19,12 +21,35 @@ func (p *Printer) Findings(findings []answer.Finding) {
 		case f.File != "" || f.Field != "":
 			p.Line("  %s", Faint(strings.TrimSpace(f.File+" "+f.Field)))
 		}
+		var others []string
+		for _, other := range shared[1:] {
+			others = append(others, other.Object)
+		}
+		if len(others) > 0 {
+			p.Paragraph("  ", Faint("also, of the chart "+f.Chart+": "+strings.Join(others, ", ")))
+		}
 		p.Paragraph("  ", Plain(f.Text))
 		if f.Help != "" {
 			p.Paragraph("  ", Plain("help: "+f.Help))
 		}
 		p.Blank()
 	}
+}
+
+// byChart puts together the findings that differ only in which workload of one chart they are about.
+func byChart(findings []answer.Finding) (groups [][]answer.Finding) {
+	position, seen := map[answer.Finding]int{}, map[answer.Finding]bool{}
+	for _, f := range findings {
+		key := answer.Finding{Rule: f.Rule, Severity: f.Severity, Namespace: f.Namespace, Chart: f.Chart, Text: f.Text, Help: f.Help}
+		i, known := position[key]
+		own := key
+		own.Object = f.Object
+		if !known || f.Chart == "" || seen[own] {
+			i, position[key], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i], seen[own] = append(groups[i], f), true
+	}
+	return groups
 }
 
 func severe(severity answer.Severity, text string) Span {

@@ -35,21 +35,15 @@ const parallelLists = 6
 // ReadLive reads a running cluster, with GET requests only. It fails if it cannot
 // list nodes or pods. Any other kind that it may not list becomes a gap.
 func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
-	config := rest.CopyConfig(live.Config)
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion() // for the server's errors
-	config.AcceptContentTypes = "application/json"
-	config.QPS = -1 // parallelLists is the limit
-	config.WarningHandler = rest.NoWarnings{}
-	client, err := rest.UnversionedRESTClientFor(config)
+	l, err := newLister(live)
 	if err != nil {
 		return nil, err
 	}
-	l := &lister{Live: live, client: client, pipeline: newSnapshotPipeline(Files{}), counts: map[*kind]count{}}
 
 	// One request first, so that a login prompt or a dead address is met only once.
-	version, err := client.Get().AbsPath("/version").Do(ctx).Raw()
+	version, err := l.client.Get().AbsPath("/version").Do(ctx).Raw()
 	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("cannot read the cluster at %s: %w", config.Host, err)
+		return nil, fmt.Errorf("cannot read the cluster at %s: %w", live.Config.Host, err)
 	}
 
 	listed := make([][]entry, len(kinds)+2)
@@ -83,10 +77,21 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	return assemble(entries), nil
 }
 
+func newLister(live Live) (*lister, error) {
+	config := rest.CopyConfig(live.Config)
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion() // for the server's errors
+	config.AcceptContentTypes = "application/json"
+	config.QPS = -1 // parallelLists is the limit
+	config.WarningHandler = rest.NoWarnings{}
+	client, err := rest.UnversionedRESTClientFor(config)
+	return &lister{Live: live, client: client, pipeline: newSnapshotPipeline(Files{}), counts: map[*kind]count{}}, err
+}
+
 type lister struct {
 	Live
-	client   *rest.RESTClient
-	pipeline *pipeline[entry]
+	namespace string // "" for all
+	client    *rest.RESTClient
+	pipeline  *pipeline[entry]
 
 	mu     sync.Mutex
 	counts map[*kind]count
@@ -107,8 +112,8 @@ func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 	case err == nil:
 		return entries, nil
 	case apierrors.IsForbidden(err) && k.Without == "":
-		return nil, fmt.Errorf("no permission to list %s across the cluster, and no answer is possible without them: %w\n"+
-			"help: ask for the berth-reader ClusterRole (deploy/reader), or for a file from 'berth snapshot' to give to --snapshot", resource, err)
+		return nil, fmt.Errorf("no permission to list %s across the cluster, and %w: %w\n"+
+			"help: ask for the berth-reader ClusterRole (deploy/reader), or for a file from 'berth snapshot' to give to --snapshot", resource, ErrConfined, err)
 	case apierrors.IsForbidden(err) && k.AddOn && !l.serves(ctx, k), apierrors.IsNotFound(err) && k.AddOn:
 		return nil, nil
 	case apierrors.IsForbidden(err):
@@ -129,7 +134,7 @@ func (l *lister) serves(ctx context.Context, k *kind) bool {
 func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, error) {
 	var entries []entry
 	for token := ""; ; {
-		request := l.client.Get().AbsPath(k.Path(), k.Name)
+		request := l.client.Get().AbsPath(k.Path()).NamespaceIfScoped(l.namespace, l.namespace != "").Resource(k.Name)
 		if pageSize > 0 {
 			request.Param("limit", strconv.Itoa(pageSize)).Param("continue", token)
 		}

@@ -194,7 +194,9 @@ func (v complaint) about(ref sim.Ref, m *object.Manifest) answer.Finding {
 // raise reports a finding about a workload.
 func (l *linter) raise(s *subject, v complaint) {
 	at, m := l.world.Locate(s.Workload, v.at.String())
-	l.out.add(finding.At(v.about(s.Ref, nil), m, at), s.Workload.Ignores("lint", v.rule))
+	f := finding.At(v.about(s.Ref, nil), m, at)
+	f.Chart = s.chart()
+	l.out.add(f, s.Workload.Ignores("lint", v.rule))
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/admission"
-	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -66,24 +65,14 @@ func (l *linter) checkOS(s *subject) {
 	if s.spec.OS != nil {
 		declared = string(s.spec.OS.Name)
 	}
-	if slices.ContainsFunc(rules.hard(), func(c clause) bool {
-		return c.Key == v1.LabelOSStable || autoscale.Replacement(c.Key) == v1.LabelOSStable
-	}) {
+	if hasRuleOn(rules.hard(), v1.LabelOSStable) {
 		if declared != "" && rules.allows() && !rules.allows(in(v1.LabelOSStable, declared)) {
 			l.raise(s, complaint{impossibleSelector, answer.Error, s.path.Child("os"),
 				fmt.Sprintf("os.name is %s, and its node rules exclude such nodes: every kubelet that gets the pod will reject it", declared), "make the two agree"})
 		}
 		return
 	}
-	systems := sets.New[string]()
-	if l.nodes {
-		r := l.reachOf(s)
-		systems.Insert(l.engine.Domains(v1.LabelOSStable, r.usable)...)
-		for _, o := range r.offers {
-			systems.Insert(o.node.Labels[v1.LabelOSStable])
-		}
-		systems.Delete("")
-	}
+	systems := l.valuesInReach(s, v1.LabelOSStable)
 	switch {
 	case declared != "" && systems.Delete(declared).Len() > 0, !l.nodes && declared == string(v1.Windows) && s.spec.RuntimeClassName == nil:
 		l.raise(s, complaint{missingOSSelector, answer.Warning, s.path.Child("os"),

@@ -35,6 +35,7 @@ const (
 	budgetBlocksDrain         = "budget-blocks-drain"
 	missingBudget             = "missing-budget"
 	missingOSSelector         = "missing-os-selector"
+	missingArchSelector       = "missing-arch-selector"
 	missingRequests           = "missing-requests"
 	wrongUnit                 = "wrong-unit"
 	nodeNameBypass            = "node-name-bypass"
@@ -73,6 +74,7 @@ var Rules = []answer.Rule{
 	{Name: budgetBlocksDrain, Summary: "A disruption budget never allows an eviction"},
 	{Name: missingBudget, Summary: "Replicas have no disruption budget"},
 	{Name: missingOSSelector, Summary: "A pod with no OS rule could land on the wrong operating system"},
+	{Name: missingArchSelector, Summary: "A pod with no architecture rule may use nodes of several"},
 	{Name: missingRequests, Summary: "A container requests neither CPU nor memory"},
 	{Name: wrongUnit, Summary: "Memory or storage is asked for in bytes or millibytes"},
 	{Name: nodeNameBypass, Summary: "nodeName skips the scheduler"},
@@ -98,6 +100,7 @@ var workloadChecks = []func(*linter, *subject){
 	(*linter).checkDisk,
 	(*linter).checkHasBudget,
 	(*linter).checkOS,
+	(*linter).checkArch,
 	(*linter).checkRequests,
 	(*linter).checkUnits,
 	(*linter).checkNodeName,
