@@ -21,6 +21,8 @@ type Why struct {
 	Groups []PodGroup `json:"-"`
 	// Narrow is set if the question was about a target or manifests, so that other pods may be Pending unseen.
 	Narrow bool `json:"-"`
+	// Confined is set if only one namespace could be read. No option accepts the doubts then.
+	Confined bool `json:"-"`
 	// Map is set if it was asked for.
 	Map *NodeMap `json:"-"`
 }

@@ -34,7 +34,7 @@ func Why(w io.Writer, r *answer.Why, again, kubectl string) error {
 		troubled[i] = append(troubled[i], g)
 	}
 	switch {
-	case len(troubled) > inFull:
+	case len(troubled) > inFull && !r.Confined:
 		whyOverview(p, troubled, again)
 	case len(troubled) > 0:
 		for _, groups := range troubled {
@@ -55,15 +55,31 @@ func Why(w io.Writer, r *answer.Why, again, kubectl string) error {
 	}
 	refusals(p, r.Refused)
 	Assumptions(p, r.Assumptions)
-	Doubts(p, r.Doubts)
+	if r.Confined {
+		whyUnseen(p, r.Doubts)
+	} else {
+		Doubts(p, r.Doubts)
+	}
 	if len(r.Pods)+len(r.Refused) > 0 {
 		planTotals(p, &answer.Plan{Workloads: r.Workloads, Refused: r.Refused, Doubts: r.Doubts, Summary: r.Summary})
 	}
 	return p.Flush()
 }
 
+func whyUnseen(p *Printer, doubts answer.Doubts) {
+	p.Line("%s", Caution("Out of sight, so that berth cannot vouch for this answer:"))
+	for _, d := range doubts {
+		p.Paragraph("  ", Plain(d.Text))
+	}
+	p.Line("help: ask for the berth-reader ClusterRole, or for a file from 'berth snapshot' to give to --snapshot")
+	p.Blank()
+}
+
 // whyNothing is the answer when there is no pod to explain.
 func whyNothing(r *answer.Why) Span {
+	if r.Confined {
+		return Caution("No Pending or missing pods in sight")
+	}
 	if r.Narrow {
 		return Good("No new or Pending pods to explain")
 	}
@@ -121,6 +137,9 @@ func whyInFull(p *Printer, groups []answer.PodGroup, kubectl string) {
 	}
 	whyNotes(p, g.Notes[len(notes):])
 	p.Blank()
+	if g.Untried {
+		return
+	}
 
 	whyFunnel(p, g)
 	for i, fix := range g.Fixes {

@@ -63,7 +63,7 @@ var signals = map[string]object.Signal{
 
 // refusal matches from the start of a message, through words that only the controller and the server write, so that no value of a pod can pass for the name.
 func refusal(words string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?:Error creating: |[cC]reate Pod \S+ in StatefulSet \S+ failed error: )(?:pods "[^"]*" is forbidden: )?` + words)
+	return regexp.MustCompile(`^(?:\(combined from similar events\): )?(?:Error creating: |[cC]reate Pod \S+ in StatefulSet \S+ failed error: )(?:pods "[^"]*" is forbidden: )?` + words)
 }
 
 var refusals = map[object.Signal]*regexp.Regexp{

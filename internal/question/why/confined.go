@@ -20,7 +20,7 @@ import (
 // ExplainConfined answers for a user with rights in one namespace, of which alone the World is made. With no nodes to try
 // them on, it reports what the cluster has on record and offers no fix. The answer is never OK, whatever is allowed.
 func ExplainConfined(w *sim.World, events []object.Event, gaps []object.Gap, namespace string, target *sim.Ref) (*answer.Why, error) {
-	c := confined{question: &question{world: w, result: &answer.Why{Narrow: true}}, events: map[sim.Ref]object.Event{}}
+	c := confined{question: &question{world: w, result: &answer.Why{Narrow: true, Confined: true}}, events: map[sim.Ref]object.Event{}}
 	for _, e := range events {
 		c.events[c.subjectOf(sim.Ref{Namespace: namespace, Kind: e.Kind, Name: e.Name})] = e
 	}
