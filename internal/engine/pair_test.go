@@ -19,6 +19,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/memo"
+	compact "github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/release"
 )
 
@@ -89,7 +90,7 @@ func (p *pair) hand(o object) {
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	p.cluster.Bind(memo.Get(p.shapes, string(wire), func() *v1.Pod { return like }), new(engine.IdentityOf(pod)))
+	p.cluster.Bind(memo.Get(p.shapes, string(wire), func() *v1.Pod { return like }), new(compact.IdentityOf(pod)))
 }
 
 // whole returns the twin's object for a pod that the engine hands back.

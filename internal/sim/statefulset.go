@@ -34,6 +34,7 @@ func (statefulSets) fit(wl *Workload, r *revision, pod *v1.Pod, s slot) {
 type ordinals struct {
 	first, end int
 	unwell     []int  // ascending; holds every ordinal that is missing or does not serve
+	absent     []int  // ascending; holds every ordinal that is missing, if they start in any order
 	condemned  []*Pod // outside the range, ascending
 	outdated   []*Pod // due for update, ascending
 }
@@ -64,7 +65,7 @@ func (c statefulSets) ordinalsOf(wl *Workload) *ordinals {
 	}
 	slices.SortFunc(o.condemned, ComparePods)
 	slices.SortFunc(o.outdated, ComparePods)
-	pr.ordinals = o
+	o.absent, pr.ordinals = slices.Clone(o.unwell), o
 	return o
 }
 
@@ -74,6 +75,9 @@ func (o *ordinals) note(p *Pod) {
 	}
 	if i, found := slices.BinarySearch(o.unwell, p.ordinal); !found {
 		o.unwell = slices.Insert(o.unwell, i, p.ordinal)
+	}
+	if i, found := slices.BinarySearch(o.absent, p.ordinal); p.Gone && !found && !p.Workload.Set.InOrder {
+		o.absent = slices.Insert(o.absent, i, p.ordinal)
 	}
 }
 
@@ -86,25 +90,29 @@ func (c statefulSets) sync(wl *Workload, _ task) {
 		p := c.podAt(wl, ordinal)
 		return p != nil && p.serves()
 	}
+	supply := func(ordinal int) bool {
+		r := wl.current()
+		if ordinal < wl.Strategy().Partition {
+			r = wl.revisions[0]
+		}
+		return c.podAt(wl, ordinal) != nil || c.create(wl, r, wl.slotAt(ordinal))
+	}
 	if inOrder {
 		for len(o.unwell) > 0 && well(o.unwell[0]) {
 			o.unwell = o.unwell[1:]
 		}
+		if len(o.unwell) > 0 {
+			supply(o.unwell[0])
+			return
+		}
 	} else {
-		o.unwell = slices.DeleteFunc(o.unwell, well)
-	}
-	for _, ordinal := range o.unwell {
-		if c.podAt(wl, ordinal) == nil {
-			r := wl.current()
-			if ordinal < wl.Strategy().Partition {
-				r = wl.revisions[0]
-			}
-			if !c.create(wl, r, wl.slotAt(ordinal)) {
+		for ; len(o.absent) > 0; o.absent = o.absent[1:] {
+			if !supply(o.absent[0]) {
 				return
 			}
 		}
-		if inOrder {
-			return
+		if len(o.outdated) > 0 { // only an update needs to know which are still unwell
+			o.unwell = slices.DeleteFunc(o.unwell, well)
 		}
 	}
 

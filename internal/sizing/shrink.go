@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -63,8 +64,8 @@ func (s *shrinker) undo() {
 	s.undos = nil
 }
 
-// run leaves the emptied nodes removed, until undo. Each test in turn narrows them, and
-// is played on today's cluster only if something fails it without them.
+// run leaves the emptied nodes removed, until undo. Each test in turn narrows them, and a
+// loss is played on today's cluster only if something fails it without them.
 func (s *shrinker) run() {
 	s.world.Autoscale = false
 	s.emptied, s.today = s.drainAll(), map[setback]bool{}
@@ -79,7 +80,12 @@ func (s *shrinker) run() {
 		}
 		nodes := s.emptied
 		s.undo()
+		s.only = sets.New[string]()
+		for b := range after {
+			s.only.Insert(b.scenario)
+		}
 		maps.Copy(s.today, s.setbacks(s.Tests[i:i+1], nil))
+		s.only = nil
 		s.emptied, s.tests, s.until = nil, s.Tests[:i+1], s.effort()+shrinkBudget
 		if s.covers(after) {
 			s.settleFor(nodes, true)

@@ -23,11 +23,11 @@ var (
 // keepOwners adds to a reduced workload or budget the managedFields that tell what the next apply removes.
 // They name fields and hold no values, but for the keys of lists that a snapshot keeps anyway.
 func (r *reducer) keepOwners(reduced []byte, k *kind, object, digest []byte) []byte {
-	if k.Template == "" && k.Kind != "PodDisruptionBudget" || rawjson.Get(reduced, "metadata", "ownerReferences") != nil {
+	if k.Template == "" && k.Kind != "PodDisruptionBudget" {
 		return reduced
 	}
-	list := rawjson.Get(object, managedFieldsPath...)
-	if list == nil {
+	list := seldom(object, "Fields", managedFieldsPath)
+	if list == nil || rawjson.Get(reduced, "metadata", "ownerReferences") != nil {
 		return reduced
 	}
 	entries, _ := rawjson.Elements(list) // what cannot be read tells nothing

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	stdjson "encoding/json"
@@ -43,9 +44,11 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	if err != nil || k == podKind {
 		return reduced, err
 	}
-	template := rawjson.Get(object, k.templatePath()...)
-	var digest []byte
-	if k.Template != "" && template != nil {
+	var template, digest []byte
+	if k.Template != "" {
+		template = rawjson.Get(object, k.template...)
+	}
+	if template != nil {
 		if digest, err = r.digest(template); err != nil {
 			return nil, err
 		}
@@ -55,7 +58,7 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 
 	// The record of the last apply tells the next one which fields to remove.
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.
-	annotation := rawjson.Get(object, lastAppliedPath...)
+	annotation := seldom(object, "last-applied", lastAppliedPath)
 	if annotation == nil {
 		return reduced, nil
 	}
@@ -72,6 +75,14 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	}
 	r.quoted, _ = jsontext.AppendQuote(r.quoted[:0], record)
 	return rawjson.Set(reduced, r.quoted, lastAppliedPath...), nil
+}
+
+// seldom is [rawjson.Get] for what most objects lack. A search for a word in its name is far quicker than a walk.
+func seldom(object []byte, word string, path []string) []byte {
+	if !bytes.Contains(object, []byte(word)) {
+		return nil
+	}
+	return rawjson.Get(object, path...)
 }
 
 func (k *kind) templatePath(within ...string) []string {
