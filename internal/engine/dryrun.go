@@ -110,7 +110,7 @@ func (cy *cycle) fixedSteps() []step {
 	if cy.knowsFixed {
 		return cy.fixed
 	}
-	mode, alive, entering, steps := cy.mode, cy.alive, cy.entering, cy.steps
+	mode, alive, entering, steps, taintSteps := cy.mode, cy.alive, cy.entering, cy.steps, cy.taintSteps
 	cy.fixed, cy.knowsFixed = cy.fixed[:0], true
 	for _, plugin := range cy.active {
 		if filters[plugin].dryRun == nil {
@@ -119,7 +119,7 @@ func (cy *cycle) fixedSteps() []step {
 			cy.fixed = append(cy.fixed, cy.steps...)
 		}
 	}
-	cy.mode, cy.alive, cy.entering, cy.steps = mode, alive, entering, steps
+	cy.mode, cy.alive, cy.entering, cy.steps, cy.taintSteps = mode, alive, entering, steps, taintSteps
 	return cy.fixed
 }
 

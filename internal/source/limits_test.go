@@ -17,6 +17,9 @@ func refusals(t *testing.T, text string) map[string]error {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads millions of documents")
+	}
 	const pod = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"},"spec":{"containers":[%s]}}`
 	const pool = `{"apiVersion":"berth.dev/v1","kind":"NodePools","pools":[{"name":"a","size":{"cpu":%s}}]}`
 	cpu := func(amount string) string {
