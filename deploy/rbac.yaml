@@ -24,6 +24,9 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
   # Allocating devices. Claims are created only for extended resources that devices back.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]

@@ -69,8 +69,9 @@ const (
 // A Diagnosis is what stands in one pod's way. It is good until the World changes.
 type Diagnosis struct {
 	*Survey
-	pod      *sim.Pod
-	workload *sim.Workload
+	pod       *sim.Pod
+	workload  *sim.Workload
+	ungrouped bool // the pod is looked at apart from its gang
 
 	refusedTwice engine.NodeSet
 	rules        []rule                  // by stage
@@ -79,8 +80,10 @@ type Diagnosis struct {
 }
 
 // Diagnose finds what keeps a pod from a node, or from starting on it.
-func (s *Survey) Diagnose(p *sim.Pod) *Diagnosis {
-	d := &Diagnosis{Survey: s, pod: p, workload: p.Workload, victims: map[int32][]*engine.Pod{}}
+func (s *Survey) Diagnose(p *sim.Pod) *Diagnosis { return s.diagnose(p, false) }
+
+func (s *Survey) diagnose(p *sim.Pod, ungrouped bool) *Diagnosis {
+	d := &Diagnosis{Survey: s, ungrouped: ungrouped, pod: p, workload: p.Workload, victims: map[int32][]*engine.Pod{}}
 	if r := d.obstacle(); r != nil {
 		d.cover = []rule{r}
 		return d

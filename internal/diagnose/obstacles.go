@@ -45,8 +45,10 @@ func (d *Diagnosis) obstacle() rule {
 		return d.refusal(d.workload.Refusal())
 	case p.Status == sim.Unchecked && d.world.Pod(p.Namespace, p.Name) != p:
 		return d.plainObstacle("unchecked", "berth cannot say whether it is created: "+d.world.Message(p))
-	case p.Status == sim.Unchecked && (len(spec.ResourceClaims) == 0 || d.cluster.Unmodelled(p.Pod) != ""):
+	case p.Status == sim.Unchecked && d.cluster.Unmodelled(p.Pod) != "":
 		return d.otherScheduler()
+	case p.Status == sim.Unchecked && len(spec.ResourceClaims) == 0:
+		return d.plainObstacle("unchecked", "berth cannot say: "+d.world.Message(p))
 	case p.Status == sim.Unchecked:
 		return d.newObstacle("unchecked", causef(d.specField("resourceClaims"), "berth cannot say: %s", d.world.Message(p)))
 	case p.Status == sim.Held && d.world.Pod(p.Namespace, p.Name) != p:
@@ -57,6 +59,9 @@ func (d *Diagnosis) obstacle() rule {
 		return d.nodeName()
 	case d.all.Len() == 0:
 		return d.plainObstacle("no-nodes", "the cluster has no nodes")
+	}
+	if r := d.gangObstacle(); r != nil {
+		return r
 	}
 	if r := d.deviceObstacle(); r != nil {
 		return r

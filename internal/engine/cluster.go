@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/engine/devices"
@@ -41,6 +42,7 @@ type Cluster struct {
 	selectors  selectorIndex
 	holds      holdIndex
 	storage    storage
+	groups     groupIndex
 	devices    *devices.Index    // nil until needed
 	vacates    bool              // see SimulateClaimController
 	nominated  sparse            // nodes with a pod nominated to them
@@ -85,6 +87,8 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 	switch o := object.(type) {
 	case *v1.Pod:
 		c.changePod(o, exists)
+	case *unstructured.Unstructured:
+		c.changeGroup(o, exists)
 	case *v1.Node:
 		replace(c, o, exists, (*Cluster).setNode)
 	case *v1.Namespace:

@@ -31,7 +31,7 @@ func checkImports(t *testing.T, dir string) {
 		t.Fatal(err)
 	}
 	for _, path := range engine.Imports {
-		if !slices.Contains([]string{"undo", "release", "object"}, strings.TrimPrefix(path, "github.com/berth-scheduler/berth/internal/")) && !strings.Contains(path, "/internal/engine/") && slices.ContainsFunc(forbidden, func(root string) bool { return strings.HasPrefix(path+"/", root+"/") }) {
+		if !slices.Contains([]string{"undo", "release", "object", "object/api"}, strings.TrimPrefix(path, "github.com/berth-scheduler/berth/internal/")) && !strings.Contains(path, "/internal/engine/") && slices.ContainsFunc(forbidden, func(root string) bool { return strings.HasPrefix(path+"/", root+"/") }) {
 			t.Errorf("%s imports %s", engine.ImportPos[path][0], path)
 		}
 	}

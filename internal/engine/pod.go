@@ -240,7 +240,9 @@ func (c *Cluster) enter(p *Pod) {
 		}
 		return
 	}
-	n.pods = append(n.pods, p)
+	if n.pods = append(n.pods, p); p.grouped {
+		c.groups.note(p, true)
+	}
 	c.storage.assume(p, +1)
 	c.assumeClaims(p, +1)
 	if n.object != nil {
@@ -258,7 +260,9 @@ func (c *Cluster) leave(p *Pod) {
 			c.nominated.Remove(n.id)
 		}
 	} else {
-		n.pods = without(n.pods, p)
+		if n.pods = without(n.pods, p); p.grouped {
+			c.groups.note(p, false)
+		}
 		c.storage.assume(p, -1)
 		c.assumeClaims(p, -1)
 		if n.object != nil {

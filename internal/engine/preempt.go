@@ -73,6 +73,9 @@ type eviction struct {
 
 // preempt completes a failed decision. Curable nodes are those where evictions might help.
 func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
+	if cy.groups.deciding {
+		return Decision{Failure: failure}
+	}
 	if cy.profile.Preempts {
 		failure.Ineligible = cy.ineligible(curable)
 	}
@@ -90,6 +93,9 @@ func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
 		if id := cy.cheapest(candidates, failure); id != noNode {
 			cy.selectVictims(id, false)
 			victims := slices.SortedFunc(slices.Values(cy.eviction.victims), moreImportant)
+			if len(cy.groups.specs) > 0 {
+				victims = slices.Concat(cy.unitsOf(victims)...)
+			}
 			if cy.has(release.PreemptionWording) {
 				failure.Found = "found a potential placement for pod on node " + cy.nodes[id].name + ", preempting " + strconv.Itoa(len(victims)) + " victims"
 			}

@@ -18,6 +18,7 @@ type shape struct {
 	shared    bool  // it is in Cluster.shapes while it has any
 	holds     bool  // a host port, a disk or a claim
 	mounts    bool  // a volume that may count toward a node's limit
+	grouped   bool  // it names a PodGroup
 	request   request
 	bindings  *[]ClaimBinding  // held by a pod that is only assumed, whose shape is its own
 	claims    *[]devices.Claim // likewise
@@ -34,6 +35,7 @@ type shape struct {
 // compile fills in a new shape. The last cycle has worked out the request of a pod that was just decided.
 func (c *Cluster) compile(s *shape, pod *v1.Pod, decided bool) *shape {
 	s.Pod, s.priority, s.pods = pod, corehelpers.PodPriority(pod), s.firstPod[:0]
+	_, s.grouped = GroupOf(pod)
 	s.holds = len(c.holds.holdsOf(pod, "")) > 0
 	for i := range pod.Spec.Volumes {
 		s.mounts = s.mounts || mayAttach(&pod.Spec.Volumes[i])

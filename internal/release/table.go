@@ -68,6 +68,7 @@ const (
 	DeviceScore
 	WholeDevicePools // a pool that lacks one of its slices offers nothing
 	GenericWorkload
+	PodGroupAPI // scheduling.k8s.io/v1beta1, which a server has if GenericWorkload is on
 
 	featureCount
 )
@@ -122,6 +123,7 @@ var features = [featureCount]struct {
 	DeviceScore:                                    {"DeviceScore", false},
 	WholeDevicePools:                               {"WholeDevicePools", false},
 	GenericWorkload:                                {"GenericWorkload", true},
+	PodGroupAPI:                                    {"PodGroupAPI", false},
 }
 
 func (f Feature) String() string { return features[f].name }
@@ -154,6 +156,6 @@ var rows = []struct {
 	}},
 	{minor: 37, gains: []Feature{
 		ResizeByPodTotal, VolumeLimitScaling, ImageVolumesCount, StorageCapacityScoring, FirstSpentBudgetStops, PreemptionWording,
-		PluginsOf137, PodLevelResourcesFixDefaulting, BrokenStatefulPodsGoFirst, DRADeviceTaintRules, MaxUnavailableStatefulSet,
+		PodGroupAPI, PluginsOf137, PodLevelResourcesFixDefaulting, BrokenStatefulPodsGoFirst, DRADeviceTaintRules, MaxUnavailableStatefulSet,
 	}},
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -64,7 +65,7 @@ func (f *feed) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
-		if slices.Contains(deviceKinds, f.kind) && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
+		if f.kind.AddOn && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) {
 			f.doWithout(ctx, err)
 			continue
 		}
@@ -93,7 +94,7 @@ func (f *feed) doWithout(ctx context.Context, why error) {
 	s := f.scheduler
 	s.update(func() {
 		if s.unreadable[f.kind] == nil {
-			s.log.Info("Pods that need devices will wait", "resource", f.kind.Name, "err", why)
+			s.log.Info("Pods that need this resource will wait", "resource", f.kind.String(), "err", why)
 		}
 		s.unreadable[f.kind] = why
 		s.setCurrent(f.kind, true)
@@ -119,7 +120,32 @@ func (f *feed) request(options metav1.ListOptions) *rest.Request {
 		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	}
 	// The client must not retry by itself, or the feed would pass for current while it waits.
-	return f.client.Get().AbsPath(f.kind.Path(), f.kind.Name).VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+	request := f.client.Get().AbsPath(f.kind.Path(), f.kind.Name).VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+	if f.kind.Type == nil {
+		request.SetHeader("Accept", runtime.ContentTypeJSON)
+	}
+	return request
+}
+
+// page decodes a list. A kind with no Go type comes as JSON.
+func (f *feed) page(result rest.Result) (runtime.Object, error) {
+	if f.kind.Type != nil {
+		return result.Get()
+	}
+	body, _ := result.Raw() // Error has the server's own words
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return runtime.Decode(unstructured.UnstructuredJSONScheme, body)
+}
+
+func (f *feed) changes(body io.ReadCloser) *restwatch.Decoder {
+	if f.kind.Type == nil {
+		events := json.NewSerializerWithOptions(json.DefaultMetaFactory, scheme.Scheme, scheme.Scheme, json.SerializerOptions{})
+		return restwatch.NewDecoder(streaming.NewDecoder(json.Framer.NewFrameReader(body), events), unstructured.UnstructuredJSONScheme)
+	}
+	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(body), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
+	return restwatch.NewDecoder(frames, wire)
 }
 
 // list replaces what the scheduler knows with a consistent list, a page at a time.
@@ -128,7 +154,7 @@ func (f *feed) list(ctx context.Context) error {
 	listed := sets.New[key]()
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
-		page, err := f.request(options).Timeout(pageTimeout).Do(ctx).Get()
+		page, err := f.page(f.request(options).Timeout(pageTimeout).Do(ctx))
 		if err != nil {
 			return err
 		}
@@ -185,8 +211,7 @@ func (f *feed) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	frames := streaming.NewDecoder(protobuf.LengthDelimitedFramer.NewFrameReader(body), protobuf.NewRawSerializer(scheme.Scheme, scheme.Scheme))
-	changes := restwatch.NewDecoder(frames, wire)
+	changes := f.changes(body)
 	defer changes.Close()
 	defer f.scheduler.afterUnless(settle, f.caughtUp)()
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -87,6 +88,14 @@ func (in *Installation) Unchecked() []*Workload {
 
 // Unmodelled says why berth cannot place a pod, or returns "".
 func (w *World) Unmodelled(pod *v1.Pod) string {
+	if key, grouped := engine.GroupOf(pod); grouped {
+		return cmp.Or(w.podDoubt(pod), w.groupDoubt(key))
+	}
+	return w.podDoubt(pod)
+}
+
+// podDoubt is the part of Unmodelled that no PodGroup can change.
+func (w *World) podDoubt(pod *v1.Pod) string {
 	if gang := kinds.GangOf(pod); gang != "" {
 		return fmt.Sprintf("it starts with the rest of pod group %q or not at all, which is not modelled", gang)
 	}

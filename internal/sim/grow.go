@@ -149,7 +149,7 @@ func (s *scaler) grow(unhelped map[*cohort]bool) bool {
 		if g.lastFailure.settle != s.counters.settles {
 			set(s, &g.lastFailure, lastFailure{s.counters.settles, s.Words(p)})
 		}
-		if p.target == "" && !unhelped[g] {
+		if p.target == "" && !unhelped[g] && (g.gang == nil || g.gang.misfit() != nil) {
 			waiting = append(waiting, p)
 		}
 	}
@@ -161,12 +161,13 @@ func (s *scaler) launch(waiting []*Pod, unhelped map[*cohort]bool) bool {
 	if !s.pools.Launches() || len(waiting) == 0 {
 		return false
 	}
-	cohorts := make([][]*v1.Pod, len(waiting))
-	for i, head := range waiting {
-		for _, p := range head.cohort.pods {
-			if !p.Gone && p.Node == "" {
-				cohorts[i] = append(cohorts[i], p.Whole())
+	var cohorts [][]*v1.Pod
+	for _, head := range waiting {
+		for i, p := range head.cohort.waiting() {
+			if i == 0 || p.inGang() {
+				cohorts = append(cohorts, nil)
 			}
+			cohorts[len(cohorts)-1] = append(cohorts[len(cohorts)-1], p.Whole())
 		}
 	}
 	launches := s.pools.Batch(s.engine, cohorts, s.DaemonSetPods())
@@ -201,6 +202,10 @@ func (s *scaler) copyNodes(waiting []*Pod, unhelped map[*cohort]bool) bool {
 	})
 	grew := false
 	for _, head := range waiting {
+		if head.inGang() {
+			grew = s.copyNodesFor(head.cohort, unhelped) || grew
+			continue
+		}
 		for p := s.queue.first(head.cohort); p != nil; p = s.queue.first(head.cohort) {
 			if grew && s.queue.attempt(p) {
 				continue

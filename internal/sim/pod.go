@@ -145,7 +145,9 @@ func (q *queue) failureOf(p *Pod) *engine.Words {
 }
 
 // Alike reports whether the scheduler is known to treat two unplaced pods the same.
-func (p *Pod) Alike(other *Pod) bool { return p.cohort != nil && p.cohort == other.cohort }
+func (p *Pod) Alike(other *Pod) bool {
+	return p.cohort != nil && p.cohort == other.cohort && !p.inGang()
+}
 
 // DeletePod removes a pod at once, as a forced delete does. Its controller replaces it at the next Settle.
 func (w *World) DeletePod(p *Pod) {

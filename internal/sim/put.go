@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/admission"
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/kinds/adapter"
 )
@@ -26,6 +27,9 @@ import (
 // differs rolls out. A claim or placed pod of the snapshot is left as it is.
 // Only a new claim or a custom resource can fail.
 func (w *World) Put(object runtime.Object) (*Workload, error) {
+	if _, isGroup := engine.KeyOfGroup(object); isGroup {
+		return nil, w.putGroup(object)
+	}
 	if custom, ok := object.(*unstructured.Unstructured); ok {
 		return w.putCustom(custom)
 	}

@@ -19,6 +19,7 @@ import (
 type queue struct {
 	*World
 	parked []*cohort
+	gangs  map[engine.GroupKey]*cohort
 	effort Effort
 }
 
@@ -27,6 +28,7 @@ type queue struct {
 type cohort struct {
 	like        *v1.Pod // what its pods are copies of
 	pods        []*Pod  // the first may have gone since
+	gang        *gang   // if set, its pods are a group's, and may differ
 	state       cohortState
 	plugins     profile.PluginSet // those that refused it, while parked
 	lastFailure lastFailure
@@ -66,6 +68,10 @@ func (a turn) Before(b turn) bool {
 
 // enqueue hands a pod without a node to the scheduler.
 func (q *queue) enqueue(p *Pod) {
+	if key, grouped := engine.GroupOf(p.Pod); grouped && len(p.Spec.SchedulingGates) == 0 && cmp.Or(q.podDoubt(p.Pod), q.scaler.fargateDoubt(p)) == "" {
+		q.enqueueMember(p, key)
+		return
+	}
 	if why := cmp.Or(q.Unmodelled(p.Pod), q.scaler.fargateDoubt(p)); why != "" {
 		p.Status, p.message = Unchecked, saying(why)
 		return
@@ -144,6 +150,9 @@ func (q *queue) scheduleNext() {
 
 // attempt is one scheduling cycle. It reports whether the pod got a node.
 func (q *queue) attempt(p *Pod) bool {
+	if p.inGang() {
+		return q.attemptGang(p.cohort)
+	}
 	d := q.decide(p.Pod)
 	for ; d.Failure != nil && d.Failure.Deallocate != nil; d = q.decide(p.Pod) {
 		q.deallocate(d.Failure.Deallocate)
@@ -159,12 +168,8 @@ func (q *queue) attempt(p *Pod) bool {
 			q.Need(p.Workload, api.NodePools, api.AutoscalerStatus)
 		}
 		set(q, &p.cohort.plugins, d.Failure.Plugins)
-		if node := p.Pod.Status.NominatedNodeName; node != "" && !d.Failure.KeepNomination {
-			plain := *p.Pod
-			plain.Status.NominatedNodeName = ""
-			set(q, &p.Pod, &plain)
-			q.engine.Apply(p.Pod)
-			q.agenda.news.freed(p, node)
+		if !d.Failure.KeepNomination {
+			q.denominate(p)
 		}
 		return false
 	}
@@ -176,25 +181,43 @@ func (q *queue) attempt(p *Pod) bool {
 		set(q, &p.Victims, victims)
 	}
 	q.beforePlacing(p)
+	q.evict(victims, p)
+	q.bind(p, d.Node)
+	return true
+}
+
+func (q *queue) denominate(p *Pod) {
+	if node := p.Pod.Status.NominatedNodeName; node != "" {
+		plain := *p.Pod
+		plain.Status.NominatedNodeName = ""
+		set(q, &p.Pod, &plain)
+		q.engine.Apply(p.Pod)
+		q.agenda.news.freed(p, node)
+	}
+}
+
+func (q *queue) evict(victims []*Pod, by *Pod) {
 	for _, victim := range victims {
 		if victim.active() {
-			q.log(Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: p})
+			q.log(Event{Kind: Preempted, Pod: victim, Node: victim.Node, By: by})
 		}
 		q.remove(victim)
 	}
-	if node := p.Pod.Status.NominatedNodeName; node != "" {
-		q.agenda.news.freed(p, node)
+}
+
+func (q *queue) bind(p *Pod, node string) {
+	if nominated := p.Pod.Status.NominatedNodeName; nominated != "" {
+		q.agenda.news.freed(p, nominated)
 	}
 
-	q.labelWithTopology(p, d.Node)
+	q.labelWithTopology(p, node)
 	start := q.now()
-	bindings := q.reserve(p, d.Node)
+	bindings := q.reserve(p, node)
 	q.effort.Time += q.now().Sub(start)
 	for _, b := range bindings {
-		q.volumes.bindOn(b, d.Node)
+		q.volumes.bindOn(b, node)
 	}
-	q.placed(p, d.Node)
-	return true
+	q.placed(p, node)
 }
 
 func (q *queue) reserve(p *Pod, node string) []engine.ClaimBinding {

@@ -52,6 +52,9 @@ func releaseOf(snapshot *object.Snapshot, settings Settings) (r release.Release,
 	if settings.KubeVersion == "" {
 		r = r.With(gatesShownBy(snapshot.Pods)...)
 	}
+	if storesPodGroups(snapshot, r) {
+		r = r.With(release.GenericWorkload)
+	}
 	r, _ = r.Under(settings.Gates)
 	return r, assumptions
 }

@@ -42,7 +42,8 @@ func (q *queue) wake() {
 	changed := sync.OnceValue(func() engine.NodeSet { return q.engine.NodesNamed(n.nodes...) })
 	woke := false
 	for _, g := range q.parked {
-		if p := q.first(g); p == nil || q.couldHelp(&n, changed, p, g.plugins) {
+		helps := func(p *Pod) bool { return q.couldHelp(&n, changed, p, g.plugins) }
+		if p := q.first(g); p == nil || helps(p) || g.gang != nil && slices.ContainsFunc(g.pods, helps) {
 			q.requeue(g)
 			woke = true
 		}

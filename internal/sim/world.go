@@ -55,7 +55,7 @@ func newWorld(profiles *profile.Config, unread []object.Gap) *World {
 		refused: map[*Workload]bool{}, progress: map[*Workload]*progress{}, labelled: map[topologyKey]*v1.Pod{},
 		agenda: agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
-	w.queue, w.scaler, w.resources = queue{World: w}, scaler{World: w}, newResources(w)
+	w.queue, w.scaler, w.resources = queue{World: w, gangs: map[engine.GroupKey]*cohort{}}, scaler{World: w}, newResources(w)
 	w.kubelets = kubelets{World: w, down: map[string]bool{}, disks: map[Ref]*disk{}}
 	w.volumes = volumes{World: w, free: map[string]*v1.PersistentVolume{}}
 	return w

@@ -19,6 +19,7 @@ const (
 	volumesUnchecked = "where pods with volumes can go is unchecked"
 	nodeClassUnknown = "the zones and kubelet settings of Karpenter's new nodes are unknown"
 	devicesUnchecked = "where pods with resource claims can go is unchecked"
+	gangsUnchecked   = "whether gangs can start is unchecked"
 	limitsUnchecked  = "limits on attached volumes are unchecked"
 	updatesUnchecked = "changes to existing ones are planned as if they were new, and their pods' owners are unknown"
 )
@@ -92,6 +93,14 @@ var (
 		Needs:   []release.Feature{release.DynamicResourceAllocation},
 		Fields:  deviceClaimFields + ` status{allocation{devices{results} nodeSelector} reservedFor devices{driver pool device conditions{type status}}}`,
 		Without: devicesUnchecked})
+	// Neither kind has a Go type here: upstream's changes shape from one version to the next.
+	PodGroups = add(Resource{APIVersion: "scheduling.k8s.io/v1beta1", Kind: "PodGroup", Name: "podgroups", Namespaced: true, AddOn: true, Watch: Whole,
+		Needs:   []release.Feature{release.PodGroupAPI},
+		Fields:  `spec{schedulingPolicy schedulingConstraints disruptionMode priority priorityClassName preemptionPolicy resourceClaims parentCompositePodGroupName}`,
+		Without: gangsUnchecked})
+	CoschedulingGroups = add(Resource{APIVersion: "scheduling.x-k8s.io/v1alpha1", Kind: "PodGroup", Name: "podgroups", Namespaced: true, AddOn: true, Watch: Whole,
+		Fields: `spec{minMember minResources}`, Without: gangsUnchecked})
+
 	Services = add(Resource{APIVersion: "v1", Kind: "Service", Name: "services", Namespaced: true, Type: &v1.Service{}, Watch: Trimmed,
 		Fields: `spec{selector}`, Without: "the default spreading of a Service's pods is left out of scores"})
 	PodDisruptionBudgets = add(Resource{APIVersion: "policy/v1", Kind: "PodDisruptionBudget", Name: "poddisruptionbudgets", Namespaced: true, Type: &policyv1.PodDisruptionBudget{}, Watch: Whole,
@@ -127,6 +136,9 @@ var (
 	NodeMetrics = add(Resource{APIVersion: "metrics.k8s.io/v1beta1", Kind: "NodeMetrics", Name: "nodes", AddOn: true,
 		Fields: `usage`, Without: "actual use is unknown"})
 )
+
+// Groups are the kinds of PodGroup.
+var Groups = []*Resource{PodGroups, CoschedulingGroups}
 
 // AutoscalerStatus is the one ConfigMap that berth reads. It is not among [All].
 var AutoscalerStatus = &Resource{APIVersion: "v1", Kind: "ConfigMap", Name: "configmaps/cluster-autoscaler-status"}
