@@ -131,7 +131,7 @@ func (w *World) Budgets(wl *Workload) []*Budget {
 	if wl.Template() == nil {
 		return nil
 	}
-	return w.namespace(wl.Namespace).budgets.matching(wl.current().podLabels(wl))
+	return w.namespace(wl.Namespace).budgets.matching(wl.typicalLabels())
 }
 
 // BudgetsIn lists, in order, the budgets of a namespace, or all of them for "".

@@ -68,6 +68,25 @@ func (wl *Workload) withMemberLabels(labels map[string]string, m *adapter.Member
 	return labels
 }
 
+// typicalLabels are those of its next pod, and of a standby if it has any.
+func (wl *Workload) typicalLabels() map[string]string {
+	labels := wl.current().podLabels(wl)
+	if wl.members == nil {
+		return labels
+	}
+	labels = with(labels)
+	maps.Copy(labels, wl.member(0).Labels)
+	if labels[roleLabel] != "" && wl.Replicas == 1 {
+		labels[roleLabel] = primaryRole
+	}
+	return labels
+}
+
+// OperatorHasBudgets reports whether its operator makes disruption budgets for its resource.
+func (wl *Workload) OperatorHasBudgets() bool {
+	return wl.resource != nil && wl.resource.expansion != nil && len(wl.resource.expansion.Budgets) > 0
+}
+
 func withMemberClaims(volumes []v1.Volume, m *adapter.Member) (all []v1.Volume) {
 	for _, name := range slices.Sorted(maps.Keys(m.Claims)) {
 		claim := &v1.PersistentVolumeClaimVolumeSource{ClaimName: m.Claims[name]}
@@ -97,10 +116,27 @@ func (wl *Workload) surge() int {
 		}
 		rolling = rolling || s.Action == Rollout && s.Set.Rollout.Type != kinds.NoRollout && s.current().present < len(s.pods)
 	}
-	if !rolling {
+	if !rolling && !wl.resource.lastGroupStarts() {
 		return 0
 	}
 	return n
+}
+
+// lastGroupStarts reports whether extra members still stand in for one that does not serve yet.
+func (res *resource) lastGroupStarts() bool {
+	extra, short := false, false
+	for _, s := range res.sets {
+		serving := 0
+		for _, p := range s.pods {
+			if p.ordinal >= s.Replicas {
+				extra = extra || p.active() && p.New && s.Action == Rollout
+			} else if p.ordinal >= 0 && p.serves() {
+				serving++
+			}
+		}
+		short = short || serving < s.Replicas
+	}
+	return extra && short
 }
 
 // InWaves reports whether its old pods stay until all the new ones are ready, as in a blue-green rollout.

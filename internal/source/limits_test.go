@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// refusals reads text as manifests and as a cluster.
-func refusals(t *testing.T, text string) map[string]error {
+// bothWays reads text as manifests and as a cluster.
+func bothWays(t *testing.T, text string) map[string]error {
 	t.Helper()
 	_, asManifests := ReadManifests(t.Context(), stdin(text))
 	_, asCluster := ReadSnapshot(t.Context(), stdin(text))
@@ -43,7 +43,7 @@ func TestLimits(t *testing.T) {
 		"a pool's exponent":   {fmt.Sprintf(pool, `"1E+999999999"`), "pools[0].size.cpu: a quantity may have"},
 		"a pool's number":     {fmt.Sprintf(pool, strings.Repeat("1", 1e6)), "too large"},
 	} {
-		for as, err := range refusals(t, c.text) {
+		for as, err := range bothWays(t, c.text) {
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s, as %s: got %.200v, want %q", name, as, err, c.want)
 			}
@@ -52,7 +52,7 @@ func TestLimits(t *testing.T) {
 
 	// What looks like an outsize quantity elsewhere is only text.
 	sound := strings.Replace(cpu(`"1e3"`), `"name":"a"`, `"name":"a","labels":{"commit":"1e999999"}`, 1)
-	for as, err := range refusals(t, sound+"\n"+aliases) {
+	for as, err := range bothWays(t, sound+"\n"+aliases) {
 		if err != nil {
 			t.Errorf("as %s: %v", as, err)
 		}
@@ -83,7 +83,7 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		"kind: NodePools\npools: []\n":                                                                   "apiVersion is missing",
 		"[{\"kind\": \"Pod\", \"spec\": {\"containers\": []}}]":                                          "bare list",
 	} {
-		for as, err := range refusals(t, text) {
+		for as, err := range bothWays(t, text) {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%.40q, as %s: got %v, want %q", text, as, err, want)
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/berth-scheduler/berth/answer"
@@ -33,7 +34,7 @@ func putAsCurrent(w *sim.World, m *object.Manifest) bool {
 // checkHasBudget looks for replicas under no budget, or under several.
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
-	case len(s.budgets) == 0 && s.replicated() && !l.world.Unlisted(api.PodDisruptionBudgets):
+	case len(s.budgets) == 0 && s.replicated() && !s.OperatorHasBudgets() && !l.world.Unlisted(api.PodDisruptionBudgets):
 		l.raise(s, complaint{missingBudget, answer.Note, s.replicasPath(),
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():
@@ -66,6 +67,9 @@ func (l *linter) checkBudgets() {
 		v, ok := l.checkBudget(b, covered[b])
 		if !ok {
 			continue
+		}
+		if owner := metav1.GetControllerOf(b.Object); owner != nil && v.rule == budgetBlocksDrain {
+			v.help = fmt.Sprintf("the operator of %s/%s writes this budget: give that more replicas, or change its budget there", owner.Kind, owner.Name)
 		}
 		if shown {
 			l.out.add(v.about(b.Ref, file), ignored(b.Object, v.rule))

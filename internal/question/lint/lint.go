@@ -194,6 +194,9 @@ func (v complaint) about(ref sim.Ref, m *object.Manifest) answer.Finding {
 // raise reports a finding about a workload.
 func (l *linter) raise(s *subject, v complaint) {
 	at, m := l.world.Locate(s.Workload, v.at.String())
+	if s.Custom != nil && at == "" && v.rule == selectorTooBroad && v.severity == answer.Note {
+		return // the operator means it so
+	}
 	f := finding.At(v.about(s.Ref, nil), m, at)
 	f.Chart = s.chart()
 	l.out.add(f, s.Workload.Ignores("lint", v.rule))

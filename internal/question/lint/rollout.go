@@ -42,6 +42,9 @@ func (l *linter) checkRollout(s *subject) {
 		waits = fmt.Sprintf("maxUnavailable (%s of %s) rounds down to 0", written, words.Count(s.Replicas, "replica"))
 	}
 	waits += ", so a rollout must place a new pod before an old one leaves"
+	if s.InWaves() {
+		waits, v.help = "its old pods stay until the new ones are Ready", "use a strategy that replaces a few pods at a time"
+	}
 
 	switch lim, domains := l.tightest(s, limits); {
 	case domains <= s.Replicas:

@@ -18,6 +18,7 @@ items:
           storage: keep
           template: &template
             podDisruptionBudget: {maxUnavailable: keep}
+            persistentVolumeClaim: ignore
             pod:
               metadata: metadata
               affinity: keep
