@@ -17,32 +17,56 @@ import (
 // ontoResources turns edits of custom resources' stand-ins into edits of their own fields.
 // A remedy goes if it would change something that the resource has no say in.
 func (d *Diagnosis) ontoResources(remedies []Remedy) (kept []Remedy) {
-next:
 	for _, m := range append(remedies, d.fewerGroups()...) {
 		if m.Subject == AboutPriority && d.group() != nil {
 			continue // its pods would evict the rest of their own groups
 		}
-		var edits []Edit
+		sets := standIns{}
 		for _, e := range m.Edits {
-			wl := d.world.Workload(e.Ref)
-			if wl == nil || wl.Custom == nil {
-				edits = append(edits, e)
-				continue
-			}
-			edited := wl.Object.DeepCopyObject()
-			e.Apply(edited)
-			changes, ok := wl.Custom.Edit(new(kinds.Describe(wl.Object)), new(kinds.Describe(edited)))
-			if !ok || len(changes) == 0 {
-				continue next
-			}
-			for _, c := range changes {
-				edits = append(edits, Edit{sim.StoredAs(c.Object), func(object runtime.Object) { applyChange(c, object) }})
+			if wl := d.world.Workload(e.Ref); wl != nil && wl.Custom != nil {
+				sets[e.Ref] = standIn{wl.Custom, wl.Object}
 			}
 		}
-		m.Edits = edits
-		kept = append(kept, m)
+		if milder := m.Milder; milder != nil {
+			m.Milder = func(notch int) Remedy {
+				other := milder(notch)
+				other.Edits, _ = sets.translate(other.Edits) // the same fields as those of m
+				return other
+			}
+		}
+		var ok bool
+		if m.Edits, ok = sets.translate(m.Edits); ok {
+			kept = append(kept, m)
+		}
 	}
 	return kept
+}
+
+type standIn struct {
+	set    *adapter.Set
+	object runtime.Object
+}
+
+type standIns map[sim.Ref]standIn
+
+func (sets standIns) translate(edits []Edit) (translated []Edit, ok bool) {
+	for _, e := range edits {
+		s, custom := sets[e.Ref]
+		if !custom {
+			translated = append(translated, e)
+			continue
+		}
+		edited := s.object.DeepCopyObject()
+		e.Apply(edited)
+		changes, ok := s.set.Edit(new(kinds.Describe(s.object)), new(kinds.Describe(edited)))
+		if !ok || len(changes) == 0 {
+			return nil, false
+		}
+		for _, c := range changes {
+			translated = append(translated, Edit{sim.StoredAs(c.Object), func(object runtime.Object) { applyChange(c, object) }})
+		}
+	}
+	return translated, true
 }
 
 // applyChange also serves a built-in object that a resource refers to.

@@ -234,7 +234,7 @@ func (r *resourceRule) fittingRequests() []int64 {
 	pods, held := 0, map[string]int64{}
 	for _, p := range PodsOf(r.world, r.workload) {
 		if p.Node != "" && nodes.Has(p.Node) {
-			held[p.Node] += need
+			held[p.Node] += engine.Requests(p.Pod)[r.Resource]
 		}
 		if p.Node == "" || nodes.Has(p.Node) {
 			pods++

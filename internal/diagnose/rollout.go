@@ -19,8 +19,8 @@ func (d *Diagnosis) oldPods() []*sim.Pod {
 	return slices.DeleteFunc(d.workload.Pods(), func(p *sim.Pod) bool { return p.Node == "" || p.Terminating || !p.Outdated() })
 }
 
-// deadlocked reports whether the pod waits for an old one that in turn waits for it.
-func (d *Diagnosis) deadlocked() bool {
+// Deadlocked reports whether the pod waits for an old one that in turn waits for it.
+func (d *Diagnosis) Deadlocked() bool {
 	s, old := d.workload.Strategy(), d.oldPods()
 	if s.Type != kinds.RollingUpdate || s.MaxSurge == 0 || len(old) == 0 || d.pod.Outdated() {
 		return false
@@ -40,7 +40,7 @@ func (d *Diagnosis) deadlocked() bool {
 }
 
 func (d *Diagnosis) rolloutCause() (answer.Cause, bool) {
-	if !d.deadlocked() {
+	if !d.Deadlocked() {
 		return answer.Cause{}, false
 	}
 	if wl := d.workload; wl.InWaves() {
@@ -62,7 +62,7 @@ func (d *Diagnosis) rolloutCause() (answer.Cause, bool) {
 }
 
 func (d *Diagnosis) rolloutRemedies() []Remedy {
-	if d.pod.Stalled() || !d.deadlocked() { // a disk has remedies of its own
+	if d.pod.Stalled() || !d.Deadlocked() { // a disk has remedies of its own
 		return nil
 	}
 	wl := d.workload

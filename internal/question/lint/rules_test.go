@@ -117,6 +117,8 @@ func nodeCases() []ruleCase {
 			[]string{web(1, "nodeSelector: {kubernetes.io/os: linux}"), web(1, "nodeSelector: {pool: general}")}},
 		{missingOSSelector, "os field", cluster + node("w1", "kubernetes.io/os: windows", "{key: os, effect: NoSchedule}"), web(1, "os: {name: windows}"), answer.Warning, "does not read",
 			[]string{web(1, ""), web(1, "os: {name: linux}")}},
+		{missingArchSelector, "mixed cluster", cluster + node("x1", "kubernetes.io/arch: amd64", "") + node("g1", "kubernetes.io/arch: arm64", ""), web(1, ""), answer.Note, "amd64 and arm64",
+			[]string{web(1, "nodeSelector: {kubernetes.io/arch: arm64}"), web(1, "nodeSelector: {pool: general}")}},
 		{missingRequests, "none", "", fixture.App{Name: "web", Replicas: 1, Container: "resources: {}"}.String(), answer.Note, "container main",
 			[]string{fixture.App{Name: "web", Replicas: 1, Container: "resources: {limits: {memory: 1Gi}}"}.String(), fixture.App{Name: "web", Replicas: 1, Container: "resources: {}", Pod: "resources: {requests: {cpu: 1}}"}.String(),
 				fixture.App{Name: "web", Replicas: 1, Container: "resources: {}"}.String() + fixture.Document("{apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1}}]}}")}},

@@ -62,11 +62,12 @@ type obstruction struct {
 	refusals    map[diagnose.Key]int // the nodes that each rule turns down for the first of them
 	remedies    []diagnose.Remedy
 	lastResorts []string
+	deadlocked  bool // by nothing but its own old pods
 }
 
 // obstructionOf leaves the remedies, which cost more, to the caller.
 func obstructionOf(w *sim.World, wl *sim.Workload, d *diagnose.Diagnosis) obstruction {
-	return obstruction{pods: len(diagnose.Blocked(w, wl)), refusals: d.Refusals()}
+	return obstruction{pods: len(diagnose.Blocked(w, wl)), refusals: d.Refusals(), deadlocked: d.Deadlocked()}
 }
 
 // easedFrom reports whether the last remedy got anywhere.
@@ -75,7 +76,7 @@ func (o obstruction) easedFrom(before obstruction, last *diagnose.Remedy) bool {
 	if ofRule && o.refusals[last.Subject] < was {
 		return true
 	}
-	return o.pods < before.pods
+	return o.pods < before.pods || o.deadlocked && !before.deadlocked
 }
 
 // A candidate is some remedies to try together.

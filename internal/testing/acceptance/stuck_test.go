@@ -131,7 +131,7 @@ func TestAdviceOutlastsTheApply(t *testing.T) {
 	_, err = c.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset", "statefulset", "daemonset"}})
 	kubetest.Must(t, err)
 
-	seeds, stuck := fixture.Count(t, "BERTH_STUCK_SEEDS", 6), 0
+	seeds, stuck := fixture.Count(t, "BERTH_STUCK_SEEDS", 9), 0
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			b := randomBreakage(seed)
@@ -148,8 +148,10 @@ func TestAdviceOutlastsTheApply(t *testing.T) {
 			snapshot, change := berthSnapshot(t, c), save(t, []byte(b.broken))
 			plan, exit := berthPlan(t, "--snapshot", snapshot, "-f", change)
 			before := adviceOf(t, "--snapshot", snapshot, "-f", change)
-			if exit == 0 || before.rule == "" {
-				t.Skipf("the change does no harm, or has no fix:\n%s", b.broken)
+			if exit == 0 {
+				t.Skipf("the change does no harm:\n%s", b.broken)
+			} else if before.rule == "" {
+				t.Fatalf("there is no fix for\n%s", b.broken)
 			}
 			stuck++
 			t.Logf("%s\n%s: %s", b.broken, before.rule, before.fix.Text)
@@ -223,8 +225,15 @@ func checkEachStepIsNeeded(t *testing.T, snapshot, manifest string, fix answer.F
 			text, err = patch.Apply(text)
 			kubetest.Must(t, err)
 		}
-		_, exit := berthPlan(t, "--snapshot", snapshot, "-f", save(t, slices.Concat([]byte("# fixed\n"), created, text)))
-		return exit == 0
+		// A fix that evicts says so, and its plan exits 1 for that alone.
+		out, exit := berth(t, "plan", "-o", "json", "--snapshot", snapshot, "-f", save(t, slices.Concat([]byte("# fixed\n"), created, text)))
+		var plan struct {
+			Workloads []struct{ Stuck bool }
+			Summary   struct{ Pending, Rejected, Victims int }
+		}
+		kubetest.Must(t, json.Unmarshal(out, &plan))
+		s := plan.Summary
+		return exit == 0 || s.Victims > 0 && s.Pending+s.Rejected == 0 && !plan.Workloads[0].Stuck
 	}
 	if !passes(steps) {
 		t.Error("the plan fails with the whole fix")
