@@ -3,9 +3,10 @@ package acceptance
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,10 +46,10 @@ func randomBreakage(seed uint64) breakage {
 	case "StatefulSet":
 		own += ", serviceName: web, podManagementPolicy: " + []string{"OrderedReady", "Parallel"}[dice.IntN(2)]
 	}
-	switch dice.IntN(3) {
-	case 0:
+	switch n := dice.IntN(3); {
+	case n == 0 || n == 2 && kind == "DaemonSet":
 		port = "{containerPort: 9000, hostPort: 9000}"
-	case 1:
+	case n == 1:
 		rules = fixture.Apart("web", fixture.Host) + ", "
 	}
 	cpu, image := fmt.Sprint(500+100*dice.IntN(20), "m"), "app:1"
@@ -69,9 +70,9 @@ func randomBreakage(seed uint64) breakage {
 		func() { rules += fixture.Spread("web", "topology.kubernetes.io/zones") + ", " },
 	}
 	if kind == "DaemonSet" {
-		faults = faults[:2] // the others leave it no pod to be stuck
+		faults = faults[seed%2:][:1] // the others leave it no pod to be stuck
 	}
-	for _, i := range dice.Perm(len(faults))[:1+dice.IntN(2)] {
+	for _, i := range dice.Perm(len(faults))[:min(len(faults), 1+dice.IntN(2))] {
 		if !strings.Contains(rules, "nodeSelector") {
 			faults[i]()
 		}
@@ -193,7 +194,7 @@ func cameToAStop(ctx context.Context, c *kubetest.Cluster, pending int) error {
 	}
 	events, err := c.Client.CoreV1().Events("default").List(ctx, metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
 	if err == nil && len(events.Items) == 0 {
-		return os.ErrNotExist
+		return errors.New("no pod has been refused yet")
 	}
 	return err
 }
@@ -225,8 +226,13 @@ func checkEachStepIsNeeded(t *testing.T, snapshot, manifest string, fix answer.F
 			text, err = patch.Apply(text)
 			kubetest.Must(t, err)
 		}
+		cmd := exec.CommandContext(t.Context(), kubetest.Berth(t), "plan", "-o", "json", "--snapshot", snapshot, "-f", save(t, slices.Concat([]byte("# fixed\n"), created, text)))
+		out, _ := cmd.Output()
+		exit := cmd.ProcessState.ExitCode()
+		if exit == 2 {
+			return false // half of a patch may be invalid
+		}
 		// A fix that evicts says so, and its plan exits 1 for that alone.
-		out, exit := berth(t, "plan", "-o", "json", "--snapshot", snapshot, "-f", save(t, slices.Concat([]byte("# fixed\n"), created, text)))
 		var plan struct {
 			Workloads []struct{ Stuck bool }
 			Summary   struct{ Pending, Rejected, Victims int }
