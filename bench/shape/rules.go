@@ -49,6 +49,23 @@ func manyPreferences(s *Scenario) {
 	}
 }
 
+// manySpreads has six soft spread constraints: by zone, by hostname, and by four labels that tell nothing of each other.
+func manySpreads(s *Scenario) {
+	keys := []string{v1.LabelTopologyZone, v1.LabelHostname, "rack", "power-feed", "switch", "generation"}
+	withRule(s, func(pod *v1.Pod) {
+		for _, key := range keys {
+			pod.Spec.TopologySpreadConstraints = append(pod.Spec.TopologySpreadConstraints, v1.TopologySpreadConstraint{
+				MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: v1.ScheduleAnyway, LabelSelector: selecting("app", "web"),
+			})
+		}
+	})
+	for _, node := range s.nodes {
+		for i, values := range []int{50, 4, 12, 5} {
+			node.Labels[keys[2+i]] = strconv.Itoa(s.random.IntN(values))
+		}
+	}
+}
+
 func antiAffinity(s *Scenario) {
 	withRule(s, func(pod *v1.Pod) { requireApart(pod, appTerm("web", v1.LabelHostname)) })
 }

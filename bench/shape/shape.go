@@ -42,6 +42,7 @@ var All = []Shape{
 	{"uneven-nodes", false, unevenNodes},
 	{"churn", false, churn},
 	{"many-preferences", false, manyPreferences},
+	{"many-spreads", false, manySpreads},
 	{"gpus-alike", true, alikeGPUs},
 	{"gpus-mixed", true, mixedGPUs},
 	{"gpus-aligned", true, alignedGPUs},

@@ -144,7 +144,7 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 		}
 		d.sum += pods
 	}
-	if of.nodes() <= key.chunks {
+	if of.nodes() <= min(key.chunks, blockSize+2*len(key.domains)) {
 		for _, b := range of.bands {
 			for id := range b.nodes.IDs() {
 				if d := key.domainOf[id]; d != nil && (within == nil || within.Has(id)) {
@@ -163,11 +163,11 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 	return found
 }
 
-// sumLarge sums a census by domain slot, a word at a time.
+// sumLarge sums a census by domain slot.
 func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
 	// Pods are mostly on the nodes that their siblings may use, and then those make no difference.
 	if within != nil && slices.ContainsFunc(of.bands, func(b band) bool { return !within.Contains(b.nodes) }) {
-		c.sums = c.sumWords(c.sums, of, key, within)
+		c.sums = c.sumBySlot(c.sums, of, key, within)
 		return c.sums
 	}
 	i := slices.IndexFunc(of.sums, func(s *domainSums) bool { return s.key == key })
@@ -177,20 +177,28 @@ func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
 		i = len(of.sums) - 1
 	}
 	if kept := of.sums[i]; kept.version != key.version {
-		kept.bySlot, kept.version = c.sumWords(kept.bySlot, of, key, nil), key.version
+		kept.bySlot, kept.version = c.sumBySlot(kept.bySlot, of, key, nil), key.version
 	}
 	return of.sums[i].bySlot
 }
 
-func (c *Cluster) sumWords(bySlot []int, of *census, key *labelKey, within dense) []int {
+// sumBySlot takes each band a word or a node at a time, whichever are fewer.
+func (c *Cluster) sumBySlot(bySlot []int, of *census, key *labelKey, within dense) []int {
 	bySlot = nodeset.Zeroed(bySlot, len(key.domains))
 	for _, b := range of.bands {
 		members := c.scratch.Expand(b.nodes)
 		if within != nil {
 			members.And(within)
 		}
-		for slot, d := range key.domains {
-			bySlot[slot] += b.count * members.Overlap(d.nodes)
+		if b.nodes.Count > key.chunks {
+			for slot, d := range key.domains {
+				bySlot[slot] += b.count * members.Overlap(d.nodes)
+			}
+		} else {
+			members.And(key.has)
+			for id := range members.IDs() {
+				bySlot[key.domainOf[id].slot] += b.count
+			}
 		}
 		c.scratch.Release(members)
 	}

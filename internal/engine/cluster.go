@@ -51,6 +51,7 @@ type Cluster struct {
 	changes     changeLog
 	rankings    cache[rankingKey, ranking]
 	preemptions cache[preemptionKey, preemptions]
+	preferences preferenceIndex
 
 	journal undo.Log
 

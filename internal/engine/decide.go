@@ -71,8 +71,7 @@ func (c *Cluster) Decide(pod *v1.Pod) Decision {
 		if err := cy.checkPreferences(); err != nil {
 			return Decision{Failure: &Failure{Err: err}}
 		}
-		cy.score(feasible)
-		id = cy.winner(feasible).id
+		id = cy.choose(feasible)
 	}
 	if id == noNode {
 		return cy.fail()

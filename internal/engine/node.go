@@ -135,6 +135,7 @@ func (c *Cluster) addBlock() {
 	c.order.key = nodeset.Extend(c.order.key, len(c.nodes))
 	c.resources.grow(len(c.all))
 	c.changes.cover(len(c.nodes))
+	c.preferences.relabelled.cover(len(c.nodes))
 }
 
 func (c *Cluster) releaseID(n *node) {

@@ -39,6 +39,7 @@ func (n deviceNodes) ID(name string) nodeID   { return n.cluster.idOf(name) }
 
 // relabelled tells the index of a node that has come, or whose labels have changed.
 func (c *Cluster) relabelled(id nodeID) {
+	c.preferences.relabelled.note(id)
 	if c.devices != nil {
 		c.devices.NodeChanged(id)
 	}

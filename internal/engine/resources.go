@@ -25,6 +25,7 @@ type scoredColumn struct {
 	percent    nodeset.Levels // requested as a whole percentage of allocatable
 	share      []float64      // the percentage that one unit is of allocatable
 	leastShare []float64      // by block: the share on its largest node
+	largest    int64          // that any node has ever had
 }
 
 type resourceTable struct {
@@ -155,8 +156,13 @@ func (col *scoredColumn) resized(id nodeID) {
 		col.share[id] = 100 / float64(col.allocatable.Of[id])
 	}
 	if largest := slices.Max(nodeset.Block(col.allocatable.Of, id.Word())[:]); largest > 0 {
-		col.leastShare[id.Word()] = 100 / float64(largest)
+		col.leastShare[id.Word()], col.largest = 100/float64(largest), max(col.largest, largest)
 	}
+}
+
+// lightest is a percentage that each of so many nodes reaches once it takes the amount.
+func (col *scoredColumn) lightest(amount int64, nodes int) float64 {
+	return float64(col.percent.Lowest(nodes)) + 100*float64(amount)/float64(col.largest)
 }
 
 // lighter returns the nodes of a block that might be no fuller than percent once they take the amount.

@@ -112,6 +112,16 @@ func (s *resourceScorer) fullest(score int64) float64 {
 	return percent + rounding
 }
 
+// reachable is fullest the other way round: a score that none of so many nodes exceeds, as none is emptier than the emptiest.
+func (s *resourceScorer) reachable(nodes int) int64 {
+	cpu, memory := &s.table.cpu, &s.table.memory
+	if !s.bounded || s.byChange || !cpu.allocatable.Ample(0, nodes) || !memory.allocatable.Ample(0, nodes) {
+		return s.ceiling()
+	}
+	percent := min(max(cpu.lightest(s.key.cpu, nodes), memory.lightest(s.key.memory, nodes)), 100)
+	return int64(float64(s.ceiling()) - percent*float64(min(s.fitWeight, s.balancedWeight)) + rounding)
+}
+
 // contenders keeps those nodes of a block that might beat a standing. It bounds
 // each total from above, seldom loosely, and with no division.
 func (s *resourceScorer) contenders(w int, word uint64, best standing, ties *[blockSize]uint64) uint64 {

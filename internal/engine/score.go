@@ -36,6 +36,8 @@ type scores struct {
 	ranking    *ranking
 	best       standing
 
+	resourceCeiling int64 // the most that the resource scores can add
+
 	unscored, doubtful []nodeset.Chunk // scratch for improve
 }
 
@@ -63,11 +65,18 @@ func (s standing) plus(score int64) standing { return standing{s.score + score, 
 
 // score works out every plugin's grades. Resource scores differ from node to
 // node, so they are left until the search asks for them.
-func (cy *cycle) score(feasible dense) {
-	s := &cy.scoring
+func (cy *cycle) score(feasible dense) { cy.scoreBut(0, feasible) }
+
+// scoreBut leaves out some plugins, whose scores whoever searches must add.
+func (cy *cycle) scoreBut(omitted profile.PluginSet, feasible dense) {
+	s, ahead := &cy.scoring, int64(0)
 	s.scored, s.layers = 0, s.layers[:0]
 	for i, t := range tieredScores {
 		weight, p := cy.profile.Weights[t.plugin], &s.partitions[i]
+		if omitted.Has(t.plugin) {
+			ahead += weight * scoresum.MaxScore
+			continue
+		}
 		if p.Reset(&cy.scratch, feasible); weight == 0 || !t.score(cy, p) {
 			continue
 		}
@@ -77,7 +86,10 @@ func (cy *cycle) score(feasible dense) {
 		}
 	}
 	s.resources.prepare(cy)
-	ahead := s.resources.ceiling()
+	if s.resourceCeiling = s.resources.ceiling(); len(s.layers) > 0 || omitted != 0 {
+		s.resourceCeiling = s.resources.reachable(cy.size)
+	}
+	ahead += s.resourceCeiling
 	for i := len(s.layers) - 1; i >= 0; i-- {
 		l := &s.layers[i]
 		l.ahead = ahead
@@ -85,11 +97,23 @@ func (cy *cycle) score(feasible dense) {
 	}
 }
 
+// choose scores the feasible nodes and returns the best.
+func (cy *cycle) choose(feasible dense) nodeID {
+	l := cy.ladderFor()
+	if l == nil {
+		cy.score(feasible)
+		return cy.winner(feasible, cy.improve).id
+	}
+	rungs := l.from(feasible)
+	cy.scoreBut(profile.Plugins(profile.NodeAffinity), feasible)
+	return cy.winner(feasible, func(nodes dense, score int64) { cy.descend(rungs, nodes, score) }).id
+}
+
 // winner returns the best of the feasible nodes, which have been scored.
-func (cy *cycle) winner(feasible dense) standing {
+func (cy *cycle) winner(feasible dense, improve func(nodes dense, score int64)) standing {
 	s := &cy.scoring
 	s.best, s.ranking = unranked, cy.rankingFor(&s.resources)
-	cy.search(0, feasible, 0, cy.improve)
+	cy.search(0, feasible, 0, improve)
 	return s.best
 }
 
@@ -118,7 +142,7 @@ func (cy *cycle) search(depth int, nodes dense, score int64, visit func(nodes de
 // tiedWithWinner lends the nodes whose total score is the winner's.
 func (cy *cycle) tiedWithWinner(feasible dense) dense {
 	s, tied := &cy.scoring, cy.scratch.Empty()
-	top := cy.winner(feasible).score
+	top := cy.winner(feasible, cy.improve).score
 	cy.search(0, feasible, 0, func(nodes dense, score int64) {
 		fullest := s.resources.fullest(top - score)
 		for w, word := range nodes {

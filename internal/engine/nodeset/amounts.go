@@ -43,6 +43,14 @@ func (l *Levels) Above(level int) Dense {
 	return l.sets[level]
 }
 
+// Lowest returns the lowest level among so many nodes, all others being at zero.
+func (l *Levels) Lowest(nodes int) (level int) {
+	for level < len(l.counts) && l.counts[level] == nodes {
+		level++
+	}
+	return level
+}
+
 func (l *Levels) build(level int) {
 	set := make(Dense, len(l.level)/BlockSize)
 	for w := range set {

@@ -87,14 +87,11 @@ func (ps *bitSlices) extreme(highest bool) float64 {
 	return float64(sum)
 }
 
-func (ps *bitSlices) normalise(final Scale) (given markSet) {
+func (ps *bitSlices) normalise(final Scale) markSet {
 	ps.final, ps.all = final, Span{ps.extreme(false), ps.extreme(true)}
 	a, b := final.mark(ps.all.Least, ps.all), final.mark(ps.all.Most, ps.all)
 	ps.rising = a <= b
-	for m := min(a, b); m <= max(a, b); m++ {
-		given.add(m)
-	}
-	return given
+	return marksBetween(a, b)
 }
 
 // gather takes from the nodes that are left those that score as much as is wanted.

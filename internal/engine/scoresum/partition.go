@@ -32,6 +32,7 @@ type Partition struct {
 	grader     grader  // which is one of the following
 	tiers      tiers
 	bitSlices  bitSlices
+	branches   branches
 	nodeByNode nodeByNode
 }
 
@@ -75,6 +76,13 @@ type mark int8
 type markSet [2]uint64
 
 func (s *markSet) add(m mark) { s[m/64] |= 1 << (m % 64) }
+
+func marksBetween(a, b mark) (s markSet) {
+	for m := min(a, b); m <= max(a, b); m++ {
+		s.add(m)
+	}
+	return s
+}
 
 // A Scale turns a raw score into a final one, which either never falls or never rises as the raw one rises.
 type Scale func(raw float64, all Span) int64
@@ -143,6 +151,8 @@ func (p *Partition) Normalise(final Scale) {
 		p.grader = &p.tiers
 	case p.bitSlices.sum(p.Terms, p.nodes, p.scratch):
 		p.grader = &p.bitSlices
+	case p.branches.sum(p.Terms, p.nodes, p.scratch, &p.nodeByNode):
+		p.grader = &p.branches
 	default:
 		p.nodeByNode.sum(p.Terms, p.nodes, p.scratch)
 		p.grader = &p.nodeByNode

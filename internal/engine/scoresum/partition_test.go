@@ -63,12 +63,15 @@ func TestPartitionGradesEachNodeByItsSum(t *testing.T) {
 				left.Remove(id)
 			}
 		}
+		if p.grader == &p.branches && p.branches.gaveUp {
+			used["branches, then nodeByNode"]++
+		}
 		if !left.Empty() {
 			t.Fatalf("seed %d, %T: node %d has no grade", seed, p.grader, left.First())
 		}
 	}
-	if len(used) != 3 {
-		t.Errorf("want all three graders tried, got %v", used)
+	if len(used) != 5 {
+		t.Errorf("want every grader tried, got %v", used)
 	}
 }
 
@@ -78,8 +81,16 @@ func addRandomTerm(random *rand.Rand, p *Partition, sums []float64, amount func(
 		rest = amount()
 	}
 	term, raised := p.NewTerm(rest), p.scratch.Empty()
-	for range random.IntN(4) {
+	raises := random.IntN(4)
+	if random.IntN(40) == 0 {
+		raises = 2 * maxLevels
+	}
+	for i := range raises {
 		nodes, by := p.scratch.Without(randomNodes(random, p.scratch), raised), amount()
+		if raises > maxLevels {
+			clear(nodes)
+			nodes.Add(nodeset.ID(2 * i))
+		}
 		term.Raise(p.scratch.Pack(nodes), by)
 		raised.Or(nodes)
 		for id := range nodes.IDs() {

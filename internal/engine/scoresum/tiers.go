@@ -32,6 +32,9 @@ const manySplits = 40
 // sum gives up, and reports false, once the tiers promise to cost more than another grader.
 func (ts *tiers) sum(terms []Term, nodes nodeset.Dense, s *nodeset.Scratch) bool {
 	ts.scratch, ts.list, ts.shared, ts.last = s, append(ts.list[:0], tier{nodes: nodes}), true, Term{}
+	if len(terms) > fewTerms && splitsWidely(terms[:len(terms)-1]) {
+		return false
+	}
 	for i, t := range terms {
 		ts.split(ts.last)
 		if len(ts.list)*(len(terms)-i) > manySplits {
@@ -44,6 +47,18 @@ func (ts *tiers) sum(terms []Term, nodes nodeset.Dense, s *nodeset.Scratch) bool
 		ts.raised.Include(r.nodes)
 	}
 	return true
+}
+
+// Up to fewTerms terms are always worth a try.
+const fewTerms = 3
+
+// splitsWidely reports whether the terms raise so many sets that trying them would be dear.
+func splitsWidely(terms []Term) bool {
+	raises := 0
+	for _, t := range terms {
+		raises += len(t.raises)
+	}
+	return raises > manySplits/2
 }
 
 func (ts *tiers) split(by Term) {
