@@ -326,6 +326,3 @@ func (c *Cluster) account(p *Pod, sign int) {
 	}
 	c.changes.note(id)
 }
-
-// IdentityOf is [object.IdentityOf].
-func IdentityOf(pod *v1.Pod) object.Identity { return object.IdentityOf(pod) }

@@ -2,6 +2,9 @@ package source
 
 import (
 	"cmp"
+	"maps"
+	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -13,10 +16,13 @@ import (
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
 )
 
-// identityFields are those of [object.Identity], in which a workload's replicas differ.
-var identityFields = sync.OnceValue(func() *rawjson.Shape {
-	return rawjson.NewShape(`metadata{name uid creationTimestamp}
-		spec{nodeName affinity{nodeAffinity{requiredDuringSchedulingIgnoredDuringExecution{nodeSelectorTerms{matchFields{values}}}}}}
+// ownFields are those in which a workload's pods differ: those of [object.Identity], and the labels and claims that go with an ordinal.
+var ownFields = sync.OnceValue(func() *rawjson.Shape {
+	return rawjson.NewShape(`metadata{name uid creationTimestamp
+			labels{statefulset.kubernetes.io/pod-name apps.kubernetes.io/pod-index batch.kubernetes.io/job-completion-index}
+			annotations{batch.kubernetes.io/job-completion-index}}
+		spec{nodeName volumes{persistentVolumeClaim{claimName}}
+			affinity{nodeAffinity{requiredDuringSchedulingIgnoredDuringExecution{nodeSelectorTerms{matchFields{values}}}}}}
 		status{startTime conditions{lastTransitionTime} containerStatuses{restartCount} initContainerStatuses{restartCount}}`)
 })
 
@@ -26,7 +32,7 @@ type podDecoder struct {
 	values    *rawjson.Decoder
 	budget    *budget
 	namespace string
-	models    *rawjson.Interned[model] // by their reduced text, less the identity
+	models    *rawjson.Interned[model] // by their reduced text, less the ownFields
 
 	last        model
 	kept, given rawjson.Stencil // of last: reduced, and as the input has it
@@ -66,7 +72,7 @@ func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 	if !d.triedGiven {
 		d.triedGiven = true
 		// With more holes, some are in conditions that are dropped.
-		if d.given.Cut(text, identityFields()); !d.given.SameHoles(&d.kept) {
+		if d.given.Cut(text, ownFields()); !d.given.SameHoles(&d.kept) {
 			d.given.Reset()
 		}
 	}
@@ -77,7 +83,7 @@ func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte) error {
 	d.given.Reset()
 	d.triedGiven = false
-	d.kept.Cut(reduced, identityFields())
+	d.kept.Cut(reduced, ownFields())
 	key := rawjson.FingerprintOf(d.kept.Text())
 	var known bool
 	if d.last, known = d.models.Get(key); known && d.replica(pod, d.kept.Holes()) {
@@ -102,9 +108,11 @@ func (d *podDecoder) decodeUnlike(pod *object.Pod, reduced []byte) error {
 		d.kept.Reset()
 		return nil
 	}
-	d.last = d.models.Keep(key, d.last)
-	again.Shape = d.last.shape
-	*pod = again
+	if first := d.models.Keep(key, d.last); first != d.last { // another goroutine has just decoded its like
+		if d.last = first; d.replica(&again, d.kept.Holes()) {
+			*pod = again
+		}
+	}
 	return nil
 }
 
@@ -137,6 +145,10 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 			var count int64
 			count, err = strconv.ParseInt(string(own.Text), 10, 32)
 			pod.SetRestarts(own.List == "initContainerStatuses", own.Index, int32(count))
+		default:
+			if !d.vary(pod, own) {
+				return false
+			}
 		}
 		if err != nil || len(own.Text) == 0 {
 			return false
@@ -145,6 +157,46 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 	pod.CreationTimestamp, pod.Started = object.TimeOf(created.Time), object.TimeOf(started.Time)
 	stored := pod.UID != "" || pod.CreationTimestamp != 0
 	return stored == (pod.Shape.UID != "") && pod.Pinned == (pin != nil) && (pin == nil || string(pin) == pod.NodeName)
+}
+
+// vary gives a pod a label, annotation or claim of its own. If the model has another, the pod needs a shape of its own too.
+func (d *podDecoder) vary(pod *object.Pod, own *rawjson.Hole) (ok bool) {
+	model := d.last.shape
+	fork := func() *v1.Pod {
+		if pod.Shape == model {
+			pod.Shape = new(*model)
+		}
+		return pod.Shape
+	}
+	if own.Name == "claimName" {
+		if own.Index >= len(model.Spec.Volumes) || model.Spec.Volumes[own.Index].PersistentVolumeClaim == nil {
+			return false
+		}
+		if claim := *model.Spec.Volumes[own.Index].PersistentVolumeClaim; claim.ClaimName != string(own.Text) {
+			spec := &fork().Spec
+			if &spec.Volumes[0] == &model.Spec.Volumes[0] {
+				spec.Volumes = slices.Clone(spec.Volumes)
+			}
+			claim.ClaimName = d.values.Unique(own.Text)
+			spec.Volumes[own.Index].PersistentVolumeClaim = new(claim)
+		}
+		return true
+	}
+	entries := func(shape *v1.Pod) *map[string]string {
+		if own.In == "labels" {
+			return &shape.Labels
+		}
+		return &shape.Annotations
+	}
+	value, ok := (*entries(model))[own.Name]
+	if ok && value != string(own.Text) {
+		m := entries(fork())
+		if reflect.ValueOf(*m).UnsafePointer() == reflect.ValueOf(*entries(model)).UnsafePointer() {
+			*m = maps.Clone(*m)
+		}
+		(*m)[own.Name] = d.values.Common(own.Text)
+	}
+	return ok
 }
 
 func (d *podDecoder) nodeName(text []byte) string {

@@ -40,3 +40,26 @@ func TestReplicasShareAShapeAndLoseNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestOrdinalsKeepTheirOwnLabelsAndClaims(t *testing.T) {
+	var texts []string
+	for n := range 6 {
+		texts = append(texts, fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"db-%d","namespace":"a",
+			"labels":{"app":"db","statefulset.kubernetes.io/pod-name":"db-%[1]d","apps.kubernetes.io/pod-index":"%[1]d","batch.kubernetes.io/job-completion-index":"%d"},
+			"annotations":{"batch.kubernetes.io/job-completion-index":"%d"}},"spec":{"containers":[{"name":"a"}],"volumes":[{"name":"tmp","emptyDir":{}},
+			{"name":"data","persistentVolumeClaim":{"claimName":"data-db-%[1]d"}},{"name":"all","persistentVolumeClaim":{"claimName":"all-%d","readOnly":true}}]}}`, n, n/2, n%2))
+	}
+	pods := snapshotOf(t, strings.Join(texts, "\n")).Pods
+	for i, text := range texts {
+		want := &v1.Pod{}
+		if err := json.Unmarshal([]byte(text), want); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, pods[i].Whole()); diff != "" {
+			t.Errorf("pod %d differs:\n%s", i, diff)
+		}
+		if &pods[i].Shape.Spec.Containers[0] != &pods[0].Shape.Spec.Containers[0] {
+			t.Errorf("pod %d has its own containers", i)
+		}
+	}
+}

@@ -15,6 +15,7 @@ type Stencil struct {
 // A Hole is where a string or a count was cut from a Stencil.
 type Hole struct {
 	Name  string // of the member
+	In    string // and of the one that holds it
 	List  string // the name of the innermost array that it is in, if any
 	Index int    // its place there
 	Text  []byte // what the object last cut or matched has there; it may share that object's memory
@@ -103,13 +104,13 @@ func (s *Shape) visit(data []byte, i int, hole Hole, found func(hole Hole, start
 	if data[i] == '[' {
 		hole.List = hole.Name
 	}
-	c := enter(data, i)
+	c, outer := enter(data, i), hole.Name
 	for n := 0; c.next(); n++ {
 		if c.name == nil {
 			hole.Index = n
 			c.at = s.visit(data, c.at, hole, found)
 		} else if f := s.field(c.key); f != nil {
-			hole.Name = f.name
+			hole.In, hole.Name = outer, f.name
 			c.at = f.shape.visit(data, c.at, hole, found)
 		} else {
 			c.at = End(data, c.at)
