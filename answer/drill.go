@@ -66,6 +66,7 @@ type Shortfall struct {
 // A Scenario is one thing done to some nodes, and what came of it once autoscalers had done what they could.
 type Scenario struct {
 	Name string `json:"name"` // the words that follow "berth drill" to run it
+	Zone string `json:"-"`    // set if a sweep made it to lose that zone
 	OK   bool   `json:"ok"`
 	// DependsOnLuck is set if OK came out the other way with other tie-breaks and orders.
 	// The scenario is then one that fails, unless the user accepts luck.

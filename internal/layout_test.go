@@ -60,7 +60,7 @@ func TestImportsFollowTheLayout(t *testing.T) {
 		for _, imported := range pkg.Imports {
 			if to := layers.home(imported); strings.HasPrefix(imported, module) && to != from && (to == "" || layers[to] >= layers[from]) {
 				t.Errorf("%s: %s, in layer %d, imports %s, which is not beneath it", pkg.ImportPos[imported][0], from, layers[from], imported)
-			} else if from == "cli" && layers[to] > layers["release"] && !slices.Contains([]string{"berth", "answer", "report", "serve"}, to) {
+			} else if from == "cli" && layers[to] > layers["release"] && !slices.Contains([]string{"berth", "answer", "report", "serve", "watch"}, to) {
 				t.Errorf("%s: the command line imports %s, and should ask package berth", pkg.ImportPos[imported][0], imported)
 			}
 		}

@@ -23,6 +23,7 @@ func commands() []*cobra.Command {
 		newSizeCommand(),
 		newLintCommand(),
 		newAuditCommand(),
+		newWatchCommand(),
 		newServeCommand(),
 		newSnapshotCommand(),
 		newLinkCommand(),

@@ -2,18 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 	"net"
-	"os"
-	"os/signal"
-	"strconv"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
-	"k8s.io/klog/v2"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/berth-scheduler/berth"
@@ -24,8 +17,6 @@ func newServeCommand() *cobra.Command {
 	var (
 		options    serve.Options
 		configFile string
-		logFormat  string
-		verbosity  int
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -44,8 +35,7 @@ and its Lease. A flag that is given overrides the configuration.`,
 	flags.StringVar(&configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.StringVar(&options.Master, "master", "", "the API server's `URL`, overriding the kubeconfig's")
 	flags.DurationVar(&options.MaxParked, "pod-max-in-unschedulable-pods-duration", serve.DefaultMaxParked, "the longest that a pod which fits nowhere waits to be tried again")
-	flags.StringVar(&logFormat, "logging-format", "text", "the `FORMAT` of the log: text or json")
-	flags.IntVarP(&verbosity, "v", "v", 0, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
+	logging := addLoggingFlags(flags, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
 	addGatesFlag(flags, &options.Gates)
 	addHTTPSFlags(flags, &options.HTTPS)
 	override := addConfigFlags(flags)
@@ -58,14 +48,7 @@ and its Lease. A flag that is given overrides the configuration.`,
 			}
 		}
 		override(options.Config)
-		if err := startLogging(cmd, logFormat, verbosity); err != nil {
-			return err
-		}
-		defer klog.Flush()
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal kills
-		return serve.Run(ctx, options)
+		return logging.run(cmd, func(ctx context.Context) error { return serve.Run(ctx, options) })
 	}
 	return cmd
 }
@@ -118,16 +101,4 @@ func setIfGiven[T any](flags *pflag.FlagSet, name string, field *T, value T) {
 	if flags.Changed(name) {
 		*field = value
 	}
-}
-
-// startLogging sets up klog, which client-go also writes to.
-func startLogging(cmd *cobra.Command, format string, verbosity int) error {
-	switch format {
-	case "text":
-	case "json":
-		klog.SetSlogLogger(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(-verbosity)})))
-	default:
-		return fmt.Errorf(`invalid argument %q for "--logging-format" flag: it takes text or json`, format)
-	}
-	return new(klog.Level).Set(strconv.Itoa(verbosity))
 }

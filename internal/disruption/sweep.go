@@ -57,6 +57,7 @@ func (d *Player) Sweep() (scenarios []Played, weaknesses []answer.Weakness) {
 			s = d.replay(p.target, s.seed, true)
 			s.DependsOnLuck, s.doubts, s.Drain = p.DependsOnLuck, p.doubts, p.Drain
 		}
+		s.Zone = p.target.zone
 		scenarios[i] = s
 	}
 	for _, spot := range slices.SortedFunc(maps.Values(weak), func(a, b *weakSpot) int {

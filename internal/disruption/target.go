@@ -19,13 +19,14 @@ type target struct {
 	text      string
 	nodes     []string          // in the order given; a selector's by name
 	selectors []labels.Selector // those that picked any of them
+	zone      string            // set if it is one of a sweep's zones
 }
 
 func nodeTarget(name string) target { return target{text: name, nodes: []string{name}} }
 
 func zoneTarget(c *engine.Cluster, zone string) target {
 	label := labels.Set{zoneKey(c): zone}
-	return target{"zone=" + zone, c.Matching(label, nil).Names(), []labels.Selector{labels.SelectorFromValidatedSet(label)}}
+	return target{"zone=" + zone, c.Matching(label, nil).Names(), []labels.Selector{labels.SelectorFromValidatedSet(label)}, zone}
 }
 
 // zoneKey is the label that "zone" is short for: the standard one, unless the nodes do without.

@@ -10,16 +10,16 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/pprof"
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/probe"
 )
 
 // HTTPSOptions describe the port for probes and metrics, as kube-scheduler's flags of like names do.
@@ -50,11 +50,7 @@ func (d *daemon) serveHTTPS(ctx context.Context, options HTTPSOptions, profiling
 	if err != nil {
 		return nil, err
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(d.alive))
-	mux.Handle("GET /livez", probe(d.alive))
-	mux.Handle("GET /readyz", probe(d.ready))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(d.metrics.registry, promhttp.HandlerOpts{}))
+	mux := probe.NewMux(d.metrics.registry, d.ready)
 	if profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
@@ -78,16 +74,6 @@ func (d *daemon) serveHTTPS(ctx context.Context, options HTTPSOptions, profiling
 		}
 	}()
 	return func() { _ = server.Close() }, nil
-}
-
-func probe(ok func() bool) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if !ok() {
-			http.Error(w, "not in step with the cluster", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok")
-	}
 }
 
 func (o HTTPSOptions) tlsConfig() (config *tls.Config, err error) {

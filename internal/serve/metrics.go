@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/probe"
 )
 
 // A cause is why a pod entered a queue: the event label of scheduler_queue_incoming_pods_total.
@@ -56,8 +56,7 @@ type metrics struct {
 }
 
 func newMetrics(profiles map[string]*profile.Profile) *metrics {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry := probe.NewRegistry()
 	add := promauto.With(registry)
 	doubling := func(name, help string, start float64, count int, labels ...string) *prometheus.HistogramVec {
 		return add.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(start, 2, count)}, labels)

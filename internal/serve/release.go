@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/feed"
 	"github.com/berth-scheduler/berth/internal/release"
 )
 
@@ -48,7 +49,7 @@ func awaitRelease(ctx context.Context, server rest.Interface, other release.Rele
 	log := klog.FromContext(ctx)
 	err = wait.PollUntilContextCancel(ctx, interval, other == release.Release{}, func(ctx context.Context) (bool, error) {
 		var info version.Info
-		body, err := server.Get().AbsPath("/version").SetHeader("Accept", "application/json").Timeout(watchGrace).DoRaw(ctx)
+		body, err := server.Get().AbsPath("/version").SetHeader("Accept", "application/json").Timeout(feed.Grace).DoRaw(ctx)
 		if err != nil || json.Unmarshal(body, &info) != nil {
 			log.Info("Could not learn the API server's release", "err", err)
 			return false, nil

@@ -91,20 +91,6 @@ func (s *scheduler) after(d time.Duration, f func()) *time.Timer {
 	return time.AfterFunc(d, func() { s.update(f) })
 }
 
-// afterUnless is after for callers without the lock. Once cancel has returned, f has run or never will.
-func (s *scheduler) afterUnless(d time.Duration, f func()) (cancel func()) {
-	cancelled := false
-	timer := s.after(d, func() {
-		if !cancelled {
-			f()
-		}
-	})
-	return func() {
-		timer.Stop()
-		s.update(func() { cancelled = true })
-	}
-}
-
 func (s *scheduler) synced() bool { return len(s.behind) == 0 }
 
 func (s *scheduler) setCurrent(k *api.Resource, current bool) {

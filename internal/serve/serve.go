@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/berth-scheduler/berth/internal/feed"
 	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/release"
 )
@@ -113,7 +114,7 @@ func (d *daemon) scheduleAs(shutdown context.Context, t term, settings *settings
 	ctx, stop := context.WithCancel(t.ctx)
 	var running sync.WaitGroup
 	for _, k := range api.Watched(r) {
-		running.Go(func() { (&feed{kind: k, scheduler: s, client: reader}).run(ctx) })
+		running.Go(func() { feed.Run(ctx, &subscription{kind: k, scheduler: s, client: reader}) })
 	}
 	for range workers {
 		running.Go(func() { s.runWorker(ctx, writer) })
@@ -155,10 +156,4 @@ func (d *daemon) ready() (ready bool) {
 	}
 	s.update(func() { ready = s.synced() && !s.draining })
 	return ready
-}
-
-// alive hangs, and so fails its probe, if the scheduler's lock is stuck.
-func (d *daemon) alive() bool {
-	d.ready()
-	return true
 }

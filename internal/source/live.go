@@ -41,12 +41,12 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	}
 
 	// One request first, so that a login prompt or a dead address is met only once.
-	version, err := l.client.Get().AbsPath("/version").Do(ctx).Raw()
-	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("cannot read the cluster at %s: %w", live.Config.Host, err)
+	version, err := l.serverVersion(ctx)
+	if err != nil {
+		return nil, err
 	}
 
-	listed := make([][]entry, len(kinds)+2)
+	listed := make([][]entry, len(kinds)+1)
 	group, ctx := errgroup.WithContext(klog.NewContext(ctx, klog.Logger{})) // the client would log the requests that a failure cancels
 	group.SetLimit(parallelLists)
 	for i, k := range slices.Backward(kinds) { // pods take longest, so they go first
@@ -57,24 +57,14 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 			})
 		}
 	}
-	group.Go(func() error {
-		info, err := l.autoscaler(ctx)
-		info.ServerVersion = string(rawjson.Text(rawjson.Get(version, "gitVersion")))
-		listed[len(kinds)] = []entry{info.entry()}
-		return err
-	})
 	group.Go(func() (err error) {
-		listed[len(kinds)+1], err = l.listCustom(ctx)
+		listed[len(kinds)], err = l.readRest(ctx, version)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	entries, err := reduceCustom(slices.Concat(listed...), live.Adapters, "default")
-	if err != nil {
-		return nil, err
-	}
-	return assemble(entries), nil
+	return assemble(slices.Concat(listed...)), nil
 }
 
 func newLister(live Live) (*lister, error) {
@@ -97,7 +87,34 @@ type lister struct {
 	counts map[*kind]count
 }
 
-type count struct{ done, remaining int }
+// A count is how far a list has come, and the resourceVersion that it is of.
+type count struct {
+	done, remaining int
+	version         string
+}
+
+// serverVersion returns "" if the server will not say.
+func (l *lister) serverVersion(ctx context.Context) (string, error) {
+	version, err := l.client.Get().AbsPath("/version").Do(ctx).Raw()
+	if err != nil && !apierrors.IsForbidden(err) {
+		return "", fmt.Errorf("cannot read the cluster at %s: %w", l.Config.Host, err)
+	}
+	return string(rawjson.Text(rawjson.Get(version, "gitVersion"))), nil
+}
+
+// readRest reads what is not in the table of kinds: the facts about the cluster, which come first, and custom kinds.
+func (l *lister) readRest(ctx context.Context, version string) ([]entry, error) {
+	info, err := l.autoscaler(ctx)
+	if err != nil {
+		return nil, err
+	}
+	info.ServerVersion = version
+	custom, err := l.listCustom(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reduceCustom(append([]entry{info.entry()}, custom...), l.Adapters, "default")
+}
 
 func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
 	entries, err := l.list(ctx, k, l.PageSize)
@@ -148,12 +165,13 @@ func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, erro
 		}
 		entries = append(entries, page.values...)
 		if len(page.lists) == 0 {
+			l.report(k, count{done: len(entries)})
 			return entries, nil // its items were null
 		}
 
 		envelope := page.lists[0].envelope
 		remaining, _ := strconv.Atoi(string(rawjson.Get(envelope, "metadata", "remainingItemCount"))) // absent from the last page
-		l.report(k, count{len(entries), remaining})
+		l.report(k, count{len(entries), remaining, string(rawjson.Text(rawjson.Get(envelope, "metadata", "resourceVersion")))})
 		if token = string(rawjson.Text(rawjson.Get(envelope, "metadata", "continue"))); token == "" {
 			return entries, nil
 		}
@@ -161,12 +179,11 @@ func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, erro
 }
 
 func (l *lister) report(k *kind, latest count) {
-	if l.Progress == nil {
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.counts[k] = latest
+	if l.counts[k] = latest; l.Progress == nil {
+		return
+	}
 	done, total := 0, 0
 	for _, c := range l.counts {
 		done, total = done+c.done, total+c.done+c.remaining

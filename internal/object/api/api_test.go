@@ -47,6 +47,7 @@ func TestRolesGrantJustWhatIsRead(t *testing.T) {
 		read       []*api.Resource
 	}{
 		{"reader/clusterrole.yaml", "list", listed},
+		{"reader/clusterrole.yaml", "watch", slices.DeleteFunc(slices.Clone(api.All), func(r *api.Resource) bool { return r == api.NodeMetrics })},
 		{"rbac.yaml", "list", api.Watched(release.Newest)},
 		{"rbac.yaml", "watch", api.Watched(release.Newest)},
 	} {

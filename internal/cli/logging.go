@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+)
+
+// loggingFlags are those of a command that runs until it is stopped.
+type loggingFlags struct {
+	format    string
+	verbosity int
+}
+
+func addLoggingFlags(flags *pflag.FlagSet, levels string) *loggingFlags {
+	l := &loggingFlags{}
+	flags.StringVar(&l.format, "logging-format", "text", "the `FORMAT` of the log: text or json")
+	flags.IntVarP(&l.verbosity, "v", "v", 0, levels)
+	return l
+}
+
+// run sets up klog, which client-go also writes to, and gives daemon a context that a signal ends.
+func (l *loggingFlags) run(cmd *cobra.Command, daemon func(context.Context) error) error {
+	switch l.format {
+	case "text":
+	case "json":
+		klog.SetSlogLogger(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(-l.verbosity)})))
+	default:
+		return fmt.Errorf(`invalid argument %q for "--logging-format" flag: it takes text or json`, l.format)
+	}
+	if err := new(klog.Level).Set(strconv.Itoa(l.verbosity)); err != nil {
+		return err
+	}
+	defer klog.Flush()
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	return daemon(ctx)
+}
