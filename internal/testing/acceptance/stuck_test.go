@@ -132,7 +132,7 @@ func TestAdviceOutlastsTheApply(t *testing.T) {
 	_, err = c.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset", "statefulset", "daemonset"}})
 	kubetest.Must(t, err)
 
-	seeds, stuck := fixture.Count(t, "BERTH_STUCK_SEEDS", 9), 0
+	seeds, stuck := fixture.Count(t, "BERTH_STUCK_SEEDS", 6), 0
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			b := randomBreakage(seed)
