@@ -86,6 +86,10 @@ Exit status: 0 all is well, 1 a finding, 2 berth could not answer.`,
 		if cmd.Name() == "plan" && slices.Contains(pluginNames[1:], program) {
 			return asPlugin(cmd, program)
 		}
+		if cmd.Name() == "serve" && program == "kube-scheduler" {
+			cmd.Use, cmd.Version = program, versionText()
+			return cmd
+		}
 		root.AddCommand(cmd)
 	}
 	if program == pluginNames[0] {

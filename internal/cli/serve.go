@@ -41,7 +41,9 @@ and its Lease. A flag that is given overrides the configuration.`,
 	override := addConfigFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		options.Config = serve.SecondScheduler()
+		if options.Config = serve.SecondScheduler(); !cmd.HasParent() { // it was run as kube-scheduler
+			options.Config = &configv1.KubeSchedulerConfiguration{}
+		}
 		if configFile != "" {
 			if options.Config, err = berth.ReadSchedulerConfig(configFile); err != nil {
 				return err
@@ -56,6 +58,8 @@ and its Lease. A flag that is given overrides the configuration.`,
 func addHTTPSFlags(flags *pflag.FlagSet, o *serve.HTTPSOptions) {
 	flags.IPVar(&o.BindAddress, "bind-address", net.IPv4zero, "the address on which to serve probes and metrics")
 	flags.IntVar(&o.Port, "secure-port", 10259, "the HTTPS `PORT`; 0 for none")
+	flags.BoolVar(&o.SharePort, "permit-port-sharing", false, "let other processes listen on the same port")
+	flags.StringVar(&o.CertDir, "cert-dir", "", "the `FOLDER` whose kube-scheduler.crt and .key, if there, stand in for --tls-cert-file and its key")
 	flags.StringVar(&o.CertFile, "tls-cert-file", "", "the serving certificate's `FILE`; self-signed if not given")
 	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "the `FILE` with the key of --tls-cert-file")
 	flags.Var(cliflag.NewNamedCertKeyArray(&o.SNICerts), "tls-sni-cert-key", "a certificate for certain host names, as `CERT,KEY[:NAMES]` (repeatable)")
@@ -63,6 +67,8 @@ func addHTTPSFlags(flags *pflag.FlagSet, o *serve.HTTPSOptions) {
 	flags.StringSliceVar(&o.CipherSuites, "tls-cipher-suites", nil, "cipher suites for TLS 1.2, by their IANA `NAMES`")
 	flags.StringVar(&o.ClientCAFile, "client-ca-file", "", "the `FILE` of authorities for client certificates (default: the API server's)")
 	flags.StringVar(&o.AuthenticationKubeconfig, "authentication-kubeconfig", "", "the kubeconfig `FILE` for TokenReviews (default: the scheduler's own)")
+	flags.BoolVar(&o.SkipLookup, "authentication-skip-lookup", false, "do not ask the API server for its authorities for client certificates")
+	flags.Bool("authentication-tolerate-lookup-failure", true, "has no effect: a caller is refused whenever that lookup fails")
 	flags.StringVar(&o.AuthorizationKubeconfig, "authorization-kubeconfig", "", "the kubeconfig `FILE` for SubjectAccessReviews (default: the scheduler's own)")
 	flags.StringSliceVar(&o.AlwaysAllowPaths, "authorization-always-allow-paths", []string{"/healthz", "/readyz", "/livez"}, "`PATHS` that anyone may read")
 }

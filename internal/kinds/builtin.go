@@ -80,6 +80,9 @@ func describeRun(meta *metav1.ObjectMeta, spec *batchv1.JobSpec, status *batchv1
 	switch {
 	case meta.Labels[queueLabel] != "" && ptr.Deref(spec.Suspend, false):
 		set.Opaque = "Kueue starts it, and adds to its pods' rules, which is not modelled"
+		started := *spec
+		started.Suspend = nil
+		set.Queued = podsAtOnce(&started, status)
 	case spec.Scheduling != nil && spec.Scheduling.SchedulingPolicy != nil && spec.Scheduling.SchedulingPolicy.Gang != nil:
 		set.Opaque = "its pods start as a gang, which is not modelled"
 	}

@@ -44,6 +44,8 @@ type PodSet struct {
 	Uncreated int
 	// Opaque says why berth cannot tell which pods it leads to, if that is so.
 	Opaque string
+	// Queued is how many pods a suspended Job would have once Kueue started it.
+	Queued int
 
 	// TemplatePath is where Template lies in the object, or nil if it is made from single fields.
 	TemplatePath *field.Path

@@ -31,12 +31,13 @@ const reviewTTL = 10 * time.Second
 type guard struct {
 	open                    authorizer.Authorizer
 	clientCAFile            string
+	skipLookup              bool
 	tokenAPI, permissionAPI kubernetes.Interface
 	statuses                *cache.LRUExpireCache // by a hash of the credentials and the request
 }
 
 func newGuard(options HTTPSOptions, own *rest.Config) (g *guard, err error) {
-	g = &guard{clientCAFile: options.ClientCAFile, statuses: cache.NewLRUExpireCache(256)}
+	g = &guard{clientCAFile: options.ClientCAFile, skipLookup: options.SkipLookup, statuses: cache.NewLRUExpireCache(256)}
 	if g.open, err = path.NewAuthorizer(options.AlwaysAllowPaths); err != nil {
 		return nil, fmt.Errorf("always-allowed paths: %w", err)
 	}
@@ -131,6 +132,9 @@ func (g *guard) identify(r *http.Request) (caller *authenticationv1.UserInfo, er
 func (g *guard) clientCAs(ctx context.Context) (*x509.CertPool, error) {
 	if g.clientCAFile != "" {
 		return cert.NewPool(g.clientCAFile)
+	}
+	if g.skipLookup {
+		return x509.NewCertPool(), nil
 	}
 	published, err := g.tokenAPI.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "extension-apiserver-authentication", metav1.GetOptions{})
 	if err != nil {

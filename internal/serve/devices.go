@@ -72,7 +72,7 @@ func (s *scheduler) bindWithClaims(e *entry, claims []devices.Claim) *write {
 			steps = append(steps, reserve(e.pod, c.Object))
 		}
 	}
-	if preparing {
+	if preparing || e.gathers {
 		s.awaitClaims(e, claims)
 		return s.inTurn(e, steps, nil)
 	}
@@ -206,9 +206,8 @@ func (s *scheduler) prepareExtended(e *entry, claims []devices.Claim) *write {
 // Two such pods that each kept a shared claim reserved would keep it from ever being allocated anew.
 func (s *scheduler) giveBack(e *entry, failure *engine.Failure) *write {
 	claim := failure.Deallocate
-	for name := range resourceclaim.PodClaims(e.pod) {
-		own, _ := s.known[api.ResourceClaims][key{Namespace: e.pod.Namespace, Name: name}].(*resourcev1.ResourceClaim)
-		if claim == nil && own != nil && len(own.Status.ReservedFor) > 1 && resourceclaim.IsReservedForPod(e.pod, own, false) {
+	for _, own := range s.reservedFor(e) {
+		if claim == nil && len(own.Status.ReservedFor) > 1 {
 			claim = own
 		}
 	}

@@ -10,9 +10,12 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -26,8 +29,10 @@ import (
 type HTTPSOptions struct {
 	BindAddress net.IP
 	Port        int // 0 serves nothing
+	SharePort   bool
 
 	CertFile, KeyFile string // without them, a self-signed certificate is made
+	CertDir           string // where to look for them if they are not given
 	SNICerts          []cliflag.NamedCertKey
 	MinVersion        string
 	CipherSuites      []string
@@ -35,6 +40,7 @@ type HTTPSOptions struct {
 	// The kubeconfigs for TokenReviews and SubjectAccessReviews default to the scheduler's own.
 	AuthenticationKubeconfig, AuthorizationKubeconfig string
 	ClientCAFile                                      string
+	SkipLookup                                        bool // of the API server's authorities for client certificates
 	AlwaysAllowPaths                                  []string
 }
 
@@ -57,7 +63,11 @@ func (d *daemon) serveHTTPS(ctx context.Context, options HTTPSOptions, profiling
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
 
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", (&net.TCPAddr{IP: options.BindAddress, Port: options.Port}).String())
+	var listen net.ListenConfig
+	if options.SharePort {
+		listen.Control = sharePort
+	}
+	listener, err := listen.Listen(ctx, "tcp", (&net.TCPAddr{IP: options.BindAddress, Port: options.Port}).String())
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +93,12 @@ func (o HTTPSOptions) tlsConfig() (config *tls.Config, err error) {
 	}
 	if config.CipherSuites, err = cliflag.TLSCipherSuites(o.CipherSuites); err != nil {
 		return nil, err
+	}
+	if o.CertDir != "" && o.CertFile == "" && o.KeyFile == "" {
+		base := filepath.Join(o.CertDir, "kube-scheduler")
+		if _, err := os.Stat(base + ".crt"); !errors.Is(err, fs.ErrNotExist) {
+			o.CertFile, o.KeyFile = base+".crt", base+".key"
+		}
 	}
 	pairs := o.SNICerts
 	if o.CertFile != "" || o.KeyFile != "" {

@@ -30,6 +30,7 @@ const (
 	causeNodeUpdate      cause = "NodeUpdate"
 	causeSelector        cause = "SelectorChange"
 	causeStorage         cause = "StorageChange"
+	causeGroup           cause = "PodGroupChange"
 	causeDevices         cause = "DeviceChange"
 )
 

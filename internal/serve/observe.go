@@ -60,6 +60,7 @@ func (s *scheduler) forgetPod(pod *v1.Pod) {
 }
 
 func (s *scheduler) drop(e *entry) {
+	s.leaveGroup(e)
 	s.move(e, gone, causeNone)
 	if e.report.timer != nil {
 		e.report.timer.Stop()
@@ -119,7 +120,9 @@ func (s *scheduler) observePending(pod *v1.Pod) {
 		s.pending[keyOf(pod)] = e
 	}
 	old := e.pod
+	s.gangs.members.remove(e, groupOf(e))
 	e.pod = pod
+	s.gangs.members.add(e, groupOf(e))
 	if e.attempts == 0 {
 		e.nominated = pod.Status.NominatedNodeName // an earlier leader may have evicted pods for it
 	}

@@ -26,17 +26,7 @@ func (s *scheduler) preempt(e *entry, decision engine.Decision) *write {
 		s.nominate(e, decision.Node)
 	}
 
-	var victims []*v1.Pod
-	freed := false
-	for _, victim := range decision.Victims {
-		if other := s.pending[keyOf(victim.Pod)]; other != nil && other.state != binding {
-			// It only holds room while its volumes or devices are prepared, and can give that up without dying.
-			s.abandon(other, "preempted while waiting for volumes or devices")
-			freed = true
-		} else if !s.leaving(victim.Pod) {
-			victims = append(victims, victim.Pod)
-		}
-	}
+	victims, freed := s.displace(decision.Victims)
 	switch {
 	case len(victims) > 0:
 		return s.evict(e, victims)
@@ -46,6 +36,20 @@ func (s *scheduler) preempt(e *entry, decision engine.Decision) *write {
 		s.park(e, failure)
 	}
 	return nil
+}
+
+// displace returns the chosen pods that must be deleted, and reports whether any other has given up its room.
+func (s *scheduler) displace(chosen []*engine.Pod) (victims []*v1.Pod, freed bool) {
+	for _, victim := range chosen {
+		if other := s.pending[keyOf(victim.Pod)]; other != nil && other.state != binding {
+			// It only holds room while its volumes or devices are prepared, and can give that up without dying.
+			s.abandon(other, "preempted while waiting for volumes or devices")
+			freed = true
+		} else if !s.leaving(victim.Pod) {
+			victims = append(victims, victim.Pod)
+		}
+	}
+	return victims, freed
 }
 
 // leaving reports whether a pod is known to be terminating or gone.

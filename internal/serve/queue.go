@@ -27,6 +27,7 @@ type entry struct {
 	node      string    // where it has room reserved
 	nominated string    // runs ahead of status.nominatedNodeName
 	victims   []*v1.Pod // deleted for its sake, and perhaps not yet seen to be leaving
+	gathers   bool      // it has room, and is not to be bound before the rest of its gang can be
 
 	attempts          int
 	queued, attempted time.Time
@@ -44,6 +45,7 @@ const (
 	evicting           // its victims are being deleted
 	provisioning       // has room; waits for its claims to be bound
 	claiming           // has room; waits for its resource claims to be written or ready
+	gathering          // has room; waits for the volumes and devices of the rest of its gang
 	binding            // has room; waits to be seen bound
 	states
 )
@@ -85,6 +87,9 @@ func (s *scheduler) move(e *entry, to state, why cause) {
 			e.queued = time.Now()
 		}
 		heap.Push(&s.ready, e)
+		if groupOf(e) != nil {
+			s.gangs.readied.push(e)
+		}
 	}
 }
 

@@ -39,6 +39,7 @@ type scheduler struct {
 	provisioning index[awaited, *entry]
 	claimants    index[key, *entry]  // the parked and claiming, by their resource claims
 	allocating   map[key]*allocation // by claim
+	gangs        gangs
 
 	reports fifo[*entry]
 	resends fifo[*allocation]
@@ -67,6 +68,7 @@ func newScheduler(settings *settings, metrics *metrics, log klog.Logger) *schedu
 		unreadable:   map[*api.Resource]error{},
 		claimants:    index[key, *entry]{},
 		allocating:   map[key]*allocation{},
+		gangs:        gangs{members: index[engine.GroupKey, *entry]{}},
 		podLane:      newLane(settings.qps, settings.burst),
 		eventLane:    newLane(settings.qps, settings.burst),
 	}
@@ -114,6 +116,10 @@ func (s *scheduler) attempt(e *entry) *write {
 			return nil
 		}
 	}
+	if key, grouped := engine.GroupOf(pod); grouped {
+		s.attemptGang(e, key)
+		return nil
+	}
 	if e.node != "" {
 		// Its volumes or devices have just been prepared for this node, and it has kept its room there meanwhile.
 		pod = withNomination(pod, e.node)
@@ -150,12 +156,22 @@ func (s *scheduler) attempt(e *entry) *write {
 
 // place reserves room for a pod, and binds it or, first, its volumes and claims.
 func (s *scheduler) place(e *entry, pod *v1.Pod, node string) *write {
+	return s.proceed(e, s.reserveRoom(e, pod, node))
+}
+
+func (s *scheduler) reserveRoom(e *entry, pod *v1.Pod, node string) []engine.ClaimBinding {
 	if e.nominated != node {
 		s.nominate(e, "")
 	}
 	volumes := s.cluster.Reserve(pod, node)
 	e.node = node
 	s.wakeForArrival(pod)
+	return volumes
+}
+
+// proceed returns the next write for a pod that has room.
+func (s *scheduler) proceed(e *entry, volumes []engine.ClaimBinding) *write {
+	pod := e.pod
 	if len(volumes) > 0 {
 		return s.bindVolumes(e, volumes)
 	}
@@ -173,14 +189,18 @@ func (s *scheduler) release(e *entry) {
 	s.cluster.Release(e.pod)
 	s.cluster.Apply(e.view()) // its nomination, if it has one, counts again
 	e.node = ""
+	s.disperse(e)
 	s.wakeForDeparture(e.pod)
 }
 
 // abandon ends an attempt that failed for a reason other than lack of a node, and tries again later.
 func (s *scheduler) abandon(e *entry, message string) {
 	s.metrics.concluded(e, resultError)
+	node := e.node
 	s.release(e)
-	s.nominate(e, "")
+	if s.nominate(e, ""); e.state == binding {
+		s.keepPlace(e, node)
+	}
 	e.fail(v1.PodReasonSchedulerError, message)
 	s.rest(e, s.backoff(e.attempts), causeFailure)
 }

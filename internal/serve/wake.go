@@ -207,6 +207,10 @@ func (s *scheduler) wakeForObject(k *api.Resource, old, now object) {
 		s.wakeSelecting(causeSelector, engine.SiblingsChanged, changed.GetNamespace(), nil)
 	case api.PersistentVolumeClaims:
 		s.wakeFor(causeStorage, engine.StorageChanged|engine.AttachmentsChanged, changed.GetNamespace())
+	case api.PodGroups, api.CoschedulingGroups:
+		if old == nil || now == nil || old.GetGeneration() != now.GetGeneration() {
+			s.wakeMembers(engine.GroupKey{Resource: k, Namespace: changed.GetNamespace(), Name: changed.GetName()})
+		}
 	case api.DeviceClasses:
 		s.wakeFor(causeDevices, engine.DeviceClassChanged, metav1.NamespaceAll)
 	case api.ResourceSlices, api.DeviceTaintRules:

@@ -64,6 +64,9 @@ func (f *subscription) SetCurrent(current bool) {
 		if s.setCurrent(f.kind, current); current && s.unreadable[f.kind] != nil {
 			delete(s.unreadable, f.kind)
 			s.wakeFor(causeDevices, engine.DevicesChanged|engine.DeviceClassChanged, metav1.NamespaceAll)
+			for key := range s.gangs.members {
+				s.wakeMembers(key)
+			}
 		}
 	})
 }

@@ -63,12 +63,14 @@ func (s *scheduler) open(l *lane) bool {
 	return wait <= 0
 }
 
-func (s *scheduler) canDecide() bool { return len(s.ready) > 0 && !s.draining && s.synced() }
+func (s *scheduler) canDecide() bool {
+	return len(s.ready) > 0 && !s.draining && s.synced() && !s.gangs.heldUp(s.ready[0])
+}
 
 // dueLane returns the lane with the most urgent work that can start now, or nil.
 func (s *scheduler) dueLane() *lane {
 	switch {
-	case (s.canDecide() || len(s.reports)+len(s.resends) > 0) && s.open(&s.podLane):
+	case (s.canDecide() || len(s.reports)+len(s.resends)+len(s.gangs.writes) > 0) && s.open(&s.podLane):
 		return &s.podLane
 	case len(s.events) > 0 && s.eventLane.inFlight < eventWorkers && s.open(&s.eventLane):
 		return &s.eventLane
@@ -87,13 +89,16 @@ func (s *scheduler) next(l *lane) *write {
 	if l == &s.eventLane {
 		return s.sendEvent(s.events.pop())
 	}
+	if len(s.gangs.writes) > 0 {
+		return s.gangs.writes.pop()
+	}
 	if len(s.resends) > 0 {
 		return s.resendAllocation(s.resends.pop())
 	}
 	if s.turns++; len(s.reports) > 0 && (s.turns%reportShare == 0 || !s.canDecide()) {
 		return s.sendReport(s.reports.pop())
 	}
-	return s.attempt(s.ready[0])
+	return s.attempt(s.head())
 }
 
 // runWorker sends writes until the scheduler is stopped. It takes the lock itself.

@@ -239,6 +239,9 @@ func (w *World) putWorkload(ref Ref, object runtime.Object, template *v1.PodTemp
 	}
 	changed := was == nil || !sameTemplate(*was, *template)
 	wl.describe(object)
+	if wl.Set.Queued > 0 {
+		push(w, &w.queue.batch.jobs, wl)
+	}
 	wl.Before, wl.Steps = wl.Replicas, nil
 	if !wl.Is(kinds.PerNode) && (!wl.Adapter.Recurs || changed) {
 		wl.Replicas = wl.Set.Replicas

@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/object/api"
 )
@@ -20,6 +21,7 @@ type queue struct {
 	*World
 	parked []*cohort
 	gangs  map[engine.GroupKey]*cohort
+	batch  batchWork
 	effort Effort
 }
 
@@ -71,6 +73,9 @@ func (q *queue) enqueue(p *Pod) {
 	if key, grouped := engine.GroupOf(p.Pod); grouped && len(p.Spec.SchedulingGates) == 0 && cmp.Or(q.podDoubt(p.Pod), q.scaler.fargateDoubt(p)) == "" {
 		q.enqueueMember(p, key)
 		return
+	}
+	if kinds.AwaitsBatchSystem(p.Pod) && (len(p.Spec.SchedulingGates) > 0 || q.Unmodelled(p.Pod) != "") {
+		push(q, &q.batch.pods, p)
 	}
 	if why := cmp.Or(q.Unmodelled(p.Pod), q.scaler.fargateDoubt(p)); why != "" {
 		p.Status, p.message = Unchecked, saying(why)

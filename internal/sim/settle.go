@@ -70,6 +70,7 @@ func (w *World) Settle() {
 		w.kubelets.startPods()
 	}
 	w.reportBudgets()
+	w.tellProspects()
 	if len(w.progress) > 0 {
 		w.progress = map[*Workload]*progress{}
 	}
