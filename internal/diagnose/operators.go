@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -134,12 +135,17 @@ func (r *resourceRule) resizer() *sim.VPA {
 	return v
 }
 
-func (r *resourceRule) setBy(v *sim.VPA, written *v1.Container) string {
+// resizedUnseen reports whether the pod bears the mark of a VerticalPodAutoscaler that the snapshot lacks.
+func (r *resourceRule) resizedUnseen() bool {
+	return r.world.VPA(r.workload) == nil && strings.Contains(r.pod.Annotations["vpaUpdates"], string(r.Resource)+" request")
+}
+
+func (r *resourceRule) setBy(whom string, written *v1.Container) string {
 	says := "none"
 	if amount, ok := written.Resources.Requests[r.Resource]; ok {
 		says = amount.String()
 	}
-	return fmt.Sprintf(" (set by VerticalPodAutoscaler %s/%s; its template says %s)", v.Namespace, v.Name, says)
+	return fmt.Sprintf(" (set by %s; its template says %s)", whom, says)
 }
 
 // caps lower a request that a VerticalPodAutoscaler sets, since that would overwrite any change to the template.

@@ -67,7 +67,9 @@ func (r *resourceRule) origin() (*field.Path, string) {
 		remark = fmt.Sprintf(" (init container %s asks for most)", r.pod.Spec.InitContainers[index].Name)
 	}
 	if v := r.resizer(); v != nil {
-		return nil, r.setBy(v, written)
+		return nil, r.setBy("VerticalPodAutoscaler "+v.Namespace+"/"+v.Name, written)
+	} else if r.resizedUnseen() {
+		return nil, r.setBy("a VerticalPodAutoscaler that berth cannot see", written)
 	}
 	_, requested := written.Resources.Requests[r.Resource]
 	_, limited := written.Resources.Limits[r.Resource]
@@ -151,6 +153,8 @@ func (r *resourceRule) remedies() []Remedy {
 	}
 	if v := r.resizer(); v != nil {
 		return r.caps(v)
+	} else if r.resizedUnseen() {
+		return nil // it would overwrite any change to the template
 	}
 	var remedies []Remedy
 	// 500 for 500m, or 512Gi for 512Mi.

@@ -12,7 +12,7 @@ const (
 		pv.kubernetes.io/bind-completed pv.kubernetes.io/bound-by-controller pv.kubernetes.io/migrated-to
 		volume.kubernetes.io/selected-node volume.beta.kubernetes.io/storage-class storage.alpha.kubernetes.io/migrated-plugins
 		storageclass.kubernetes.io/is-default-class storageclass.beta.kubernetes.io/is-default-class
-		cluster-autoscaler.kubernetes.io/* karpenter.sh/do-not-disrupt
+		cluster-autoscaler.kubernetes.io/* karpenter.sh/do-not-disrupt vpaUpdates
 		meta.helm.sh/* helm.sh/hook* argocd.argoproj.io/tracking-id argocd.argoproj.io/hook `
 	annotationFields = `annotations{` + Annotations + `}`
 
