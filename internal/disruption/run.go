@@ -295,7 +295,13 @@ func (r *run) scenario() Played {
 	s := Played{Scenario: answer.Scenario{Detailed: r.detailed, NewNodes: r.newNodes, Drain: r.drain}, assumptions: r.world.Assumptions(), blocking: r.blocking, preempts: r.preempts}
 	r.worstFirst()
 	s.impacts = make([]workloadImpact, 0, len(r.accounts))
-	var moves [][]answer.Move
+	if r.detailed {
+		moves := 0
+		for _, a := range r.accounts {
+			moves += len(a.departures) + len(a.stays)
+		}
+		s.Moves = slices.Grow(s.Moves, moves)
+	}
 	for _, a := range r.accounts {
 		if !a.concluded {
 			r.conclude(a)
@@ -314,10 +320,9 @@ func (r *run) scenario() Played {
 		}
 		s.impacts = append(s.impacts, a.workloadImpact)
 		if r.detailed {
-			moves = append(moves, r.moves(a))
+			s.Moves = r.appendMoves(s.Moves, a)
 		}
 	}
-	s.Moves = slices.Concat(moves...)
 	slices.SortFunc(s.Moves, func(a, b answer.Move) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), sim.CompareNames(a.Pod, b.Pod))
 	})
@@ -340,13 +345,12 @@ func (a *account) placeholder() bool {
 	return a.Preempted > 0 && corehelpers.PodPriority(a.departures[0].pod.Pod) < 0
 }
 
-// moves pairs each pod that left with one that came: its namesake, or else the next.
-func (r *run) moves(a *account) []answer.Move {
+// appendMoves pairs each pod that left with one that came: its namesake, or else the next.
+func (r *run) appendMoves(moves []answer.Move, a *account) []answer.Move {
 	landed := r.landed(a)
 	if a.UntilRemoved {
 		landed = slices.DeleteFunc(landed, func(p *sim.Pod) bool { return a.late[p] })
 	}
-	moves := make([]answer.Move, len(a.departures), len(a.departures)+len(a.stays))
 	for i, d := range a.departures {
 		m := answer.Move{Namespace: a.Namespace, Workload: a.Workload, Pod: d.pod.Name, From: d.pod.Node, Fate: answer.FateMoved, AfterSeconds: d.seconds}
 		if d.by != nil {
@@ -372,7 +376,7 @@ func (r *run) moves(a *account) []answer.Move {
 		case a.Stranded > 0:
 			m.Fate = answer.FateStranded
 		}
-		moves[i] = m
+		moves = append(moves, m)
 	}
 	return append(moves, a.stays...)
 }

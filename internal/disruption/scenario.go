@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -23,6 +24,7 @@ type Played struct {
 // Answer returns the scenario as a plain value.
 func (s *Played) Answer() answer.Scenario {
 	plain := s.Scenario
+	plain.Workloads = slices.Grow(plain.Workloads, len(s.impacts))
 	for _, impact := range s.impacts {
 		plain.Workloads = append(plain.Workloads, impact.Impact)
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,6 +42,9 @@ type Settings struct {
 // No controller has run, and the pods that
 // are Pending wait in the queue for the first Settle.
 func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
+	if slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) {
+		return nil, errors.New("a snapshot's pods belong in its Pods: see object.SnapshotOf")
+	}
 	r, assumptions := releaseOf(snapshot, settings)
 	profiles, err := profile.NewConfig(settings.Scheduler, r)
 	if err != nil {
