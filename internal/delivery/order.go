@@ -142,7 +142,7 @@ func (r *Run) Steps(object runtime.Object) ([]Step, Skip) {
 	if !makesPods(object) {
 		return []Step{{Rank: step.Rank}}, ""
 	}
-	policies := slices.Concat(items(meta, helmHookPolicy), items(meta, argoHookPolicy))
+	policies := deletePolicies(meta)
 	step.Fresh = len(policies) == 0 || slices.Contains(policies, "before-hook-creation") || slices.Contains(policies, "beforehookcreation")
 	switch object.(type) {
 	case *v1.Pod, *batchv1.Job:
@@ -154,6 +154,24 @@ func (r *Run) Steps(object runtime.Object) ([]Step, Skip) {
 		steps[i].phase, steps[i].Fresh = phases[i], step.Fresh || i > 0
 	}
 	return steps, ""
+}
+
+func deletePolicies(hook metav1.Object) []string {
+	return slices.Concat(items(hook, helmHookPolicy), items(hook, argoHookPolicy))
+}
+
+// RunsEachTime reports whether an object is a hook with pods, which a delivery runs whether or not it has changed.
+func RunsEachTime(object runtime.Object) bool {
+	return isHook(object.(metav1.Object)) && makesPods(object)
+}
+
+// Vanishes reports whether an object is deleted once it has succeeded, so that the next delivery does not find it.
+func Vanishes(object runtime.Object) bool {
+	if job, ok := object.(*batchv1.Job); ok && job.Spec.TTLSecondsAfterFinished != nil {
+		return true
+	}
+	policies := deletePolicies(object.(metav1.Object))
+	return RunsEachTime(object) && (slices.Contains(policies, "hook-succeeded") || slices.Contains(policies, "hooksucceeded"))
 }
 
 // upgrades reports whether the release that a hook belongs to is installed already.

@@ -343,7 +343,7 @@ func drillHeadline(r *answer.Drill) Span {
 	case unfit > 0:
 		return Bad("failed: " + words.Count(unfit, "workload") + " of the manifests " + words.Plural(unfit, "does", "do") + " not fit even before the drill")
 	case len(r.Refused) > 0:
-		return Bad("failed: the API server would refuse " + words.Count(len(r.Refused), "object") + " of the manifests")
+		return Bad("failed: " + words.Count(len(r.Refused), "object") + " of the manifests would not go through")
 	case r.Down() > 0:
 		return Bad("failed: " + words.Count(r.Down(), "workload") + words.Plural(r.Down(), " is", " are") + " down even before the drill")
 	case r.Doubts.Fail() && !slices.ContainsFunc(r.Scenarios, func(s answer.Scenario) bool { return !s.OK }):

@@ -80,7 +80,7 @@ func refusalCards(refusals []answer.Refusal) []card {
 	var cards []card
 	for _, r := range refusals {
 		cards = append(cards, card{
-			Title: r.Namespace + "/" + r.Object, Status: Bad("the API server would refuse it"),
+			Title: r.Namespace + "/" + r.Object, Status: Bad("it would not go through"),
 			Lines: []Span{Plain(r.Message), Faint(fmt.Sprintf("%s:%d", r.File, r.Line))},
 		})
 	}

@@ -20,6 +20,8 @@ type Refusal struct {
 	Ref
 	Manifest *object.Manifest
 	Reason   string
+	// Waits is set if the server would take it, and it is the delivery that hangs on it.
+	Waits bool
 }
 
 func (r *Refusal) Error() string {
@@ -31,6 +33,12 @@ func (r *Refusal) HasPods() bool {
 	return leadsToPods(r.Manifest.Object)
 }
 
+// HidesDemand reports whether the World lacks pods that the manifest asks for, or has only their live version.
+func (r *Refusal) HidesDemand() bool {
+	template, _ := admission.Template(r.Manifest.Object)
+	return !r.Waits && (template != nil || r.HasPods())
+}
+
 // Apply creates a manifest's object, or updates the one of its name as the tool
 // that delivered that would. It returns the workload, if the object is one.
 // The error is a [*Refusal], or else says what makes the manifest invalid.
@@ -38,7 +46,7 @@ func (w *World) Apply(m *object.Manifest) (*Workload, error) {
 	ref := RefOf(m.Object)
 	if m.Unserved != "" {
 		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
-		return nil, &Refusal{ref, m, m.Unserved}
+		return nil, &Refusal{Ref: ref, Manifest: m, Reason: m.Unserved}
 	}
 	if err := checkSize(m); err != nil {
 		return nil, err
@@ -53,7 +61,7 @@ func (w *World) Apply(m *object.Manifest) (*Workload, error) {
 	wl, err := w.Put(object)
 	switch {
 	case err != nil && (ref.Kind == kindClaim || ref.Kind == api.ResourceClaims.Kind):
-		return nil, &Refusal{ref, m, err.Error()}
+		return nil, &Refusal{Ref: ref, Manifest: m, Reason: err.Error()}
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", m.Origin, err)
 	}
@@ -88,6 +96,10 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 	if live == nil || w.applied[ref] && previous == nil || reflect.TypeOf(live) != reflect.TypeOf(m.Object) {
 		return create()
 	}
+	if w.applied[ref] && delivery.Vanishes(previous.Object) {
+		w.Delete(live)
+		return create()
+	}
 	if known := w.merges[m]; known.live == live {
 		return known.result, nil
 	}
@@ -101,7 +113,7 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 	}
 	result, err := w.mergeOnto(live, previous, m)
 	if conflict, ok := errors.AsType[*delivery.Conflict](err); ok {
-		return nil, &Refusal{ref, m, conflict.Error()}
+		return nil, &Refusal{Ref: ref, Manifest: m, Reason: conflict.Error()}
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %s: %w", m.Origin, ref, err)
 	}

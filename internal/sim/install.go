@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +32,11 @@ type Skipped struct {
 // LeaveOut notes refusals among the assumptions, for an answer that has no other place for them.
 func (w *World) LeaveOut(refusals []*Refusal) {
 	for _, refusal := range refusals {
-		w.Assume(fmt.Sprintf("a manifest that the API server would refuse is left out: %v", refusal))
+		if refusal.Waits {
+			w.Assume(fmt.Sprintf("the delivery is assumed to get past a manifest on which it would hang: %v", refusal))
+		} else {
+			w.Assume(fmt.Sprintf("a manifest that the API server would refuse is left out: %v", refusal))
+		}
 	}
 }
 
@@ -103,7 +108,8 @@ func (in *installer) order(manifests []*object.Manifest) ([]entry, error) {
 			return nil, fmt.Errorf("%s: with %s the manifests ask for more than %d pods, which is berth's limit", m.Origin, nameOf(m), MaxPods)
 		}
 	}
-	run := in.Delivery.Start(in.pairs(manifests))
+	// What was applied before, and has not changed, also tells an upgrade from an install.
+	run := in.Delivery.Start(in.pairs(slices.AppendSeq(slices.Clip(manifests), maps.Values(in.previous))))
 	entries := make([]entry, 0, len(manifests))
 	for _, m := range manifests {
 		if ref := RefOf(m.Object); ref.Name != "" && last[ref] != m {
@@ -191,7 +197,9 @@ func (in *installer) finish() *Installation {
 	// Later turns are played whatever became of the earlier, so as to find all faults at once. They must not hide one.
 	for _, wl := range in.stalled {
 		if !wl.waits() && wl.Manifest != nil {
-			in.Refusals = append(in.Refusals, &Refusal{wl.Ref, wl.Manifest, "its pods cannot start without a later wave or phase, which does not begin until they have"})
+			in.Refusals = append(in.Refusals, &Refusal{
+				Ref: wl.Ref, Manifest: wl.Manifest, Waits: true, Reason: "its pods cannot start without a later wave or phase, which does not begin until they have",
+			})
 		}
 	}
 	result := &in.Installation

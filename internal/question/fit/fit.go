@@ -71,7 +71,7 @@ func (q *question) install() ([]*sim.Workload, error) {
 		return nil, err
 	}
 	// Without one of its workloads, "all of them fit" would be untrue.
-	if i := slices.IndexFunc(installation.Refusals, (*sim.Refusal).HasPods); i >= 0 {
+	if i := slices.IndexFunc(installation.Refusals, (*sim.Refusal).HidesDemand); i >= 0 {
 		return nil, installation.Refusals[i]
 	}
 	q.world.LeaveOut(installation.Refusals)

@@ -6,6 +6,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,6 +43,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.L
 	w.Autoscale = true
 	if len(manifests) == 0 {
 		w.NeedAllWorkloads()
+		w.Need(nil, api.CronJobs) // between runs they have no pods, and their rules still count
 	}
 	out := &collector{disabled: sets.New(options.Disabled...), assumptions: sets.New[string](), applied: sets.New[*Policy]()}
 	out.populated = len(w.Workloads("")) > 0
@@ -137,6 +139,9 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 	for _, refusal := range installation.Refusals {
 		m := refusal.Manifest
 		v := complaint{refused, answer.Error, field.NewPath("spec"), "the API server would refuse it: " + refusal.Reason, "correct it and lint again: until then it is left out"}
+		if refusal.Waits {
+			v.text, v.help = "the delivery would hang on it: "+refusal.Reason, "move it to a later wave or phase, or what it needs to an earlier one"
+		}
 		if m.Unserved != "" {
 			v.at = field.NewPath("apiVersion")
 		}
@@ -152,8 +157,8 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 	for _, s := range l.subjects {
 		switch {
 		case !s.shown:
-		case s.pod == nil:
-			doubt := options.Allow.Doubt(answer.DoubtUnchecked, s.Workload, s.Unchecked)
+		case s.pod == nil, s.Manifest != nil && s.Opaque() != "": // the pods that run say nothing of what a manifest makes of them
+			doubt := options.Allow.Doubt(answer.DoubtUnchecked, s.Workload, cmp.Or(s.Unchecked, s.Opaque()))
 			doubt.Allowed = doubt.Allowed || s.Ignores("lint")
 			out.Doubts = append(out.Doubts, doubt)
 		default:

@@ -46,7 +46,7 @@ const (
 
 // Rules lists every rule.
 var Rules = []answer.Rule{
-	{Name: refused, Summary: "The API server would refuse the object or its pods"},
+	{Name: refused, Summary: "The API server would refuse the object or its pods, or a delivery would hang on it"},
 	{Name: impossibleSelector, Summary: "Placement rules contradict each other"},
 	{Name: nonIntegerBound, Summary: "Gt or Lt has no integer"},
 	{Name: noMatchingNode, Summary: "A required node rule matches no node and no pool"},

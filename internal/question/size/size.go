@@ -138,7 +138,7 @@ func describe(rule sizing.Rule) string {
 // doubt notes what the answer takes for granted, and what keeps berth from vouching for it.
 func doubt(r *answer.Size, w *sim.World, a *sizing.Answer, installation *sim.Installation, allow finding.Allow) {
 	for _, refusal := range installation.Refusals {
-		if refusal.HasPods() {
+		if refusal.HidesDemand() {
 			r.LeftOut = append(r.LeftOut, answer.LeftOut{Namespace: refusal.Namespace, Workload: refusal.String(), Test: sizing.Placement, Text: refusal.Reason})
 		} else {
 			w.LeaveOut([]*sim.Refusal{refusal})
