@@ -84,8 +84,11 @@ type checker struct {
 	result      *answer.Check
 	environment string
 
+	head             map[sim.Ref]*object.Manifest
 	changed, removed []*object.Manifest
+	hooks            []*object.Manifest // those that have not changed, and run all the same
 	refusedBefore    map[[2]string]bool // by namespace and object
+	preemptedBefore  map[sim.Ref]bool   // the hooks that get their room so in the base too
 }
 
 // A side is how the cluster fares before the change, or after it.
@@ -98,6 +101,7 @@ func (c *checker) run(change Change) error {
 	w := c.world
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
+	c.head = byName(change.Head)
 	c.changed, c.removed = differing(change.Base, change.Head)
 	if !change.FromCluster {
 		w.Delivery.Removals = nil // the base says exactly what goes
@@ -155,7 +159,7 @@ func sameText(a, b *object.Manifest) bool {
 // installBase makes the cluster what the base asks for. An object that is the same in both
 // goes in as the head has it, since reports should point at the files that the user has.
 func (c *checker) installBase(change Change) (undo func()) {
-	w, now := c.world, byName(change.Head)
+	w, now := c.world, c.head
 	base := slices.Clone(change.Base)
 	for i, m := range base {
 		if same := now[sim.RefOf(m.Object)]; same != nil && sameText(m, same) {
@@ -164,6 +168,11 @@ func (c *checker) installBase(change Change) (undo func()) {
 	}
 	undo = w.Checkpoint()
 	installation, err := w.Install(base)
+	var rerun []*sim.Refusal
+	if err == nil {
+		w.Succeed(base)
+		rerun, err = c.rerunHooks(base)
+	}
 	if err != nil {
 		// The change may be what mends the base.
 		undo()
@@ -171,9 +180,9 @@ func (c *checker) installBase(change Change) (undo func()) {
 		c.changed = change.Head
 		return func() {}
 	}
-	w.Succeed(base)
+	c.hooks = slices.DeleteFunc(hooksOf(change.Head), func(m *object.Manifest) bool { return slices.Contains(c.changed, m) })
 	c.refusedBefore = map[[2]string]bool{}
-	for _, refusal := range installation.Refusals {
+	for _, refusal := range append(rerun, installation.Refusals...) {
 		c.refusedBefore[[2]string{refusal.Namespace, refusal.Ref.String()}] = true
 	}
 	kept := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool {
@@ -201,13 +210,13 @@ func (c *checker) judgeAfter(before side) (*drills, error) {
 	w := c.world
 	defer w.Checkpoint()()
 	mark := w.Mark()
-	w.Remove(c.removed)
+	c.reportLosses(w.Remove(c.removed))
 	planned, err := c.plan()
 	if err != nil {
 		return nil, err
 	}
 	undo := w.Checkpoint()
-	if _, err := w.Install(c.changed); err != nil {
+	if _, err := w.Install(c.applied()); err != nil {
 		undo()
 		return nil, err
 	}
@@ -215,7 +224,7 @@ func (c *checker) judgeAfter(before side) (*drills, error) {
 	after, err := c.survey()
 	var drilled *drills
 	if err == nil {
-		c.compareFindings(before.findings, after.findings)
+		c.compareFindings(before.findings, after.findings, worse)
 		drilled, err = c.drillAfter(mark)
 	}
 	undo()

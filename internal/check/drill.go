@@ -2,12 +2,14 @@ package check
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/drill"
@@ -134,7 +136,7 @@ func (c *checker) compareDrills(after *drills) error {
 			}
 		}
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, drill.ErrNoNodes) { // the change may bring the first
 		return err
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(before), weakness.compare) {
@@ -198,7 +200,7 @@ func (c *checker) explainWeaknesses(keys []weakness, all failures, differences [
 	w := c.world
 	defer w.Checkpoint()()
 	w.Remove(c.removed)
-	if _, err := w.Install(c.changed); err != nil {
+	if _, err := w.Install(c.applied()); err != nil {
 		return err
 	}
 	// To patch the lost nodes, or to add one once they are lost, is no way to survive losing them.
@@ -217,7 +219,7 @@ func (c *checker) explainWeaknesses(keys []weakness, all failures, differences [
 					w.Delete(wl.Object)
 				}
 				// It fails only if the workload is gone, as a bare pod is.
-				if explained, err := why.Explain(w, afresh, why.Options{Target: &key.Ref}); err == nil {
+				if explained, err := why.Explain(w, afresh, why.Options{Target: &key.Ref, Allow: finding.Allow{Luck: true}}); err == nil {
 					advise(d, explained, beforehand)
 				}
 			})

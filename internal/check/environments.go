@@ -31,7 +31,7 @@ func Changes(base, head []*gitops.Unit, fromCluster bool) (changes []Change, dou
 		pairs = append(pairs, byName[unit.Name])
 	}
 	for _, unit := range base {
-		if p := byName[unit.Name]; p != nil {
+		if p := byName[unit.Name]; p != nil && p.base == nil { // base paths may outnumber those that they are named after
 			p.base = unit
 		} else {
 			pairs = append(pairs, &pair{name: unit.Name, base: unit})

@@ -9,13 +9,17 @@ import (
 
 // compareFindings goes by rule and object. A finding's text holds numbers, and its
 // field an index, that any change may move. Notes are opinions, and do not count.
-func (c *checker) compareFindings(before, after []answer.Finding) {
+func (c *checker) compareFindings(before, after []answer.Finding, setbacks []setback) {
 	for _, f := range beyond(after, before) {
 		d := c.differenceOf(f)
 		d.Text, d.Help, d.File, d.Line = f.Text, f.Help, f.File, f.Line
 		c.result.Worse = append(c.result.Worse, d)
 	}
+	// A finding that goes with its object, or gives way to worse, is no improvement.
 	gone := map[[2]string]bool{}
+	for _, s := range setbacks {
+		gone[[2]string{s.ref.Namespace, s.ref.String()}] = true
+	}
 	for _, m := range c.removed {
 		ref := sim.RefOf(m.Object)
 		gone[[2]string{ref.Namespace, ref.String()}] = true

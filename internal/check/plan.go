@@ -59,12 +59,12 @@ func troubles(w *sim.World) map[sim.Ref]trouble {
 
 // plan forecasts the change, for what the cluster's state afterwards does not show: victims, refusals and luck.
 func (c *checker) plan() (*answer.Plan, error) {
-	planned, err := forecast.Make(c.world, c.changed, forecast.Options{Allow: c.Allow})
+	planned, err := forecast.Make(c.world, c.applied(), forecast.Options{Allow: c.Allow})
 	if err != nil {
 		return nil, err
 	}
 	c.result.Assumptions = append(c.result.Assumptions, planned.Assumptions...)
-	c.result.Doubts = append(c.result.Doubts, planned.Doubts...)
+	c.result.Doubts = append(c.result.Doubts, slices.DeleteFunc(planned.Doubts, c.aboutOldHook)...)
 	return &planned.Plan, nil
 }
 
@@ -130,13 +130,26 @@ func (t trouble) String() string {
 	return fmt.Sprintf("%s Pending and %s rejected", words.Count(t.pending, "pod"), words.Number(t.rejected))
 }
 
+// reportLosses names the workloads that the manifests keep, and that go with a namespace which they drop.
+func (c *checker) reportLosses(pruned []sim.Pruned) {
+	for _, p := range pruned {
+		if m := c.head[p.Ref]; m != nil && p.Workload {
+			d := c.about(answer.ByPlan, p.Ref)
+			d.Text, d.Cause, d.File, d.Line = "is deleted", "the change removes its namespace", m.File, m.Line
+			c.result.Worse = append(c.result.Worse, d)
+		}
+	}
+}
+
 // reportVictims blames each workload that gets its room by preemption.
 func (c *checker) reportVictims(planned *answer.Plan) {
 	victims := map[sim.Ref][]string{}
 	for _, p := range planned.Pods {
 		if len(p.Victims) > 0 {
 			ref := sim.Ref{Namespace: p.Namespace, Kind: p.Kind, Name: strings.TrimPrefix(p.Workload, p.Kind+"/")}
-			victims[ref] = append(victims[ref], p.Victims...)
+			if !c.preemptedBefore[ref] {
+				victims[ref] = append(victims[ref], p.Victims...)
+			}
 		}
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(victims), sim.Ref.Compare) {
@@ -149,7 +162,7 @@ func (c *checker) reportVictims(planned *answer.Plan) {
 // explain gives the first few setbacks their cause and fix. The change must not have been made.
 func (c *checker) explain(setbacks []setback) error {
 	for _, s := range setbacks[:min(len(setbacks), mostFixes)] {
-		explained, err := why.Explain(c.world, c.changed, why.Options{Target: &s.ref, Allow: finding.Allow{Luck: true}})
+		explained, err := why.Explain(c.world, c.applied(), why.Options{Target: &s.ref, Allow: finding.Allow{Luck: true}})
 		if err != nil {
 			return err
 		}

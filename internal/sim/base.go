@@ -23,12 +23,12 @@ func (w *World) Succeed(manifests []*object.Manifest) {
 }
 
 // Remove deletes the objects of manifests that a change drops, but for those that ask to be kept.
-func (w *World) Remove(manifests []*object.Manifest) {
+func (w *World) Remove(manifests []*object.Manifest) []Pruned {
 	var removals []delivery.Removal
 	for _, m := range manifests {
 		if !delivery.Spared(m.Object.(metav1.Object)) {
 			removals = append(removals, delivery.Removal{Object: m.Object})
 		}
 	}
-	w.prune(removals)
+	return w.prune(removals)
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
+// ErrNoNodes says that the cluster has none, even with those that autoscalers would add.
+var ErrNoNodes = errors.New("the cluster has no nodes to drill")
+
 // prepare lets the cluster come to rest, with the manifests applied.
 func prepare(w *sim.World, manifests []*object.Manifest) (*sim.Installation, error) {
 	for _, wl := range w.Workloads("") {
@@ -39,7 +42,7 @@ func prepare(w *sim.World, manifests []*object.Manifest) (*sim.Installation, err
 		w.Assume("the nodes that an autoscaler would add for Pending pods are assumed to be there before the drill starts")
 	}
 	if w.Engine().Size() == 0 {
-		return nil, errors.New("the cluster has no nodes to drill")
+		return nil, ErrNoNodes
 	}
 	return installation, nil
 }
