@@ -10,6 +10,29 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
+// Waiting forecasts only luck, for the pods that the cluster has yet to place. If a workload
+// in question fails as it is, there is no more to find out. It leaves the World as it was.
+func Waiting(w *sim.World, inQuestion func(*sim.Workload) bool, allow finding.Allow) (*Forecast, error) {
+	result := &Forecast{failing: map[sim.Ref]bool{}, unlucky: map[sim.Ref]uint64{}}
+	if !slices.ContainsFunc(w.Unplaced(), func(p *sim.Pod) bool { return inQuestion(p.Workload) }) {
+		return result, nil
+	}
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	w.Autoscale = true
+	undo, mark, before := w.Checkpoint(), w.Mark(), w.Effort()
+	r, err := play(w, nil)
+	var seeds []uint64
+	if err == nil && !slices.ContainsFunc(r.failing(nil), inQuestion) {
+		seeds = w.Seeds(mark, w.Effort().Decisions-before.Decisions, 0)
+	}
+	undo()
+	if err != nil {
+		return nil, err
+	}
+	result.Summary.Runs = 1
+	return result, replay(w, nil, result, seeds, allow)
+}
+
 // replay plays the plan under each seed, and adds the outcomes to the result.
 // A workload that fails in a replay and not in the plan shown is a doubt.
 func replay(w *sim.World, manifests []*object.Manifest, result *Forecast, seeds []uint64, allow finding.Allow) error {

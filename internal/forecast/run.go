@@ -27,6 +27,7 @@ type run struct {
 	// shrunk and preyedOn are the workloads that lost pods to their controller, and to preemption.
 	shrunk, preyedOn map[*sim.Workload]bool
 	finished         map[*sim.Workload][]*sim.Pod
+	idle             bool // nothing is applied, so the pods that were waiting are what it is about
 }
 
 func play(w *sim.World, manifests []*object.Manifest) (*run, error) {
@@ -36,7 +37,7 @@ func play(w *sim.World, manifests []*object.Manifest) (*run, error) {
 		return nil, err
 	}
 	r := &run{
-		Installation: installation, world: w, newNodes: map[string]int{}, fate: map[*sim.Pod]sim.Event{},
+		Installation: installation, idle: len(manifests) == 0, world: w, newNodes: map[string]int{}, fate: map[*sim.Pod]sim.Event{},
 		shrunk: map[*sim.Workload]bool{}, preyedOn: map[*sim.Workload]bool{}, finished: map[*sim.Workload][]*sim.Pod{},
 	}
 	var created []*sim.Pod
@@ -149,7 +150,11 @@ func (r *run) failing(outcomes []answer.Outcome) (list []*sim.Workload) {
 			list = append(list, r.Workloads[i])
 		}
 	}
-	for _, p := range r.pods { // of a DaemonSet too, if the manifests hold nodes
+	pods := r.pods
+	if r.idle {
+		pods = r.others
+	}
+	for _, p := range pods { // of a DaemonSet too, if the manifests hold nodes
 		if status := r.status(p); status == sim.Pending || status == sim.Rejected || len(p.Victims) > 0 {
 			list = append(list, p.Workload)
 		}

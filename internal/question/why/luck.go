@@ -10,10 +10,18 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
+// forecast plays the manifests or, without any, the placing of the pods that wait.
+func (q *question) forecast() (*forecast.Forecast, error) {
+	if len(q.manifests) > 0 {
+		return forecast.Make(q.world, q.manifests, forecast.Options{Namespace: q.Namespace, Allow: q.Allow})
+	}
+	return forecast.Waiting(q.world, func(wl *sim.Workload) bool { return q.inQuestion(wl.Namespace, wl.String()) }, q.Allow)
+}
+
 // inQuestion reports whether the question is about the workload that a plan names so.
 func (q *question) inQuestion(namespace, name string) bool {
 	if q.Target == nil {
-		return true
+		return len(q.manifests) > 0 || q.Namespace == "" || q.Namespace == namespace
 	}
 	target := *q.Target
 	if p := q.world.Pod(target.Namespace, target.Name); p != nil && target.Kind == kinds.Pod {

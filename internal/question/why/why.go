@@ -41,14 +41,11 @@ type Options struct {
 func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Why, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	q := &question{Options: options, world: w, manifests: manifests, result: &answer.Why{Narrow: options.Target != nil || len(manifests) > 0}, placements: map[*sim.Pod]*answer.Placement{}}
-	planned := &forecast.Forecast{}
-	if len(manifests) > 0 {
-		var err error
-		if planned, err = forecast.Make(w, manifests, forecast.Options{Namespace: options.Namespace, Allow: options.Allow}); err != nil {
-			return nil, err
-		}
-		q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
+	planned, err := q.forecast()
+	if err != nil {
+		return nil, err
 	}
+	q.result.Workloads, q.result.Others, q.result.Refused = planned.Workloads, planned.Others, planned.Refused
 	defer w.Checkpoint()()
 	w.Autoscale = true
 	q.followBadLuck(planned)
@@ -62,7 +59,7 @@ func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*answ
 		w.Clock = time.Now
 	}
 	before := w.Effort()
-	err := q.observe()
+	err = q.observe()
 	spent := w.Effort().Time - before.Time
 	w.Clock = nil
 	undo()
