@@ -56,8 +56,8 @@ func (w *World) asItStands(ref Ref) runtime.Object {
 			return nil
 		}
 	case *appsv1.ReplicaSet:
-		if owner := controllerOf(o); owner.Kind == kinds.Deployment && w.objects[owner] != nil {
-			return nil // the Deployment's revisions stand for it
+		if owner := controllerOf(o); owner.Kind == kinds.Deployment && (w.objects[owner] != nil || w.Workload(owner) == nil && w.Workload(ref) == nil) {
+			return nil // the Deployment's revisions stand for it, or it went with the Deployment
 		}
 		o = new(*o)
 		o.Status = appsv1.ReplicaSetStatus{}
