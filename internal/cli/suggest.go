@@ -37,6 +37,7 @@ func (in *inputs) addInputs(c *commandLine) {
 	c.add("--snapshot", in.snapshots...)
 	in.addConnection(c)
 	c.add("--config", in.configFile)
+	c.add("--machines", in.machinesFile)
 	c.add("--without", in.without...)
 	in.release.addTo(c)
 	c.add("-n", *in.kube.Namespace)

@@ -66,7 +66,7 @@ func labelValue(cell string) error {
 
 var (
 	grouped   = regexp.MustCompile(`^[1-9]\d{0,2}([.,]\d{3})+$`)
-	plain     = regexp.MustCompile(`^(\d{1,9}(\.\d*)?|\.\d+)([eE]-\d+)?$`)
+	plain     = regexp.MustCompile(`^(\d{1,9}(\.\d*)?|\.\d+)([eE][-+]?\d+)?$`)
 	ornaments = strings.NewReplacer("$", "", " ", "", "\u00a0", "", "\u202f", "", "'", "")
 	marks     = strings.NewReplacer(".", "", ",", "")
 )
@@ -79,10 +79,11 @@ func number(cell string) (float64, error) {
 		}
 		cell = marks.Replace(cell[:at]) + "." + cell[at+1:]
 	}
-	if !plain.MatchString(cell) {
+	x, err := strconv.ParseFloat(cell, 64)
+	if err != nil || !plain.MatchString(cell) || x >= 1e9 {
 		return 0, errors.New("must be a number from 0 to 999,999,999")
 	}
-	return strconv.ParseFloat(cell, 64)
+	return x, nil
 }
 
 func decimal(set func(*Type, float64)) column {
