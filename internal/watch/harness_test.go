@@ -116,12 +116,13 @@ func (w *world) log() string {
 	return string(text)
 }
 
-// node is one as a kubelet would register it.
 func node(name, zone string, cpu int) string {
 	return fixture.Node{Name: name, Zone: zone, CPU: cpu}.String()
 }
 
 func pod(name, app string, millicores int, spec string) string {
-	return fixture.Document(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}},
-  spec: {containers: [{name: main, image: main, env: [{name: KEY, value: hunter2}], resources: {requests: {cpu: %dm}}}], %s}}`, name, app, millicores, spec))
+	return fixture.Document(fmt.Sprintf(`apiVersion: v1
+kind: Pod
+metadata: {name: %s, labels: {app: %s}}
+spec: {containers: [{name: main, image: main, env: [{name: KEY, value: hunter2}], resources: {requests: {cpu: %dm}}}], %s}`, name, app, millicores, spec))
 }

@@ -33,7 +33,15 @@ func judged(decision, result string) string {
 
 func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	web := fixture.App{Name: "web", Replicas: 2, Pod: fixture.Apart("web", fixture.Zone)}
-	w := newWorld(t, node("a1", "a", 4)+node("b1", "b", 4)+node("c1", "c", 4)+web.String())
+	w := newWorld(t, node("a1", "a", 4)+node("b1", "b", 4)+web.String())
+	_, err := w.StartControllers(t.Context(), kubetest.ControllerOptions{Controllers: []string{"deployment", "replicaset"}})
+	must(t, err)
+	_, err = w.StartKubelet(t.Context(), kubetest.KubeletOptions{})
+	must(t, err)
+	w.startScheduler()
+	w.await("berth_drill_down_workloads", 0)
+	w.kubectl("rollout", "status", "deployment/web")
+	w.load(node("c1", "c", 4))
 	w.await("berth_drill_ok", 1)
 	w.await(`berth_drill_scenarios{loss="zone",result="pass"}`, 3)
 	w.await("berth_watch_gaps", 0)
@@ -48,13 +56,19 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	w.until("lint finds something", func() bool { return w.metric("berth_lint_findings") > 0 })
 	checkMetricsExist(t, w.answers())
 
-	// A restarted server has forgotten the versions that the watches would resume from.
+	// A restarted server has forgotten the versions that the watches would resume from. This one also refuses some of them.
+	w.kubectl("patch", "clusterrole", "berth-reader", "--type=json", "-p", `[{"op":"replace","path":"/rules/0/verbs","value":["list"]}]`)
 	w.StopAPIServer()
 	w.await("berth_watch_stale", 1)
 	if status, _ := w.get("/readyz"); status != http.StatusServiceUnavailable || w.metric(webFails) != 1 {
 		t.Errorf("cut off, /readyz gives %d, and the metrics are:\n%s", status, w.answers())
 	}
 	must(t, w.StartAPIServer(t.Context()))
+	w.until("it says what it lacks", func() bool { return strings.Contains(w.log(), "apply deploy/reader") })
+	if w.metric("berth_watch_stale") != 1 {
+		t.Error("without the right to watch, it passes for current")
+	}
+	w.kubectl("apply", "-k", fixture.Path(t, "deploy", "reader"))
 	w.await("berth_watch_stale", 0)
 	w.kubectl("uncordon", "c1")
 	w.await(webFails, -1)
