@@ -41,6 +41,7 @@ type membership struct {
 // are never selected by, so it lists pods only under the keys that some selector has needed.
 type postings struct {
 	byLabel map[label]*posting
+	last    *posting // found in byLabel: a pod's is asked for again as it is reserved
 	// every has the selectors that need no particular label and, in a namespace, all pods.
 	every      posting
 	namespaces map[string]*namespace // set for the whole cluster
@@ -62,8 +63,15 @@ func (p *posting) unused() bool { return len(p.shapes) == 0 && len(p.selectors) 
 
 func (ps *postings) empty() bool { return len(ps.byLabel) == 0 && ps.every.unused() }
 
+func (ps *postings) find(l label) *posting {
+	if ps.last == nil || ps.last.label != l {
+		ps.last = ps.byLabel[l]
+	}
+	return ps.last
+}
+
 func (ps *postings) of(l label) *posting {
-	p := ps.byLabel[l]
+	p := ps.find(l)
 	if p == nil {
 		p = &posting{index: ps, label: l}
 		store(&ps.byLabel, l, p, true)
@@ -74,20 +82,20 @@ func (ps *postings) of(l label) *posting {
 func (p *posting) dropIfUnused() {
 	if p.index != nil && p.unused() {
 		delete(p.index.byLabel, p.label)
+		p.index.last = nil
 	}
 }
 
 // eachLabel visits those of a pod's labels that it is listed under.
 func (ps *postings) eachLabel(ns *namespace, labels map[string]string, visit func(label)) {
 	for f := facet(0); ps.listsAny && f < facets; f++ {
-		ps.keys[f].each(f, ns, labels, visit)
+		if k := &ps.keys[f]; k.all || len(k.few) > 0 {
+			k.each(f, ns, labels, visit)
+		}
 	}
 }
 
 func (k *listedKeys) each(f facet, ns *namespace, labels map[string]string, visit func(label)) {
-	if !k.all && len(k.few) == 0 {
-		return
-	}
 	if f == namespaceValue {
 		labels = ns.labels()
 	}
@@ -270,7 +278,7 @@ func (c *Cluster) appendWatching(found []*selector, ns *namespace, labels map[st
 	for _, ps := range [...]*postings{&ns.postings, &c.selectors.anywhere} {
 		consider(&ps.every)
 		ps.eachLabel(ns, labels, func(l label) {
-			if p := ps.byLabel[l]; p != nil {
+			if p := ps.find(l); p != nil {
 				consider(p)
 			}
 		})

@@ -82,14 +82,17 @@ func (cy *cycle) refresh(id nodeID) standing {
 
 // bestOf returns the best of some fresh nodes of a block.
 func (cy *cycle) bestOf(w int, word uint64) standing {
-	best, scores, ties := unranked, cy.scoring.ranking.scores, cy.order.key
-	for ; word != 0; word &= word - 1 {
-		id := nodeset.Lowest(w, word)
-		if s := (standing{int64(scores[id]), ties[id], id}); s.beats(best) {
-			best = s
+	if word == 0 {
+		return unranked
+	}
+	scores, ties := nodeset.Block(cy.scoring.ranking.scores, w), nodeset.Block(cy.order.key, w)
+	best := uint(bits.TrailingZeros64(word)) % blockSize
+	for score, tie := scores[best], ties[best]; word != 0; word &= word - 1 {
+		if i := uint(bits.TrailingZeros64(word)) % blockSize; scores[i] > score || scores[i] == score && ties[i] < tie {
+			best, score, tie = i, scores[i], ties[i]
 		}
 	}
-	return best
+	return standing{int64(scores[best]), ties[best], nodeID(w*blockSize + int(best))}
 }
 
 // improve looks among nodes that have one score from all other plugins for a better winner.

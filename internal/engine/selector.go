@@ -92,6 +92,19 @@ func (rs requirements) with(s *metav1.LabelSelector) requirements {
 	return rs
 }
 
+// spell reports whether they are what with makes of a selector that has only matchLabels.
+func (rs requirements) spell(s *metav1.LabelSelector) bool {
+	if s == nil || len(s.MatchExpressions) > 0 || len(s.MatchLabels) != len(rs) {
+		return false
+	}
+	for i := range rs {
+		if rs[i].operator != opEquals || !rs[i].matches(s.MatchLabels) {
+			return false
+		}
+	}
+	return true
+}
+
 // withEquals keeps equalities first, sorted and distinct, so that the usual
 // ways to spell a selector share one index entry.
 func (rs requirements) withEquals(key, value string) requirements {
@@ -131,6 +144,17 @@ func (cl *clause) fromTerm(namespace string, term *v1.PodAffinityTerm) {
 		cl.byNamespaceLabel, cl.namespaceLabels = true, cl.namespaceLabels.with(term.NamespaceSelector)
 	}
 	cl.labels = cl.labels.with(term.LabelSelector)
+}
+
+// spells reports whether the clause is what fromTerm would make of a term in one of the usual forms.
+func (cl *clause) spells(namespace string, term *v1.PodAffinityTerm) bool {
+	switch {
+	case len(term.Namespaces) > 0:
+		return false
+	case term.NamespaceSelector != nil:
+		return cl.byNamespaceLabel && len(cl.namespaces) == 0 && cl.labels.spell(term.LabelSelector) && cl.namespaceLabels.spell(term.NamespaceSelector)
+	}
+	return !cl.byNamespaceLabel && len(cl.namespaces) == 1 && cl.namespaces[0] == namespace && cl.labels.spell(term.LabelSelector)
 }
 
 func (cl *clause) covers(ns *namespace) bool {

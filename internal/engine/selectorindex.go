@@ -35,6 +35,10 @@ type selectorIndex struct {
 	sweepAt        int
 	readNamespaces bool // some selector has needed a namespace's labels
 
+	// The last selector of a term and of a spread constraint. The next is mostly the same, for a
+	// replica or as the pod is reserved, and checking that is far quicker than drafting it.
+	lastOfTerm, lastOfSpread *selector
+
 	draft []clause
 	key   []byte
 }
@@ -73,9 +77,13 @@ func (c *Cluster) selectorIn(namespace string, labels *metav1.LabelSelector) *se
 
 // selectorOfTerm interns the pods that a term of a pod in the namespace selects.
 func (c *Cluster) selectorOfTerm(namespace string, term *v1.PodAffinityTerm) *selector {
-	draft := c.selectors.drafts(1)
-	draft[0].fromTerm(namespace, term)
-	return c.intern(draft, false)
+	x := &c.selectors
+	if x.lastOfTerm == nil || !x.lastOfTerm.clauses[0].spells(namespace, term) {
+		draft := x.drafts(1)
+		draft[0].fromTerm(namespace, term)
+		x.lastOfTerm = c.intern(draft, false)
+	}
+	return x.lastOfTerm
 }
 
 func (c *Cluster) intern(draft []clause, living bool) *selector {
@@ -160,6 +168,7 @@ func (x *selectorIndex) sweep(c *Cluster) {
 	if len(x.byKey) < x.sweepAt {
 		return
 	}
+	x.lastOfTerm, x.lastOfSpread = nil, nil
 	pinned := 0
 	for key, s := range x.byKey {
 		switch {

@@ -67,7 +67,11 @@ func (cy *cycle) prepareSpread() (anyHard bool) {
 }
 
 func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
-	draft := cy.selectors.drafts(1)
+	x := &cy.selectors
+	if s := x.lastOfSpread; s != nil && len(c.MatchLabelKeys) == 0 && s.clauses[0].namespaces[0] == cy.pod.Namespace && s.clauses[0].labels.spell(c.LabelSelector) {
+		return s
+	}
+	draft := x.drafts(1)
 	draft[0].inNamespace(cy.pod.Namespace)
 	labels := draft[0].labels.with(c.LabelSelector)
 	for _, key := range c.MatchLabelKeys {
@@ -76,7 +80,8 @@ func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
 		}
 	}
 	draft[0].labels = labels
-	return cy.intern(draft, true)
+	x.lastOfSpread = cy.intern(draft, true)
+	return x.lastOfSpread
 }
 
 // defaultSelector selects the pods that share this one's Services and controller, or is nil if it has neither.
