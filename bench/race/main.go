@@ -35,25 +35,23 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, sizes []int, names []string, serve bool) (err error) {
+func run(ctx context.Context, sizes []int, names []string, serve bool) error {
 	shapes := slices.DeleteFunc(slices.Clone(shape.All), func(s shape.Shape) bool {
 		return len(names) > 0 && !slices.Contains(names, s.Name) && (!s.Core || !slices.Contains(names, "core"))
 	})
 	if len(shapes) == 0 {
 		return fmt.Errorf("no shape is named %q", names)
 	}
-	var berth string
-	if serve {
-		if berth, err = kubetest.BuildBerth(ctx); err != nil {
-			return err
-		}
+	berth, err := kubetest.BuildBerth(ctx)
+	if err != nil {
+		return err
 	}
 	// One shape's failure must not cost the figures of those before it.
 	var failures []error
 	for _, nodes := range sizes {
 		var results []result
 		for _, s := range shapes {
-			r, err := race(ctx, s, nodes, berth)
+			r, err := race(ctx, s, nodes, berth, serve)
 			if err != nil {
 				failures = append(failures, fmt.Errorf("%s at %d nodes: %w", s.Name, nodes, err))
 				continue

@@ -26,6 +26,7 @@ import (
 type result struct {
 	shape   string
 	engine  float64 // µs a decision
+	planned float64 // µs a pod, by the binary's plan --timing
 	peer    outcome
 	served  *outcome // berth serve's, if it ran
 	ceiling float64  // bindings a second that the API server takes with no scheduler at work
@@ -39,14 +40,16 @@ type track struct {
 }
 
 // race gives each shape a new control plane, so that none inherits another's load.
-// It runs berth serve too if given the binary.
-func race(ctx context.Context, s shape.Shape, nodes int, berth string) (r result, err error) {
+func race(ctx context.Context, s shape.Shape, nodes int, berth string, serve bool) (r result, err error) {
 	dir, err := os.MkdirTemp("", "berth-race-")
 	if err != nil {
 		return r, err
 	}
 	defer os.RemoveAll(dir)
 	t := &track{Scenario: s.Build(shape.Size{Nodes: nodes})}
+	if r.planned, err = timePlan(ctx, berth, dir, t.Scenario); err != nil {
+		return r, err
+	}
 	if t.Cluster, err = kubetest.Start(ctx, dir); err != nil {
 		return r, err
 	}
@@ -57,7 +60,7 @@ func race(ctx context.Context, s shape.Shape, nodes int, berth string) (r result
 
 	r.shape = s.Name
 	peer, served := contender{path: filepath.Join(t.Bin, "kube-scheduler")}, contender{path: berth, args: []string{"serve"}}
-	endToEnd := berth != "" && s.Core
+	endToEnd := serve && s.Core
 	if endToEnd {
 		for _, c := range []*contender{&peer, &served} {
 			if c.startup, err = t.idleCPU(ctx, *c); err != nil {

@@ -8,14 +8,14 @@ import (
 
 func printDecisions(nodes int, results []result) {
 	fmt.Printf("\nTime per decision at %d nodes\n\n", nodes)
-	fmt.Println("| Shape | kube-scheduler, µs | berth, µs | Ratio |\n|---|--:|--:|--:|")
+	fmt.Println("| Shape | kube-scheduler, µs | berth, µs | Ratio | `plan --timing`, µs a pod |\n|---|--:|--:|--:|--:|")
 	var logs float64
 	for _, r := range results {
 		ratio := r.peer.algorithm / r.engine
 		logs += math.Log(ratio)
-		fmt.Printf("| %s | %.0f | %.1f | %.0f |\n", r.shape, r.peer.algorithm, r.engine, ratio)
+		fmt.Printf("| %s | %.0f | %.1f | %.0f | %.1f |\n", r.shape, r.peer.algorithm, r.engine, ratio, r.planned)
 	}
-	fmt.Printf("| geometric mean | | | %.0f |\n", math.Exp(logs/float64(len(results))))
+	fmt.Printf("| geometric mean | | | %.0f | |\n", math.Exp(logs/float64(len(results))))
 }
 
 func printEndToEnd(nodes int, results []result) {
