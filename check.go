@@ -43,6 +43,9 @@ func ReadChange(ctx context.Context, head Files, base Base) (*Change, error) {
 	}
 	repository := checkout.Here()
 	tree := gitops.Tree{Root: repository.Root(), Remotes: repository.Remotes(ctx), Files: head.source()}
+	for _, file := range head.Except {
+		tree.Except = append(tree.Except, repository.Path(file))
+	}
 	after, err := tree.Read(ctx)
 	if err != nil {
 		return nil, err
@@ -66,6 +69,11 @@ func ReadChange(ctx context.Context, head Files, base Base) (*Change, error) {
 		return nil, err
 	}
 	for _, unit := range before {
+		for _, m := range unit.Manifests {
+			if file, ok := strings.CutPrefix(m.File, tree.Root+string(filepath.Separator)); ok && base.Ref != "" {
+				m.File = base.Ref + ":" + filepath.ToSlash(file) // the scratch folder will be gone
+			}
+		}
 		for i := range min(len(base.Paths), len(head.Paths)) {
 			if rest, ok := strings.CutPrefix(unit.Name+"/", repository.Path(base.Paths[i])+"/"); ok {
 				unit.Name = path.Join(repository.Path(head.Paths[i]), rest) // so that it meets its counterpart

@@ -39,6 +39,9 @@ type Files struct {
 	// Adapters, for a cluster, are manifests whose adapters describe its custom kinds, as do any among its own files.
 	Adapters *Manifests
 
+	// Except, for [ReadChange], are files and folders within those of Paths that hold no manifests, such as the cluster's own.
+	Except []string
+
 	Warn     func(message string)  // hears of files that are skipped or empty
 	Progress func(done, total int) // in bytes
 }

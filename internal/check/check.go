@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
+	"github.com/berth-scheduler/berth/internal/question/drill"
 	"github.com/berth-scheduler/berth/internal/question/lint"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -180,7 +181,7 @@ func (c *checker) installBase(change Change) (undo func()) {
 		c.changed = change.Head
 		return func() {}
 	}
-	c.hooks = slices.DeleteFunc(hooksOf(change.Head), func(m *object.Manifest) bool { return slices.Contains(c.changed, m) })
+	c.hooks = c.soundHooks(change.Head)
 	c.refusedBefore = map[[2]string]bool{}
 	for _, refusal := range append(rerun, installation.Refusals...) {
 		c.refusedBefore[[2]string{refusal.Namespace, refusal.Ref.String()}] = true
@@ -216,10 +217,12 @@ func (c *checker) judgeAfter(before side) (*drills, error) {
 		return nil, err
 	}
 	undo := w.Checkpoint()
-	if _, err := w.Install(c.applied()); err != nil {
+	installation, err := w.Install(c.applied())
+	if err != nil {
 		undo()
 		return nil, err
 	}
+	c.result.Doubts = append(c.result.Doubts, slices.DeleteFunc(drill.Gated(installation.Workloads, c.Allow), c.aboutOldHook)...)
 	worse := c.comparePlans(before.troubles, troubles(w), planned)
 	after, err := c.survey()
 	var drilled *drills

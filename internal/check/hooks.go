@@ -37,6 +37,19 @@ func (c *checker) rerunHooks(base []*object.Manifest) ([]*sim.Refusal, error) {
 	return installation.Refusals, nil
 }
 
+// soundHooks lists the hooks that have not changed, and got through in the installed base. Only those can get worse.
+func (c *checker) soundHooks(head []*object.Manifest) []*object.Manifest {
+	var failed []*object.Manifest
+	for ref, t := range troubles(c.world) {
+		if m := c.world.Workload(ref).Manifest; m != nil && t.pods() > 0 && delivery.RunsEachTime(m.Object) {
+			failed = append(failed, m)
+		}
+	}
+	return slices.DeleteFunc(hooksOf(head), func(m *object.Manifest) bool {
+		return slices.Contains(c.changed, m) || slices.ContainsFunc(failed, func(old *object.Manifest) bool { return sameText(old, m) })
+	})
+}
+
 // aboutOldHook reports whether a doubt says only that a hook is as unchecked as it was.
 func (c *checker) aboutOldHook(d answer.Doubt) bool {
 	return d.Kind == answer.DoubtUnchecked && slices.ContainsFunc(c.hooks, func(m *object.Manifest) bool { return m.File == d.File && m.Line == d.Line })

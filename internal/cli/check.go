@@ -67,7 +67,7 @@ changed.`,
 			return err
 		}
 		head := in.filesAt(paths)
-		head.Namespace = in.namespace()
+		head.Namespace, head.Except = in.namespace(), in.snapshots
 		change, err := berth.ReadChange(cmd.Context(), head, base)
 		if err != nil {
 			return err

@@ -37,10 +37,10 @@ func (r *reader) discover(path, namespace string) ([]recipe, error) {
 			return err
 		}
 		file = filepath.Clean(file)
-		hidden := file != filepath.Clean(path) && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules")
+		hidden := file != filepath.Clean(path) && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules" || slices.Contains(r.Except, r.nameOf(file)))
 		switch {
 		case !entry.IsDir():
-			if !hidden && source.IsManifestName(file) {
+			if !hidden && source.IsManifestName(file) && !source.IsSavedSnapshot(file) {
 				recipes = append(recipes, recipe{name: r.nameOf(file), path: file, method: foundFile, namespace: namespace})
 			}
 		case hidden:

@@ -30,6 +30,8 @@ type Tree struct {
 	Remotes []string
 	// Files says how to read. Its Paths are the files and folders to look in.
 	Files source.Files
+	// Except are files and folders, from Root, that a search passes over.
+	Except []string
 }
 
 // A recipe says how to make a Unit.

@@ -108,11 +108,17 @@ func (d *drill) leftOut(installation *sim.Installation, result *answer.Drill) {
 	result.Refused = forecast.Refusals(installation)
 	judged := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool { return wl.Ignores(disruption.IgnoreName) })
 	result.Doubts = d.allow.UncheckedIn(d.world, &sim.Installation{Workloads: judged})
-	for _, wl := range judged {
-		if slices.ContainsFunc(wl.Pods(), disruption.Gated) {
-			result.Doubts = append(result.Doubts, d.allow.Doubt(answer.DoubtUnchecked, wl, disruption.AtGate))
+	result.Doubts = append(result.Doubts, Gated(judged, d.allow)...)
+}
+
+// Gated returns a doubt for each workload whose pods wait at a scheduling gate, so that no drill can judge it.
+func Gated(workloads []*sim.Workload, allow finding.Allow) (doubts answer.Doubts) {
+	for _, wl := range workloads {
+		if !wl.Ignores(disruption.IgnoreName) && slices.ContainsFunc(wl.Pods(), disruption.Gated) {
+			doubts = append(doubts, allow.Doubt(answer.DoubtUnchecked, wl, disruption.AtGate))
 		}
 	}
+	return doubts
 }
 
 // unluckyManifests returns a doubt for each applied workload that does not fit under one of the seeds.
