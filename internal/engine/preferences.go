@@ -48,7 +48,7 @@ func (cy *cycle) ladderFor() *ladder {
 	x.key = x.key[:0]
 	for _, terms := range [...][]v1.PreferredSchedulingTerm{own, added} {
 		for i := range terms {
-			if terms[i].Weight < 0 { // which the API server refuses
+			if terms[i].Weight < 1 || terms[i].Weight > 100 { // which the API server refuses
 				return nil
 			}
 			x.key = binary.AppendUvarint(x.key, uint64(terms[i].Weight))
@@ -118,25 +118,29 @@ func (l *ladder) from(nodes dense) []band {
 
 // descend is improve for nodes whose score still lacks that of NodeAffinity, which their rungs give.
 func (cy *cycle) descend(rungs []band, nodes dense, score int64) {
-	s, weight := &cy.scoring, cy.profile.Weights[profile.NodeAffinity]
+	s, weight, most := &cy.scoring, cy.profile.Weights[profile.NodeAffinity], int64(rungs[0].count)
 	for i := range rungs {
-		rung := &rungs[i].nodes
-		reached := score + weight*scoresum.Share(float64(rungs[i].count), float64(rungs[0].count))
-		if reached+s.resourceCeiling < s.best.score {
+		// Most rungs have none of the nodes, so the bound does without Share's division.
+		rung, sum := &rungs[i].nodes, int64(rungs[i].count)
+		if weight*scoresum.MaxScore*sum < (s.best.score-s.resourceCeiling-score)*most {
 			return
 		}
+		if !nodes.Meets(*rung) {
+			continue
+		}
+		reached := score + weight*scoresum.Share(float64(sum), float64(most))
 		if rung.Count > narrowRung {
 			part := cy.scratch.Shared(nodes, *rung)
 			cy.improve(part, reached)
 			cy.scratch.Release(part)
 			continue
 		}
-		for id := range rung.IDs() {
-			if !nodes.Has(id) {
-				continue
-			}
-			if now := (standing{reached + cy.resourceScore(id), cy.order.key[id], id}); now.beats(s.best) {
-				s.best = now
+		for _, c := range rung.Chunks {
+			for word := c.Bits & nodes[c.Word]; word != 0; word &= word - 1 {
+				id := nodeset.Lowest(c.Word, word)
+				if now := (standing{reached + cy.resourceScore(id), cy.order.key[id], id}); now.beats(s.best) {
+					s.best = now
+				}
 			}
 		}
 	}
