@@ -138,8 +138,8 @@ func (c *Cluster) keepClaims(p *Pod, sign int) {
 func (c *Cluster) reprieve(unit []*Pod, g *Gang, nodes []string, affected []int) (spared bool) {
 	members := make([]*Pod, len(affected))
 	for n, i := range affected {
-		members[n] = c.lookup(g.Namespace, g.Waiting[i].Name)
-		c.putPod(g.Namespace, members[n].Name, nil)
+		members[n] = c.lookup(g.Waiting[i].Namespace, g.Waiting[i].Name)
+		c.putPod(members[n].Namespace, members[n].Name, nil)
 	}
 	for _, p := range unit {
 		c.keepClaims(p, -1)
@@ -148,7 +148,7 @@ func (c *Cluster) reprieve(unit []*Pod, g *Gang, nodes []string, affected []int)
 	spared = true
 	for n, i := range affected {
 		spared = spared && c.IsFeasible(g.Waiting[i], nodes[i])
-		c.putPod(g.Namespace, members[n].Name, members[n])
+		c.putPod(members[n].Namespace, members[n].Name, members[n])
 	}
 	if !spared {
 		c.lift(unit)

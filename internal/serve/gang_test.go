@@ -3,6 +3,7 @@ package serve_test
 import (
 	"fmt"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/engine/devices/devicetest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
+	"github.com/berth-scheduler/berth/internal/testing/kubetest"
 )
 
 const (
@@ -75,6 +77,10 @@ func TestGangsBindWholeAndHoldNothingMeanwhile(t *testing.T) {
 	for _, name := range []string{"g-0", "g-1", "g-2"} {
 		w.pending(name, v1.PodReasonUnschedulable, "")
 	}
+	why, _ := exec.CommandContext(w.ctx, kubetest.BerthWithRace(t), "why", "pod/g-0", "--kubeconfig", w.Kubeconfig).CombinedOutput() // it exits 1
+	if !strings.Contains(string(why), "starts only with room for 3 pods") {
+		t.Errorf("berth why says:\n%s", why)
+	}
 	w.load(newPod("plain", "4"))
 	w.boundTo("plain", "a")
 	if counts := w.boundMembers(); len(counts) > 0 {
@@ -107,7 +113,7 @@ func TestGangsBindWholeAndHoldNothingMeanwhile(t *testing.T) {
 func TestGangsWaitForEveryMembersVolumesAndDevices(t *testing.T) {
 	w := newWorld(t)
 	w.podGroups(3, "g")
-	w.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: slow}, provisioner: example.com/slow, volumeBindingMode: WaitForFirstConsumer}`)
+	w.apply("apiVersion: storage.k8s.io/v1\nkind: StorageClass\nmetadata: {name: slow}\nprovisioner: example.com/slow\nvolumeBindingMode: WaitForFirstConsumer")
 	w.load(newNode("a", "3"), devicetest.Class(devicetest.GPU), gpus("a", 1), gpuClaim("gpu"),
 		newPod("plain", "1", memberOf("g")), newPod("gpu", "1", memberOf("g"), claiming("gpu")), newPod("disk", "1", memberOf("g"), w.claim("data", "slow")))
 	w.start(w.kubeconfig(w.Config.Host, w.Config.BearerToken))
@@ -211,10 +217,10 @@ func TestFaultKilledWhileBindingGangs(t *testing.T) {
 	// These would take all the room that is left, were the unfinished gang not first.
 	class, urgent := priority(100)
 	class.PreemptionPolicy = new(v1.PreemptNever)
-	tr.podGroups(gangSize, "w", "x", "y", "z")
+	tr.podGroups(gangSize, "p", "q", "r", "s")
 	rivals := []runtime.Object{class}
 	for i := range 4 * gangSize {
-		rivals = append(rivals, newPod(fmt.Sprint("rival-", i), "1", memberOf("wxyz"[i%4:][:1]), urgent))
+		rivals = append(rivals, newPod(fmt.Sprint("rival-", i), "1", memberOf("pqrs"[i%4:][:1]), urgent))
 	}
 	tr.load(rivals...)
 	tr.serve()

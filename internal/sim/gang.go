@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -219,26 +218,33 @@ func (g *gang) misfit() *Pod {
 	return g.last.Pods[g.last.Misfit()]
 }
 
-// copyNodesFor adds nodes for a gang, one at a time, for as long as each takes it further.
+// copyNodesFor adds nodes for a gang, one at a time, for the members that find none once those before them have theirs.
 func (s *scaler) copyNodesFor(g *cohort, unhelped map[*cohort]bool) (grew bool) {
-	for s.queue.first(g) != nil {
-		if s.queue.attemptGang(g) {
-			grew = true
-			continue
-		}
-		p, reached := g.gang.misfit(), cmp.Or(g.gang.last, &GangCycle{}).Scheduled
-		if p == nil {
-			break
-		}
-		pool, node := s.pools.OfferCopy(s.engine, p.Whole(), s.Daemons)
-		if node == nil {
-			break
-		}
-		grew = true
-		if s.join(pool, node, p); s.queue.first(g) != nil && !s.queue.attemptGang(g) && g.gang.last.Scheduled <= reached {
-			unhelped[g] = true
-			break
-		}
+	if s.queue.attemptGang(g) { // on nodes that were added for others
+		return true
 	}
+	set(s, &s.queue.parked, without(s.queue.parked, g)) // it must get no turn while its members hold room
+	var holding []*v1.Pod
+	for _, p := range g.waiting() {
+		pod := p.Whole()
+		d := s.queue.decide(pod)
+		if d.Failure != nil {
+			pool, node := s.pools.OfferCopy(s.engine, pod, s.Daemons)
+			if node == nil {
+				continue
+			}
+			s.join(pool, node, p)
+			if grew, d = true, s.queue.decide(pod); d.Failure != nil {
+				break
+			}
+		}
+		s.engine.Reserve(pod, d.Node)
+		holding = append(holding, pod)
+	}
+	for _, pod := range holding {
+		s.engine.Release(pod)
+	}
+	push(s, &s.queue.parked, g)
+	unhelped[g] = grew && !s.queue.attemptGang(g)
 	return grew
 }
