@@ -163,7 +163,7 @@ func (st *stage) podLike(pod *v1.Pod) *v1.Pod {
 // untolerated returns a taint that keeps the stage's pods away, or nil.
 func (st *stage) untolerated(taints []v1.Taint) *v1.Taint {
 	for i := range taints {
-		if t := &taints[i]; !(st.lenient && t.Effect == v1.TaintEffectPreferNoSchedule) && !engine.Tolerates(st.tolerations, t) {
+		if t := &taints[i]; (!st.lenient || t.Effect != v1.TaintEffectPreferNoSchedule) && !engine.Tolerates(st.tolerations, t) {
 			return t
 		}
 	}

@@ -184,7 +184,7 @@ func (c *checker) installBase(change Change) (undo func()) {
 	c.hooks = c.soundHooks(change.Head)
 	c.refusedBefore = map[[2]string]bool{}
 	for _, refusal := range append(rerun, installation.Refusals...) {
-		c.refusedBefore[[2]string{refusal.Namespace, refusal.Ref.String()}] = true
+		c.refusedBefore[[2]string{refusal.Namespace, refusal.String()}] = true
 	}
 	kept := slices.DeleteFunc(slices.Clone(installation.Workloads), func(wl *sim.Workload) bool {
 		return wl.Manifest == nil || now[sim.RefOf(wl.Manifest.Object)] != wl.Manifest

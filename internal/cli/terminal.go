@@ -27,7 +27,7 @@ func warn(cmd *cobra.Command, message string) {
 
 // complain prints why a command could not answer, with a line for each of several faults.
 func complain(cmd *cobra.Command, err error) {
-	if several, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // what wraps them has words of its own
+	if several, ok := err.(interface{ Unwrap() []error }); ok { // what wraps them has words of its own
 		for _, fault := range several.Unwrap() {
 			complain(cmd, fault)
 		}

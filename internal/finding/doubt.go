@@ -1,6 +1,8 @@
 package finding
 
 import (
+	"fmt"
+
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -45,6 +47,17 @@ func (a Allow) UncheckedIn(w *sim.World, installation *sim.Installation) (doubts
 		if text != "" {
 			doubts = append(doubts, a.Doubt(answer.DoubtUnchecked, wl, text))
 		}
+	}
+	return doubts
+}
+
+// LeftOut returns a doubt for each manifest that is refused, for an answer that has no other place for them.
+func (a Allow) LeftOut(refusals ...*sim.Refusal) (doubts answer.Doubts) {
+	for _, r := range refusals {
+		doubts = append(doubts, answer.Doubt{
+			Kind: answer.DoubtUnchecked, Namespace: r.Namespace, Workload: r.String(), Allowed: a.Unchecked,
+			Text: fmt.Sprintf("the answer takes no account of this, at %s: %s", r.Manifest.Origin, r.Reason),
+		})
 	}
 	return doubts
 }

@@ -37,7 +37,7 @@ func Fit(w io.Writer, r *answer.Fit, again string) error {
 		fitNodes(p, r.Nodes)
 	}
 	Assumptions(p, r.Assumptions)
-	Doubts(p, r.Doubts, answer.DoubtUnchecked)
+	Doubts(p, r.Doubts)
 
 	fits := len(r.Workloads) - short - unchecked
 	podCounts := fmt.Sprintf("%s of %s %s", words.Number(fits), words.Count(len(r.Workloads), "workload"), words.Plural(len(r.Workloads), "fits", "fit"))

@@ -29,17 +29,6 @@ type Skipped struct {
 	Why delivery.Skip
 }
 
-// LeaveOut notes refusals among the assumptions, for an answer that has no other place for them.
-func (w *World) LeaveOut(refusals []*Refusal) {
-	for _, refusal := range refusals {
-		if refusal.Waits {
-			w.Assume(fmt.Sprintf("the delivery is assumed to get past a manifest on which it would hang: %v", refusal))
-		} else {
-			w.Assume(fmt.Sprintf("a manifest that the API server would refuse is left out: %v", refusal))
-		}
-	}
-}
-
 type entry struct {
 	*object.Manifest
 	delivery.Step
@@ -78,7 +67,7 @@ func (w *World) Install(manifests []*object.Manifest) (*Installation, error) {
 	}
 	slices.SortFunc(turns, delivery.Turn.Compare)
 	for _, turn := range slices.Compact(turns) {
-		first := len(in.Installation.Workloads)
+		first := len(in.Workloads)
 		w.resources.deferred = true
 		in.Pruned = append(in.Pruned, w.prune(removals[turn])...)
 		for ; len(entries) > 0 && entries[0].Turn == turn; entries = entries[1:] {
@@ -91,7 +80,7 @@ func (w *World) Install(manifests []*object.Manifest) (*Installation, error) {
 		if err != nil {
 			return nil, err
 		}
-		in.Installation.Workloads = append(in.Installation.Workloads, sets...)
+		in.Workloads = append(in.Workloads, sets...)
 		if turn.Waits() {
 			in.endTurn(turn, first)
 		}
@@ -157,9 +146,9 @@ func (in *installer) apply(e entry) error {
 		in.autoscaled = append(in.autoscaled, target)
 	}
 	if wl != nil {
-		in.Installation.Workloads = append(in.Installation.Workloads, wl)
+		in.Workloads = append(in.Workloads, wl)
 		if e.Finishes {
-			in.obeyAutoscalers(in.Installation.Workloads)
+			in.obeyAutoscalers(in.Workloads)
 			in.runToEnd(wl)
 		}
 	}
@@ -168,7 +157,7 @@ func (in *installer) apply(e entry) error {
 
 // endTurn settles. The turn's workloads start at first.
 func (in *installer) endTurn(turn delivery.Turn, first int) {
-	workloads := &in.Installation.Workloads
+	workloads := &in.Workloads
 	applied := len(*workloads)
 	if turn.Compare(delivery.Main) >= 0 {
 		for _, ref := range in.autoscaled {

@@ -55,7 +55,7 @@ func (w *World) GoesBy(wl *Workload, target Ref) bool {
 	if wl.resource == nil {
 		// Where the snapshot lacks a resource, it goes by what its operator made.
 		maker := wl.maker()
-		return wl.Ref.Kind == target.Kind && wl.Name == target.Name || kinds.Named(maker.Kind) == kinds.Foreign && is(maker, strings.ToLower(maker.Kind)+"s")
+		return wl.Kind == target.Kind && wl.Name == target.Name || kinds.Named(maker.Kind) == kinds.Foreign && is(maker, strings.ToLower(maker.Kind)+"s")
 	}
 	r := &w.resources
 	return is(wl.Ref, strings.ToLower(wl.Kind)+"s") || is(wl.resource.ref, r.catalog.For(groupKindOf(wl.resource.ref)).Resource) ||

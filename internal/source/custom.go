@@ -96,7 +96,7 @@ func reduceCustom(entries []entry, given []*unstructured.Unstructured, namespace
 			reduced.SetGroupVersionKind(o.groupVersionKind())
 			reduced.SetNamespace(cmp.Or(reduced.GetNamespace(), namespace))
 			// They rank after the kinds of the table, and so after the objects that their operators make.
-			e.other = &other{object: reduced, rank: len(kinds), namespace: reduced.GetNamespace(), name: a.GroupKind.String() + "/" + reduced.GetName()}
+			e.other = &other{object: reduced, rank: len(kinds), namespace: reduced.GetNamespace(), name: a.String() + "/" + reduced.GetName()}
 		}
 		kept = append(kept, e)
 	}

@@ -204,7 +204,7 @@ func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 			t = p.list.before
 		}
 		if t.kind == "" {
-			t = w.object.typeMeta.orThatOf(text)
+			t = w.object.orThatOf(text)
 		}
 		if t.kind == "" && p.list != nil && !isEmpty(text) {
 			if !listsEnded {

@@ -127,7 +127,7 @@ spec:
 
 func TestLines(t *testing.T) {
 	m := manifestsOf(t, deployment)[0]
-	if want := (object.Origin{"<stdin>", 3, "shop/templates/web.yaml"}); m.Origin != want {
+	if want := (object.Origin{File: "<stdin>", Line: 3, Template: "shop/templates/web.yaml"}); m.Origin != want {
 		t.Errorf("origin is %+v, want %+v", m.Origin, want)
 	}
 	indented := "  " + strings.ReplaceAll(strings.SplitN(deployment, "\n", 3)[2], "\n", "\n  ")

@@ -9,6 +9,7 @@ package adapter
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -80,7 +81,7 @@ func decode(object *unstructured.Unstructured) (*Adapter, field.ErrorList) {
 	}
 	var errs field.ErrorList
 	for _, err := range unknown {
-		if err, ok := err.(kjson.FieldError); ok {
+		if err, ok := errors.AsType[kjson.FieldError](err); ok {
 			errs = append(errs, noSuchField(reflect.TypeFor[description](), spec, err.FieldPath()))
 		}
 	}

@@ -57,7 +57,6 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.A
 	if err != nil {
 		return nil, err
 	}
-	w.LeaveOut(installation.Refusals)
 	if w.Engine().Size() == 0 {
 		return nil, errors.New("the cluster has no nodes to audit")
 	}
@@ -87,7 +86,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.A
 	result.Emptiable = a.emptiable(a.refuges(flawed), func(done, total int) { options.Progress(total+done, 2*total) })
 	result.Findings = append(result.Findings, a.emptiableFindings(result.Emptiable)...)
 
-	result.Doubts = append(options.Allow.UncheckedIn(w, installation), options.Allow.GapsOf(w)...)
+	result.Doubts = slices.Concat(options.Allow.UncheckedIn(w, installation), options.Allow.LeftOut(installation.Refusals...), options.Allow.GapsOf(w))
 	finding.Sort(result.Findings)
 	result.Summary, result.Assumptions = finding.Count(result.Findings), append(result.Assumptions, a.notes...)
 	return result, nil

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -141,9 +142,10 @@ func TestPools(t *testing.T) {
 	metrics := "{apiVersion: metrics.k8s.io/v1beta1, kind: NodeMetrics, metadata: {name: a1}, usage: {cpu: 250000000n, memory: 1024Ki}}"
 	w := simtest.World(t, node("a1", "karpenter.sh/nodepool: one", ""), node("b1", "karpenter.sh/nodepool: two", ""), running("web", "", "a1", "a1"), metrics)
 	size := engine.Resources{"cpu": 4000, "memory": 16 << 30, "pods": 110}
+	shown := []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory}
 	want := []answer.PoolUsage{
-		{Name: "one", Nodes: 1, Allocatable: size, Requested: engine.Resources{"cpu": 1000, "memory": 0, "pods": 2}, Used: engine.Resources{"cpu": 250, "memory": 1 << 20}},
-		{Name: "two", Nodes: 1, Allocatable: size, Requested: engine.Resources{"cpu": 0, "memory": 0, "pods": 0}},
+		{Name: "one", Nodes: 1, Resources: shown, Allocatable: size, Requested: engine.Resources{"cpu": 1000, "memory": 0, "pods": 2}, Used: engine.Resources{"cpu": 250, "memory": 1 << 20}},
+		{Name: "two", Nodes: 1, Resources: shown, Allocatable: size, Requested: engine.Resources{"cpu": 0, "memory": 0, "pods": 0}},
 	}
 	if diff := cmp.Diff(want, run(t, w).Pools); diff != "" {
 		t.Error(diff)

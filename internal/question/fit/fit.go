@@ -34,6 +34,7 @@ type question struct {
 	Options
 	world     *sim.World
 	manifests []*object.Manifest
+	refused   []*sim.Refusal
 }
 
 // Run applies the manifests, if any, and measures. It leaves the World as it was.
@@ -58,7 +59,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.F
 			return nil, err
 		}
 	}
-	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
+	result.Doubts = slices.Concat(result.Doubts, options.Allow.LeftOut(q.refused...), options.Allow.GapsOf(w))
 	slices.Sort(result.Assumptions)
 	result.Assumptions = slices.Compact(result.Assumptions)
 	return result, nil
@@ -74,7 +75,7 @@ func (q *question) install() ([]*sim.Workload, error) {
 	if i := slices.IndexFunc(installation.Refusals, (*sim.Refusal).HidesDemand); i >= 0 {
 		return nil, installation.Refusals[i]
 	}
-	q.world.LeaveOut(installation.Refusals)
+	q.refused = installation.Refusals
 	if len(q.Targets) == 0 {
 		if len(installation.Workloads) == 0 {
 			return nil, errors.New("the manifests hold no workload")

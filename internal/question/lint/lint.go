@@ -204,7 +204,7 @@ func (l *linter) raise(s *subject, v complaint) {
 	}
 	f := finding.At(v.about(s.Ref, nil), m, at)
 	f.Chart = s.chart()
-	l.out.add(f, s.Workload.Ignores("lint", v.rule))
+	l.out.add(f, s.Ignores("lint", v.rule))
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.

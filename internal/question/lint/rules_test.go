@@ -247,7 +247,7 @@ func TestErrorsFailInAPlan(t *testing.T) {
 		}
 		snapshot := must(source.ReadSnapshot(t.Context(), text(cmp.Or(c.cluster, cluster))))(t)
 		manifests := must(source.ReadManifests(t.Context(), text(c.flawed)))(t)
-		if result := must(forecast.Make(must(sim.Load(snapshot, sim.Settings{}))(t), manifests, forecast.Options{}))(t); !!result.OK() {
+		if result := must(forecast.Make(must(sim.Load(snapshot, sim.Settings{}))(t), manifests, forecast.Options{}))(t); result.OK() {
 			t.Errorf("%s/%s: the plan places every pod", c.rule, c.name)
 		}
 	}

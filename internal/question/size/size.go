@@ -141,12 +141,12 @@ func doubt(r *answer.Size, w *sim.World, a *sizing.Answer, installation *sim.Ins
 		if refusal.HidesDemand() {
 			r.LeftOut = append(r.LeftOut, answer.LeftOut{Namespace: refusal.Namespace, Workload: refusal.String(), Test: sizing.Placement, Text: refusal.Reason})
 		} else {
-			w.LeaveOut([]*sim.Refusal{refusal})
+			r.Doubts = append(r.Doubts, allow.LeftOut(refusal)...)
 		}
 	}
 	// Every workload is part of the demand, so one that is unchecked counts wherever it came from.
 	workloads := w.Workloads("")
-	r.Doubts = allow.UncheckedIn(w, &sim.Installation{Workloads: workloads})
+	r.Doubts = append(r.Doubts, allow.UncheckedIn(w, &sim.Installation{Workloads: workloads})...)
 	for _, wl := range workloads {
 		if hpa := w.Autoscaler(wl); hpa != nil && hpa.Max > wl.Replicas {
 			w.Assume("workloads with a HorizontalPodAutoscaler are assumed to keep the replicas that they have")

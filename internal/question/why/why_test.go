@@ -279,7 +279,7 @@ func TestDaemonSetThatSuitsNoNode(t *testing.T) {
 
 func TestCustomResourceIsNotAssumedToFit(t *testing.T) {
 	custom := `{apiVersion: example.com/v1, kind: Rollout, metadata: {name: web}, spec: {template: {spec: {containers: [{name: main, image: app}]}}}}`
-	if r := (setting{zones(""), []string{custom}}).explain(t, why.Options{}); !!r.OK() || r.Pods[0].Causes[0].Rule != "unchecked" {
+	if r := (setting{zones(""), []string{custom}}).explain(t, why.Options{}); r.OK() || r.Pods[0].Causes[0].Rule != "unchecked" {
 		t.Errorf("the answer is %+v", r)
 	}
 }
