@@ -3,6 +3,8 @@ FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
+COPY *.go ./
+COPY answer answer
 COPY cmd cmd
 COPY internal internal
 ARG TARGETOS TARGETARCH
