@@ -16,12 +16,12 @@ import (
 func TestEngineEqualsTwinOnBenchmarkShapes(t *testing.T) {
 	nodes, samples := fixture.Count(t, "BERTH_NODES", 400), fixture.Count(t, "BERTH_SAMPLES", 7)
 	for _, s := range shape.All {
+		if len(s.Build(shape.Size{Nodes: 8}).Claims) > 0 {
+			continue // devices have a twin of their own
+		}
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			scenario, rules := s.Build(shape.Size{Nodes: nodes}), defaultProfile(v1.DefaultSchedulerName)
-			if len(scenario.Claims) > 0 {
-				t.Skip("devices have a twin of their own")
-			}
 			if scenario.Config != nil {
 				rules.strategy.Type = configv1.MostAllocated // the only configuration that a shape has
 			}

@@ -50,7 +50,11 @@ func (f *subscription) Failed(why error) (without bool) {
 	}
 	s.update(func() {
 		if s.unreadable[f.kind] == nil {
-			s.log.Info("Pods that need this resource will wait", "resource", f.kind.String(), "err", why)
+			log := s.log
+			if f.kind.Type == nil { // most clusters lack a custom kind, and a pod that needs it is told
+				log = log.V(2)
+			}
+			log.Info("Pods that need this resource will wait", "resource", f.kind.String(), "err", why)
 		}
 		s.unreadable[f.kind] = why
 		s.setCurrent(f.kind, true)

@@ -20,13 +20,15 @@ var must = kubetest.Must
 // A world is a real control plane, with deploy/watch applied and the built binary running as its service account.
 type world struct {
 	*kubetest.Cluster
-	t       *testing.T
+	t       testing.TB
 	berth   *kubetest.Process
 	address string
 }
 
-func newWorld(t *testing.T, documents string, flags ...string) *world {
-	t.Parallel()
+func newWorld(t testing.TB, documents string, flags ...string) *world {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	program := kubetest.Berth(t)
 	w := &world{Cluster: kubetest.New(t), t: t}
 	w.kubectl("apply", "--warnings-as-errors", "-k", fixture.Path(t, "deploy", "watch"))

@@ -84,7 +84,7 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	must(t, w.berth.Wait())
 }
 
-func checkMetricsExist(t *testing.T, exported string) {
+func checkMetricsExist(t testing.TB, exported string) {
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
 		text, err := os.ReadFile(fixture.Path(t, "deploy", "watch", file))
 		must(t, err)
@@ -201,12 +201,10 @@ func TestNoDisagreementWithKubeScheduler(t *testing.T) {
 	}
 }
 
-func TestMemoryIsFlatUnderChurn(t *testing.T) {
-	count := fixture.Count(t, "BERTH_CHURN", 0)
-	if count == 0 {
-		t.Skip("BERTH_CHURN says how many pods to create and delete; the shadow's history fills after 8,000")
-	}
-	w := newWorld(t, nodes(30))
+// BenchmarkChurn creates and deletes BERTH_CHURN pods, and fails if the heap grows. The shadow's history fills after 8,000.
+func BenchmarkChurn(b *testing.B) {
+	count := fixture.Count(b, "BERTH_CHURN", 16_000)
+	w := newWorld(b, nodes(30))
 	w.startScheduler()
 	var peaks [4]float64 // of the heap that the collector aims for, which is twice what is live
 	for wave := range count / 50 {
@@ -214,9 +212,9 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 		quarter := &peaks[wave*len(peaks)/(count/50)]
 		*quarter = max(*quarter, w.metric("go_memstats_next_gc_bytes")/(1<<20))
 	}
-	t.Logf("the heap's goal peaked at %.1f MiB in each quarter; %.0f MiB are resident\n%s", peaks, w.metric("process_resident_memory_bytes")/(1<<20), w.answers())
+	b.Logf("the heap's goal peaked at %.1f MiB in each quarter; %.0f MiB are resident\n%s", peaks, w.metric("process_resident_memory_bytes")/(1<<20), w.answers())
 	if peaks[3] > 1.2*max(peaks[1], peaks[2]) {
-		t.Error("the heap grows")
+		b.Error("the heap grows")
 	}
 }
 
