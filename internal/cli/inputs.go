@@ -72,7 +72,7 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 	cmd.PreRunE = func(*cobra.Command, []string) error { return in.check() }
 	flags := cmd.Flags()
 	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "read the cluster from a file or folder, not from the kubeconfig context (`PATH`, repeatable)")
-	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read folders recursively")
+	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read the folders of -f recursively, as those of --snapshot always are")
 
 	connection := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
 	connection.IntVar(&in.chunkSize, "chunk-size", berth.DefaultPageSize, "objects to list in one request; 0 for all")

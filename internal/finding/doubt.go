@@ -3,6 +3,8 @@ package finding
 import (
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -55,8 +57,9 @@ func (a Allow) UncheckedIn(w *sim.World, installation *sim.Installation) (doubts
 func (a Allow) LeftOut(refusals ...*sim.Refusal) (doubts answer.Doubts) {
 	for _, r := range refusals {
 		doubts = append(doubts, answer.Doubt{
-			Kind: answer.DoubtUnchecked, Namespace: r.Namespace, Workload: r.String(), Allowed: a.Unchecked,
-			Text: fmt.Sprintf("the answer takes no account of this, at %s: %s", r.Manifest.Origin, r.Reason),
+			Kind: answer.DoubtUnchecked, Namespace: r.Namespace, Workload: r.String(),
+			Allowed: a.Unchecked || sim.Ignored(r.Manifest.Object.(metav1.Object).GetAnnotations(), string(answer.DoubtUnchecked)),
+			Text:    fmt.Sprintf("the answer takes no account of this, at %s: %s", r.Manifest.Origin, r.Reason),
 		})
 	}
 	return doubts
