@@ -62,26 +62,20 @@ func (r *cordonRule) remedies() []Remedy {
 // A troubleRule is a taint that tells of a node's present state. Tolerating it cures nothing.
 type troubleRule struct{ *objection }
 
+// troubleStates say what a node is, by the key of its taint.
+var troubleStates = map[string]string{
+	v1.TaintNodeNotReady:                             "not Ready",
+	v1.TaintNodeUnreachable:                          "unreachable",
+	v1.TaintNodeOutOfService:                         "out of service",
+	v1.TaintNodeDiskPressure:                         "short of disk space",
+	v1.TaintNodeMemoryPressure:                       "short of memory",
+	v1.TaintNodePIDPressure:                          "short of process IDs",
+	v1.TaintNodeNetworkUnavailable:                   "without a pod network",
+	"node.cloudprovider.kubernetes.io/uninitialized": "waiting for the cloud controller manager",
+}
+
 func (r *troubleRule) explain(refused engine.NodeSet) answer.Cause {
-	state := "starting up or being removed"
-	switch r.Taint.Key {
-	case v1.TaintNodeNotReady:
-		state = "not Ready"
-	case v1.TaintNodeUnreachable:
-		state = "unreachable"
-	case v1.TaintNodeOutOfService:
-		state = "out of service"
-	case v1.TaintNodeDiskPressure:
-		state = "short of disk space"
-	case v1.TaintNodeMemoryPressure:
-		state = "short of memory"
-	case v1.TaintNodePIDPressure:
-		state = "short of process IDs"
-	case v1.TaintNodeNetworkUnavailable:
-		state = "without a pod network"
-	case "node.cloudprovider.kubernetes.io/uninitialized":
-		state = "waiting for the cloud controller manager"
-	}
+	state := cmp.Or(troubleStates[r.Taint.Key], "starting up or being removed")
 	return causef(nil, "%s %s %s (taint %s)", r.where(refused), words.Plural(refused.Len(), "is", "are"), state, r.Taint.Key)
 }
 

@@ -81,11 +81,6 @@ func (w *World) assumeInert(manifests []*object.Manifest) {
 // Opaque says why berth cannot tell which pods its object asks for, or returns "".
 func (wl *Workload) Opaque() string { return wl.Set.Opaque }
 
-// Unchecked lists the applied workloads that may lead to pods which berth cannot tell.
-func (in *Installation) Unchecked() []*Workload {
-	return slices.DeleteFunc(slices.Clone(in.Workloads), func(wl *Workload) bool { return wl.Opaque() == "" })
-}
-
 // Unmodelled says why berth cannot place a pod, or returns "".
 func (w *World) Unmodelled(pod *v1.Pod) string {
 	if key, grouped := engine.GroupOf(pod); grouped {
