@@ -87,6 +87,8 @@ func defaultPodResources(pod *v1.Pod, late bool) {
 	}
 }
 
+var noSecurityContext v1.PodSecurityContext
+
 // defaultPodSpec applies the defaults that pods and templates share. Few bear
 // on placement, but one left out would make an unchanged template look new.
 // It copies only what it writes to: the rest of a template stays shared.
@@ -96,7 +98,7 @@ func defaultPodSpec(spec *v1.PodSpec) {
 	or(&spec.SchedulerName, v1.DefaultSchedulerName)
 	or(&spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	spec.DeprecatedServiceAccount = spec.ServiceAccountName
-	orPointer(&spec.SecurityContext, v1.PodSecurityContext{})
+	or(&spec.SecurityContext, &noSecurityContext)
 	orPointer(&spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds)
 	spec.Overhead = rounded(spec.Overhead)
 	if spec.Resources != nil {
@@ -119,9 +121,11 @@ func defaultContainer(c *v1.Container) {
 	or(&c.TerminationMessagePath, v1.TerminationMessagePathDefault)
 	or(&c.TerminationMessagePolicy, v1.TerminationMessageReadFile)
 	roundRequirements(&c.Resources)
-	c.Ports = slices.Clone(c.Ports)
-	for i := range c.Ports {
-		or(&c.Ports[i].Protocol, v1.ProtocolTCP)
+	if slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.Protocol == "" }) {
+		c.Ports = slices.Clone(c.Ports)
+		for i := range c.Ports {
+			or(&c.Ports[i].Protocol, v1.ProtocolTCP)
+		}
 	}
 	c.Env = slices.Clone(c.Env)
 	for i, env := range c.Env {

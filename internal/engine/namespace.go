@@ -11,8 +11,9 @@ import (
 // A namespace holds what is looked up by name or label within one.
 type namespace struct {
 	name     string
-	object   *v1.Namespace // nil if only its contents are known
-	pods     map[string]*Pod
+	object   *v1.Namespace   // nil if only its contents are known
+	pods     map[string]*Pod // see byName
+	unnamed  [][]Pod         // those of BindAll that are yet to be entered there
 	postings postings
 	owners   map[ownerKey]*metav1.LabelSelector
 	services map[string]*selecting[v1.Service]
@@ -28,7 +29,7 @@ type selecting[T any] struct {
 type pdb = selecting[policyv1.PodDisruptionBudget]
 
 type ownerKey struct {
-	kind ownerKind
+	kind *ownerKind
 	name string
 }
 
@@ -36,16 +37,50 @@ type ownerKey struct {
 type ownerKind struct{ apiVersion, kind string }
 
 var (
-	replicaSet            = ownerKind{"apps/v1", "ReplicaSet"}
-	statefulSet           = ownerKind{"apps/v1", "StatefulSet"}
-	replicationController = ownerKind{"v1", "ReplicationController"}
+	replicaSet            = &ownerKind{"apps/v1", "ReplicaSet"}
+	statefulSet           = &ownerKind{"apps/v1", "StatefulSet"}
+	replicationController = &ownerKind{"v1", "ReplicationController"}
 )
+
+// ownerKindOf returns nil for any other kind.
+func ownerKindOf(owner *metav1.OwnerReference) *ownerKind {
+	for _, kind := range [...]*ownerKind{replicaSet, statefulSet, replicationController} {
+		if *kind == (ownerKind{owner.APIVersion, owner.Kind}) {
+			return kind
+		}
+	}
+	return nil
+}
 
 func (ns *namespace) labels() map[string]string {
 	if ns.object == nil {
 		return nil
 	}
 	return ns.object.Labels
+}
+
+// byName returns its pods. Most questions seek none in most namespaces, so the map is filled when first needed.
+func (ns *namespace) byName() *map[string]*Pod {
+	if ns.unnamed != nil {
+		ns.enterNames()
+	}
+	return &ns.pods
+}
+
+func (ns *namespace) enterNames() {
+	n := len(ns.pods)
+	for _, run := range ns.unnamed {
+		n += len(run)
+	}
+	if len(ns.pods) == 0 {
+		ns.pods = make(map[string]*Pod, n)
+	}
+	for _, run := range ns.unnamed {
+		for i := range run {
+			ns.pods[run[i].Name] = &run[i]
+		}
+	}
+	ns.unnamed = nil
 }
 
 func (c *Cluster) namespaceNamed(name string) *namespace {
@@ -66,7 +101,7 @@ func (c *Cluster) namespaceOf(pod *v1.Pod) *namespace {
 }
 
 func (c *Cluster) dropIfEmpty(ns *namespace) {
-	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.owners)+len(ns.services)+len(ns.pdbs) == 0 {
+	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.unnamed)+len(ns.owners)+len(ns.services)+len(ns.pdbs) == 0 {
 		delete(c.namespaces, ns.name)
 	}
 }

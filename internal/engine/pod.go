@@ -83,22 +83,15 @@ func (c *Cluster) Bind(like *v1.Pod, id *object.Identity) {
 	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: c.shapeOf(like), terminating: id.Terminating})
 }
 
-// BindAll binds many pods that the cluster does not have, outside any checkpoint. It is quickest
-// if those of one namespace, and of one shape, come together.
+// BindAll binds pods of one shape that the cluster does not have, outside any checkpoint.
 func (c *Cluster) BindAll(pods []*object.Pod) {
-	records := make([]Pod, len(pods))
-	var s *shape
+	c.selectors.sweep(c)
+	s, records := c.shapeOf(pods[0].Shape), make([]Pod, len(pods))
+	s.namespace, s.pods = c.namespaceNamed(s.Namespace), slices.Grow(s.pods, len(pods))
+	s.namespace.unnamed = append(s.namespace.unnamed, records)
 	for i, pod := range pods {
-		if s == nil || s.Pod != pod.Shape {
-			c.selectors.sweep(c)
-			if ns := c.namespaceNamed(pod.Shape.Namespace); ns.pods == nil {
-				ns.pods = make(map[string]*Pod, object.InNamespace(pods[i:]))
-			}
-			s = c.shapeOf(pod.Shape)
-			s.pods = slices.Grow(s.pods, object.OfShape(pods[i:]))
-		}
-		records[i] = Pod{Identity: &pod.Identity, shape: s, terminating: pod.Terminating}
-		c.swapPod(pod.Shape.Namespace, pod.Name, &records[i])
+		records[i] = Pod{Identity: &pod.Identity, shape: s, node: c.nodeNamed(pod.NodeName), slot: unindexed, terminating: pod.Terminating}
+		c.enter(&records[i])
 	}
 }
 
@@ -139,7 +132,7 @@ func (c *Cluster) Release(pod *v1.Pod) {
 
 func (c *Cluster) lookup(namespace, name string) *Pod {
 	if ns := c.namespaces[namespace]; ns != nil {
-		return ns.pods[name]
+		return (*ns.byName())[name]
 	}
 	return nil
 }
@@ -214,7 +207,7 @@ func (c *Cluster) swapPod(namespace, name string, p *Pod) (old *Pod) {
 	if ns == nil || ns.name != namespace || len(ns.pods) == 0 {
 		ns = c.namespaceNamed(namespace)
 	}
-	if old = store(&ns.pods, name, p, p != nil); old != nil {
+	if old = store(ns.byName(), name, p, p != nil); old != nil {
 		c.leave(old)
 	}
 	if p == nil {

@@ -97,7 +97,7 @@ func (cy *cycle) defaultSelector() *selector {
 		}
 	}
 	if owner := metav1.GetControllerOfNoCopy(cy.pod); owner != nil {
-		if selector := cy.namespace.owners[ownerKey{ownerKind{owner.APIVersion, owner.Kind}, owner.Name}]; selector != nil {
+		if selector := cy.namespace.owners[ownerKey{ownerKindOf(owner), owner.Name}]; selector != nil {
 			labels = labels.with(selector)
 		}
 	}

@@ -109,12 +109,19 @@ func Qualify(apiVersion, kind string) string {
 }
 
 // Describe returns the pods that an object asks for. It is empty for an object of a Foreign kind.
-func Describe(object runtime.Object) PodSet {
+func Describe(object runtime.Object) (set PodSet) {
+	set.Describe(object)
+	return set
+}
+
+// Describe is the function of that name, for a caller that has room for the result.
+func (set *PodSet) Describe(object runtime.Object) {
 	k := Of(object)
 	if k == Foreign {
-		return PodSet{}
+		*set = PodSet{}
+		return
 	}
-	set := PodSet{Name: object.(metav1.Object).GetName(), Style: k.Style}
+	*set = PodSet{Name: object.(metav1.Object).GetName(), Style: k.Style}
 	set.Template, set.TemplatePath = admission.Template(object)
 	if k.Scalable() {
 		set.Replicas, set.ReplicasPath = 1, replicasPath
@@ -122,8 +129,7 @@ func Describe(object runtime.Object) PodSet {
 			set.Replicas = int(*n)
 		}
 	}
-	k.describe(object, &set)
-	return set
+	k.describe(object, set)
 }
 
 // Names lists the built-in kinds, in order.

@@ -2,6 +2,7 @@ package object
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -118,6 +119,14 @@ func (id *Identity) Stamp(pod *v1.Pod) {
 	if id.Pinned {
 		pod.Spec.Affinity = repinned(pod.Spec.Affinity, id.NodeName)
 	}
+}
+
+// ComparePods orders pods by namespace and name, as text.
+func ComparePods(a, b *Pod) int {
+	if a.Shape != b.Shape && a.Shape.Namespace != b.Shape.Namespace {
+		return strings.Compare(a.Shape.Namespace, b.Shape.Namespace)
+	}
+	return strings.Compare(a.Name, b.Name)
 }
 
 // InNamespace counts the pods at the start of a list that are in one namespace.

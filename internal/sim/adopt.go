@@ -54,8 +54,8 @@ func (r *resources) load() {
 				owner = cmp.Or(makers[owner], owner)
 				r.made[owner] = append(r.made[owner], wl)
 			}
-			if wl.Operated() && len(wl.pods) > 0 {
-				owner := metav1.GetControllerOfNoCopy(wl.pods[0].Pod)
+			if wl.Operated() && wl.podCount() > 0 {
+				owner := metav1.GetControllerOfNoCopy(wl.pods()[0].Pod)
 				if r.catalog.For(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()) != nil {
 					wl.Unchecked = fmt.Sprintf("the snapshot has only the pods of this %s, and nothing that tells how it makes more", wl.Kind)
 				}
@@ -92,7 +92,7 @@ func (r *resources) donorsOf(res *resource, e *adapter.Expansion) []*Workload {
 		donors = append(donors, r.made[Ref{own.Namespace, e.Via, s.Name}]...)
 	}
 	for _, d := range donors {
-		for _, p := range d.pods {
+		for _, p := range d.pods() {
 			donors = append(donors, r.made[Ref{own.Namespace, kinds.Pod, p.Name}]...)
 		}
 	}
@@ -127,7 +127,7 @@ func (r *resources) adopt(res *resource, e *adapter.Expansion, inCluster bool) {
 			return e.Sets[i]
 		}
 		pods := map[*adapter.Set][]*Pod{}
-		if t := d.Template(); len(d.pods) == 0 && t != nil && (!d.Is(kinds.Batch) || e.Ends) {
+		if t := d.Template(); d.podCount() == 0 && t != nil && (!d.Is(kinds.Batch) || e.Ends) {
 			pods[setOf(t.Labels)] = nil
 		}
 		for _, p := range d.Pods() {
@@ -172,7 +172,7 @@ func (r *resources) adoptSet(res *resource, s *adapter.Set, gifts []gift, ends b
 			}
 			r.move(p, wl, to)
 		}
-		if len(g.donor.pods) == 0 {
+		if g.donor.podCount() == 0 {
 			r.forget(g.donor)
 			wl.adopted = append(wl.adopted, g.donor.Ref)
 		}
@@ -291,7 +291,7 @@ func (r *resources) number(res *resource) {
 		if sets = append(sets, s); !s.PooledOrdinals {
 			continue
 		}
-		for _, p := range wl.pods {
+		for _, p := range wl.pods() {
 			name := s.MemberName(p.Whole())
 			if place := ordinalIn(name) - s.FirstOrdinal; place >= 0 && s.Member(place).Name == name {
 				held[s], limit = append(held[s], place), max(limit, place+1)

@@ -58,7 +58,7 @@ func (b *Budget) Status() policyv1.PodDisruptionBudgetStatus {
 }
 
 // CoversAll reports whether it selects every pod of a workload.
-func (b *Budget) CoversAll(wl *Workload) bool { return b.owners[wl] == len(wl.pods) }
+func (b *Budget) CoversAll(wl *Workload) bool { return b.owners[wl] == wl.podCount() }
 
 // scale sums the replicas of the covered pods' controllers, and reports whether each has such a number.
 func (b *Budget) scale() (replicas int, ok bool) {
@@ -159,7 +159,7 @@ func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
 		w.agenda.budgets[added] = true
 	}
 	set(w, &ns.budgets, indexBudgets(all))
-	for _, p := range ns.pods {
+	for _, p := range ns.byName() {
 		covered := added != nil && added.selector.Matches(labels.Set(p.Labels))
 		if covered {
 			w.countInBudget(added, p.Workload, p.podCounts())

@@ -179,7 +179,7 @@ func (in *installer) endTurn(turn delivery.Turn, first int) {
 
 // waits reports whether a tool that waits for the workload would do so for ever.
 func (wl *Workload) waits() bool {
-	return wl.refusal != nil || slices.ContainsFunc(wl.pods, func(p *Pod) bool { return p.Status == Pending && !p.Terminating })
+	return wl.refusal != nil || slices.ContainsFunc(wl.pods(), func(p *Pod) bool { return p.Status == Pending && !p.Terminating })
 }
 
 func (in *installer) finish() *Installation {

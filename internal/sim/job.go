@@ -27,7 +27,7 @@ func (wl *Workload) freeIndexes() (next func() int) {
 		return func() int { return 0 }
 	}
 	running := map[int]bool{}
-	for _, p := range wl.pods {
+	for _, p := range wl.pods() {
 		if p.active() {
 			running[indexOf(p.Pod)] = true
 		}

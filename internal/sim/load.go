@@ -45,6 +45,9 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	if slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) {
 		return nil, errors.New("a snapshot's pods belong in its Pods: see object.SnapshotOf")
 	}
+	if !slices.IsSortedFunc(snapshot.Pods, object.ComparePods) {
+		slices.SortFunc(snapshot.Pods, object.ComparePods)
+	}
 	r, assumptions := releaseOf(snapshot, settings)
 	profiles, err := profile.NewConfig(settings.Scheduler, r)
 	if err != nil {
@@ -57,7 +60,7 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 		return nil, err
 	}
 	w.engine.SimulateClaimController()
-	l := loader{World: w, replicaSets: map[Ref]owner{}, budgets: map[string][]*Budget{}}
+	l := loader{World: w, budgets: map[string][]*Budget{}}
 	l.load(objects, snapshot.Pods)
 	w.scaler.noteFargate()
 	if err := w.checkDaemons(); err != nil {
@@ -154,6 +157,7 @@ func (l *loader) addObjects(objects []runtime.Object) {
 		l.add(RefOf(claim), claim)
 	}
 	slices.SortFunc(sets, compareReplicaSets)
+	l.replicaSets = make(map[Ref]owner, len(sets))
 	for _, rs := range sets {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
 		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(int(*rs.Spec.Replicas), MaxReplicas)
@@ -244,8 +248,8 @@ func (l *loader) finish(wl *Workload) {
 	}
 	switch {
 	case wl.Object == nil && wl.Is(kinds.Ordinal):
-		for _, p := range wl.pods {
-			wl.Replicas = max(wl.Replicas, min(p.ordinal+1, len(wl.pods)))
+		for _, p := range wl.pods() {
+			wl.Replicas = max(wl.Replicas, min(p.ordinal+1, wl.podCount()))
 		}
 	case wl.Operated():
 		wl.Replicas = wl.wantedPods()

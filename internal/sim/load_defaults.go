@@ -16,26 +16,38 @@ type defaulter struct {
 }
 
 // defaulted holds lists by the first item of the one that each was made from.
-type defaulted[T any] map[*T][]T
+type defaulted[T any] map[*T]*[]T
 
 func (d defaulter) apply(object runtime.Object) {
-	if template, _ := admission.Template(object); template != nil {
-		defer d.containers.once(&template.Spec.Containers)()
-		defer d.containers.once(&template.Spec.InitContainers)()
-		defer d.volumes.once(&template.Spec.Volumes)()
+	template, _ := admission.Template(object)
+	if template == nil {
+		d.chain.Default(object)
+		return
 	}
+	spec := &template.Spec
+	containers, inits, volumes := d.containers.hide(&spec.Containers), d.containers.hide(&spec.InitContainers), d.volumes.hide(&spec.Volumes)
 	d.chain.Default(object)
+	d.containers.restore(&spec.Containers, containers)
+	d.containers.restore(&spec.InitContainers, inits)
+	d.volumes.restore(&spec.Volumes, volumes)
 }
 
-// once takes a list out of the way if it has been defaulted before. Call done after the defaulting.
-func (d defaulted[T]) once(list *[]T) (done func()) {
-	if len(*list) == 0 {
-		return func() {}
+// hide takes a list out of the way if it has been defaulted before. It returns the list as it was.
+func (d defaulted[T]) hide(list *[]T) (given []T) {
+	if given = *list; len(given) > 0 {
+		if known := d[&given[0]]; known != nil && len(*known) == len(given) {
+			*list = nil
+		}
 	}
-	key := &(*list)[0]
-	if known := d[key]; len(known) == len(*list) {
-		*list = nil
-		return func() { *list = known }
+	return given
+}
+
+func (d defaulted[T]) restore(list *[]T, given []T) {
+	switch {
+	case len(given) == 0:
+	case *list == nil:
+		*list = *d[&given[0]]
+	default:
+		d[&given[0]] = list
 	}
-	return func() { d[key] = *list }
 }

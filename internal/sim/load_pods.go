@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -21,64 +19,85 @@ func present(pod *object.Pod) bool {
 // completeShapes readies each shape for the engine, once.
 func (l *loader) completeShapes(pods []*object.Pod) {
 	done := map[*v1.Pod]bool{}
-	for i, pod := range pods {
-		if (i == 0 || pod.Shape != pods[i-1].Shape) && !done[pod.Shape] {
-			done[pod.Shape] = true
-			l.noteOwners(pod.Shape)
-			l.chain.Complete(pod.Shape)
+	for ; len(pods) > 0; pods = pods[object.OfShape(pods):] {
+		if shape := pods[0].Shape; !done[shape] {
+			done[shape] = true
+			l.noteOwners(shape)
+			l.chain.Complete(shape)
 		}
 	}
 }
 
+// placedAlike counts the pods at the start of a list that have one shape, and each a node.
+func placedAlike(pods []*object.Pod) (n int) {
+	for n < len(pods) && pods[n].Shape == pods[0].Shape && pods[n].NodeName != "" {
+		n++
+	}
+	return n
+}
+
 // bindPods gives the engine the pods that have a node, or are nominated to one.
 func (l *loader) bindPods(pods []*object.Pod) {
-	bound := make([]*object.Pod, 0, len(pods))
-	for _, pod := range pods {
+	var nominated []*object.Pod
+	for len(pods) > 0 {
+		pod, n := pods[0], placedAlike(pods)
 		switch {
 		case !present(pod):
-		case pod.NodeName != "":
-			bound = append(bound, pod)
+		case n > 0:
+			l.engine.BindAll(pods[:n])
 		case pod.Shape.Status.NominatedNodeName != "":
-			l.engine.Apply(pod.Whole())
+			nominated = append(nominated, pod)
 		}
+		pods = pods[max(n, 1):]
 	}
-	l.engine.BindAll(bound)
+	for _, pod := range nominated {
+		l.engine.Apply(pod.Whole())
+	}
 }
 
 func (l *loader) addPods(pods []*object.Pod) {
 	l.chain.Found(pods)
 	l.findDaemonHashes(pods)
-	records := make([]Pod, len(pods))
-	var like *Pod // the one before, if its replicas can be made from it
-	for i, pod := range pods {
-		if !present(pod) {
-			continue
+	for len(pods) > 0 {
+		ns, n := l.namespace(pods[0].Shape.Namespace), object.InNamespace(pods)
+		ns.found, pods = pods[:n], pods[n:]
+		for rest := ns.found; len(rest) > 0; {
+			rest = rest[l.addFirst(ns, rest):]
 		}
-		p := &records[i]
-		if ns := l.namespace(pod.Shape.Namespace); len(ns.pods) == 0 {
-			ns.pods = make(map[string]*Pod, object.InNamespace(pods[i:]))
-		}
-		if like != nil && like.Pod == pod.Shape && pod.NodeName != "" {
-			*p = *like
-			p.Identity, p.Node = &pod.Identity, pod.NodeName
-		} else if like = nil; l.describe(p, pod) {
-			like, p.Workload.pods = p, slices.Grow(p.Workload.pods, object.OfShape(pods[i:]))
-		}
-		// The newest pod shows best what the webhooks do today.
-		if s := p.revision.sample; s == nil || cmp.Or(cmp.Compare(pod.CreationTimestamp, s.CreationTimestamp), strings.Compare(s.Name, pod.Name)) > 0 {
-			p.revision.sample = pod
-		}
-		if p.Node != "" && len(p.Spec.ResourceClaims) > 0 {
-			l.claiming = append(l.claiming, p)
-		}
-		l.enrol(p)
 	}
 }
 
-// describe fills in a pod's record, and reports whether another of its shape on a node would differ only in identity.
-func (l *loader) describe(p *Pod, pod *object.Pod) (typical bool) {
+// addFirst adds the first of some pods, with those after it that are its plain replicas, and says how many that is.
+func (l *loader) addFirst(ns *namespace, pods []*object.Pod) (n int) {
+	if !present(pods[0]) {
+		return 1
+	}
+	p, typical := l.describe(pods[0])
+	wl := p.Workload
+	if len(wl.listed) == 0 {
+		ns.rosters = append(ns.rosters, wl.roster)
+	}
+	l.list(p)
+	if n = 1; typical {
+		n = placedAlike(pods)
+	}
+	if n > 1 {
+		wl.runs = append(wl.runs, run{p, pods[1:n]})
+		l.count(p, p.podCounts().times(n-1))
+	}
+	// The newest pod shows best what the webhooks do today.
+	for _, pod := range pods[:n] {
+		if s := p.revision.sample; s == nil || pod.CreationTimestamp > s.CreationTimestamp {
+			p.revision.sample = pod
+		}
+	}
+	return n
+}
+
+// describe makes a pod's record, and reports whether another of its shape on a node would differ only in identity.
+func (l *loader) describe(pod *object.Pod) (p *Pod, typical bool) {
 	shape, o := pod.Shape, l.ownerOf(pod)
-	*p = Pod{Pod: shape, Identity: &pod.Identity, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.NodeName, Terminating: pod.Terminating}
+	p = &Pod{Pod: shape, Identity: &pod.Identity, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.NodeName, Terminating: pod.Terminating}
 	if p.Node == "" || ownsClaims(shape) || o.workload.Is(kinds.Bare) {
 		p.Pod = pod.Whole()
 	}
@@ -103,7 +122,10 @@ func (l *loader) describe(p *Pod, pod *object.Pod) (typical bool) {
 	if p.Node != "" && mountsClaim(shape) {
 		l.mounting = append(l.mounting, p)
 	}
-	return p.Pod == shape && o.workload.interchangeable() && !mountsClaim(shape)
+	if p.Node != "" && len(shape.Spec.ResourceClaims) > 0 {
+		l.claiming = append(l.claiming, p)
+	}
+	return p, p.Pod == shape && o.workload.interchangeable() && !mountsClaim(shape)
 }
 
 func (l *loader) ownerOf(p *object.Pod) owner {

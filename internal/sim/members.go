@@ -60,7 +60,7 @@ func (wl *Workload) withMemberLabels(labels map[string]string, m *adapter.Member
 	maps.Copy(labels, m.Labels)
 	if _, hasRole := m.Labels[roleLabel]; hasRole {
 		role := primaryRole
-		if slices.ContainsFunc(wl.pods, func(p *Pod) bool { return p.Labels[roleLabel] == primaryRole }) {
+		if slices.ContainsFunc(wl.pods(), func(p *Pod) bool { return p.Labels[roleLabel] == primaryRole }) {
 			role = standbyRole
 		}
 		labels[roleLabel], labels[oldRoleLabel] = role, role
@@ -114,7 +114,7 @@ func (wl *Workload) surge() int {
 		if s.Set.Rollout.Partition > 0 {
 			return 0
 		}
-		rolling = rolling || s.Action == Rollout && s.Set.Rollout.Type != kinds.NoRollout && s.current().present < len(s.pods)
+		rolling = rolling || s.Action == Rollout && s.Set.Rollout.Type != kinds.NoRollout && s.current().present < s.podCount()
 	}
 	if !rolling && !wl.resource.lastGroupStarts() {
 		return 0
@@ -127,7 +127,7 @@ func (res *resource) lastGroupStarts() bool {
 	extra, short := false, false
 	for _, s := range res.sets {
 		serving := 0
-		for _, p := range s.pods {
+		for _, p := range s.pods() {
 			if p.ordinal >= s.Replicas {
 				extra = extra || p.active() && p.New && s.Action == Rollout
 			} else if p.ordinal >= 0 && p.serves() {
@@ -176,7 +176,7 @@ func (w *World) noteInResource(p *Pod, gain podCounts) {
 	for _, s := range wl.resource.sets {
 		w.agenda.call(s, "")
 		if group := p.Labels[together]; group != "" && gain.active < 0 && 0 <= p.ordinal && p.ordinal < wl.Replicas {
-			for _, other := range s.pods {
+			for _, other := range s.pods() {
 				if other.active() && other.Labels[together] == group {
 					push(w, &wl.resource.doomed, other)
 				}

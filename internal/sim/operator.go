@@ -39,7 +39,7 @@ func (p *Pod) wanted() bool {
 }
 
 func (wl *Workload) wantedPods() (n int) {
-	for _, p := range wl.pods {
+	for _, p := range wl.pods() {
 		if p.wanted() {
 			n++
 		}

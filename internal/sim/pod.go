@@ -30,7 +30,7 @@ type Pod struct {
 	Terminating bool
 	Gone        bool // no longer in the cluster; Status and Node say where it last was
 
-	index    int32 // in Workload.pods
+	index    int32 // in its workload's roster
 	saved    int   // the checkpoint that can already take it back, but for its details
 	revision *revision
 }
@@ -190,7 +190,6 @@ func (w *World) remove(p *Pod) {
 	wl := p.Workload
 	w.change(p, func() { p.Gone = true })
 	w.engine.DeletePod(p.Namespace, p.Name)
-	drop(w, w.namespace(p.Namespace).pods, p.Name)
 	drop(w, w.unplaced, p)
 
 	w.unlist(p)
@@ -207,34 +206,6 @@ func (w *World) remove(p *Pod) {
 	if node := cmp.Or(p.Node, p.Pod.Status.NominatedNodeName); node != "" {
 		w.agenda.news.freed(p, node)
 	}
-}
-
-// unlist takes a pod out of its workload.
-func (w *World) unlist(p *Pod) {
-	wl := p.Workload
-	last := wl.pods[len(wl.pods)-1]
-	set(w, &wl.pods[p.index], last)
-	set(w, &last.index, p.index)
-	save(w, &wl.pods[len(wl.pods)-1]) // a later push overwrites it
-	set(w, &wl.pods, wl.pods[:len(wl.pods)-1])
-	if p.target != "" {
-		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
-	}
-}
-
-// enrol enters a pod in every index but the engine's.
-func (w *World) enrol(p *Pod) {
-	wl, ns := p.Workload, w.namespace(p.Namespace)
-	p.index = int32(len(wl.pods))
-	push(w, &wl.pods, p)
-	put(w, ns.pods, p.Name, p)
-	if p.target != "" {
-		put(w, wl.byNode, p.target, append(wl.byNode[p.target], p))
-	}
-	if p.Node == "" {
-		put(w, w.unplaced, p, true)
-	}
-	w.count(p, p.podCounts())
 }
 
 // change edits a pod, keeps the counts that depend on it, and tells its controller.

@@ -188,7 +188,7 @@ func (w *World) workload(ref Ref) *Workload {
 		return wl
 	}
 	k := kinds.Named(ref.Kind)
-	wl = &Workload{Ref: ref, Adapter: k, Set: kinds.PodSet{Style: k.Style, InOrder: k.Style == kinds.Ordinal}}
+	wl = &Workload{Ref: ref, Adapter: k, roster: &roster{}, Set: kinds.PodSet{Style: k.Style, InOrder: k.Style == kinds.Ordinal}}
 	put(w, ns.workloads, ref, wl)
 	switch k.Style {
 	case kinds.PerNode:
@@ -321,7 +321,7 @@ func (w *World) assumeNamespace(name string) {
 	if w.objects[ref] != nil {
 		return
 	}
-	if name != metav1.NamespaceDefault && name != metav1.NamespaceSystem && len(w.namespace(name).pods) == 0 {
+	if name != metav1.NamespaceDefault && name != metav1.NamespaceSystem && len(w.namespace(name).byName()) == 0 {
 		w.Assume(fmt.Sprintf("namespace %s is assumed to exist", name))
 	}
 	ns := &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}

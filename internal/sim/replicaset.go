@@ -96,7 +96,7 @@ func (c replicaSets) stepDeployment(wl *Workload) bool {
 		for _, r := range old {
 			resize(r, -r.replicas)
 		}
-		if !resized && current.present == len(wl.pods) {
+		if !resized && current.present == wl.podCount() {
 			resize(current, wl.Replicas-current.replicas)
 		}
 		return resized

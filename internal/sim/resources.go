@@ -285,7 +285,7 @@ func (r *resources) reconcile(res *resource) ([]*Workload, error) {
 		return nil, err
 	}
 	running := res.expansion
-	if !slices.ContainsFunc(res.sets, func(wl *Workload) bool { return len(wl.pods) > 0 }) || r.applied[res.ref] {
+	if !slices.ContainsFunc(res.sets, func(wl *Workload) bool { return wl.podCount() > 0 }) || r.applied[res.ref] {
 		running = nil
 	}
 	if reason := cmp.Or(e.Unchecked, e.Uncovered(running)); reason != "" {
@@ -331,7 +331,7 @@ func (r *resources) reconcile(res *resource) ([]*Workload, error) {
 	for _, wl := range old {
 		switch {
 		case slices.Contains(sets, wl):
-		case added && len(wl.pods) > 0:
+		case added && wl.podCount() > 0:
 			r.Assume(fmt.Sprintf("the pods of %s/%s are assumed to stay until those that replace them run", wl.Namespace, wl))
 		default:
 			r.deleteWorkload(wl)
@@ -340,7 +340,7 @@ func (r *resources) reconcile(res *resource) ([]*Workload, error) {
 	set(r, &res.sets, sets)
 	set(r, &res.expansion, e)
 	r.number(res)
-	if wl := r.Workload(ownRef(r.objects[res.ref])); wl != nil && wl.Custom == nil && len(wl.pods) == 0 {
+	if wl := r.Workload(ownRef(r.objects[res.ref])); wl != nil && wl.Custom == nil && wl.podCount() == 0 {
 		r.forget(wl) // it could not be checked until now
 	}
 	r.putBudgets(previous, e)
@@ -349,7 +349,7 @@ func (r *resources) reconcile(res *resource) ([]*Workload, error) {
 
 // addSet makes a workload with no pods, in place of any of its name.
 func (r *resources) addSet(res *resource, s *adapter.Set) *Workload {
-	wl := &Workload{Ref: refOfSet(s), Set: kinds.PodSet{Style: s.Style}, resource: res}
+	wl := &Workload{Ref: refOfSet(s), Set: kinds.PodSet{Style: s.Style}, resource: res, roster: &roster{}}
 	if other := r.Workload(wl.Ref); other != nil {
 		r.forget(other)
 	}

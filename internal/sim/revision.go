@@ -44,6 +44,8 @@ func (t podCounts) minus(u podCounts) podCounts {
 	return podCounts{t.present - u.present, t.active - u.active, t.ready - u.ready}
 }
 
+func (t podCounts) times(n int) podCounts { return podCounts{t.present * n, t.active * n, t.ready * n} }
+
 // admitted is a revision's pod, sent through admission once for all replicas.
 // It is a cache, and outlives undo.
 type admitted struct {

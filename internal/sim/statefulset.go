@@ -48,7 +48,7 @@ func (c statefulSets) ordinalsOf(wl *Workload) *ordinals {
 	strategy := wl.Strategy()
 	o := &ordinals{first: wl.Set.FirstOrdinal, end: wl.Set.FirstOrdinal + members}
 	well := make([]bool, members)
-	for _, p := range wl.pods {
+	for _, p := range wl.pods() {
 		if p.ordinal < o.first || p.ordinal >= o.end {
 			o.condemned = append(o.condemned, p)
 			continue

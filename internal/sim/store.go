@@ -35,7 +35,7 @@ func newStore() store {
 }
 
 type namespace struct {
-	pods      map[string]*Pod
+	podNames
 	workloads map[Ref]*Workload
 	budgets   budgetIndex
 }
@@ -43,7 +43,7 @@ type namespace struct {
 func (s *store) namespace(name string) *namespace {
 	ns := s.namespaces[name]
 	if ns == nil {
-		ns = &namespace{pods: map[string]*Pod{}, workloads: map[Ref]*Workload{}}
+		ns = &namespace{workloads: map[Ref]*Workload{}}
 		s.namespaces[name] = ns
 	}
 	return ns
@@ -71,11 +71,11 @@ func (s *store) Workloads(namespace string) []*Workload {
 }
 
 // Pod returns the named pod, or nil.
-func (s *store) Pod(namespace, name string) *Pod { return s.namespace(namespace).pods[name] }
+func (s *store) Pod(namespace, name string) *Pod { return s.namespace(namespace).pod(name) }
 
 // PodsIn lists the pods of a namespace in no order.
 func (s *store) PodsIn(namespace string) []*Pod {
-	return slices.Collect(maps.Values(s.namespace(namespace).pods))
+	return slices.Collect(maps.Values(s.namespace(namespace).byName()))
 }
 
 // Unplaced lists, in order, the pods that exist and have no node. For those

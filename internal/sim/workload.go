@@ -69,7 +69,7 @@ type Workload struct {
 	// Steps is the course of its rollout so far.
 	Steps []Step
 
-	pods      []*Pod
+	*roster                     // a pointer, so that undoing a change to the workload does not take back its records
 	revisions []*revision       // oldest first; the last is the current one
 	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
 	reach     *daemonReach
@@ -112,16 +112,16 @@ func (w *World) Autoscaler(wl *Workload) *Autoscaler {
 func compareWorkloads(a, b *Workload) int { return a.Compare(b.Ref) }
 
 // Pods lists its pods by name, terminating ones included.
-func (wl *Workload) Pods() []*Pod { return slices.SortedFunc(slices.Values(wl.pods), ComparePods) }
+func (wl *Workload) Pods() []*Pod { return slices.SortedFunc(slices.Values(wl.pods()), ComparePods) }
 
 // EachPod yields the same pods in no order, and without the cost of sorting them.
-func (wl *Workload) EachPod() iter.Seq[*Pod] { return slices.Values(wl.pods) }
+func (wl *Workload) EachPod() iter.Seq[*Pod] { return slices.Values(wl.pods()) }
 
 // Active counts its pods that are not terminating.
 func (wl *Workload) Active() int { return wl.sum(func(r *revision) int { return r.active }) }
 
 // Terminating counts the others.
-func (wl *Workload) Terminating() int { return len(wl.pods) - wl.Active() }
+func (wl *Workload) Terminating() int { return wl.podCount() - wl.Active() }
 
 // Ready counts its pods that serve: ready and not terminating.
 func (wl *Workload) Ready() int { return wl.sum(func(r *revision) int { return r.ready }) }
@@ -148,7 +148,8 @@ func (wl *Workload) Scalable() bool { return wl.Adapter.Scalable() }
 
 // describe gives it an object.
 func (wl *Workload) describe(object runtime.Object) {
-	wl.Object, wl.Set = object, kinds.Describe(object)
+	wl.Object = object
+	wl.Set.Describe(object)
 	wl.Set.Replicas = min(wl.Set.Replicas, MaxReplicas)
 	if wl.Custom != nil {
 		wl.Set.Name = wl.Custom.Name
@@ -173,7 +174,7 @@ func (wl *Workload) LabelsPath() *field.Path {
 
 // Stuck reports, once things have settled, whether a rollout has stopped short of its end, or a pod cannot start.
 func (wl *Workload) Stuck() bool {
-	if slices.ContainsFunc(wl.pods, (*Pod).Stalled) {
+	if slices.ContainsFunc(wl.pods(), (*Pod).Stalled) {
 		return true
 	}
 	strategy, outdated := wl.Strategy(), wl.outdated()
@@ -181,13 +182,13 @@ func (wl *Workload) Stuck() bool {
 		return false
 	}
 	if strategy.Partition > 0 {
-		return slices.ContainsFunc(wl.pods, func(p *Pod) bool {
+		return slices.ContainsFunc(wl.pods(), func(p *Pod) bool {
 			return p.ordinal >= strategy.Partition && (p.Outdated() || !p.serves())
 		})
 	}
 	current := wl.current()
 	return outdated > 0 || current.active < wl.Replicas ||
-		slices.ContainsFunc(wl.pods, func(p *Pod) bool { return !p.Terminating && p.Node == "" })
+		slices.ContainsFunc(wl.pods(), func(p *Pod) bool { return !p.Terminating && p.Node == "" })
 }
 
 func (wl *Workload) current() *revision { return wl.revisions[len(wl.revisions)-1] }

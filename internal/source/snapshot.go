@@ -68,13 +68,6 @@ func compareOthers(a, b *other) int {
 	return cmp.Or(a.rank-b.rank, strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
 }
 
-func comparePods(a, b *object.Pod) int {
-	if a.Shape != b.Shape && a.Shape.Namespace != b.Shape.Namespace {
-		return strings.Compare(a.Shape.Namespace, b.Shape.Namespace)
-	}
-	return strings.Compare(a.Name, b.Name)
-}
-
 func assemble(entries []entry) *object.Snapshot {
 	s := &object.Snapshot{Pods: make([]*object.Pod, 0, len(entries))}
 	var others []*other
@@ -93,7 +86,7 @@ func assemble(entries []entry) *object.Snapshot {
 			s.Gaps = append(s.Gaps, e.info.gaps()...)
 		}
 	}
-	s.Pods, others = latest(s.Pods, comparePods), latest(others, compareOthers)
+	s.Pods, others = latest(s.Pods, object.ComparePods), latest(others, compareOthers)
 	s.Objects = make([]runtime.Object, len(others))
 	for i, o := range others {
 		s.Objects[i] = o.object

@@ -115,6 +115,9 @@ func Extend[S ~[]E, E any](column S, n int) S {
 	if n <= len(column) {
 		return column
 	}
+	if n > cap(column) {
+		column = slices.Grow(column, max(n-len(column), len(column))) // append alone would grow a long one by a quarter at a time
+	}
 	return append(column, make(S, n-len(column))...)
 }
 
