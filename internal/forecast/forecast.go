@@ -34,6 +34,8 @@ type Options struct {
 // A Forecast is a plan, and what it takes to play one of its replays again.
 type Forecast struct {
 	answer.Plan
+	// Gated are those of its doubts that are about pods at scheduling gates.
+	Gated   answer.Doubts
 	failing map[sim.Ref]bool
 	unlucky map[sim.Ref]uint64 // for each workload that fails only in a replay, the seed of one
 }
@@ -95,6 +97,7 @@ func describe(w *sim.World, manifests []*object.Manifest, options Options) (*For
 	for i, wl := range r.Workloads {
 		result.Workloads[i].Autoscaler = reachMaximum(w, wl)
 	}
+	r.tryGates(result, options.Allow)
 	if options.Applied != nil {
 		options.Applied()
 	}

@@ -30,7 +30,7 @@ func (q *question) inQuestion(namespace, name string) bool {
 	return name == target.String() && (namespace == target.Namespace || q.Namespace == "")
 }
 
-// followBadLuck takes over a plan's doubts about luck. If one is not accepted, it
+// followBadLuck takes over a plan's doubts about luck and gates. If one about luck is not accepted, it
 // has the World play the run that goes wrong, since that is the one to explain.
 func (q *question) followBadLuck(planned *forecast.Forecast) {
 	for _, d := range planned.Doubts {
@@ -39,6 +39,11 @@ func (q *question) followBadLuck(planned *forecast.Forecast) {
 		}
 	}
 	i := slices.IndexFunc(q.result.Doubts, func(d answer.Doubt) bool { return !d.Allowed })
+	for _, d := range planned.Gated {
+		if q.inQuestion(d.Namespace, d.Workload) {
+			q.result.Doubts = append(q.result.Doubts, d)
+		}
+	}
 	if i < 0 || q.Target == nil && planned.Fails() {
 		return
 	}
