@@ -2,7 +2,7 @@
 groups:
   - name: berth
     rules:
-      # Once firing, it holds until a berth that is not stale says otherwise.
+      # Once firing, it holds until a berth that is not stale says otherwise, and not merely because the loss has come about.
       - alert: BerthWorkloadWouldNotSurviveZone
         expr: |
           max by (workload_namespace, workload) (berth_drill_workload_fails{loss="zone"})
@@ -10,6 +10,11 @@ groups:
           (
             max by (workload_namespace, workload) (ALERTS{alertname="BerthWorkloadWouldNotSurviveZone", alertstate="firing"})
             unless on () berth_watch_stale == 0
+          )
+          or
+          (
+            max by (workload_namespace, workload) (ALERTS{alertname="BerthWorkloadWouldNotSurviveZone", alertstate="firing"})
+            and on (workload_namespace, workload) berth_drill_workload_undecided{loss="zone"}
           )
         for: 5m
         labels:

@@ -29,21 +29,25 @@ func newWorld(t testing.TB, documents string, flags ...string) *world {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	program := kubetest.Berth(t)
+	kubetest.Berth(t) // before a control plane competes with the build
 	w := &world{Cluster: kubetest.New(t), t: t}
 	w.kubectl("apply", "--warnings-as-errors", "-k", fixture.Path(t, "deploy", "watch"))
 	w.kubectl("-n", "berth", "scale", "deployment/berth-watch", "--replicas=0")
 	w.load(documents)
 
-	kubeconfig := filepath.Join(w.Dir, "reader")
-	must(t, w.WriteKubeconfig(kubeconfig, w.Config.Host, strings.TrimSpace(w.kubectl("-n", "berth", "create", "token", "berth-watch"))))
+	must(t, w.WriteKubeconfig(filepath.Join(w.Dir, "reader"), w.Config.Host, strings.TrimSpace(w.kubectl("-n", "berth", "create", "token", "berth-watch"))))
+	w.start(flags...)
+	return w
+}
+
+func (w *world) start(flags ...string) {
+	t := w.t
 	ports, err := kubetest.FreePorts(1)
 	must(t, err)
 	w.address = fmt.Sprint("127.0.0.1:", ports[0])
-	w.berth, err = w.StartProcess(program, append([]string{"watch", "--kubeconfig", kubeconfig, "--listen", w.address}, flags...)...)
+	w.berth, err = w.StartProcess(kubetest.Berth(t), append([]string{"watch", "--kubeconfig", filepath.Join(w.Dir, "reader"), "--listen", w.address}, flags...)...)
 	must(t, err)
 	w.await("berth_watch_stale", 0)
-	return w
 }
 
 func (w *world) kubectl(args ...string) string {

@@ -23,11 +23,12 @@ var (
 	scenariosMetric = describe("berth_drill_scenarios", "Losses of one node, or one zone, that were played.", "loss", "result")
 	failingMetric   = describe("berth_drill_failing_workloads", "Workloads that do not survive some loss of one node, or one zone.", "loss")
 	// A scrape commonly sets the label namespace to that of the target.
-	workloadMetric = describe("berth_drill_workload_fails", "1 for each of a bounded number of those workloads.", "loss", "workload_namespace", "workload")
-	downMetric     = describe("berth_drill_down_workloads", "Workloads that have no pod on a working node.")
-	doubtsMetric   = describe("berth_drill_doubts", "What keeps berth from vouching for the drill.", "kind")
-	findingsMetric = describe("berth_lint_findings", "Findings of berth lint.", "rule", "severity")
-	pendingMetric  = describe("berth_pending_pods", "Pods without a node, by the most telling cause.", "cause")
+	workloadMetric  = describe("berth_drill_workload_fails", "1 for each of a bounded number of those workloads.", "loss", "workload_namespace", "workload")
+	undecidedMetric = describe("berth_drill_workload_undecided", "1 for each of a bounded number of other workloads, which a drill cannot clear: they are short of pods, or no such loss can be played.", "loss", "workload_namespace", "workload")
+	downMetric      = describe("berth_drill_down_workloads", "Workloads that have no pod on a working node.")
+	doubtsMetric    = describe("berth_drill_doubts", "What keeps berth from vouching for the drill.", "kind")
+	findingsMetric  = describe("berth_lint_findings", "Findings of berth lint.", "rule", "severity")
+	pendingMetric   = describe("berth_pending_pods", "Pods without a node, by the most telling cause.", "cause")
 )
 
 // Describe says nothing, as a collector may whose series come and go.
@@ -62,6 +63,9 @@ func (w *watcher) Collect(out chan<- prometheus.Metric) {
 		count(failingMetric, len(l.failing), name)
 		for _, wl := range l.named {
 			count(workloadMetric, 1, name, wl.namespace, wl.name)
+		}
+		for _, wl := range l.undecided {
+			count(undecidedMetric, 1, name, wl.namespace, wl.name)
 		}
 	}
 	for _, kind := range []answer.DoubtKind{answer.DoubtUnchecked, answer.DoubtLuck, answer.DoubtGaps} {

@@ -50,6 +50,9 @@ type loss struct {
 	passed, failed int
 	failing        map[workload]bool
 	named          []workload // at most maxNamed of those
+	// undecided are at most maxNamed others, which may pass only because the loss has come about. berth
+	// does not know how they fared before it started, but an alert that is firing does.
+	undecided []workload
 }
 
 func (w *watcher) play(ctx context.Context, snapshot *object.Snapshot, before *round) (*round, error) {
@@ -111,15 +114,21 @@ func (l *loss) add(s answer.Scenario) {
 
 // finish keeps an alert from clearing because the loss has come about: what is lost already cannot fail a drill.
 func (l *loss) finish(w *sim.World, short []answer.Shortfall, before loss) {
-	for _, s := range short {
-		if name := (workload{s.Namespace, s.Workload}); s.Down || before.failing[name] {
+	seen := map[workload]bool{}
+	beyondJudging := func(name workload, down bool) {
+		if down || before.failing[name] {
 			l.failing[name] = true
+		} else if !l.failing[name] && !seen[name] && len(l.undecided) < maxNamed {
+			seen[name], l.undecided = true, append(l.undecided, name)
 		}
+	}
+	for _, s := range short {
+		beyondJudging(workload{s.Namespace, s.Workload}, s.Down)
 	}
 	if l.passed+l.failed == 0 { // as when only one zone is left
 		for _, wl := range w.Workloads("") {
-			if name := (workload{wl.Namespace, wl.String()}); before.failing[name] && wl.Replicas > 0 && !wl.Ignores(disruption.IgnoreName) {
-				l.failing[name] = true
+			if name := (workload{wl.Namespace, wl.String()}); (wl.Service() || before.failing[name]) && wl.Replicas > 0 && !wl.Ignores(disruption.IgnoreName) {
+				beyondJudging(name, false)
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	w.await(`berth_pending_pods{cause="resources"}`, 1)
 	w.load(fixture.App{Name: "lost", Replicas: 1, Pod: "nodeSelector: {disk: none}"}.String())
 	w.until("lint finds something", func() bool { return w.metric("berth_lint_findings") > 0 })
-	checkMetricsExist(t, w.answers())
+	exported := w.answers()
 
 	// A restarted server has forgotten the versions that the watches would resume from. This one also refuses some of them.
 	w.kubectl("patch", "clusterrole", "berth-reader", "--type=json", "-p", `[{"op":"replace","path":"/rules/0/verbs","value":["list"]}]`)
@@ -82,6 +82,11 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 
 	must(t, w.berth.Signal(syscall.SIGTERM))
 	must(t, w.berth.Wait())
+
+	// Nor is a restart.
+	w.start()
+	w.await(`berth_drill_workload_undecided{loss="zone",workload="Deployment/web"`, 1)
+	checkMetricsExist(t, exported+w.answers())
 }
 
 func checkMetricsExist(t testing.TB, exported string) {

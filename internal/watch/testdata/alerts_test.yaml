@@ -31,6 +31,18 @@ tests:
       - {eval_time: 68m, alertname: BerthWatchStale, exp_alerts: *stale}
       - {eval_time: 72m, alertname: BerthWatchStale}
 
+  - name: after a restart, an alert holds for as long as its workload is undecided, and that raises none
+    interval: 1m
+    input_series:
+      - {series: 'berth_watch_stale{pod="a"}', values: 0x10 stale}
+      - {series: 'berth_drill_workload_fails{pod="a", loss="zone", workload_namespace="shop", workload="Deployment/web"}', values: 1x10 stale}
+      - {series: 'berth_watch_stale{pod="b"}', values: _x12 0x30}
+      - {series: 'berth_drill_workload_undecided{pod="b", loss="zone", workload_namespace="shop", workload="Deployment/web"}', values: _x12 1x18 stale}
+      - {series: 'berth_drill_workload_undecided{pod="b", loss="zone", workload_namespace="shop", workload="Deployment/api"}', values: _x12 1x30}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: BerthWorkloadWouldNotSurviveZone, exp_alerts: *web}
+      - {eval_time: 33m, alertname: BerthWorkloadWouldNotSurviveZone}
+
   - name: rounds that do not end are stale too
     interval: 1m
     input_series:
