@@ -1,6 +1,7 @@
 package nodemap
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,37 +55,41 @@ func termsOf(c *engine.Cluster, pod *v1.Pod) (terms []term) {
 	return terms
 }
 
-// describe words a rule so that it can follow a node's name.
+// phrases word each reason so that it can follow a node's name. A %s stands for the cause's topology key, or else its name.
+var phrases = map[engine.Reason]string{
+	engine.NotNamed:               "not named by its node affinity",
+	engine.Cordoned:               "cordoned",
+	engine.OtherNodeName:          "not the node that it names",
+	engine.AddedAffinityMismatch:  "fails the node affinity that the scheduler's profile adds",
+	engine.NodeAffinityMismatch:   "fails its node selector or affinity",
+	engine.PortTaken:              "host port %s is taken",
+	engine.TooManyPods:            "at its limit of pods",
+	engine.DiskTaken:              "another pod has disk %s",
+	engine.ClaimInUse:             "another pod has the ReadWriteOncePod claim %s",
+	engine.DriverMissing:          "no CSI driver %s",
+	engine.TooManyVolumes:         "at its limit of volumes for %s",
+	engine.VolumeAffinityMismatch: "out of reach of the volume of claim %s",
+	engine.VolumeMissing:          "the volume of claim %s does not exist",
+	engine.NoVolumeToBind:         "no volume for claim %s",
+	engine.NoStorageCapacity:      "too little free storage for claim %s",
+	engine.VolumeZoneMismatch:     "outside the zone of the volume of claim %s",
+	engine.SpreadLabelMissing:     "no label %s to spread over",
+	engine.SpreadSkew:             "would skew the spread over %s",
+	engine.PodAffinityUnmet:       "pod affinity by %s",
+	engine.PodAntiAffinity:        "pod anti-affinity by %s",
+	engine.RepelledByRunningPod:   "a running pod's anti-affinity by %s",
+	engine.NoDevices:              "too few free devices that suit its claims",
+	engine.ClaimElsewhere:         "out of reach of the devices of claim %s",
+	engine.FeatureUndeclared:      "does not declare the feature %s",
+}
+
+// describe falls back on kube-scheduler's own words.
 func describe(c engine.Cause, pod *v1.Pod) string {
 	switch c.Reason {
-	case engine.Cordoned:
-		return "cordoned"
 	case engine.UntoleratedTaint:
 		return "untolerated taint " + c.Taint.ToString()
-	case engine.PortTaken:
-		return "host port " + c.Name + " is taken"
-	case engine.TooManyPods:
-		return "at its limit of pods"
 	case engine.Insufficient:
 		return fmt.Sprintf("less than %s %s free", words.Amount(c.Resource, engine.Requests(pod)[c.Resource]), c.Resource)
-	case engine.NoDevices:
-		return "too few free devices that suit its claims"
-	case engine.ClaimElsewhere:
-		return "out of reach of the devices of claim " + c.Name
-	case engine.SpreadLabelMissing:
-		return "no label " + c.TopologyKey + " to spread over"
-	case engine.SpreadSkew:
-		return "would skew the spread over " + c.TopologyKey
-	case engine.PodAffinityUnmet:
-		return "pod affinity by " + c.TopologyKey
-	case engine.PodAntiAffinity:
-		return "pod anti-affinity by " + c.TopologyKey
-	case engine.RepelledByRunningPod:
-		return "a running pod's anti-affinity by " + c.TopologyKey
 	}
-	text := strings.TrimPrefix(c.Text(), "node(s) ")
-	if c.Name != "" {
-		text += " (" + c.Name + ")"
-	}
-	return text
+	return strings.Replace(cmp.Or(phrases[c.Reason], c.Text()), "%s", cmp.Or(c.TopologyKey, c.Name), 1)
 }
