@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"io"
 	"runtime"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
 	apiruntime "k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/object"
@@ -107,12 +109,19 @@ func (e encoding) appendObjects(dst []byte, at func(int) apiruntime.Object, from
 	return dst, nil
 }
 
+var nodeInfoShape = sync.OnceValue(func() *rawjson.Shape { return rawjson.NewShape("status{nodeInfo}") })
+
 // encode leaves out the empty fields that the Go types would add to what was kept.
 func encode(object apiruntime.Object) ([]byte, error) {
 	text, err := json.Marshal(object)
 	k := kindsByName[object.GetObjectKind().GroupVersionKind().GroupKind()]
 	if err != nil || k == nil {
 		return text, err
+	}
+	if node, ok := object.(*v1.Node); ok && node.Status.NodeInfo.KubeletVersion == "" {
+		if text, err = nodeInfoShape().Rest(nil, text); err != nil {
+			return nil, err
+		}
 	}
 	kept, err := k.shape().Keep(make([]byte, 0, len(text)), text)
 	if k == podKind || err != nil {
