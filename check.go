@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -46,31 +47,32 @@ func ReadChange(ctx context.Context, head Files, base Base) (*Change, error) {
 	for _, file := range head.Except {
 		tree.Except = append(tree.Except, repository.Path(file))
 	}
-	after, err := tree.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tree.Files.Paths, tree.Files.Warn = base.Paths, nil
+	old := tree
+	old.Files.Paths, old.Files.Warn = base.Paths, nil
 	if base.Ref != "" {
 		scratch, err := os.MkdirTemp("", "berth-base-")
 		if err != nil {
 			return nil, err
 		}
 		defer func() { _ = os.RemoveAll(scratch) }()
-		if tree.Root, err = repository.Export(ctx, base.Ref, scratch); err != nil {
+		if old.Root, err = repository.Export(ctx, base.Ref, scratch); err != nil {
 			return nil, err
 		}
-		if tree.Files.Paths, err = samePaths(repository, head.Paths, tree.Root); err != nil {
+		if tree.Files.Paths, old.Files.Paths, err = samePaths(repository, head.Paths, old.Root); err != nil {
 			return nil, err
 		}
 	}
-	before, err := tree.Read(ctx)
+	after, err := tree.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	before, err := old.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, unit := range before {
 		for _, m := range unit.Manifests {
-			if file, ok := strings.CutPrefix(m.File, tree.Root+string(filepath.Separator)); ok && base.Ref != "" {
+			if file, ok := strings.CutPrefix(m.File, old.Root+string(filepath.Separator)); ok && base.Ref != "" {
 				m.File = base.Ref + ":" + filepath.ToSlash(file) // the scratch folder will be gone
 			}
 		}
@@ -86,18 +88,32 @@ func ReadChange(ctx context.Context, head Files, base Base) (*Change, error) {
 	return &change, err
 }
 
-// samePaths finds paths of the working tree under another root, and leaves out those that are new.
-func samePaths(repository *checkout.Checkout, paths []string, root string) (same []string, err error) {
+// samePaths finds paths in the working tree and under another root. Each side leaves out those that only the other has.
+func samePaths(repository *checkout.Checkout, paths []string, root string) (here, there []string, err error) {
 	for _, file := range paths {
 		within := filepath.FromSlash(repository.Path(file))
-		if _, err := os.Stat(file); err != nil || !filepath.IsLocal(within) {
-			return nil, fmt.Errorf("%s is no file or folder of this Git repository, so no commit has its base", words.WithoutSecrets(file))
+		_, missing := os.Stat(file)
+		_, wasMissing := os.Stat(filepath.Join(root, within))
+		if missing != nil && wasMissing != nil || !filepath.IsLocal(within) {
+			return nil, nil, fmt.Errorf("%s is no file or folder of this Git repository, so no commit has its base", words.WithoutSecrets(file))
 		}
-		if _, err := os.Stat(filepath.Join(root, within)); err == nil {
-			same = append(same, filepath.Join(root, within))
+		if !errors.Is(missing, fs.ErrNotExist) {
+			here = append(here, file)
+		}
+		if wasMissing == nil {
+			there = append(there, filepath.Join(root, within))
 		}
 	}
-	return same, nil
+	return here, there, nil
+}
+
+// Adapters returns the change's manifests, for a source of the cluster to take adapters from.
+func (c *Change) Adapters() *Manifests {
+	var all Manifests
+	for _, e := range c.environments {
+		all.list = slices.Concat(e.Base, all.list, e.Head)
+	}
+	return &all
 }
 
 // CheckOptions say how [Cluster.Check] judges. Namespace is not used: a change in one can hurt another.

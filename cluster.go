@@ -3,7 +3,6 @@ package berth
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -45,7 +44,7 @@ func Load(ctx context.Context, from ClusterSource, settings Settings) (*Cluster,
 	if nearest, _ := release.Nearest(settings.KubeVersion); settings.KubeVersion != "" && nearest == (release.Release{}) {
 		return nil, fmt.Errorf("%q is not a release such as %s", settings.KubeVersion, release.Default)
 	}
-	machines, err := readMachines(settings.MachinesFile)
+	machines, err := machine.ReadFile(settings.MachinesFile)
 	if err != nil {
 		return nil, err
 	}
@@ -66,16 +65,3 @@ func Load(ctx context.Context, from ClusterSource, settings Settings) (*Cluster,
 
 // Warnings says which settings change nothing, and what could not be listed. An answer that needs any of that has a doubt.
 func (c *Cluster) Warnings() []string { return c.warnings }
-
-// readMachines returns nil, which stands for the built-in rules, if there is no file.
-func readMachines(path string) (*machine.Catalog, error) {
-	if path == "" {
-		return nil, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return machine.ReadCSV(path, file)
-}

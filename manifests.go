@@ -47,9 +47,11 @@ func ReadManifests(ctx context.Context, from ManifestSource) (*Manifests, error)
 	return &Manifests{list: list}, nil
 }
 
-func (m *Manifests) adapters() []*unstructured.Unstructured {
-	if m == nil {
-		return nil
+func adaptersOf(all []*Manifests) (adapters []*unstructured.Unstructured) {
+	for _, m := range all {
+		if m != nil {
+			adapters = append(adapters, source.Adapters(m.list)...)
+		}
 	}
-	return source.Adapters(m.list)
+	return adapters
 }

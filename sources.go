@@ -37,7 +37,7 @@ type Files struct {
 	Namespace string // for objects that name none; "default" if empty
 
 	// Adapters, for a cluster, are manifests whose adapters describe its custom kinds, as do any among its own files.
-	Adapters *Manifests
+	Adapters []*Manifests
 
 	// Except, for [ReadChange], are files and folders within those of Paths that hold no manifests, such as the cluster's own.
 	Except []string
@@ -55,7 +55,7 @@ func (f Files) source() source.Files {
 	}
 	return source.Files{
 		Paths: f.Paths, Recursive: f.Recursive, Stdin: f.Stdin, Namespace: f.Namespace,
-		Validate: autoscale.Validate, Adapters: f.Adapters.adapters(), Warn: f.Warn, Progress: f.Progress,
+		Validate: autoscale.Validate, Adapters: adaptersOf(f.Adapters), Warn: f.Warn, Progress: f.Progress,
 	}
 }
 
@@ -88,7 +88,7 @@ type Live struct {
 	PageSize int  // objects a request; 0 for all at once
 	Metrics  bool // read NodeMetrics too, for [Cluster.Audit]
 	// Adapters are manifests whose adapters describe custom kinds to read, besides those that berth knows.
-	Adapters *Manifests
+	Adapters []*Manifests
 	Progress func(done, total int)
 }
 
@@ -96,7 +96,7 @@ func (l Live) snapshot(ctx context.Context) (*object.Snapshot, error) {
 	if l.Config == nil {
 		return nil, errors.New("a live cluster needs a Config")
 	}
-	return source.ReadLive(ctx, source.Live{Config: l.Config, PageSize: l.PageSize, Metrics: l.Metrics, Adapters: l.Adapters.adapters(), Progress: l.Progress})
+	return source.ReadLive(ctx, source.Live{Config: l.Config, PageSize: l.PageSize, Metrics: l.Metrics, Adapters: adaptersOf(l.Adapters), Progress: l.Progress})
 }
 
 // DefaultPageSize is how many objects a [Kubeconfig]'s cluster is asked for at a time.
@@ -160,6 +160,14 @@ func (objects Objects) manifests(ctx context.Context) ([]*object.Manifest, error
 }
 
 // NoCluster stands for one of which nothing is known, so that [Cluster.Lint] checks manifests by themselves.
-type NoCluster struct{}
+type NoCluster struct {
+	Adapters []*Manifests // as for [Files]
+}
 
-func (NoCluster) snapshot(context.Context) (*object.Snapshot, error) { return &object.Snapshot{}, nil }
+func (n NoCluster) snapshot(context.Context) (*object.Snapshot, error) {
+	var s object.Snapshot
+	for _, adapter := range adaptersOf(n.Adapters) {
+		s.Objects = append(s.Objects, adapter)
+	}
+	return &s, nil
+}

@@ -39,7 +39,7 @@ type Options struct {
 func Run(w *sim.World, changes []Change, options Options) (*answer.Check, error) {
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	defer w.Checkpoint()()
-	w.Autoscale = true
+	w.Autoscale, w.RefuseUpdates = true, true
 	result := &answer.Check{}
 	for _, change := range changes {
 		c := &checker{Options: options, world: w, result: result, environment: change.Name}
@@ -50,12 +50,7 @@ func Run(w *sim.World, changes []Change, options Options) (*answer.Check, error)
 	result.Worse, result.Better = merged(result.Worse), merged(result.Better)
 	slices.Sort(result.Assumptions)
 	result.Assumptions = slices.Compact(result.Assumptions)
-	seen := map[answer.Doubt]bool{}
-	result.Doubts = slices.DeleteFunc(append(result.Doubts, options.Allow.GapsOf(w)...), func(d answer.Doubt) bool {
-		again := seen[d]
-		seen[d] = true
-		return again
-	})
+	result.Doubts = finding.Distinct(append(result.Doubts, options.Allow.GapsOf(w)...))
 	return result, nil
 }
 
@@ -223,10 +218,13 @@ func (c *checker) judgeAfter(before side) (*drills, error) {
 		return nil, err
 	}
 	c.result.Doubts = append(c.result.Doubts, slices.DeleteFunc(drill.Gated(installation.Workloads, c.Allow), c.aboutOldHook)...)
-	worse := c.comparePlans(before.troubles, troubles(w), planned)
 	after, err := c.survey()
-	var drilled *drills
+	var (
+		worse   []setback
+		drilled *drills
+	)
 	if err == nil {
+		worse = c.comparePlans(before.troubles, after.troubles, planned)
 		c.compareFindings(before.findings, after.findings, worse)
 		drilled, err = c.drillAfter(mark)
 	}

@@ -40,8 +40,8 @@ func (c *checker) rerunHooks(base []*object.Manifest) ([]*sim.Refusal, error) {
 // soundHooks lists the hooks that have not changed, and got through in the installed base. Only those can get worse.
 func (c *checker) soundHooks(head []*object.Manifest) []*object.Manifest {
 	var failed []*object.Manifest
-	for ref, t := range troubles(c.world) {
-		if m := c.world.Workload(ref).Manifest; m != nil && t.pods() > 0 && delivery.RunsEachTime(m.Object) {
+	for _, wl := range c.world.Workloads("") {
+		if m := wl.Manifest; m != nil && delivery.RunsEachTime(m.Object) && troubleOf(c.world, wl).pods() > 0 {
 			failed = append(failed, m)
 		}
 	}

@@ -24,34 +24,54 @@ type trouble struct {
 	// missing also counts the pods that its controller failed to create, which a snapshot does not show.
 	missing int
 	stuck   bool
+	next    bool // it is that of a CronJob's next run
 }
 
 func (t trouble) pods() int { return t.pending + t.rejected }
 
+func troubleOf(w *sim.World, wl *sim.Workload) trouble {
+	t, unchecked := trouble{missing: max(0, wl.Replicas-wl.Active())}, wl.Opaque() != ""
+	count := func(p *sim.Pod) {
+		switch p.Status {
+		case sim.Pending:
+			t.pending++
+		case sim.Rejected:
+			t.rejected++
+		case sim.Unchecked:
+			unchecked = true
+		}
+	}
+	for p := range wl.EachPod() {
+		count(p)
+	}
+	if wl.Refusal() != nil {
+		for _, p := range w.Uncreated(wl) {
+			count(p)
+		}
+	}
+	t.stuck = !unchecked && wl.Stuck()
+	return t
+}
+
+// troubles has the workloads that are in any. A CronJob that is in none is judged by its next run, which has the cluster to itself.
 func troubles(w *sim.World) map[sim.Ref]trouble {
 	all := map[sim.Ref]trouble{}
 	for _, wl := range w.Workloads("") {
-		t, unchecked := trouble{missing: max(0, wl.Replicas-wl.Active())}, wl.Opaque() != ""
-		count := func(p *sim.Pod) {
-			switch p.Status {
-			case sim.Pending:
-				t.pending++
-			case sim.Rejected:
-				t.rejected++
-			case sim.Unchecked:
-				unchecked = true
-			}
-		}
-		for p := range wl.EachPod() {
-			count(p)
-		}
-		if wl.Refusal() != nil {
-			for _, p := range w.Uncreated(wl) {
-				count(p)
-			}
-		}
-		if t.stuck = !unchecked && wl.Stuck(); t != (trouble{}) {
+		if t := troubleOf(w, wl); t != (trouble{}) {
 			all[wl.Ref] = t
+		}
+	}
+	for _, s := range w.Schedules() {
+		if all[s.Ref] == (trouble{}) {
+			undo := w.Checkpoint()
+			w.RunNext(s)
+			w.Settle()
+			t := troubleOf(w, s.Workload)
+			undo()
+			if t != (trouble{}) {
+				t.next = true
+				all[s.Ref] = t
+			}
 		}
 	}
 	return all
@@ -72,6 +92,7 @@ func (c *checker) plan() (*answer.Plan, error) {
 type setback struct {
 	ref   sim.Ref
 	index int
+	next  bool
 }
 
 func (c *checker) comparePlans(before, after map[sim.Ref]trouble, planned *answer.Plan) (setbacks []setback) {
@@ -92,7 +113,10 @@ func (c *checker) comparePlans(before, after map[sim.Ref]trouble, planned *answe
 		default:
 			continue
 		}
-		setbacks, r.Worse = append(setbacks, setback{ref, len(r.Worse)}), append(r.Worse, d)
+		if is.next {
+			d.Text = "on its next run " + d.Text
+		}
+		setbacks, r.Worse = append(setbacks, setback{ref, len(r.Worse), is.next}), append(r.Worse, d)
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(before), sim.Ref.Compare) {
 		was, is, d := before[ref], after[ref], c.about(answer.ByPlan, ref)
@@ -162,13 +186,27 @@ func (c *checker) reportVictims(planned *answer.Plan) {
 // explain gives the first few setbacks their cause and fix. The change must not have been made.
 func (c *checker) explain(setbacks []setback) error {
 	for _, s := range setbacks[:min(len(setbacks), mostFixes)] {
-		explained, err := why.Explain(c.world, c.applied(), why.Options{Target: &s.ref, Allow: finding.Allow{Luck: true}})
+		explained, err := c.ask(s)
 		if err != nil {
 			return err
 		}
 		advise(&c.result.Worse[s.index], explained, func(answer.Fix) bool { return true })
 	}
 	return nil
+}
+
+func (c *checker) ask(s setback) (*answer.Why, error) {
+	w, manifests := c.world, c.applied()
+	defer w.Checkpoint()()
+	if s.next {
+		if _, err := w.Install(manifests); err != nil {
+			return nil, err
+		}
+		schedules := w.Schedules()
+		w.RunNext(schedules[slices.IndexFunc(schedules, func(other sim.Schedule) bool { return other.Ref == s.ref })])
+		manifests = nil
+	}
+	return why.Explain(w, manifests, why.Options{Target: &s.ref, Allow: finding.Allow{Luck: true}})
 }
 
 // advise copies the leading cause, unless there is one, and the first suitable fix that keeps isolation.

@@ -37,8 +37,12 @@ func Here() *Checkout {
 // resolve makes a path absolute and free of links, as far as it can.
 func resolve(file string) string {
 	absolute, _ := filepath.Abs(file)
-	target, _ := filepath.EvalSymlinks(absolute)
-	return cmp.Or(target, absolute, file)
+	if target, err := filepath.EvalSymlinks(absolute); err == nil {
+		return target
+	} else if parent := filepath.Dir(absolute); absolute != "" && parent != absolute {
+		return filepath.Join(resolve(parent), filepath.Base(absolute))
+	}
+	return cmp.Or(absolute, file)
 }
 
 // Path returns a file's path from the root, with slashes, or its absolute path if it lies outside.

@@ -73,7 +73,7 @@ changed.`,
 			return err
 		}
 		change.Delivery = delivery
-		cluster, err := in.loadCluster(nil)
+		cluster, err := in.loadCluster(change.Adapters())
 		if err != nil {
 			return err
 		}

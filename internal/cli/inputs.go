@@ -27,6 +27,7 @@ type inputs struct {
 	recursive     bool
 	kustomization string
 	snapshots     []string
+	adapters      []string
 	without       []string
 	machinesFile  string
 	configFile    string
@@ -42,7 +43,7 @@ type inputs struct {
 	noCluster bool
 }
 
-// addInputFlags adds -f, -R, -k, --snapshot, --config, -A and kubectl's connection flags.
+// addInputFlags adds the flags that every question takes.
 func addInputFlags(cmd *cobra.Command) *inputs {
 	in := addClusterFlags(cmd)
 	flags := cmd.Flags()
@@ -57,13 +58,19 @@ func addInputFlags(cmd *cobra.Command) *inputs {
 	})
 	flags.StringVarP(&in.kustomization, "kustomize", "k", "", "apply the kustomization in `DIR`")
 	flags.StringArrayVar(&in.without, "without", nil, "first drain and remove the nodes of a `TARGET`: names, or a label selector (repeatable)")
-	flags.StringVar(&in.machinesFile, "machines", "", "machine types and prices, as a CSV `FILE`")
-	flags.StringVar(&in.configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.BoolVarP(&in.allNamespaces, "all-namespaces", "A", false, "show every namespace, as happens without -n")
-	in.release.register(flags)
-	in.addAllowFlag()
+	in.addSettingsFlags()
 	in.addDeliveryFlags()
 	return in
+}
+
+// addSettingsFlags adds the flags for what is known of a cluster beyond its objects, and --allow.
+func (in *inputs) addSettingsFlags() {
+	flags := in.cmd.Flags()
+	flags.StringVar(&in.machinesFile, "machines", "", "machine types and prices, as a CSV `FILE`")
+	flags.StringVar(&in.configFile, "config", "", "the scheduler's KubeSchedulerConfiguration `FILE`")
+	in.release.register(flags)
+	in.addAllowFlag()
 }
 
 // addClusterFlags adds only the flags that say which cluster to read.
@@ -72,6 +79,7 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 	cmd.PreRunE = func(*cobra.Command, []string) error { return in.check() }
 	flags := cmd.Flags()
 	flags.StringArrayVar(&in.snapshots, "snapshot", nil, "read the cluster from a file or folder, not from the kubeconfig context (`PATH`, repeatable)")
+	flags.StringArrayVar(&in.adapters, "adapters", nil, "also read the custom kinds that these adapters describe (`PATH`, repeatable)")
 	flags.BoolVarP(&in.recursive, "recursive", "R", false, "read the folders of -f recursively, as those of --snapshot always are")
 
 	connection := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
@@ -104,6 +112,10 @@ func (in *inputs) check() error {
 		return errors.New("--machines is empty")
 	case slices.Contains(in.snapshots, ""):
 		return errors.New("--snapshot is empty")
+	case slices.Contains(in.adapters, ""):
+		return errors.New("--adapters is empty")
+	case slices.Contains(in.adapters, "-"):
+		return errors.New("--adapters cannot read standard input")
 	case given("filename") && given("kustomize"):
 		return errors.New("-f and -k cannot be used together")
 	case slices.Contains(in.files, "-") && slices.Contains(in.snapshots, "-"):

@@ -50,6 +50,8 @@ Exit status 1 means a finding as grave as --fail-on.`,
 			})
 		case *live && in.hasSnapshot():
 			return errors.New("--live and --snapshot cannot be used together")
+		case in.without != nil && in.hasManifests() && !*live && !in.hasSnapshot():
+			return errors.New("--without removes nodes, and manifests alone are linted without a cluster\nhelp: add --snapshot PATH or --live")
 		case slices.Contains(*policies, "-") && slices.Contains(slices.Concat(in.files, in.snapshots), "-"):
 			return errors.New("--policy cannot share standard input with -f or --snapshot")
 		}

@@ -74,10 +74,18 @@ func readCluster[T interface{ Warnings() []string }](in *inputs, adapters *berth
 	return cluster, err
 }
 
-func (in *inputs) clusterSource(adapters *berth.Manifests, progress func(done, total int)) (berth.ClusterSource, error) {
+// clusterSource takes adapters from --adapters, and then from manifests, which may be nil.
+func (in *inputs) clusterSource(manifests *berth.Manifests, progress func(done, total int)) (berth.ClusterSource, error) {
+	adapters := []*berth.Manifests{nil, manifests}
+	if len(in.adapters) > 0 {
+		var err error
+		if adapters[0], err = berth.ReadManifests(in.cmd.Context(), in.filesAt(in.adapters)); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case in.noCluster:
-		return berth.NoCluster{}, nil
+		return berth.NoCluster{Adapters: adapters}, nil
 	case in.hasSnapshot():
 		files := in.filesAt(in.snapshots)
 		files.Adapters, files.Progress = adapters, progress

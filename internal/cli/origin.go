@@ -15,7 +15,7 @@ import (
 // command is built from the flags' values, without credentials, and never copied from the command line.
 func (in *inputs) origin() report.Origin {
 	c := commandLine(slices.Concat([]string{"berth"}, in.question(), in.cmd.Flags().Args()))
-	in.addInputs(&c)
+	in.addInputs(&c, *in.kube.Namespace)
 	c.add("--allow", in.allowed())
 	in.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		list, isList := flag.Value.(pflag.SliceValue)

@@ -30,7 +30,6 @@ ends in .gz is compressed.`,
 	}
 	in := addClusterFlags(cmd)
 	cmd.Flag("namespace").Hidden = true // placement depends on every namespace
-	adapterFiles := cmd.Flags().StringArray("adapters", nil, "also save the custom kinds that the adapters in this `FILE` describe")
 	format := addFormatFlag(cmd, "yaml", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flag("namespace").Changed {
@@ -43,14 +42,7 @@ ends in .gz is compressed.`,
 				return fmt.Errorf("will not replace %s: %w", path, err)
 			}
 		}
-		var adapters *berth.Manifests
-		if len(*adapterFiles) > 0 {
-			var err error
-			if adapters, err = berth.ReadManifests(cmd.Context(), in.filesAt(*adapterFiles)); err != nil {
-				return err
-			}
-		}
-		snapshot, err := readCluster(in, adapters, berth.TakeSnapshot)
+		snapshot, err := readCluster(in, nil, berth.TakeSnapshot)
 		if err != nil {
 			return err
 		}

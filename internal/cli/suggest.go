@@ -29,18 +29,26 @@ func (c commandLine) String() string {
 // sameFor returns the command line that asks another question of the same inputs.
 func (in *inputs) sameFor(question ...string) string {
 	c := append(commandLine{"berth"}, question...)
-	in.addInputs(&c)
+	in.addInputs(&c, *in.kube.Namespace)
 	return c.String()
 }
 
-func (in *inputs) addInputs(c *commandLine) {
+// whyIn returns the start of a command line that asks why of a workload, which is in a namespace.
+func (in *inputs) whyIn(namespace string) string {
+	c := commandLine{"berth", "why"}
+	in.addInputs(&c, namespace)
+	return c.String()
+}
+
+func (in *inputs) addInputs(c *commandLine, namespace string) {
 	c.add("--snapshot", in.snapshots...)
+	c.add("--adapters", in.adapters...)
 	in.addConnection(c)
 	c.add("--config", in.configFile)
 	c.add("--machines", in.machinesFile)
 	c.add("--without", in.without...)
 	in.release.addTo(c)
-	c.add("-n", *in.kube.Namespace)
+	c.add("-n", namespace)
 	c.add("-f", in.files...)
 	if in.recursive {
 		*c = append(*c, "-R")

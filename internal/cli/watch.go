@@ -29,9 +29,7 @@ decisions.`,
 	flags.DurationVar(&options.Interval, "interval", 2*time.Second, "the least time between two rounds of questions")
 	flags.StringVar(&options.SaveDir, "save-dir", "", "save each disagreement with the scheduler as a snapshot in `DIR`")
 	flags.IntVar(&options.MaxSaved, "max-saved", 10, "save no more once --save-dir holds this many")
-	flags.StringVar(&in.configFile, "config", "", "the running scheduler's KubeSchedulerConfiguration `FILE`")
-	in.release.register(flags)
-	in.addAllowFlag()
+	in.addSettingsFlags()
 	logging := addLoggingFlags(flags, "log `LEVEL`: 6 adds each request")
 	unsuited := []string{"snapshot", "recursive", "namespace"}
 	for _, name := range unsuited {
@@ -56,11 +54,11 @@ decisions.`,
 		if err != nil {
 			return err
 		}
+		options.Settings = watch.Settings{Scheduler: settings.Scheduler, KubeVersion: settings.KubeVersion, Gates: settings.FeatureGates}
 		if options.Config, err = in.restConfig(); err != nil {
 			return err
 		}
-		options.Settings = watch.Settings{Scheduler: settings.Scheduler, KubeVersion: settings.KubeVersion, Gates: settings.FeatureGates}
-		options.PageSize, options.Allow = in.chunkSize, watch.Allow(in.allow)
+		options.PageSize, options.Adapters, options.Machines, options.Allow = in.chunkSize, in.adapters, in.machinesFile, watch.Allow(in.allow)
 		return logging.run(cmd, func(ctx context.Context) error { return watch.Run(ctx, options) })
 	}
 	return cmd

@@ -50,7 +50,7 @@ one namespace only, it explains what it can from there, and never exits 0.`,
 			return err
 		}
 		return deliver(out, result, !result.OK(), renderers{
-			"text": func(to io.Writer) error { return report.Why(to, result, in.sameFor("why"), in.kubectl()) },
+			"text": func(to io.Writer) error { return report.Why(to, result, in.whyIn, in.kubectl()) },
 			"html": func(to io.Writer) error { return report.WhyHTML(to, result, in.origin(), in.kubectl()) },
 		})
 	}

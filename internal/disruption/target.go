@@ -117,6 +117,9 @@ func unknownNode(c *engine.Cluster, name string) error {
 		return fmt.Errorf("there is no node %q\nhelp: for the zone, say zone=%s", name, name)
 	}
 	names := c.Nodes().Names()
+	if len(names) == 0 {
+		return fmt.Errorf("there is no node %q: the cluster has none", name)
+	}
 	if meant, ok := nearmiss.Best(name, names); ok {
 		return fmt.Errorf("there is no node %q\nhelp: did you mean %s?", name, meant)
 	}

@@ -2,6 +2,7 @@ package finding
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -63,4 +64,17 @@ func (a Allow) LeftOut(refusals ...*sim.Refusal) (doubts answer.Doubts) {
 		})
 	}
 	return doubts
+}
+
+// Distinct keeps the first doubt of each kind about each workload, and the first of any others that are the same.
+func Distinct(doubts answer.Doubts) answer.Doubts {
+	seen := map[answer.Doubt]bool{}
+	return slices.DeleteFunc(doubts, func(d answer.Doubt) bool {
+		if d.Workload != "" {
+			d.Text = ""
+		}
+		again := seen[d]
+		seen[d] = true
+		return again
+	})
 }

@@ -14,7 +14,7 @@ func Check(w io.Writer, r *answer.Check) error {
 	const limit = 40
 	p := NewPrinter(w)
 	for _, d := range r.Worse[:min(limit, len(r.Worse))] {
-		p.Line("%s %s %s", Bad("worse["+checkName(d)+"]:"), Strong(checkSubject(d)), Faint(checkPlace(d)))
+		p.Line("%s %s%s", Bad("worse["+checkName(d)+"]:"), Strong(checkSubject(d)), Faint(strings.TrimRight(" "+checkPlace(d), " ")))
 		p.Paragraph("  ", Plain(d.Text))
 		if d.Scenario != "" {
 			p.Paragraph("  ", Faint("as in: berth drill "+d.Scenario))

@@ -16,8 +16,8 @@ import (
 // inFull is how many workloads are explained in full. More get an overview.
 const inFull = 3
 
-// Why writes an answer as text. again is the command that asked the question, and kubectl the start of each command to paste.
-func Why(w io.Writer, r *answer.Why, again, kubectl string) error {
+// Why writes an answer as text. again gives the command that asks it of one namespace, and kubectl starts each command to paste.
+func Why(w io.Writer, r *answer.Why, again func(namespace string) string, kubectl string) error {
 	p := NewPrinter(w)
 	var troubled [][]answer.PodGroup // by workload
 	var placed []answer.PodGroup
@@ -230,7 +230,7 @@ func whyFix(p *Printer, number int, fix answer.Fix, kubectl string) {
 }
 
 // whyOverview lists many workloads under the rule that blocks each, the rule with most pods first.
-func whyOverview(p *Printer, troubled [][]answer.PodGroup, again string) {
+func whyOverview(p *Printer, troubled [][]answer.PodGroup, again func(namespace string) string) {
 	const shown = 10
 	type heading struct {
 		rule   string
@@ -279,7 +279,7 @@ func whyOverview(p *Printer, troubled [][]answer.PodGroup, again string) {
 		p.Blank()
 	}
 	first := headings[0].groups[0]
-	p.Line("%s %s -n %s %s", Faint("for one workload's patches:"), again, ShellWord(first.Namespace), ShellWord(strings.ToLower(first.Workload)))
+	p.Line("%s %s %s", Faint("for one workload's patches:"), again(first.Namespace), ShellWord(strings.ToLower(first.Workload)))
 	p.Blank()
 }
 

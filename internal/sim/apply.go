@@ -118,11 +118,14 @@ func (w *World) merged(ref Ref, m *object.Manifest) (runtime.Object, error) {
 		return nil, fmt.Errorf("%s: %s: %w", m.Origin, ref, err)
 	}
 	if objections := admission.ValidateUpdate(result, live); len(objections) > 0 {
-		if update != delivery.RecreateIfNeeded {
-			return nil, m.Refusal(objections)
+		switch {
+		case update == delivery.RecreateIfNeeded:
+			w.Delete(live)
+			return create()
+		case w.RefuseUpdates:
+			return nil, &Refusal{Ref: ref, Manifest: m, Reason: objections.ToAggregate().Error()}
 		}
-		w.Delete(live)
-		return create()
+		return nil, m.Refusal(objections)
 	}
 	if ref.Kind == kinds.Pod {
 		result = m.Object // what it may change is all in the manifest

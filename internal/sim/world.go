@@ -67,6 +67,8 @@ type Options struct {
 	Autoscale bool
 	// Delivery is how Install applies manifests. See [World.Deliver].
 	Delivery delivery.Request
+	// RefuseUpdates makes a [Refusal], and no error, of a sound manifest that the live object cannot be changed to.
+	RefuseUpdates bool
 	// BeforePlacing, if set, sees the cluster just before it takes a pod, whose Victims are still in place.
 	BeforePlacing func(*Pod)
 	// Clock, if set, times the engine for [Effort].

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/internal/autoscale/machine"
 	"github.com/berth-scheduler/berth/internal/feed"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -33,6 +34,8 @@ type Allow = finding.Allow
 type Options struct {
 	Config   *rest.Config
 	PageSize int
+	Adapters []string // files and folders that describe custom kinds
+	Machines string   // a file of machine types, for Settings
 	Settings Settings
 	Allow    Allow
 	Listen   string // the address for metrics and probes
@@ -79,6 +82,17 @@ func (a *arrears) add(broken bool) {
 
 // Run watches until ctx ends, and returns nil then. It logs to ctx's logger.
 func Run(ctx context.Context, options Options) (err error) {
+	if options.Settings.Machines, err = machine.ReadFile(options.Machines); err != nil {
+		return err
+	}
+	live := source.Live{Config: options.Config, PageSize: options.PageSize}
+	if len(options.Adapters) > 0 {
+		manifests, err := source.ReadManifests(ctx, source.Files{Paths: options.Adapters})
+		if err != nil {
+			return err
+		}
+		live.Adapters = source.Adapters(manifests)
+	}
 	registry := probe.NewRegistry()
 	w := &watcher{Options: options, wake: make(chan struct{}, 1)}
 	w.owed.add(true)
@@ -91,7 +105,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer func() { _ = listener.Close() }()
-	mirror, err := source.NewMirror(ctx, source.Live{Config: options.Config, PageSize: options.PageSize}, w)
+	mirror, err := source.NewMirror(ctx, live, w)
 	if err != nil {
 		return err
 	}

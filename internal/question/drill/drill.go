@@ -45,7 +45,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.D
 		return nil, err
 	}
 	unlucky, err := unluckyManifests(w, manifests, seeds, options.Allow)
-	result.Doubts = distinct(append(result.Doubts, unlucky...))
+	result.Doubts = finding.Distinct(append(result.Doubts, unlucky...))
 	return result, err
 }
 
@@ -95,17 +95,4 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 		result.Map = mapOf(w, played, result.Weaknesses, options)
 	}
 	return result, seeds, nil
-}
-
-// distinct keeps the first doubt of each kind about each workload.
-func distinct(doubts answer.Doubts) answer.Doubts {
-	seen := map[answer.Doubt]bool{}
-	return slices.DeleteFunc(doubts, func(d answer.Doubt) bool {
-		if d.Workload != "" {
-			d.Text = ""
-		}
-		again := seen[d]
-		seen[d] = true
-		return again
-	})
 }
