@@ -138,6 +138,7 @@ func (c *Cluster) Trace(pod *v1.Pod) []NodeResult {
 		v.Total += weighted
 	}
 	resources := &cy.scoring.resources
+	resources.listResources(cy)
 	for id := range feasible.IDs() {
 		byID[id].Scores = map[string]int64{}
 		if resources.fitWeight > 0 {

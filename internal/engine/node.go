@@ -132,7 +132,7 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 func (c *Cluster) addBlock() {
 	c.all = append(c.all, 0)
 	c.nodes = nodeset.Extend(c.nodes, len(c.all)*blockSize)
-	c.order.key = nodeset.Extend(c.order.key, len(c.nodes))
+	c.order.grow(len(c.all))
 	c.resources.grow(len(c.all))
 	c.changes.cover(len(c.nodes))
 	c.preferences.relabelled.cover(len(c.nodes))

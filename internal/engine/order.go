@@ -3,12 +3,15 @@ package engine
 import (
 	"slices"
 	"strings"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // tieOrder gives each node one integer that sorts as (pod count, name) does.
 // Names are ranked with gaps, so that a new node seldom moves the others.
 type tieOrder struct {
-	key []uint64 // pod count above rankBits, the name's rank below
+	key  []uint64 // pod count above rankBits, the name's rank below
+	pods nodeset.Gauge
 	// A name stays when its node goes, so that undoing a zone's removal moves nothing.
 	names  []rankedName
 	byName []int32 // places in names: an insertion moves many, and pointers are slow to move
@@ -22,14 +25,29 @@ type rankedName struct {
 }
 
 const (
-	rankBits = 44
+	rankBits = 30
 	rankMask = 1<<rankBits - 1
-	rankGap  = 1 << 23
+	rankGap  = 1 << 12
+	tieBits  = rankBits + 20
+	tieMask  = 1<<tieBits - 1
 )
 
 func (o *tieOrder) rank(id nodeID) uint64 { return o.key[id] & rankMask }
 
-func (o *tieOrder) setPods(id nodeID, pods int) { o.key[id] = uint64(pods)<<rankBits | o.rank(id) }
+func (o *tieOrder) grow(words int) {
+	o.key = nodeset.Extend(o.key, words*blockSize)
+	o.pods.Grow(words)
+}
+
+func (o *tieOrder) setPods(id nodeID, pods int) {
+	o.key[id] = uint64(pods)<<rankBits&tieMask | o.rank(id)
+	o.pods.Move(id, uint8(min(pods, nodeset.Full)))
+}
+
+// morePods returns nodes of a block that lose a tie, whatever their names.
+func (o *tieOrder) morePods(w int, tie uint64) uint64 {
+	return o.pods.Above(w, uint8(min(tie>>rankBits, nodeset.Full)))
+}
 
 // at returns the name that is in a position.
 func (o *tieOrder) at(i int) *rankedName { return &o.names[o.byName[i]] }

@@ -1,35 +1,23 @@
 package engine
 
 import (
-	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 )
 
-// A ranking keeps the resource scores of one size of request, so that a node is
+// A ranking keeps the ratings for one size of request, so that a node is
 // scored again only after it has changed, and only if it could win.
 type ranking struct {
-	scores []int32
-	fresh  dense // the nodes whose score is known
-	// No fresh node of a block beats its top. If the id is noNode, the node that set it has changed since.
-	tops   []top
-	seen   uint64 // position in the change log
-	sifted int    // what ruling nodes out has cost so far, in nodes looked at
+	ratings []rating // by node; zero unless it is fresh
+	fresh   dense
+	tops    []rating // by block: no fresh node has more
+	leaders dense    // the node that has each top, unless it has changed since
+	seen    uint64   // position in the change log
+	sifted  int      // what ruling nodes out has cost so far, in nodes looked at
 }
-
-// A top is a standing in half the room, since a search reads one for every block.
-type top struct {
-	score int32
-	id    nodeID
-	tie   uint64
-}
-
-var noTop = top{score: math.MinInt32, id: noNode}
-
-func (t top) standing() standing { return standing{int64(t.score), t.tie, t.id} }
-func (s standing) top() top      { return top{int32(s.score), s.id, s.tie} }
 
 type rankingKey struct {
 	profile                              *profile.Profile
@@ -43,140 +31,162 @@ func (c *Cluster) maxRankings() int { return min(max(64, len(c.all)/4), 256) }
 
 func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 	r, found := cy.rankings.get(scorer.key, cy.maxRankings())
-	r.scores, r.fresh = nodeset.Extend(r.scores, len(cy.nodes)), nodeset.Extend(r.fresh, len(cy.all))
-	for len(r.tops) < len(cy.all) {
-		r.tops = append(r.tops, noTop)
+	if words := len(cy.all); len(r.tops) < words {
+		r.ratings, r.tops = nodeset.Extend(r.ratings, len(cy.nodes)), nodeset.Extend(r.tops, words)
+		r.fresh, r.leaders = nodeset.Extend(r.fresh, words), nodeset.Extend(r.leaders, words)
 	}
-	outdate := func(id nodeID) {
-		if r.fresh.Remove(id); r.tops[id.Word()].id == id {
-			r.tops[id.Word()].id = noNode
+	if !found || !cy.changes.replay(&r.seen, r.forget) {
+		for id := range r.fresh.IDs() {
+			r.forget(id)
 		}
-	}
-	if !found || !cy.changes.replay(&r.seen, outdate) {
-		clear(r.fresh)
-		for w := range r.tops {
-			r.tops[w] = noTop
-		}
+		clear(r.tops)
 		r.seen, r.sifted = cy.changes.count, 0
 	}
 	return r
 }
 
+func (r *ranking) forget(id nodeID) {
+	r.ratings[id] = 0
+	r.fresh.Remove(id)
+	r.leaders.Remove(id)
+}
+
 // resourceScore is the weighted sum of a node's two resource scores.
 func (cy *cycle) resourceScore(id nodeID) int64 {
-	r := cy.scoring.ranking
-	if !r.fresh.Has(id) {
-		cy.refresh(id)
+	s := &cy.scoring
+	if !s.ranking.fresh.Has(id) {
+		cy.refresh(id.Word(), id.Bit())
 	}
-	return int64(r.scores[id])
+	return s.resources.scale.score(s.ranking.ratings[id])
 }
 
-func (cy *cycle) refresh(id nodeID) standing {
-	r, now := cy.scoring.ranking, standing{cy.scoring.resources.total(id), cy.order.key[id], id}
-	r.scores[id] = int32(now.score)
-	if r.fresh.Add(id); now.beats(r.tops[id.Word()].standing()) {
-		r.tops[id.Word()] = now.top()
-	}
-	return now
-}
-
-// bestOf returns the best of some fresh nodes of a block.
-func (cy *cycle) bestOf(w int, word uint64) standing {
-	if word == 0 {
-		return unranked
-	}
-	scores, ties := nodeset.Block(cy.scoring.ranking.scores, w), nodeset.Block(cy.order.key, w)
-	best := uint(bits.TrailingZeros64(word)) % blockSize
-	for score, tie := scores[best], ties[best]; word != 0; word &= word - 1 {
-		if i := uint(bits.TrailingZeros64(word)) % blockSize; scores[i] > score || scores[i] == score && ties[i] < tie {
-			best, score, tie = i, scores[i], ties[i]
+// refresh rates some nodes of a block, and returns the best of their ratings.
+func (cy *cycle) refresh(w int, word uint64) (best rating) {
+	r, scorer := cy.scoring.ranking, &cy.scoring.resources
+	ratings, ties := nodeset.Block(r.ratings, w), nodeset.Block(cy.order.key, w)
+	r.fresh[w] |= word
+	var leader uint64
+	for ; word != 0; word &= word - 1 {
+		i := bits.TrailingZeros64(word) % blockSize
+		now := scorer.scale.rate(scorer.total(nodeID(w*blockSize+i)), ties[i])
+		if ratings[i] = now; now > best {
+			best, leader = now, word&-word
 		}
 	}
-	return standing{int64(scores[best]), ties[best], nodeID(w*blockSize + int(best))}
+	if best >= r.tops[w] {
+		r.tops[w], r.leaders[w] = best, leader
+	}
+	return best
+}
+
+// A mark is the rating to beat, and the block that has it.
+type mark struct {
+	rating rating
+	word   int // -1 if it is no node's among those being searched
+}
+
+func (m *mark) raise(to rating, w int) (raised bool) {
+	if raised = to > m.rating; raised {
+		*m = mark{to, w}
+	}
+	return raised
 }
 
 // improve looks among nodes that have one score from all other plugins for a better winner.
 func (cy *cycle) improve(nodes dense, score int64) {
-	s := &cy.scoring
-	best, fresh, tops := s.best.plus(-score), s.ranking.fresh[:len(nodes)], s.ranking.tops[:len(nodes)]
-	s.unscored, s.doubtful = s.unscored[:0], s.doubtful[:0]
+	s, r := &cy.scoring, cy.scoring.ranking
+	best := mark{s.resources.scale.bar(s.best.score-score, s.best.tie), -1}
+	s.unrated, s.doubtful = s.unrated[:0], s.doubtful[:0]
+	fresh, tops, leaders := r.fresh[:len(nodes)], r.tops[:len(nodes)], r.leaders[:len(nodes)]
 	for w, word := range nodes {
-		if word == 0 {
+		if word&^fresh[w] != 0 {
+			s.unrated = append(s.unrated, w)
+		}
+		if tops[w] <= best.rating || word == 0 {
 			continue
 		}
-		known := word & fresh[w]
-		if known != word {
-			s.unscored = append(s.unscored, nodeset.Chunk{Word: w, Bits: word &^ known})
-		}
-		switch leader := tops[w].standing(); {
-		case known == 0 || !leader.beats(best):
-		case leader.id != noNode && known&leader.id.Bit() != 0:
-			best = leader
-		default:
-			s.doubtful = append(s.doubtful, nodeset.Chunk{Word: w, Bits: known})
+		if word&leaders[w] != 0 {
+			best = mark{tops[w], w}
+		} else {
+			s.doubtful = append(s.doubtful, w)
 		}
 	}
-	// Blocks that must be searched come second, when fewer can beat the mark.
-	for _, c := range s.doubtful {
-		if tops[c.Word].standing().beats(best) {
-			best = cy.challenge(best, c.Word, c.Bits)
+	cy.rateChallengers(nodes, &best)
+	// Blocks that must be searched come last, when fewest can beat the mark.
+	for _, w := range s.doubtful {
+		if tops[w] > best.rating {
+			best.raise(r.bestOf(w, nodes[w], best.rating), w)
 		}
 	}
-	s.best = cy.scoreChallengers(s.unscored, best).plus(score)
+	if w := best.word; w >= 0 {
+		id := nodeset.Lowest(w, leaders[w])
+		if leaders[w] == 0 || tops[w] != best.rating {
+			id = nodeID(w*blockSize + slices.Index(nodeset.Block(r.ratings, w)[:], best.rating))
+		}
+		s.best = standing{score + s.resources.scale.score(best.rating), best.rating.tie(), id}
+	}
 }
 
-// challenge returns the best of a standing and some fresh nodes of a block.
-func (cy *cycle) challenge(best standing, w int, known uint64) standing {
-	r := cy.scoring.ranking
-	if r.tops[w].id == noNode {
-		r.tops[w] = cy.bestOf(w, r.fresh[w]).top()
+// bestOf returns the best rating among some nodes of a block, or any that does not exceed the floor if that does not.
+func (r *ranking) bestOf(w int, word uint64, floor rating) (best rating) {
+	ratings := nodeset.Block(r.ratings, w)
+	if r.leaders[w] == 0 {
+		r.elect(w)
 	}
-	leader := r.tops[w].standing()
-	if known&leader.id.Bit() == 0 && leader.beats(best) {
-		leader = cy.bestOf(w, known)
+	if word&r.leaders[w] != 0 || r.tops[w] <= floor {
+		return r.tops[w]
 	}
-	if leader.beats(best) {
-		return leader
+	for word &= r.fresh[w]; word != 0; word &= word - 1 {
+		best = max(best, ratings[bits.TrailingZeros64(word)%blockSize])
 	}
 	return best
+}
+
+// elect finds a block's leader. It takes eight nodes at a time, which the processor can compare side by side.
+func (r *ranking) elect(w int) {
+	ratings, top, from := nodeset.Block(r.ratings, w), rating(0), 0
+	for i := 0; i < blockSize; i += 8 {
+		e := (*[8]rating)(ratings[i:])
+		if best := max(max(max(e[0], e[1]), max(e[2], e[3])), max(max(e[4], e[5]), max(e[6], e[7]))); best > top {
+			top, from = best, i
+		}
+	}
+	if r.tops[w] = top; top > 0 {
+		r.leaders[w] = 1 << (from + slices.Index(ratings[from:], top))
+	}
 }
 
 // Ruling a node out is cheaper than scoring it, but must be done every time. So a
 // ranking does that until it has spent what scoring every node would have cost.
 const (
-	scoringCost = 6 // in nodes sifted
+	scoringCost = 3 // in nodes sifted
 	blockCost   = 3
 )
 
-func (cy *cycle) scoreChallengers(unscored []nodeset.Chunk, best standing) standing {
-	scorer, r := &cy.scoring.resources, cy.scoring.ranking
-	if !scorer.bounded || r.sifted > scoringCost*cy.size {
-		for id := range (sparse{Chunks: unscored}).IDs() {
-			if now := cy.refresh(id); now.beats(best) {
-				best = now
-			}
+// rateChallengers rates those of the nodes that are not fresh, and might beat the mark.
+func (cy *cycle) rateChallengers(nodes dense, best *mark) {
+	s, r := &cy.scoring, cy.scoring.ranking
+	if !s.resources.bounded || r.sifted > scoringCost*cy.size {
+		for _, w := range s.unrated {
+			best.raise(cy.refresh(w, nodes[w]&^r.fresh[w]), w)
 		}
-		return best
+		return
 	}
-	fullest := scorer.fullest(best.score)
-	for _, c := range unscored {
+	sieve := cy.sieveFor(best.rating)
+	for _, w := range s.unrated {
 		r.sifted += blockCost
-		for w, word, sift := c.Word, c.Bits, true; word != 0; word &= word - 1 {
-			if sift {
-				word &= scorer.hopeful(w, fullest)
-				r.sifted += bits.OnesCount64(word)
-				if word == 0 {
-					break
-				}
-				if word = scorer.contenders(w, word, best, nodeset.Block(cy.order.key, w)); word == 0 {
-					break
-				}
+		for word := nodes[w] &^ r.fresh[w]; word != 0; word &= word - 1 {
+			if word &= sieve.hopeful(w); word == 0 {
+				break
 			}
-			now := cy.refresh(nodeset.Lowest(w, word))
-			if sift = now.score > best.score; now.beats(best) {
-				best, fullest = now, scorer.fullest(now.score)
+			passed := sieve.fromContender(w, word)
+			if r.sifted += bits.OnesCount64(word &^ passed); passed == 0 {
+				break
+			}
+			r.sifted++
+			if word = passed; best.raise(cy.refresh(w, word&-word), w) {
+				sieve = cy.sieveFor(best.rating)
 			}
 		}
 	}
-	return best
 }

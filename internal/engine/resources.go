@@ -21,11 +21,12 @@ type resourceColumn struct {
 // A scoredColumn is CPU or memory, which the default scores read.
 type scoredColumn struct {
 	resourceColumn
-	scored     []int64        // requested, with stand-ins for missing requests
-	percent    nodeset.Levels // requested as a whole percentage of allocatable
-	share      []float64      // the percentage that one unit is of allocatable
-	leastShare []float64      // by block: the share on its largest node
-	largest    int64          // that any node has ever had
+	scored     []int64       // requested, with stand-ins for missing requests
+	fullness   nodeset.Gauge // requested over allocatable
+	offered    dense         // the nodes that have any
+	share      []float64     // the percentage that one unit is of allocatable
+	leastShare []float64     // by block: the share on its largest node
+	largest    int64         // that any node has ever had
 }
 
 type resourceTable struct {
@@ -56,7 +57,8 @@ func (t *resourceTable) grow(words int) {
 	for _, col := range []*scoredColumn{&t.cpu, &t.memory} {
 		col.grow(words)
 		col.scored = nodeset.Extend(col.scored, words*blockSize)
-		col.percent.Grow(words)
+		col.fullness.Grow(words)
+		col.offered = nodeset.Extend(col.offered, words)
 		col.share = nodeset.Extend(col.share, words*blockSize)
 		col.leastShare = nodeset.Extend(col.leastShare, words)
 	}
@@ -143,35 +145,20 @@ func (col *resourceColumn) charge(id nodeID, amount int64) {
 func (col *scoredColumn) charge(id nodeID, amount, scored int64) {
 	col.resourceColumn.charge(id, amount)
 	col.scored[id] += scored
-	percent := int64(0)
-	if allocatable := col.allocatable.Of[id]; allocatable > 0 {
-		percent = min(col.requested[id], allocatable) * 100 / allocatable
-	}
-	col.percent.Move(id, int(percent))
+	allocatable := col.allocatable.Of[id]
+	col.fullness.Move(id, uint8(min(col.requested[id], allocatable)*nodeset.Full/max(allocatable, 1)))
 }
 
 func (col *scoredColumn) resized(id nodeID) {
 	col.charge(id, 0, 0)
+	col.offered.Remove(id)
 	if col.share[id] = 0; col.allocatable.Of[id] > 0 {
+		col.offered.Add(id)
 		col.share[id] = 100 / float64(col.allocatable.Of[id])
 	}
 	if largest := slices.Max(nodeset.Block(col.allocatable.Of, id.Word())[:]); largest > 0 {
 		col.leastShare[id.Word()], col.largest = 100/float64(largest), max(col.largest, largest)
 	}
-}
-
-// lightest is a percentage that each of so many nodes reaches once it takes the amount.
-func (col *scoredColumn) lightest(amount int64, nodes int) float64 {
-	return float64(col.percent.Lowest(nodes)) + 100*float64(amount)/float64(col.largest)
-}
-
-// lighter returns the nodes of a block that might be no fuller than percent once they take the amount.
-func (col *scoredColumn) lighter(word int, amount int64, percent float64) uint64 {
-	before := percent - float64(amount)*col.leastShare[word]
-	if before < 0 {
-		return ^col.allocatable.Levels.Above(0)[word] // scores leave out a resource that a node has none of
-	}
-	return ^col.percent.Above(int(before))[word]
 }
 
 // A demand is one resource that a newcomer needs some of.

@@ -3,12 +3,10 @@ package engine
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 	"github.com/berth-scheduler/berth/internal/release"
@@ -26,7 +24,10 @@ type resourceScorer struct {
 	byChange                  bool // the balance score is of the change that the pod makes
 
 	table   *resourceTable
-	bounded bool // fullest and contenders hold for this profile and pod
+	scale   scale
+	scales  map[*profile.Profile]scale
+	usual   bool // both scores read just CPU and memory, with equal weights and no shape
+	bounded bool // a sieve holds for this profile and pod
 }
 
 type strategy uint8
@@ -44,9 +45,25 @@ type scoredResource struct {
 
 func (s *resourceScorer) prepare(cy *cycle) {
 	p, t := cy.profile, &cy.resources
-	s.table, s.shape, s.fit, s.balanced = t, p.Shape, s.fit[:0], s.balanced[:0]
-	s.fitWeight, s.balancedWeight = p.Weights[profile.NodeResourcesFit], p.Weights[profile.NodeResourcesBalancedAllocation]
+	if p != s.key.profile {
+		s.configure(cy)
+	}
 	s.key = rankingKey{profile: p, cpu: cy.request.cpu, memory: cy.request.memory, scoredCPU: cy.containers.scoredCPU, scoredMemory: cy.containers.scoredMemory}
+	requestsAny := s.key.cpu > 0 || s.key.memory > 0
+	if !s.usual || !t.cpu.allocatable.Ample(0, cy.size) || !t.memory.allocatable.Ample(0, cy.size) {
+		requestsAny = s.listResources(cy)
+	}
+	s.balancedWeight = p.Weights[profile.NodeResourcesBalancedAllocation]
+	if !requestsAny && cy.has(release.BalanceSkipsBestEffort) && p.PreScores.Has(profile.NodeResourcesBalancedAllocation) {
+		s.balancedWeight = 0
+	}
+	s.bounded = s.usual && s.strategy == leastAllocated && s.fitWeight > 0 && s.balancedWeight > 0 &&
+		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory && t.underscored == 0
+}
+
+// configure sets what depends on the profile alone.
+func (s *resourceScorer) configure(cy *cycle) {
+	p := cy.profile
 	switch p.Strategy {
 	case configv1.MostAllocated:
 		s.strategy = mostAllocated
@@ -55,7 +72,18 @@ func (s *resourceScorer) prepare(cy *cycle) {
 	default:
 		s.strategy = leastAllocated
 	}
+	s.table, s.shape, s.fitWeight = &cy.resources, p.Shape, p.Weights[profile.NodeResourcesFit]
+	s.usual, s.byChange = p.ScoresCPUAndMemory && s.strategy != byShape, cy.has(release.BalanceScoresChange)
+	if _, known := s.scales[p]; !known {
+		store(&s.scales, p, scaleFor(s.fitWeight, p.Weights[profile.NodeResourcesBalancedAllocation]), true)
+	}
+	s.scale = s.scales[p]
+}
 
+// listResources must come before fitScore and balancedScore. It reports whether the pod requests any that the second reads.
+func (s *resourceScorer) listResources(cy *cycle) (requestsAny bool) {
+	p, t := cy.profile, &cy.resources
+	s.fit, s.balanced = s.fit[:0], s.balanced[:0]
 	var others []byte
 	scored := func(list []scoredResource, spec configv1.ResourceSpec, r *request) []scoredResource {
 		name := v1.ResourceName(spec.Name)
@@ -78,85 +106,38 @@ func (s *resourceScorer) prepare(cy *cycle) {
 			s.fit = scored(s.fit, spec, &cy.containers)
 		}
 	}
-	requestsAny := false
 	for _, spec := range p.BalancedResources {
 		s.balanced = scored(s.balanced, spec, &cy.request)
 		requestsAny = requestsAny || cy.request.amount(v1.ResourceName(spec.Name)) > 0
 	}
-	s.byChange = cy.has(release.BalanceScoresChange)
-	if !requestsAny && cy.has(release.BalanceSkipsBestEffort) && p.PreScores.Has(profile.NodeResourcesBalancedAllocation) {
-		s.balancedWeight = 0
-	}
 	s.key.others = string(others)
-	s.bounded = s.strategy == leastAllocated && p.ScoresCPUAndMemory && s.fitWeight > 0 && s.balancedWeight > 0 &&
-		s.key.scoredCPU >= s.key.cpu && s.key.scoredMemory >= s.key.memory && t.underscored == 0
+	return requestsAny
 }
 
 func (s *resourceScorer) ceiling() int64 { return scoresum.MaxScore * (s.fitWeight + s.balancedWeight) }
 
-// rounding is more than any error in the floating-point bounds below.
-const rounding = 1e-6
-
-// fullest is how full a node can be, in percent of CPU or of memory, and still reach a score.
-//
-// With c and m those two percentages, the default scores are at most
-// 100 - (c+m)/2 and 100 - |c-m|/2, which add up to 200 - max(c, m).
-func (s *resourceScorer) fullest(score int64) float64 {
-	if !s.bounded || s.byChange {
-		return math.Inf(1)
-	}
-	percent := float64(s.ceiling()-score) / float64(min(s.fitWeight, s.balancedWeight))
-	if percent >= 100 {
-		return math.Inf(1) // an overfull node scores as a full one
-	}
-	return percent + rounding
-}
-
-// reachable is fullest the other way round: a score that none of so many nodes exceeds, as none is emptier than the emptiest.
-func (s *resourceScorer) reachable(nodes int) int64 {
-	cpu, memory := &s.table.cpu, &s.table.memory
-	if !s.bounded || s.byChange || !cpu.allocatable.Ample(0, nodes) || !memory.allocatable.Ample(0, nodes) {
-		return s.ceiling()
-	}
-	percent := min(max(cpu.lightest(s.key.cpu, nodes), memory.lightest(s.key.memory, nodes)), 100)
-	return int64(float64(s.ceiling()) - percent*float64(min(s.fitWeight, s.balancedWeight)) + rounding)
-}
-
-// contenders keeps those nodes of a block that might beat a standing. It bounds
-// each total from above, seldom loosely, and with no division.
-func (s *resourceScorer) contenders(w int, word uint64, best standing, ties *[blockSize]uint64) uint64 {
-	const full = scoresum.MaxScore + rounding
-	cpu, memory := &s.table.cpu, &s.table.memory
-	cpuUsed, cpuShare, memoryUsed, memoryShare := nodeset.Block(cpu.requested, w), nodeset.Block(cpu.share, w), nodeset.Block(memory.requested, w), nodeset.Block(memory.share, w)
-	for rest := word; rest != 0; rest &= rest - 1 {
-		i := bits.TrailingZeros64(rest) % blockSize
-		c, m := float64(cpuUsed[i]+s.key.cpu)*cpuShare[i], float64(memoryUsed[i]+s.key.memory)*memoryShare[i]
-		balance := int64(full - math.Abs(c-m)/2)
-		if s.byChange {
-			before := float64(cpuUsed[i])*cpuShare[i] - float64(memoryUsed[i])*memoryShare[i]
-			balance = changeScore(int64(scoresum.MaxScore-rounding-math.Abs(before)/2), balance)
-		}
-		atMost := s.fitWeight*((int64(full-c)+int64(full-m))>>1) + s.balancedWeight*balance
-		if ties[i] > best.tie {
-			atMost--
-		}
-		if atMost < best.score && c > 0 && m > 0 && c <= 100 && m <= 100 {
-			word &^= 1 << i
-		}
-	}
-	return word
-}
-
-// hopeful returns the nodes of a block that might be no fuller than percent.
-func (s *resourceScorer) hopeful(word int, percent float64) uint64 {
-	if percent > 100 {
-		return math.MaxUint64
-	}
-	return s.table.cpu.lighter(word, s.key.cpu, percent) & s.table.memory.lighter(word, s.key.memory, percent)
-}
-
+// total is the weighted sum of the two scores. The search asks it of many nodes, so the usual case does without their loops.
 func (s *resourceScorer) total(id nodeID) int64 {
-	return s.fitWeight*s.fitScore(id) + s.balancedWeight*s.balancedScore(id)
+	cpu, memory := &s.table.cpu, &s.table.memory
+	cores, bytes := cpu.allocatable.Of[id], memory.allocatable.Of[id]
+	if !s.usual || cores == 0 || bytes == 0 {
+		return s.fitWeight*s.fitScore(id) + s.balancedWeight*s.balancedScore(id)
+	}
+	fit := (s.strategy.score(cpu.scored[id]+s.key.scoredCPU, cores) + s.strategy.score(memory.scored[id]+s.key.scoredMemory, bytes)) / 2
+	balance := balanceOfTwo(fraction(cpu.requested[id]+s.key.cpu, cores), fraction(memory.requested[id]+s.key.memory, bytes))
+	if s.byChange {
+		balance = changeScore(balanceOfTwo(fraction(cpu.requested[id], cores), fraction(memory.requested[id], bytes)), balance)
+	}
+	return s.fitWeight*fit + s.balancedWeight*balance
+}
+
+// score is for one resource. A shape has yet to be applied to it.
+func (s strategy) score(requested, allocatable int64) int64 {
+	counted := min(requested, allocatable)
+	if s == leastAllocated {
+		counted = allocatable - counted
+	}
+	return counted * scoresum.MaxScore / allocatable
 }
 
 func (s *resourceScorer) fitScore(id nodeID) int64 {
@@ -167,14 +148,9 @@ func (s *resourceScorer) fitScore(id nodeID) int64 {
 		if allocatable == 0 {
 			continue
 		}
-		var score int64
-		switch used := min(r.requested[id]+r.amount, allocatable); s.strategy {
-		case leastAllocated:
-			score = (allocatable - used) * scoresum.MaxScore / allocatable
-		case mostAllocated:
-			score = used * scoresum.MaxScore / allocatable
-		case byShape:
-			if score = shapeAt(s.shape, used*scoresum.MaxScore/allocatable); score == 0 {
+		score := s.strategy.score(r.requested[id]+r.amount, allocatable)
+		if s.strategy == byShape {
+			if score = shapeAt(s.shape, score); score == 0 {
 				continue // kube-scheduler leaves it out of the mean
 			}
 		}
@@ -221,14 +197,14 @@ func (s *resourceScorer) balance(id nodeID, copies int64) int64 {
 	fractions, sum := s.fractions[:0], 0.0
 	for i := range s.balanced {
 		if r := &s.balanced[i]; r.allocatable[id] != 0 {
-			used := float64(min(r.requested[id]+copies*r.amount, r.allocatable[id])) / float64(r.allocatable[id])
+			used := fraction(r.requested[id]+copies*r.amount, r.allocatable[id])
 			fractions, sum = append(fractions, used), sum+used
 		}
 	}
 	s.fractions = fractions
 	var deviation float64
 	if n := float64(len(fractions)); n == 2 {
-		deviation = math.Abs((fractions[0] - fractions[1]) / 2)
+		return balanceOfTwo(fractions[0], fractions[1])
 	} else if n > 2 {
 		var squares float64
 		for _, f := range fractions {
@@ -237,4 +213,10 @@ func (s *resourceScorer) balance(id nodeID, copies int64) int64 {
 		deviation = math.Sqrt(squares / n)
 	}
 	return int64((1 - deviation) * scoresum.MaxScore)
+}
+
+func balanceOfTwo(a, b float64) int64 { return int64((1 - math.Abs((a-b)/2)) * scoresum.MaxScore) }
+
+func fraction(requested, allocatable int64) float64 {
+	return float64(min(requested, allocatable)) / float64(allocatable)
 }

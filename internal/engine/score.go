@@ -38,7 +38,7 @@ type scores struct {
 
 	resourceCeiling int64 // the most that the resource scores can add
 
-	unscored, doubtful []nodeset.Chunk // scratch for improve
+	unrated, doubtful []int // scratch for improve: blocks
 }
 
 // A layer is a plugin that tells some feasible nodes from others.
@@ -141,12 +141,12 @@ func (cy *cycle) search(depth int, nodes dense, score int64, visit func(nodes de
 
 // tiedWithWinner lends the nodes whose total score is the winner's.
 func (cy *cycle) tiedWithWinner(feasible dense) dense {
-	s, tied := &cy.scoring, cy.scratch.Empty()
+	tied := cy.scratch.Empty()
 	top := cy.winner(feasible, cy.improve).score
 	cy.search(0, feasible, 0, func(nodes dense, score int64) {
-		fullest := s.resources.fullest(top - score)
+		sieve := cy.sieveAt(top-score, tieMask)
 		for w, word := range nodes {
-			for word &= s.resources.hopeful(w, fullest); word != 0; word &= word - 1 {
+			for word &= sieve.hopeful(w); word != 0; word &= word - 1 {
 				if id := nodeset.Lowest(w, word); score+cy.resourceScore(id) == top {
 					tied.Add(id)
 				}

@@ -1,82 +1,27 @@
 package nodeset
 
 import (
-	"cmp"
 	"math/bits"
+	"slices"
 )
-
-// Levels answer "which nodes are above this level" with one stored set.
-type Levels struct {
-	level  []uint16
-	counts []int   // counts[k] nodes are above level k
-	sets   []Dense // those nodes; nil until asked for, as most levels never are
-}
-
-func (l *Levels) Grow(words int) {
-	l.level = Extend(l.level, words*BlockSize)
-	for k, set := range l.sets {
-		if set != nil {
-			l.sets[k] = Extend(set, words)
-		}
-	}
-}
-
-func (l *Levels) Move(id ID, level int) {
-	from := int(l.level[id])
-	if from == level {
-		return
-	}
-	l.level[id], l.counts = uint16(level), Extend(l.counts, level)
-	change := cmp.Compare(level, from)
-	for k := min(from, level); k < max(from, level); k++ {
-		if l.counts[k] += change; k < len(l.sets) && l.sets[k] != nil {
-			l.sets[k][id.Word()] ^= id.Bit()
-		}
-	}
-}
-
-// Above returns the nodes that are above a level.
-func (l *Levels) Above(level int) Dense {
-	if level >= len(l.sets) || l.sets[level] == nil {
-		l.build(level)
-	}
-	return l.sets[level]
-}
-
-// Lowest returns the lowest level among so many nodes, all others being at zero.
-func (l *Levels) Lowest(nodes int) (level int) {
-	for level < len(l.counts) && l.counts[level] == nodes {
-		level++
-	}
-	return level
-}
-
-func (l *Levels) build(level int) {
-	set := make(Dense, len(l.level)/BlockSize)
-	for w := range set {
-		for i, own := range Block(l.level, w) {
-			set[w] |= uint64(level-int(own)) >> 63 << i
-		}
-	}
-	l.sets = Extend(l.sets, level+1)
-	l.sets[level] = set
-}
 
 // Amounts hold an amount for each node, and find the nodes that have too
 // little by comparing only those whose amount is close.
 type Amounts struct {
 	Of     []int64
 	Levels Levels
-	exact  exactSet
+	exact  []exactSet // for the last few amounts asked for
 }
 
-// An exactSet holds the nodes that have the amount last asked for. Like nodes are all close to
+// An exactSet holds the nodes that have one amount. Like nodes are all close to
 // a request that nearly fills one, and each of its replicas would compare them all again.
 type exactSet struct {
 	need     int64
-	compared int   // nodes compared with it so far
-	enough   Dense // empty until that has cost as much as building this does
+	compared int   // nodes and words compared with it so far
+	enough   Dense // nil until that has cost as much as building this does
 }
+
+const maxExactSets = 12
 
 // magnitude is a logarithm with eight levels to each doubling.
 func magnitude(amount int64) int {
@@ -90,40 +35,48 @@ func magnitude(amount int64) int {
 func (g *Amounts) Grow(words int) {
 	g.Of = Extend(g.Of, words*BlockSize)
 	g.Levels.Grow(words)
-	g.exact.enough = g.exact.enough[:0]
+	g.exact = nil
 }
 
 func (g *Amounts) Set(id ID, amount int64) {
 	g.Of[id] = amount
 	g.Levels.Move(id, magnitude(amount))
-	if e := &g.exact; len(e.enough) > 0 {
-		if e.enough.Remove(id); amount >= e.need {
-			e.enough.Add(id)
+	for i := range g.exact {
+		if e := &g.exact[i]; e.enough != nil {
+			lacks := uint64((amount - e.need) >> 63)
+			e.enough[id.Word()] = e.enough[id.Word()]&^id.Bit() | id.Bit()&^lacks
 		}
 	}
 }
 
 // Ample reports whether this many nodes clearly have the amount needed.
-func (g *Amounts) Ample(need int64, nodes int) bool {
-	level := magnitude(need)
-	return level < len(g.Levels.counts) && g.Levels.counts[level] == nodes
-}
+func (g *Amounts) Ample(need int64, nodes int) bool { return g.Levels.Lowest(nodes) > magnitude(need) }
 
 // KeepEnough keeps the nodes that have the amount needed, which is positive.
 func (g *Amounts) KeepEnough(set Dense, need int64) {
-	e := &g.exact
-	if e.need != need {
-		*e = exactSet{need: need, enough: e.enough[:0]}
-	}
-	if len(e.enough) == 0 && e.compared > len(g.Of) {
-		e.enough = append(e.enough, g.Levels.Above(0)...)
+	e := g.exactSetFor(need)
+	if e.enough == nil && e.compared > len(g.Of) {
+		e.enough = slices.Clone(g.Levels.Above(0))
 		g.compare(e.enough, need)
 	}
-	if len(e.enough) > 0 {
+	if e.enough != nil {
 		set.And(e.enough)
 	} else {
-		e.compared += g.compare(set, need)
+		e.compared += len(set) + g.compare(set, need)
 	}
+}
+
+func (g *Amounts) exactSetFor(need int64) *exactSet {
+	for i := range g.exact {
+		if g.exact[i].need == need {
+			return &g.exact[i]
+		}
+	}
+	if len(g.exact) == maxExactSets {
+		g.exact = slices.Delete(g.exact, 0, 1)
+	}
+	g.exact = append(g.exact, exactSet{need: need})
+	return &g.exact[len(g.exact)-1]
 }
 
 // compare does the work of KeepEnough, and returns how many nodes were too close for the levels to tell.

@@ -23,7 +23,7 @@ func TestAmountsKeepExactlyTheNodesWithEnough(t *testing.T) {
 			words++
 			g.Grow(words)
 		case random.IntN(40) == 0:
-			need = max(amount(), 1)
+			need = max(amount()/10*10, 1) // more than are kept, and few enough to come again
 		}
 		for range 5 {
 			g.Set(ID(random.IntN(len(g.Of))), amount())
@@ -39,7 +39,9 @@ func TestAmountsKeepExactlyTheNodesWithEnough(t *testing.T) {
 				t.Fatalf("step %d: node %d has %d of %d, and kept is %v", step, id, has, need, kept.Has(id))
 			}
 		}
-		exact += min(len(g.exact.enough), 1)
+		if g.exactSetFor(need).enough != nil {
+			exact++
+		}
 	}
 	if exact < 500 || exact > 4500 {
 		t.Errorf("%d of 5000 answers came from the exact set, so one way of answering is hardly tested", exact)
