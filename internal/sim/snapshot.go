@@ -11,6 +11,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
@@ -34,7 +35,12 @@ func (w *World) Snapshot() *object.Snapshot {
 			s.Objects = append(s.Objects, replicaSetsOf(wl)...)
 		}
 		for _, p := range wl.Pods() {
-			s.Pods = append(s.Pods, new(object.Split(p.asItStands())))
+			pod := p.asItStands()
+			if wl.resource != nil { // what stood between them is left out
+				whole := w.objects[wl.resource.ref].(*unstructured.Unstructured)
+				pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(whole, whole.GroupVersionKind())}
+			}
+			s.Pods = append(s.Pods, new(object.Split(pod)))
 		}
 	}
 	return s
@@ -42,6 +48,9 @@ func (w *World) Snapshot() *object.Snapshot {
 
 // asItStands brings a stored object's status up to date. It returns nil for one that is obsolete.
 func (w *World) asItStands(ref Ref) runtime.Object {
+	if kinds.Named(ref.Kind).Style != kinds.Operated && ref.Kind != kinds.ReplicaSet && w.Workload(ref) == nil {
+		return nil // an operator made it, and a set of the resource has its pods
+	}
 	switch o := w.objects[ref].(type) {
 	case *storagev1.CSINode:
 		if w.engine.Node(o.Name) == nil {
@@ -56,8 +65,8 @@ func (w *World) asItStands(ref Ref) runtime.Object {
 			return nil
 		}
 	case *appsv1.ReplicaSet:
-		if owner := controllerOf(o); owner.Kind == kinds.Deployment && (w.objects[owner] != nil || w.Workload(owner) == nil && w.Workload(ref) == nil) {
-			return nil // the Deployment's revisions stand for it, or it went with the Deployment
+		if owner := controllerOf(o); w.Workload(ref) == nil && (owner.Kind != kinds.Deployment || w.objects[owner] != nil || w.Workload(owner) == nil) {
+			return nil // a Deployment's revisions or a resource's set stand for it, or it went with its owner
 		}
 		o = new(*o)
 		o.Status = appsv1.ReplicaSetStatus{}
