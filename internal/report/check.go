@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -27,7 +28,7 @@ func Check(w io.Writer, r *answer.Check) error {
 		}
 		if d.Fix != nil {
 			p.Paragraph("  ", Good("fix: "+d.Fix.Text+" (verified)"))
-			for _, line := range diffOf(d.Fix) {
+			for _, line := range diffOf(d.Fix.Changes...) {
 				p.Line("    %s", line)
 			}
 		}
@@ -49,15 +50,10 @@ func Check(w io.Writer, r *answer.Check) error {
 }
 
 func checkName(d answer.Difference) string {
-	if d.Rule != "" {
-		return d.Rule
-	}
-	return string(d.Check)
+	return cmp.Or(d.Rule, string(d.Check))
 }
 
-func checkSubject(d answer.Difference) string {
-	return strings.TrimPrefix(d.Namespace+"/"+d.Workload, "/")
-}
+func checkSubject(d answer.Difference) string { return qualified(d.Namespace, d.Workload) }
 
 // checkPlace says where to look, and in which environment.
 func checkPlace(d answer.Difference) string {
@@ -66,21 +62,6 @@ func checkPlace(d answer.Difference) string {
 		place = strings.TrimPrefix(place+", with "+d.Environment, ", ")
 	}
 	return place
-}
-
-func diffOf(fix *answer.Fix) (lines []string) {
-	for _, c := range fix.Changes {
-		for _, h := range c.Diff {
-			lines = append(lines, "@@ "+c.Kind+"/"+c.Name+"  "+h.Field)
-			for _, line := range h.Removed {
-				lines = append(lines, "- "+line)
-			}
-			for _, line := range h.Added {
-				lines = append(lines, "+ "+line)
-			}
-		}
-	}
-	return lines
 }
 
 func checkTally(r *answer.Check) string {

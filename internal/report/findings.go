@@ -12,7 +12,7 @@ import (
 func (p *Printer) Findings(findings []answer.Finding) {
 	for _, shared := range byChart(findings) {
 		f := shared[0]
-		p.Line("%s %s", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Strong(strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")))
+		p.Line("%s %s", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Strong(qualified(f.Namespace, f.Object)))
 		switch {
 		case f.Template != "":
 			p.Line("  %s", Faint(f.Place()+", from "+f.Template))

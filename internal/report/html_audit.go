@@ -53,7 +53,7 @@ func findingSections(findings []answer.Finding) (sections []section) {
 
 func findingCard(f answer.Finding) card {
 	c := card{
-		Title: strings.TrimPrefix(f.Namespace+"/"+f.Object, "/"), Aim: aim{Workload: nodemap.Key(f.Namespace, f.Object)},
+		Title: qualified(f.Namespace, f.Object), Aim: aim{Workload: nodemap.Key(f.Namespace, f.Object)},
 		Status: severe(f.Severity, string(f.Severity)+": "+f.Rule), Lines: spans(Plain, f.Text),
 	}
 	if pool, ok := strings.CutPrefix(f.Object, "Pool/"); ok && f.Namespace == "" {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -38,7 +37,7 @@ func PlanHTML(w io.Writer, r *answer.Plan, origin Origin) error {
 	var others []card
 	for _, b := range batches(r.Others) {
 		style := Caution
-		if b.Status == sim.Placed {
+		if b.Status == answer.Placed {
 			style = Good
 		}
 		others = append(others, card{Title: b.subject(), Aim: aim{Workload: nodemap.Key(b.Namespace, b.Workload)}, Status: style(string(b.Status)), Lines: spans(Plain, b.Message)})
@@ -55,7 +54,7 @@ func planHeadline(r *answer.Plan) Span {
 func podLines(pods []answer.Pod) []Span {
 	const limit = 5
 	var lines []Span
-	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == sim.Placed })
+	unplaced := slices.DeleteFunc(batches(pods), func(b batch) bool { return b.Status == answer.Placed })
 	for _, b := range unplaced[:min(limit, len(unplaced))] {
 		heading := fmt.Sprintf("%s: %s", b.Status, words.List(b.names, 3))
 		if b.Pool != "" {
@@ -80,7 +79,7 @@ func refusalCards(refusals []answer.Refusal) []card {
 	var cards []card
 	for _, r := range refusals {
 		cards = append(cards, card{
-			Title: r.Namespace + "/" + r.Object, Status: Bad("it would not go through"),
+			Title: qualified(r.Namespace, r.Object), Status: Bad("it would not go through"),
 			Lines: []Span{Plain(r.Message), Faint(fmt.Sprintf("%s:%d", r.File, r.Line))},
 		})
 	}

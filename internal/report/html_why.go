@@ -6,7 +6,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/nodemap"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -55,7 +54,7 @@ func troubleCard(g answer.PodGroup, kubectl string, first bool) card {
 		}
 		c.Folds = append(c.Folds, f)
 	}
-	if g.Status == sim.Pending && g.Message != "" {
+	if g.Status == answer.Pending && g.Message != "" {
 		c.Folds = append(c.Folds, fold{Title: "In kube-scheduler's words", Lines: spans(Plain, g.Message)})
 	}
 	return c
@@ -70,28 +69,11 @@ func fixFold(fix answer.Fix, kubectl string) fold {
 		f.Lines = append(f.Lines, Plain("Gives up: "+fix.GivesUp))
 	}
 	for _, c := range fix.Changes {
-		object := c.Kind + "/" + c.Name
-		for _, h := range c.Diff {
-			at := object
-			if h.Line > 0 {
-				at = fmt.Sprintf("%s:%d", c.File, h.Line)
-			}
-			f.Diff = append(f.Diff, Faint("@@ "+at+"  "+h.Field))
-			for _, line := range h.Removed {
-				f.Diff = append(f.Diff, Bad("- "+line))
-			}
-			for _, line := range h.Added {
-				f.Diff = append(f.Diff, Good("+ "+line))
-			}
-		}
-		if c.Recreate {
-			f.Lines = append(f.Lines, Caution("The field is immutable: if "+object+" exists, it must be deleted and created again."))
-		}
-		if c.Owner != "" {
-			f.Lines = append(f.Lines, Caution("A patch to "+object+" would be reverted: make the change in "+c.Owner+"."))
+		for _, note := range caveatsOf(c) {
+			f.Lines = append(f.Lines, Caution("Note: "+note))
 		}
 	}
-	f.Commands = spans(Plain, FixCommands(fix, kubectl)...)
+	f.Diff, f.Commands = diffOf(fix.Changes...), spans(Plain, FixCommands(fix, kubectl)...)
 	return f
 }
 

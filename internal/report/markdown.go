@@ -35,7 +35,7 @@ func CheckMarkdown(w io.Writer, r *answer.Check) error {
 		}
 		if d.Fix != nil {
 			fmt.Fprintf(&b, "- **Fix, verified:** %s\n", code(d.Fix.Text))
-			writeDiff(&b, diffOf(d.Fix))
+			writeDiff(&b, diffOf(d.Fix.Changes...))
 		}
 	}
 	var failing, allowed, worse, better []string
@@ -85,13 +85,13 @@ func clipped(text string, bytes int) string {
 }
 
 // writeDiff is safe from a line that would end the block, since each starts with a mark of its own.
-func writeDiff(b *strings.Builder, lines []string) {
+func writeDiff(b *strings.Builder, lines []Span) {
 	if len(lines) == 0 {
 		return
 	}
 	b.WriteString("  ```diff\n")
 	for _, line := range lines[:min(commentDiff, len(lines))] {
-		b.WriteString("  " + clipped(line, commentPhrase/2) + "\n")
+		b.WriteString("  " + clipped(line.text, commentPhrase/2) + "\n")
 	}
 	if more := len(lines) - commentDiff; more > 0 {
 		b.WriteString("  # and " + words.Count(more, "more line") + "\n")

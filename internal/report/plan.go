@@ -43,7 +43,7 @@ func Plan(w io.Writer, r *answer.Plan, why string) error {
 
 func refusals(p *Printer, refused []answer.Refusal) {
 	for _, refusal := range refused {
-		p.Line("%s %s/%s (%s:%d)", Bad("Refused:"), refusal.Namespace, refusal.Object, refusal.File, refusal.Line)
+		p.Line("%s %s (%s:%d)", Bad("Refused:"), qualified(refusal.Namespace, refusal.Object), refusal.File, refusal.Line)
 		p.Paragraph("  ", Plain(refusal.Message))
 		p.Blank()
 	}
@@ -125,13 +125,13 @@ func planMark(wl answer.Workload) (string, func(string) Span) {
 		return "!", Bad
 	case wl.Unchecked > 0, slices.ContainsFunc(wl.Outcomes, answer.Seen.Fails):
 		return "?", Caution
-	case wl.Action == sim.Prune:
+	case wl.Action == answer.ActionPrune:
 		return "-", Caution
-	case wl.Action == sim.None:
+	case wl.Action == answer.ActionNone:
 		return "=", Faint
 	}
 	mark, style := "~", Good
-	if wl.Action == sim.Create {
+	if wl.Action == answer.ActionCreate {
 		mark = "+"
 	}
 	if wl.Held+wl.NeedsNode > 0 || wl.DependsOnLuck || wl.Skewed {
@@ -144,15 +144,15 @@ func planChange(wl answer.Workload) string {
 	switch resize := fmt.Sprintf("%s to %s", words.Number(wl.Before), words.Number(wl.Replicas)); {
 	case wl.Refused:
 		return "refused"
-	case wl.Action == sim.Prune:
+	case wl.Action == answer.ActionPrune:
 		return "delete, with " + words.Count(wl.Before, "pod")
 	case wl.Hook:
 		return "hook, finishes"
-	case wl.Action == sim.None:
+	case wl.Action == answer.ActionNone:
 		return "unchanged"
-	case wl.Action == sim.Scale:
+	case wl.Action == answer.ActionScale:
 		return "scale " + resize
-	case wl.Action == sim.Rollout && wl.Before != wl.Replicas:
+	case wl.Action == answer.ActionRollout && wl.Before != wl.Replicas:
 		return "rollout, " + resize
 	}
 	return string(wl.Action)
@@ -228,7 +228,7 @@ func planNotes(wl answer.Workload) []Span {
 	}
 	if wl.Untolerated > 0 {
 		notes = append(notes, Faint("skips "+words.Count(wl.Untolerated, "node")+" whose taints it does not tolerate"))
-	} else if wl.Replicas == 0 && wl.Action != sim.Prune && !wl.Refused && wl.Kind == kinds.DaemonSet {
+	} else if wl.Replicas == 0 && wl.Action != answer.ActionPrune && !wl.Refused && wl.Kind == kinds.DaemonSet {
 		notes = append(notes, Caution("no node matches its nodeSelector and node affinity"))
 	}
 	for _, s := range wl.Skews {

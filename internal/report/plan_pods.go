@@ -8,7 +8,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/kinds"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -20,14 +19,14 @@ type batch struct {
 
 func batches(pods []answer.Pod) []batch {
 	type key struct {
-		status                             sim.Status
+		status                             answer.Status
 		namespace, workload, pool, message string
 	}
 	var list []batch
 	index := map[key]int{}
 	for _, pod := range pods {
 		k := key{pod.Status, pod.Namespace, pod.Workload, pod.Pool, pod.Message}
-		if pod.Status == sim.NeedsNode {
+		if pod.Status == answer.NeedsNode {
 			k.message = "" // it differs by the nodes added before
 		}
 		if _, ok := index[k]; !ok {
@@ -49,14 +48,14 @@ func (b batch) subject() string {
 func planUnplaced(p *Printer, all []batch, pools []string) {
 	const limit = 40
 	for _, section := range []struct {
-		status sim.Status
+		status answer.Status
 		title  Span
 	}{
-		{sim.Pending, Bad("Pending:")},
-		{sim.Rejected, Bad("Rejected:")},
-		{sim.Unchecked, Caution("Unchecked:")},
-		{sim.Held, Caution("Held:")},
-		{sim.NeedsNode, Caution("Needs a node:")},
+		{answer.Pending, Bad("Pending:")},
+		{answer.Rejected, Bad("Rejected:")},
+		{answer.Unchecked, Caution("Unchecked:")},
+		{answer.Held, Caution("Held:")},
+		{answer.NeedsNode, Caution("Needs a node:")},
 	} {
 		shown, hidden := 0, 0
 		for _, b := range all {
@@ -79,10 +78,10 @@ func planUnplaced(p *Printer, all []batch, pools []string) {
 			if b.Reasons != "" {
 				p.Line("  %s", b.Reasons)
 			}
-			if b.Preemption != "" && b.Status == sim.Pending {
+			if b.Preemption != "" && b.Status == answer.Pending {
 				p.Line("  %s", Faint("preemption: "+b.Preemption))
 			}
-			if len(pools) > 0 && b.Status == sim.Pending {
+			if len(pools) > 0 && b.Status == answer.Pending {
 				p.Line("  %s", Faint("no new node would help: "+words.Plural(len(pools), "pool ", "pools ")+words.Series(pools, "and", 5)+words.Plural(len(pools), " is", " are")+" unsuitable or at the maximum"))
 			}
 			p.Blank()
@@ -110,7 +109,7 @@ func planOthers(p *Printer, pods []answer.Pod) {
 		switch {
 		case b.Pool != "":
 			detail = "from pool " + b.Pool
-		case b.Status == sim.Placed && len(b.names) == 1:
+		case b.Status == answer.Placed && len(b.names) == 1:
 			detail = "on " + b.Node
 		}
 		rows = append(rows, []Span{Plain(b.subject()), Plain(string(b.Status)), Faint(detail)})

@@ -124,6 +124,9 @@ func wrap(text string, width int) []string {
 // next suggests the command to run after this one.
 func (p *Printer) next(command string) { p.Line("%s %s", Faint("next:"), command) }
 
+// qualified names an object that may have no namespace.
+func qualified(namespace, object string) string { return strings.TrimPrefix(namespace+"/"+object, "/") }
+
 // leftOut ends a list that was cut short: "and 3 more, in -o json".
 func leftOut(n int, what string) Span {
 	return Faint("and " + words.Number(n) + " " + what + ", in -o json")

@@ -124,7 +124,7 @@ func SARIF(w io.Writer, version, manual string, rules []answer.Rule, findings []
 		if _, described := indexes[f.Rule]; !described {
 			describe(answer.Rule{Name: f.Rule, Summary: doubtSummaries[answer.DoubtKind(f.Rule)]})
 		}
-		object := strings.TrimPrefix(f.Namespace+"/"+f.Object, "/")
+		object := qualified(f.Namespace, f.Object)
 		// No line or wording goes into it, so an alert outlives edits around it.
 		identity := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{f.Rule, object, f.Field})))
 		seen[identity]++

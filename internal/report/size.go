@@ -207,7 +207,7 @@ func sizeLeftOut(p *Printer, list []answer.LeftOut) {
 		p.Paragraph("    ", Plain(l.Text))
 	}
 	if len(list) > most {
-		p.Line("  %s", Faint("and "+words.Number(len(list)-most)+" more, in -o json"))
+		p.Line("  %s", leftOut(len(list)-most, "more"))
 	}
 	p.Blank()
 }

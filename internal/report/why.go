@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/kinds"
-	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -91,9 +90,9 @@ func whySubject(g answer.PodGroup) string { return g.Namespace + "/" + g.Workloa
 // whyState says what has become of a group's pods: "2 of 3 pods are Pending".
 func whyState(g answer.PodGroup) string {
 	n := len(g.Pods)
-	state := words.Plural(n, "is ", "are ") + map[sim.Status]string{
-		sim.Pending: "Pending", sim.Rejected: "rejected", sim.Held: "held back",
-		sim.Unchecked: "unchecked", sim.NeedsNode: "waiting for a new node",
+	state := words.Plural(n, "is ", "are ") + map[answer.Status]string{
+		answer.Pending: "Pending", answer.Rejected: "rejected", answer.Held: "held back",
+		answer.Unchecked: "unchecked", answer.NeedsNode: "waiting for a new node",
 		answer.Stalled: "unable to start", answer.NotCreated: "missing", answer.Disputed: "Pending",
 	}[g.Status]
 	switch {
@@ -185,7 +184,7 @@ func whyFunnel(p *Printer, g answer.PodGroup) {
 		}
 	}
 	// A pod that names its node never reaches the scheduler.
-	if g.Status == sim.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c answer.Cause) bool { return c.Rule == "node-name" }) {
+	if g.Status == answer.Pending && g.Message != "" && !slices.ContainsFunc(g.Causes, func(c answer.Cause) bool { return c.Rule == "node-name" }) {
 		p.Paragraph("  ", Faint("kube-scheduler: "+g.Message))
 	}
 	p.Blank()
@@ -201,26 +200,11 @@ func whyFix(p *Printer, number int, fix answer.Fix, kubectl string) {
 		p.Line("  %s %s", Faint("gives up:"), fix.GivesUp)
 	}
 	for _, c := range fix.Changes {
-		for _, h := range c.Diff {
-			at := c.Kind + "/" + c.Name
-			if h.Line > 0 {
-				at = fmt.Sprintf("%s:%d", c.File, h.Line)
-			}
-			p.Line("  %s", Faint("@@ "+at+"  "+h.Field))
-			for _, line := range h.Removed {
-				p.Line("  %s", Bad("- "+line))
-			}
-			for _, line := range h.Added {
-				p.Line("  %s", Good("+ "+line))
-			}
+		for _, line := range diffOf(c) {
+			p.Line("  %s", line)
 		}
-		if c.KeepsPods {
-			p.Line("  %s the field is immutable: if %s/%s exists, delete it with --cascade=orphan, which leaves its pods and claims, and create it again", Caution("note:"), c.Kind, c.Name)
-		} else if c.Recreate {
-			p.Line("  %s the field is immutable: if %s/%s exists, it must be deleted and created again", Caution("note:"), c.Kind, c.Name)
-		}
-		if c.Owner != "" {
-			p.Line("  %s a patch to %s/%s would be reverted: make the change in %s", Caution("note:"), c.Kind, c.Name, c.Owner)
+		for _, note := range caveatsOf(c) {
+			p.Line("  %s %s", Caution("note:"), note)
 		}
 	}
 	for _, command := range FixCommands(fix, kubectl) {
