@@ -47,6 +47,15 @@ func ReadManifests(ctx context.Context, from ManifestSource) (*Manifests, error)
 	return &Manifests{list: list}, nil
 }
 
+// ReadAdapters is [ReadManifests] for files that must each describe a custom kind. Give them to a [ClusterSource].
+func ReadAdapters(ctx context.Context, files Files) (*Manifests, error) {
+	list, err := source.ReadAdapters(ctx, files.source())
+	if err != nil {
+		return nil, err
+	}
+	return &Manifests{list: list}, nil
+}
+
 func adaptersOf(all []*Manifests) (adapters []*unstructured.Unstructured) {
 	for _, m := range all {
 		if m != nil {

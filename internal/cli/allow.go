@@ -5,10 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/berth-scheduler/berth/answer"
 )
+
+// orDoubts ends what a question's help says of its exit status.
+const orDoubts = "So does an answer that berth cannot vouch for, unless --allow accepts that."
 
 func (in *inputs) allowSwitches() map[answer.DoubtKind]*bool {
 	return map[answer.DoubtKind]*bool{answer.DoubtUnchecked: &in.allow.Unchecked, answer.DoubtLuck: &in.allow.Luck, answer.DoubtGaps: &in.allow.Gaps}
@@ -16,7 +17,7 @@ func (in *inputs) allowSwitches() map[answer.DoubtKind]*bool {
 
 // addAllowFlag adds --allow.
 func (in *inputs) addAllowFlag() {
-	in.cmd.Flags().Func("allow", "report each `KIND` of doubt, and let it pass: unchecked, luck or gaps, with commas", func(list string) error {
+	in.cmd.Flags().Func("allow", "report these `KINDS` of doubt, and let them pass: unchecked, luck or gaps, with commas", func(list string) error {
 		for name := range strings.SplitSeq(list, ",") {
 			on := in.allowSwitches()[answer.DoubtKind(strings.TrimSpace(name))]
 			if on == nil {
@@ -26,8 +27,7 @@ func (in *inputs) addAllowFlag() {
 		}
 		return nil
 	})
-	// Registration fails only for an unknown or twice-registered flag.
-	_ = in.cmd.RegisterFlagCompletionFunc("allow", cobra.FixedCompletions([]string{"unchecked", "luck", "gaps"}, cobra.ShellCompDirectiveNoFileComp))
+	completeWith(in.cmd, "allow", "unchecked", "luck", "gaps")
 }
 
 // allowed is the value of --allow.

@@ -16,9 +16,10 @@ func newAuditCommand() *cobra.Command {
 		Long: `Look at the cluster as it runs: pods whose rules no longer hold, unmet
 preferences, bunched replicas, pods on the wrong kind of node, how full each pool
 is, and nodes that could be emptied. A move is proposed only if the evicted pod
-lands somewhere better, within its budget. Nothing is changed.
+lands somewhere better, within its budget. Nothing is written to the cluster.
 
-Exit status 1 means a finding as grave as --fail-on.`,
+Exit status 1 means a finding as grave as --fail-on.
+` + orDoubts,
 		Example: `  berth audit
   berth audit --snapshot cluster.yaml -n shop --fail-on warning`,
 		Args: noFiles,

@@ -22,8 +22,8 @@ paths at the Git commit of --base-ref.
 A folder is read as a GitOps repository is laid out: each kustomization that no
 other includes is built, and each chart is rendered with your helm.
 
-Exit status 1 means that something got worse, or that berth cannot vouch for what
-changed.`,
+Exit status 1 means that something got worse.
+` + orDoubts,
 		Example: `  berth check -f . --base-ref origin/main -o markdown
   berth check --snapshot cluster.yaml --base old.yaml -f new.yaml`,
 		Args: noFiles,
@@ -56,8 +56,6 @@ changed.`,
 			return errors.New("nothing to check\nhelp: name manifests or a repository with -f PATH")
 		case flags.Changed("base") && flags.Changed("base-ref"):
 			return errors.New("--base and --base-ref cannot be used together")
-		case based && (slices.Contains(base.Paths, "") || base.Paths == nil && base.Ref == ""):
-			return errors.New("--base or --base-ref is empty")
 		case based && (delivery.Release != "" || delivery.Prune != nil):
 			return errors.New("a base says exactly what goes, so --release and --prune have no part")
 		case len(slices.DeleteFunc(readers, func(path string) bool { return path != "-" })) > 1:

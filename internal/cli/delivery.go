@@ -17,7 +17,7 @@ type deliveryFlags struct {
 
 func (in *inputs) addDeliveryFlags() {
 	flags, d := in.cmd.Flags(), &in.delivery
-	flags.StringVar(&d.release, "release", "", "the manifests are the whole of the Helm release, Argo CD application or Flux Kustomization of this `NAME`: what they lack goes")
+	flags.StringVar(&d.release, "release", "", "delete what the Helm, Argo CD or Flux release of this `NAME` has, and the manifests lack")
 	flags.BoolVar(&d.prune, "prune", false, "delete what matches -l and is not in the manifests, as kubectl apply does")
 	flags.StringVarP(&d.selector, "selector", "l", "", "the label `SELECTOR` for --prune")
 	flags.BoolVar(&d.forceConflicts, "force-conflicts", false, "a server-side apply takes the fields that others own")
@@ -28,8 +28,6 @@ func (in *inputs) deliveryRequest() (request berth.Delivery, err error) {
 	d, given := in.delivery, in.cmd.Flags().Changed
 	request = berth.Delivery{Release: d.release, ForceConflicts: d.forceConflicts}
 	switch {
-	case given("release") && d.release == "":
-		return request, errors.New("--release is empty")
 	case given("release") && d.prune:
 		return request, errors.New("--release and --prune cannot be used together")
 	case given("selector") && !d.prune:

@@ -18,9 +18,9 @@ func newDrillCommand() *cobra.Command {
 any. Alone, it loses every node and every zone in turn and ranks the worst.
 Nothing is written to the cluster.
 
-Exit status 1 means that in some replay a pod is stranded, a drain is blocked, or a
-workload of several replicas loses them all at once; that a workload is down
-already; or that berth could not check something (see --allow).`, func([]string) (berth.Action, []string, error) { return berth.Lose{}, nil, nil })
+Exit status 1 means a pod that is stranded, a drain that is blocked, or a workload
+that loses all its replicas at once or is down already.
+`+orDoubts, func([]string) (berth.Action, []string, error) { return berth.Lose{}, nil, nil })
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("there is no drill %q\nhelp: the drills are lose, drain, cordon, taint and label, as in: berth drill lose NODE", args[0])

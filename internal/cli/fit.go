@@ -18,8 +18,8 @@ func newFitCommand() *cobra.Command {
 --nodes, also show how many nodes of which pool to add so that all of them fit
 together. Nothing is written to the cluster.
 
-Exit status 1 means that what is asked for does not fit as the cluster stands, or
-could not be checked.`,
+Exit status 1 means that what is asked for does not fit as the cluster stands.
+` + orDoubts,
 		Example: `  berth fit -f app.yaml
   berth fit deployment/web -n shop
   berth fit -f release/ --nodes --survive-zone`,

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -97,23 +98,30 @@ func addClusterFlags(cmd *cobra.Command) *inputs {
 	return in
 }
 
-// check refuses input flags that contradict each other or name nothing. An empty one is most
-// often a shell variable that was never set, and to pass over it would answer another question.
+// neverEmpty are the flags for which an empty value is refused. That is most often a
+// shell variable that was never set, and to pass over it would answer another question.
+var neverEmpty = []string{
+	"kustomize", "snapshot", "adapters", "config", "machines", "release", "base", "base-ref", "pool", "write", "listen", "save-dir",
+}
+
+func isEmpty(flag *pflag.Flag) bool {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return len(list.GetSlice()) == 0 || slices.Contains(list.GetSlice(), "")
+	}
+	return flag.Value.String() == ""
+}
+
+// check refuses flags that contradict each other or name nothing.
 func (in *inputs) check() error {
 	given := in.cmd.Flags().Changed
+	for _, name := range neverEmpty {
+		if flag := in.cmd.Flag(name); given(name) && isEmpty(flag) {
+			return fmt.Errorf("-%s is empty", cmp.Or(flag.Shorthand, "-"+name))
+		}
+	}
 	switch {
 	case slices.Contains(in.files, ""):
 		return errors.New("-f is empty")
-	case given("kustomize") && in.kustomization == "":
-		return errors.New("-k is empty")
-	case given("config") && in.configFile == "":
-		return errors.New("--config is empty")
-	case given("machines") && in.machinesFile == "":
-		return errors.New("--machines is empty")
-	case slices.Contains(in.snapshots, ""):
-		return errors.New("--snapshot is empty")
-	case slices.Contains(in.adapters, ""):
-		return errors.New("--adapters is empty")
 	case slices.Contains(in.adapters, "-"):
 		return errors.New("--adapters cannot read standard input")
 	case given("filename") && given("kustomize"):

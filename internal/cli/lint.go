@@ -28,7 +28,8 @@ checked.
 
 To silence rules on one object, list them in its berth.dev/ignore annotation.
 
-Exit status 1 means a finding as grave as --fail-on.`,
+Exit status 1 means a finding as grave as --fail-on.
+` + orDoubts,
 		Example: `  berth lint -f deploy/
   berth lint -f deploy/ --snapshot cluster.yaml --policy policy.yaml -o sarif
   berth lint -n shop --fail-on warning`,

@@ -76,13 +76,11 @@ func readCluster[T interface{ Warnings() []string }](in *inputs, adapters *berth
 
 // clusterSource takes adapters from --adapters, and then from manifests, which may be nil.
 func (in *inputs) clusterSource(manifests *berth.Manifests, progress func(done, total int)) (berth.ClusterSource, error) {
-	adapters := []*berth.Manifests{nil, manifests}
-	if len(in.adapters) > 0 {
-		var err error
-		if adapters[0], err = berth.ReadManifests(in.cmd.Context(), in.filesAt(in.adapters)); err != nil {
-			return nil, err
-		}
+	given, err := berth.ReadAdapters(in.cmd.Context(), in.filesAt(in.adapters))
+	if err != nil {
+		return nil, err
 	}
+	adapters := []*berth.Manifests{given, manifests}
 	switch {
 	case in.noCluster:
 		return berth.NoCluster{Adapters: adapters}, nil

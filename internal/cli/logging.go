@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -10,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 )
 
@@ -20,21 +18,17 @@ type loggingFlags struct {
 	verbosity int
 }
 
-func addLoggingFlags(flags *pflag.FlagSet, levels string) *loggingFlags {
-	l := &loggingFlags{}
-	flags.StringVar(&l.format, "logging-format", "text", "the `FORMAT` of the log: text or json")
-	flags.IntVarP(&l.verbosity, "v", "v", 0, levels)
+func addLoggingFlags(cmd *cobra.Command, levels string) *loggingFlags {
+	l := &loggingFlags{format: "text"}
+	addChoiceFlag(cmd, &l.format, "logging-format", "", "the `FORMAT` of the log", "text", "json")
+	cmd.Flags().IntVarP(&l.verbosity, "v", "v", 0, levels)
 	return l
 }
 
 // run sets up klog, which client-go also writes to, and gives daemon a context that a signal ends.
 func (l *loggingFlags) run(cmd *cobra.Command, daemon func(context.Context) error) error {
-	switch l.format {
-	case "text":
-	case "json":
+	if l.format == "json" {
 		klog.SetSlogLogger(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(-l.verbosity)})))
-	default:
-		return fmt.Errorf(`invalid argument %q for "--logging-format" flag: it takes text or json`, l.format)
 	}
 	if err := new(klog.Level).Set(strconv.Itoa(l.verbosity)); err != nil {
 		return err

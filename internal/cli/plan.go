@@ -13,6 +13,10 @@ import (
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
+const planStatus = `Exit status 1 means a pod that is pending, rejected or placed only by evicting
+others, an object that is refused, or a rollout that is stuck.
+` + orDoubts
+
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH",
@@ -21,9 +25,7 @@ func newPlanCommand() *cobra.Command {
 Pending. Updates are merged onto what runs and rolled out step by step. Nothing
 is written to the cluster.
 
-Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
-evicting others, or a rollout that is stuck, in this run or any other that berth
-tried; or an answer that needed something that berth could not list.`,
+` + planStatus,
 		Example: `  berth plan -f app.yaml
   berth plan --snapshot cluster.yaml -f app.yaml --trace
   helm template shop ./chart | berth plan -f - -o json`,

@@ -34,8 +34,8 @@ and its Lease. A flag that is given overrides the configuration.`,
 	flags := cmd.Flags()
 	flags.StringVar(&configFile, "config", "", "a KubeSchedulerConfiguration `FILE`")
 	flags.StringVar(&options.Master, "master", "", "the API server's `URL`, overriding the kubeconfig's")
-	flags.DurationVar(&options.MaxParked, "pod-max-in-unschedulable-pods-duration", serve.DefaultMaxParked, "the longest that a pod which fits nowhere waits to be tried again")
-	logging := addLoggingFlags(flags, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
+	flags.DurationVar(&options.MaxParked, "pod-max-in-unschedulable-pods-duration", serve.DefaultMaxParked, "the longest `DURATION` that a pod which fits nowhere waits to be tried again")
+	logging := addLoggingFlags(cmd, "log `LEVEL`: 2 adds writes that were turned away, 3 adds each decision")
 	addGatesFlag(flags, &options.Gates)
 	addHTTPSFlags(flags, &options.HTTPS)
 	override := addConfigFlags(flags)
@@ -56,10 +56,10 @@ and its Lease. A flag that is given overrides the configuration.`,
 }
 
 func addHTTPSFlags(flags *pflag.FlagSet, o *serve.HTTPSOptions) {
-	flags.IPVar(&o.BindAddress, "bind-address", net.IPv4zero, "the address on which to serve probes and metrics")
+	flags.IPVar(&o.BindAddress, "bind-address", net.IPv4zero, "the `ADDRESS` on which to serve probes and metrics")
 	flags.IntVar(&o.Port, "secure-port", 10259, "the HTTPS `PORT`; 0 for none")
 	flags.BoolVar(&o.SharePort, "permit-port-sharing", false, "let other processes listen on the same port")
-	flags.StringVar(&o.CertDir, "cert-dir", "", "the `FOLDER` whose kube-scheduler.crt and .key, if there, stand in for --tls-cert-file and its key")
+	flags.StringVar(&o.CertDir, "cert-dir", "", "the `DIR` whose kube-scheduler.crt and .key, if there, stand in for --tls-cert-file and its key")
 	flags.StringVar(&o.CertFile, "tls-cert-file", "", "the serving certificate's `FILE`; self-signed if not given")
 	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "the `FILE` with the key of --tls-cert-file")
 	flags.Var(cliflag.NewNamedCertKeyArray(&o.SNICerts), "tls-sni-cert-key", "a certificate for certain host names, as `CERT,KEY[:NAMES]` (repeatable)")
@@ -76,13 +76,13 @@ func addHTTPSFlags(flags *pflag.FlagSet, o *serve.HTTPSOptions) {
 // addConfigFlags adds the flags that stand for fields of the configuration. The function that it returns copies in those that were given.
 func addConfigFlags(flags *pflag.FlagSet) (override func(*configv1.KubeSchedulerConfiguration)) {
 	kubeconfig := flags.String("kubeconfig", "", "the kubeconfig `FILE` (default: the pod's service account)")
-	qps := flags.Float32("kube-api-qps", serve.DefaultQPS, "writes a second, and as many events; negative for no limit")
-	burst := flags.Int32("kube-api-burst", serve.DefaultBurst, "writes that may be sent ahead of --kube-api-qps")
+	qps := flags.Float32("kube-api-qps", serve.DefaultQPS, "`N` writes a second, and as many events; negative for no limit")
+	burst := flags.Int32("kube-api-burst", serve.DefaultBurst, "`N` writes may be sent ahead of --kube-api-qps")
 	profiling := flags.Bool("profiling", true, "serve /debug/pprof to authorized callers")
 	elect := flags.Bool("leader-elect", true, "schedule only while holding the Lease")
-	leaseDuration := flags.Duration("leader-elect-lease-duration", serve.DefaultLeaseDuration, "how long a standby waits for a silent leader")
-	renewDeadline := flags.Duration("leader-elect-renew-deadline", serve.DefaultRenewDeadline, "how long a leader tries to renew before it stops")
-	retryPeriod := flags.Duration("leader-elect-retry-period", serve.DefaultRetryPeriod, "the time between tries to take or renew the Lease")
+	leaseDuration := flags.Duration("leader-elect-lease-duration", serve.DefaultLeaseDuration, "the `DURATION` that a standby waits for a silent leader")
+	renewDeadline := flags.Duration("leader-elect-renew-deadline", serve.DefaultRenewDeadline, "the `DURATION` that a leader tries to renew before it stops")
+	retryPeriod := flags.Duration("leader-elect-retry-period", serve.DefaultRetryPeriod, "the `DURATION` between tries to take or renew the Lease")
 	lock := flags.String("leader-elect-resource-lock", "leases", "the `KIND` of lock; only leases")
 	name := flags.String("leader-elect-resource-name", "", "the Lease's `NAME` (default: kube-scheduler when replacing it, else the profile's name)")
 	namespace := flags.String("leader-elect-resource-namespace", "kube-system", "the Lease's `NAMESPACE`")

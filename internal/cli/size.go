@@ -22,8 +22,8 @@ on which every workload runs and can finish a rollout. Prices come from
 --machines; without them the smallest machines win. Nothing is written to the
 cluster.
 
-Exit status 1 means a workload that no set of nodes can place or save, or one that
-could not be checked.`,
+Exit status 1 means a workload that no set of nodes can place or save.
+` + orDoubts,
 		Example: `  berth size --machines machines.csv
   berth size --survive zone --write proposed.yaml
   berth size --snapshot pools.yaml -f release/`,
@@ -32,17 +32,15 @@ could not be checked.`,
 	in, out := addInputFlags(cmd), addFormatFlag(cmd, "text", "json", "html")
 	var options berth.SizeOptions
 	flags := cmd.Flags()
-	flags.Var((*loss)(&options.Survive), "survive", "also survive the `LOSS` of any one node or zone")
+	addChoiceFlag(cmd, &options.Survive, "survive", "", "also survive the loss of any one `DOMAIN`", string(answer.NodeLoss), string(answer.ZoneLoss))
 	flags.StringSliceVar(&options.Pools, "pool", nil, "take nodes only from the pool with this `NAME` (repeatable)")
 	path := flags.String("write", "", "save the proposed cluster as a snapshot, in `FILE`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var proposed *berth.Snapshot
 		switch {
-		case flags.Changed("pool") && len(options.Pools) == 0:
-			return errors.New("--pool is empty")
 		case !flags.Changed("write"):
-		case *path == "" || *path == "-":
+		case *path == "-":
 			return errors.New("--write needs the name of a file")
 		default:
 			if err := checkReplaceable(*path, in.filesAt(slices.Concat(in.snapshots, in.files))); err != nil {
@@ -70,18 +68,4 @@ could not be checked.`,
 		})
 	}
 	return cmd
-}
-
-// A loss is the value of --survive.
-type loss answer.Loss
-
-func (l *loss) String() string { return string(*l) }
-func (l *loss) Type() string   { return "loss" }
-
-func (l *loss) Set(name string) error {
-	if answer.Loss(name) != answer.NodeLoss && answer.Loss(name) != answer.ZoneLoss {
-		return errors.New("it takes node or zone")
-	}
-	*l = loss(name)
-	return nil
 }

@@ -30,6 +30,7 @@ ends in .gz is compressed.`,
 	}
 	in := addClusterFlags(cmd)
 	cmd.Flag("namespace").Hidden = true // placement depends on every namespace
+	cmd.Flag("recursive").Hidden = true // it has no -f
 	format := addFormatFlag(cmd, "yaml", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flag("namespace").Changed {
@@ -47,7 +48,7 @@ ends in .gz is compressed.`,
 			return err
 		}
 		if cmd.Flag("output").Changed {
-			return save(cmd, snapshot, path, format.String())
+			return save(cmd, snapshot, path, format.name)
 		}
 		return save(cmd, snapshot, path, formatOf(path))
 	}

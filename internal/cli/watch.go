@@ -18,7 +18,9 @@ func newWatchCommand() *cobra.Command {
 		Long: `Follow a cluster, read-only, beside any scheduler. Export as Prometheus metrics
 which workloads would not survive the loss of a node or a zone, what lint finds,
 why pods are Pending, and whether berth agrees with each of the scheduler's
-decisions.`,
+decisions.
+
+It runs until a signal, and then exits 0.`,
 		Example: `  berth watch
   berth watch --config scheduler-config.yaml --save-dir disagreements`,
 		Args: atMost(0),
@@ -26,11 +28,11 @@ decisions.`,
 	in := addClusterFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:9259", "the `ADDRESS` for /metrics and probes, over HTTP and open to all who can reach it")
-	flags.DurationVar(&options.Interval, "interval", 2*time.Second, "the least time between two rounds of questions")
+	flags.DurationVar(&options.Interval, "interval", 2*time.Second, "the least `DURATION` between two rounds of questions")
 	flags.StringVar(&options.SaveDir, "save-dir", "", "save each disagreement with the scheduler as a snapshot in `DIR`")
-	flags.IntVar(&options.MaxSaved, "max-saved", 10, "save no more once --save-dir holds this many")
+	flags.IntVar(&options.MaxSaved, "max-saved", 10, "save no more once --save-dir holds `N`")
 	in.addSettingsFlags()
-	logging := addLoggingFlags(flags, "log `LEVEL`: 6 adds each request")
+	logging := addLoggingFlags(cmd, "log `LEVEL`: 6 adds each request")
 	unsuited := []string{"snapshot", "recursive", "namespace"}
 	for _, name := range unsuited {
 		flags.Lookup(name).Hidden = true
@@ -42,12 +44,7 @@ decisions.`,
 				return errors.New("watch follows the whole of a live cluster, and takes no --" + name)
 			}
 		}
-		switch {
-		case options.Listen == "":
-			return errors.New("--listen is empty") // which would mean every interface
-		case flags.Changed("save-dir") && options.SaveDir == "":
-			return errors.New("--save-dir is empty")
-		case options.Interval < 0 || options.MaxSaved < 0:
+		if options.Interval < 0 || options.MaxSaved < 0 {
 			return errors.New("--interval and --max-saved cannot be negative")
 		}
 		settings, err := in.settings()

@@ -21,11 +21,9 @@ has a node, say why that node won.
 
 Name a pod or workload, in the cluster or in the manifests. Without a name, the
 pods of the manifests are explained or, without manifests, all that are Pending.
+With rights in one namespace only, it explains what it can, and never exits 0.
 
-Exit status 1 means a pod that is pending, rejected, unchecked or placed only by
-evicting others, or a rollout that is stuck, in this run or any other that berth
-tried; or an answer that needed something that berth could not list. With rights in
-one namespace only, it explains what it can from there, and never exits 0.`,
+` + planStatus,
 		Example: `  berth why
   berth why -n shop deployment/web
   berth why --snapshot cluster.yaml -f app.yaml -o json`,

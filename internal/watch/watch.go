@@ -85,13 +85,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	if options.Settings.Machines, err = machine.ReadFile(options.Machines); err != nil {
 		return err
 	}
-	live := source.Live{Config: options.Config, PageSize: options.PageSize}
-	if len(options.Adapters) > 0 {
-		manifests, err := source.ReadManifests(ctx, source.Files{Paths: options.Adapters})
-		if err != nil {
-			return err
-		}
-		live.Adapters = source.Adapters(manifests)
+	adapters, err := source.ReadAdapters(ctx, source.Files{Paths: options.Adapters})
+	if err != nil {
+		return err
 	}
 	registry := probe.NewRegistry()
 	w := &watcher{Options: options, wake: make(chan struct{}, 1)}
@@ -105,7 +101,7 @@ func Run(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer func() { _ = listener.Close() }()
-	mirror, err := source.NewMirror(ctx, live, w)
+	mirror, err := source.NewMirror(ctx, source.Live{Config: options.Config, PageSize: options.PageSize, Adapters: source.Adapters(adapters)}, w)
 	if err != nil {
 		return err
 	}
