@@ -94,7 +94,12 @@ func run() (err error) {
 // create writes the input that the file's name describes, and returns its size.
 func create(path string) (int64, error) {
 	sort, format, _ := strings.Cut(filepath.Base(path), ".")
-	file, err := os.Create(path)
+	dumped := path
+	if sort == "saved" {
+		dumped = filepath.Join(filepath.Dir(path), "unsaved."+format)
+		defer os.Remove(dumped)
+	}
+	file, err := os.Create(dumped)
 	if err != nil {
 		return 0, err
 	}
@@ -103,7 +108,7 @@ func create(path string) (int64, error) {
 		return 0, err
 	}
 	if sort == "saved" {
-		if _, err := command(*berth, "snapshot", "--snapshot", path, path).Run(); err != nil {
+		if _, err := command(*berth, "snapshot", "--snapshot", dumped, path).Run(); err != nil {
 			return 0, err
 		}
 	}

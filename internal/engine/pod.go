@@ -83,6 +83,9 @@ func (c *Cluster) Bind(like *v1.Pod, id *object.Identity) {
 	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: c.shapeOf(like), terminating: id.Terminating})
 }
 
+// usualPods is room enough on most nodes.
+const usualPods = 32
+
 // BindAll binds pods of one shape that the cluster does not have, outside any checkpoint.
 func (c *Cluster) BindAll(pods []*object.Pod) {
 	c.selectors.sweep(c)
@@ -91,6 +94,12 @@ func (c *Cluster) BindAll(pods []*object.Pod) {
 	s.namespace.unnamed = append(s.namespace.unnamed, records)
 	for i, pod := range pods {
 		records[i] = Pod{Identity: &pod.Identity, shape: s, node: c.nodeNamed(pod.NodeName), slot: unindexed, terminating: pod.Terminating}
+	}
+	// In a loop of their own, the lookups above wait for memory together.
+	for i := range records {
+		if n := records[i].node; n.pods == nil {
+			n.pods = make([]*Pod, 0, usualPods)
+		}
 		c.enter(&records[i])
 	}
 }

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -143,6 +144,15 @@ func OfShape(pods []*Pod) (n int) {
 		n++
 	}
 	return n
+}
+
+// Shapes yields those of some pods, and each only once where its pods come together.
+func Shapes(pods []*Pod) iter.Seq[*v1.Pod] {
+	return func(yield func(*v1.Pod) bool) {
+		for rest := pods; len(rest) > 0 && yield(rest[0].Shape); {
+			rest = rest[OfShape(rest):]
+		}
+	}
 }
 
 // Changed is the lastTransitionTime of one of the shape's conditions.

@@ -89,9 +89,8 @@ type loader struct {
 	replicaSets map[Ref]owner // those of Deployments
 	budgets     map[string][]*Budget
 	waiting     []*Pod
-	mounting    []*Pod                // placed, and with claims
-	claiming    []*Pod                // placed, and with resource claims
-	forEngine   chan<- runtime.Object // which must not change once sent
+	mounting    []*Pod // placed, and with claims
+	claiming    []*Pod // placed, and with resource claims
 }
 
 type owner struct {
@@ -101,6 +100,7 @@ type owner struct {
 
 func (l *loader) load(objects []runtime.Object, pods []*object.Pod) {
 	// The engine's indexes and ours take about as long to build, and share nothing.
+	// Its pods are the most work, so it gets them before the workloads, which they do not need.
 	var indexing sync.WaitGroup
 	queue := make(chan runtime.Object, len(objects))
 	indexing.Go(func() {
@@ -109,52 +109,62 @@ func (l *loader) load(objects []runtime.Object, pods []*object.Pod) {
 		}
 		l.bindPods(pods)
 	})
-	l.forEngine = queue
-	l.addObjects(objects)
+	l.objects = make(map[Ref]runtime.Object, len(objects))
+	workloads := l.addObjects(objects, queue)
 	l.completeShapes(pods)
 	close(queue)
+	l.addWorkloads(workloads)
 	l.addPods(pods)
+	deployments := l.finishWorkloads()
 	indexing.Wait()
-	l.link()
+	for _, object := range workloads {
+		l.engine.Apply(object)
+	}
+	l.link(deployments)
 }
 
-// add is [World.write] while the engine is at work on another goroutine.
-func (l *loader) add(ref Ref, object runtime.Object) {
-	l.keep(ref, object)
-	l.forEngine <- object
-}
-
-func (l *loader) addObjects(objects []runtime.Object) {
-	var (
-		claims []*v1.PersistentVolumeClaim
-		sets   []*appsv1.ReplicaSet
-	)
-	defaults := defaulter{l.chain, defaulted[v1.Container]{}, defaulted[v1.Volume]{}}
-	l.objects = make(map[Ref]runtime.Object, len(objects))
+// addObjects adds all but the workloads, which it returns. What it sends to the engine does not change again.
+func (l *loader) addObjects(objects []runtime.Object, toEngine chan<- runtime.Object) (workloads []runtime.Object) {
+	var claims []*v1.PersistentVolumeClaim
+	workloads = make([]runtime.Object, 0, len(objects))
 	for _, object := range objects {
-		defaults.apply(object)
-		ref := l.keyOf(object)
+		if template, _ := admission.Template(object); template != nil {
+			workloads = append(workloads, object)
+			continue
+		}
+		l.chain.Default(object)
 		switch o := object.(type) {
 		case *v1.PersistentVolumeClaim:
 			claims = append(claims, o) // after the classes
 			continue
 		case *policyv1.PodDisruptionBudget:
 			l.addBudget(o)
-		case *appsv1.ReplicaSet:
-			if controllerOf(o).Kind == kinds.Deployment {
-				sets = append(sets, o)
-				l.add(ref, o)
-				continue
-			}
 		}
-		l.add(ref, object)
-		if template, _ := admission.Template(object); template != nil {
-			l.addWorkload(ref, object, template)
-		}
+		l.keep(l.keyOf(object), object)
+		toEngine <- object
 	}
 	for _, claim := range claims {
 		l.chain.CompleteClaim(claim)
-		l.add(RefOf(claim), claim)
+		l.keep(RefOf(claim), claim)
+		toEngine <- claim
+	}
+	for name, budgets := range l.budgets {
+		l.namespace(name).budgets = indexBudgets(budgets)
+	}
+	return workloads
+}
+
+func (l *loader) addWorkloads(objects []runtime.Object) {
+	var sets []*appsv1.ReplicaSet
+	defaults := defaulter{l.chain, defaulted[v1.Container]{}, defaulted[v1.Volume]{}}
+	for _, object := range objects {
+		template, ref := defaults.apply(object), l.keyOf(object)
+		l.keep(ref, object)
+		if rs, ok := object.(*appsv1.ReplicaSet); ok && controllerOf(rs).Kind == kinds.Deployment {
+			sets = append(sets, rs)
+		} else {
+			l.addWorkload(ref, object, template)
+		}
 	}
 	slices.SortFunc(sets, compareReplicaSets)
 	l.replicaSets = make(map[Ref]owner, len(sets))
@@ -162,14 +172,10 @@ func (l *loader) addObjects(objects []runtime.Object) {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
 		o.revision.template, o.revision.replicas = &rs.Spec.Template, min(int(*rs.Spec.Replicas), MaxReplicas)
 	}
-	for name, budgets := range l.budgets {
-		l.namespace(name).budgets = indexBudgets(budgets)
-	}
 }
 
-// link works out what takes all the objects to know.
-func (l *loader) link() {
-	var deployments []*Workload
+// finishWorkloads returns, in order, the Deployments that the snapshot has.
+func (l *loader) finishWorkloads() (deployments []*Workload) {
 	for _, ns := range l.namespaces {
 		for _, wl := range ns.workloads {
 			if l.finish(wl); wl.Kind == kinds.Deployment && wl.Object != nil {
@@ -178,6 +184,11 @@ func (l *loader) link() {
 		}
 	}
 	slices.SortFunc(deployments, compareWorkloads) // new revisions are numbered
+	return deployments
+}
+
+// link works out what takes all the objects, and the engine, to know.
+func (l *loader) link(deployments []*Workload) {
 	for _, wl := range deployments {
 		l.findCurrent(wl)
 	}

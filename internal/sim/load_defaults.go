@@ -7,7 +7,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 )
 
-// A defaulter defaults a snapshot's objects. Templates that the readers gave one list of
+// A defaulter defaults a snapshot's workloads. Templates that the readers gave one list of
 // containers or volumes, as a Deployment's and its ReplicaSet's, go on sharing it.
 type defaulter struct {
 	chain      *admission.Chain
@@ -18,18 +18,18 @@ type defaulter struct {
 // defaulted holds lists by the first item of the one that each was made from.
 type defaulted[T any] map[*T]*[]T
 
-func (d defaulter) apply(object runtime.Object) {
+// apply returns the workload's template.
+func (d defaulter) apply(object runtime.Object) *v1.PodTemplateSpec {
 	template, _ := admission.Template(object)
-	if template == nil {
-		d.chain.Default(object)
-		return
-	}
 	spec := &template.Spec
 	containers, inits, volumes := d.containers.hide(&spec.Containers), d.containers.hide(&spec.InitContainers), d.volumes.hide(&spec.Volumes)
 	d.chain.Default(object)
+	template, _ = admission.Template(object) // a ReplicationController's is now a copy
+	spec = &template.Spec
 	d.containers.restore(&spec.Containers, containers)
 	d.containers.restore(&spec.InitContainers, inits)
 	d.volumes.restore(&spec.Volumes, volumes)
+	return template
 }
 
 // hide takes a list out of the way if it has been defaulted before. It returns the list as it was.

@@ -19,8 +19,8 @@ func present(pod *object.Pod) bool {
 // completeShapes readies each shape for the engine, once.
 func (l *loader) completeShapes(pods []*object.Pod) {
 	done := map[*v1.Pod]bool{}
-	for ; len(pods) > 0; pods = pods[object.OfShape(pods):] {
-		if shape := pods[0].Shape; !done[shape] {
+	for shape := range object.Shapes(pods) {
+		if !done[shape] {
 			done[shape] = true
 			l.noteOwners(shape)
 			l.chain.Complete(shape)

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,10 +13,11 @@ import (
 // ReadConfig reads a KubeSchedulerConfiguration, as strictly as kube-scheduler does.
 func ReadConfig(path string) (*configv1.KubeSchedulerConfiguration, error) {
 	p := newPipeline(func() decoder[*configv1.KubeSchedulerConfiguration] { return configDecoder{} }, false)
-	configs, err := readFiles(context.Background(), Files{Paths: []string{path}}, p)
+	batches, err := readFiles(context.Background(), Files{Paths: []string{path}}, p)
 	if err != nil {
 		return nil, err
 	}
+	configs := slices.Concat(batches...)
 	if len(configs) != 1 {
 		return nil, fmt.Errorf("%s must hold one KubeSchedulerConfiguration, but has %d", path, len(configs))
 	}

@@ -63,19 +63,18 @@ func holdCustom(o *item) entry {
 }
 
 // reduceCustom reduces the custom resources that have an adapter, among the entries or those given, and drops the rest.
-func reduceCustom(entries []entry, given []*unstructured.Unstructured, namespace string) ([]entry, error) {
+func reduceCustom(batches [][]entry, given []*unstructured.Unstructured, namespace string) ([][]entry, error) {
 	for _, a := range given {
-		entries = append(entries, adapterEntry(a))
+		batches = append(batches, []entry{adapterEntry(a)})
 	}
 	var own []*unstructured.Unstructured
-	for _, e := range entries {
+	for e := range each(batches) {
 		if e.other != nil && e.rank < 0 && e.namespace == adapter.Kind.Kind {
 			own = append(own, e.object.(*unstructured.Unstructured))
 		}
 	}
 	catalog, r, budget := catalogOf(own), new(reducer), newBudget(maxClusterText)
-	kept := entries[:0]
-	for _, e := range entries {
+	for e := range each(batches) {
 		if e.other != nil && e.custom != nil {
 			o := e.custom
 			a := catalog.For(o.groupVersionKind().GroupKind())
@@ -98,9 +97,11 @@ func reduceCustom(entries []entry, given []*unstructured.Unstructured, namespace
 			// They rank after the kinds of the table, and so after the objects that their operators make.
 			e.other = &other{object: reduced, rank: len(kinds), namespace: reduced.GetNamespace(), name: a.String() + "/" + reduced.GetName()}
 		}
-		kept = append(kept, e)
 	}
-	return kept, nil
+	for i, batch := range batches {
+		batches[i] = slices.DeleteFunc(batch, func(e entry) bool { return e.other != nil && e.custom != nil })
+	}
+	return batches, nil
 }
 
 func catalogOf(own []*unstructured.Unstructured) (catalog adapter.Catalog) {

@@ -35,8 +35,10 @@ func newSnapshotPipeline(files Files) *pipeline[entry] {
 	codec, models := newCodec(), new(rawjson.Interned[model])
 	return newPipelineFor(in, func() decoder[entry] {
 		values := &rawjson.Decoder{Codec: codec}
-		pods := podDecoder{values: values, budget: in.budget, namespace: files.namespace(), models: models, nodeNames: map[string]string{}}
-		return &snapshotDecoder{budget: in.budget, pods: pods, files: files, values: values}
+		return &snapshotDecoder{
+			budget: in.budget, files: files, values: values,
+			pods: podDecoder{values: values, budget: in.budget, namespace: files.namespace(), models: models},
+		}
 	}, false)
 }
 

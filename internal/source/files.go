@@ -196,8 +196,8 @@ func (m meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readFiles decodes the files, in order.
-func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error) {
+// readFiles decodes the files, and returns the values in order, in batches.
+func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([][]T, error) {
 	files, err := f.list(p.cluster)
 	if err != nil {
 		return nil, err
@@ -212,7 +212,7 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 		}
 	}
 
-	var values []T
+	var values [][]T
 	var faults []*Error
 	var skipped []string
 	for _, file := range files {
@@ -236,11 +236,7 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 				f.Warn(warning)
 			}
 		}
-		if faults = append(faults, r.faults...); values == nil {
-			values = r.values // the first file is often the only large one
-		} else {
-			values = append(values, r.values...)
-		}
+		values, faults = append(values, r.values...), append(faults, r.faults...)
 	}
 	if f.Warn != nil && skipped != nil {
 		f.Warn("skipped what holds no Kubernetes object: " + words.List(skipped, maxFaults))
@@ -248,15 +244,15 @@ func readFiles[T any](ctx context.Context, f Files, p *pipeline[T]) ([]T, error)
 	return values, joinFaults(faults)
 }
 
-func readFile[T any](ctx context.Context, f file, stdin io.Reader, advance func(int), p *pipeline[T]) (result[T], error) {
+func readFile[T any](ctx context.Context, f file, stdin io.Reader, advance func(int), p *pipeline[T]) (result[[]T], error) {
 	raw, err := f.open(ctx, stdin)
 	if err != nil {
-		return result[T]{}, err
+		return result[[]T]{}, err
 	}
 	defer raw.Close()
 	in, err := text(meter{raw, advance})
 	if err != nil {
-		return result[T]{}, err
+		return result[[]T]{}, err
 	}
 	return p.read(in, f.name())
 }

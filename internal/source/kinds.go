@@ -38,6 +38,11 @@ func indexKinds() (list []*kind, index map[schema.GroupKind]*kind) {
 				shape.DropElements(isTokenVolume, "spec", "volumes")
 				shape.DropElements(isRoutineCondition, "status", "conditions")
 			}
+			shape.Watch(sawLastApplied, lastAppliedPath...)
+			shape.Watch(sawOwners, managedFieldsPath...)
+			if r.Template != "" {
+				shape.Watch(sawTemplate, strings.Split(r.Template, ".")...)
+			}
 			return shape
 		}), nil, nil}
 		k.template = strings.Split(r.Template, ".")

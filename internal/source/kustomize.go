@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -37,13 +38,14 @@ func Kustomize(dir string, files Files) ([]*object.Manifest, error) {
 	if err != nil {
 		return nil, kustomizeFault(dir, err)
 	}
-	for _, m := range r.values {
+	manifests := slices.Concat(r.values...)
+	for _, m := range manifests {
 		Generated(m, origin)
 	}
 	for _, fault := range r.faults {
 		fault.Origin = origin
 	}
-	return r.values, joinFaults(r.faults)
+	return manifests, joinFaults(r.faults)
 }
 
 // Generated points a manifest at the file that it was generated from, whose lines are not its own.

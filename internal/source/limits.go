@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"maps"
@@ -86,7 +87,7 @@ func newBudget(text int64) *budget {
 
 // admit charges for an object that is about to be decoded, unless it has at most free values.
 func (b *budget) admit(object []byte, free int) error {
-	if len(object) <= 2*free {
+	if len(object) <= 2*free || bytes.Count(object, []byte(","))+bytes.Count(object, []byte("{"))+bytes.Count(object, []byte("[")) <= free {
 		return nil
 	}
 	switch n := countValues(object); {

@@ -64,7 +64,7 @@ func ReadLive(ctx context.Context, live Live) (*object.Snapshot, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return assemble(slices.Concat(listed...)), nil
+	return assemble(listed...), nil
 }
 
 func newLister(live Live) (*lister, error) {
@@ -113,7 +113,8 @@ func (l *lister) readRest(ctx context.Context, version string) ([]entry, error) 
 	if err != nil {
 		return nil, err
 	}
-	return reduceCustom(append([]entry{info.entry()}, custom...), l.Adapters, "default")
+	rest, err := reduceCustom([][]entry{{info.entry()}, custom}, l.Adapters, "default")
+	return slices.Concat(rest...), err
 }
 
 func (l *lister) listOrGap(ctx context.Context, k *kind) ([]entry, error) {
@@ -163,7 +164,7 @@ func (l *lister) list(ctx context.Context, k *kind, pageSize int) ([]entry, erro
 		if err := errors.Join(err, body.Close(), joinFaults(page.faults)); err != nil {
 			return nil, err
 		}
-		entries = append(entries, page.values...)
+		entries = append(entries, slices.Concat(page.values...)...)
 		if len(page.lists) == 0 {
 			l.report(k, count{done: len(entries)})
 			return entries, nil // its items were null

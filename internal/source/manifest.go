@@ -116,7 +116,7 @@ func ReadManifests(ctx context.Context, files Files) ([]*object.Manifest, error)
 	if err == nil && len(manifests) == 0 && len(files.Paths) > 0 && !files.Found {
 		err = errors.New("no objects in " + files.names())
 	}
-	return manifests, err
+	return slices.Concat(manifests...), err
 }
 
 // Check holds manifests to a release, which is known only once the cluster has been read.

@@ -20,13 +20,12 @@ var (
 	managerShape      = rawjson.NewShape("manager operation subresource time")
 )
 
-// keepOwners adds to a reduced workload or budget the managedFields that tell what the next apply removes.
+// keepOwners adds to a reduced workload or budget those of its list of managedFields that tell what the next apply removes.
 // They name fields and hold no values, but for the keys of lists that a snapshot keeps anyway.
-func (r *reducer) keepOwners(reduced []byte, k *kind, object, digest []byte) []byte {
+func (r *reducer) keepOwners(reduced []byte, k *kind, object, list, digest []byte) []byte {
 	if k.Template == "" && k.Kind != "PodDisruptionBudget" {
 		return reduced
 	}
-	list := seldom(object, "Fields", managedFieldsPath)
 	if list == nil || rawjson.Get(reduced, "metadata", "ownerReferences") != nil {
 		return reduced
 	}

@@ -26,7 +26,7 @@ type piece struct {
 	list          *list // the list that it was cut from, if any
 
 	parse sync.Once
-	tree  yaml.Node // parsed only if someone asks for a line
+	tree  *yaml.Node // parsed only if someone asks for a line
 }
 
 // A list is what is known of a list while its items are cut from it.
@@ -39,15 +39,22 @@ type list struct {
 
 type typeMeta struct{ apiVersion, kind string }
 
-func typeOf(object []byte) typeMeta { return typeMeta{}.orThatOf(object) }
+func typeOf(object []byte) typeMeta {
+	return typeMeta{string(rawjson.Text(rawjson.Get(object, "apiVersion"))), string(rawjson.Text(rawjson.Get(object, "kind")))}
+}
 
-// orThatOf returns an object's type, and allocates nothing if that is t.
-func (t typeMeta) orThatOf(object []byte) typeMeta {
-	apiVersion, kind := rawjson.Text(rawjson.Get(object, "apiVersion")), rawjson.Text(rawjson.Get(object, "kind"))
-	if string(apiVersion) == t.apiVersion && string(kind) == t.kind {
-		return t
+// A typeReader is typeOf for objects that mostly start as the one before did, with the same type.
+type typeReader struct {
+	head []byte // of the last that did not, up to the end of its type
+	last typeMeta
+}
+
+func (r *typeReader) typeOf(object []byte) typeMeta {
+	if len(r.head) == 0 || !bytes.HasPrefix(object, r.head) {
+		r.head = append(r.head[:0], rawjson.Through(object, "apiVersion", "kind")...)
+		r.last = typeOf(object)
 	}
-	return typeMeta{string(apiVersion), string(kind)}
+	return r.last
 }
 
 // ofItems returns the type that a list of type t gives its items, if any.
@@ -137,7 +144,10 @@ func (p *piece) locate(path string) object.Origin {
 	if path == "" || len(p.text) > maxLocated {
 		return at
 	}
-	p.parse.Do(func() { _ = yaml.Unmarshal(p.text, &p.tree) }) // without a tree, the start is the nearest line
+	p.parse.Do(func() {
+		p.tree = new(yaml.Node)
+		_ = yaml.Unmarshal(p.text, p.tree) // without a tree, the start is the nearest line
+	})
 	if len(p.tree.Content) == 0 {
 		return at
 	}

@@ -53,6 +53,7 @@ type worker[T any] struct {
 	decoder[T]
 	*input
 	json   []byte
+	types  typeReader
 	object item
 }
 
@@ -84,7 +85,7 @@ func (p *pipeline[T]) newBatch() *batch {
 	}
 }
 
-// A result is what came of a batch, or of a whole stream.
+// A result is what came of a batch, or of a whole stream. The values of a stream are those of its batches, which saves joining them.
 type result[T any] struct {
 	values   []T
 	warnings []string
@@ -95,7 +96,7 @@ type result[T any] struct {
 }
 
 // read decodes one stream. Its error is for a stream that could not be read to its end.
-func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
+func (p *pipeline[T]) read(in io.Reader, name string) (result[[]T], error) {
 	var (
 		results []*result[T]
 		running sync.WaitGroup
@@ -111,7 +112,7 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 				faults.Add(maxFaults)
 			}
 			if huge {
-				w.json, w.object = nil, item{}
+				w.json, w.types, w.object = nil, typeReader{}, item{}
 			} else if r.waiting == nil && !p.retains {
 				b.text, b.pieces = b.text[:0], b.pieces[:0]
 				select {
@@ -138,6 +139,7 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 		if len(current.text) >= batchBytes || len(current.pieces) == batchPieces {
 			flush()
 			current = p.newBatch()
+			current.text = slices.Grow(current.text, batchBytes+batchBytes/8) // the stream is long
 		}
 		return faults.Load() < maxFaults
 	}
@@ -152,19 +154,17 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[T], error) {
 	}
 	running.Wait()
 
-	var all result[T]
+	var all result[[]T]
 	if c.first != nil {
 		all.lists = []*list{c.first}
 	}
-	count := 0
 	for _, r := range results {
-		if count += len(r.values); r.over != nil {
+		if r.over != nil {
 			return all, r.over
 		}
-	}
-	all.values = slices.Grow(all.values, count)
-	for _, r := range results {
-		all.values = append(all.values, r.values...)
+		if len(r.values) > 0 {
+			all.values = append(all.values, r.values)
+		}
 		all.warnings = append(all.warnings, r.warnings...)
 		all.faults = append(all.faults, r.faults...)
 	}
@@ -204,7 +204,7 @@ func (w *worker[T]) run(b *batch, listsEnded bool) (r result[T]) {
 			t = p.list.before
 		}
 		if t.kind == "" {
-			t = w.object.orThatOf(text)
+			t = w.types.typeOf(text)
 		}
 		if t.kind == "" && p.list != nil && !isEmpty(text) {
 			if !listsEnded {

@@ -1,15 +1,16 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"reflect"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/object"
@@ -40,7 +41,11 @@ type podDecoder struct {
 	reduced     []byte // scratch space
 
 	pods      []object.Pod // not yet handed out
-	nodeNames map[string]string
+	nodeNames rawjson.Interned[string]
+	lastTime  struct {
+		text []byte
+		object.Time
+	}
 }
 
 // A model is what the first pod of a shape tells of the rest.
@@ -49,8 +54,8 @@ type model struct {
 	pinned bool
 }
 
-// Pods are allocated in runs, which is quicker.
-const podRun = 256
+// Pods are allocated in runs, which is quicker. With its header, a run just fills one of the allocator's sizes.
+const podRun = 255
 
 func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 	if len(d.pods) == 0 {
@@ -58,8 +63,10 @@ func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 	}
 	pod := &d.pods[0]
 	d.pods = d.pods[1:]
-	if d.given.Match(text) && d.replica(pod, d.given.Holes()) {
-		return pod, nil
+	for _, like := range [...]*rawjson.Stencil{&d.kept, &d.given} { // a snapshot's pods are reduced already
+		if like.Match(text) && d.replica(pod, like.Holes()) {
+			return pod, nil
+		}
 	}
 	reduced, err := podKind.shape().Keep(d.reduced[:0], text)
 	if err != nil {
@@ -121,7 +128,6 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 	*pod = object.Pod{Shape: d.last.shape}
 	pod.Terminating, pod.Pinned = pod.Shape.DeletionTimestamp != nil, d.last.pinned
 	var pin []byte
-	var created, started, changed metav1.Time
 	for i := range holes {
 		own := &holes[i]
 		var err error
@@ -135,12 +141,13 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 		case "values":
 			pin = own.Text
 		case "creationTimestamp":
-			err = parseTime(own.Text, &created)
+			pod.CreationTimestamp, err = d.time(own.Text)
 		case "startTime":
-			err = parseTime(own.Text, &started)
+			pod.Started, err = d.time(own.Text)
 		case "lastTransitionTime":
-			err = parseTime(own.Text, &changed)
-			pod.SetChanged(own.Index, object.TimeOf(changed.Time))
+			var changed object.Time
+			changed, err = d.time(own.Text)
+			pod.SetChanged(own.Index, changed)
 		case "restartCount":
 			var count int64
 			count, err = strconv.ParseInt(string(own.Text), 10, 32)
@@ -154,7 +161,6 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 			return false
 		}
 	}
-	pod.CreationTimestamp, pod.Started = object.TimeOf(created.Time), object.TimeOf(started.Time)
 	stored := pod.UID != "" || pod.CreationTimestamp != 0
 	return stored == (pod.Shape.UID != "") && pod.Pinned == (pin != nil) && (pin == nil || string(pin) == pod.NodeName)
 }
@@ -199,11 +205,23 @@ func (d *podDecoder) vary(pod *object.Pod, own *rawjson.Hole) (ok bool) {
 	return ok
 }
 
+// time parses a time unless it is the last one, for a pod often starts in the second that it is made.
+func (d *podDecoder) time(text []byte) (object.Time, error) {
+	if last := &d.lastTime; !bytes.Equal(text, last.text) {
+		var t time.Time
+		if err := t.UnmarshalText(text); err != nil {
+			return 0, err
+		}
+		last.text, last.Time = append(last.text[:0], text...), object.TimeOf(t)
+	}
+	return d.lastTime.Time, nil
+}
+
 func (d *podDecoder) nodeName(text []byte) string {
-	name, ok := d.nodeNames[string(text)]
+	key := rawjson.FingerprintOf(text)
+	name, ok := d.nodeNames.Get(key)
 	if !ok {
-		name = d.values.Unique(text)
-		d.nodeNames[name] = name
+		name = d.nodeNames.Keep(key, d.values.Unique(text))
 	}
 	return name
 }

@@ -31,6 +31,14 @@ var (
 	lastAppliedPath = []string{"metadata", "annotations", v1.LastAppliedConfigAnnotation}
 )
 
+// The members that a reducer reads as they were given.
+const (
+	sawTemplate = iota
+	sawLastApplied
+	sawOwners
+	sightings
+)
+
 // A reducer cuts objects down to what a snapshot holds. Reducing twice changes nothing more.
 type reducer struct {
 	digests map[string][]byte // by the dropped text, which a workload's revisions mostly share
@@ -40,49 +48,47 @@ type reducer struct {
 
 // reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
-	reduced, err := k.shape().Keep(dst[:0], object)
+	var seen, seenInRecord [sightings]rawjson.Sighting
+	reduced, err := k.shape().KeepWatching(dst[:0], object, seen[:])
 	if err != nil || k == podKind {
 		return reduced, err
 	}
-	var template, digest []byte
-	if k.Template != "" {
-		template = rawjson.Get(object, k.template...)
-	}
-	if template != nil {
+	var digest []byte
+	template := seen[sawTemplate].Value
+	// A snapshot's templates are reduced already, and have their digests.
+	given := rawjson.Get(template, digestPath...)
+	if given != nil && seen[sawTemplate].Intact {
+		digest = given
+	} else if template != nil {
 		if digest, err = r.digest(template); err != nil {
 			return nil, err
 		}
 		reduced = rawjson.Set(reduced, digest, k.digest...)
 	}
-	reduced = r.keepOwners(reduced, k, object, digest)
+	reduced = r.keepOwners(reduced, k, object, seen[sawOwners].Value, digest)
 
 	// The record of the last apply tells the next one which fields to remove.
 	// It is a whole manifest, secrets and all, so it is reduced in the same way.
-	annotation := seldom(object, "last-applied", lastAppliedPath)
+	annotation := seen[sawLastApplied].Value
 	if annotation == nil {
 		return reduced, nil
 	}
 	r.applied, _ = jsontext.AppendUnquote(r.applied[:0], annotation) // what is invalid comes back as U+FFFD
-	record, err := k.shape().Keep(r.record[:0], r.applied)
+	record, err := k.shape().KeepWatching(r.record[:0], r.applied, seenInRecord[:])
 	if err != nil {
 		return reduced, nil // kubectl could not use it either
 	}
 	r.record = record
-	if appliedTemplate := rawjson.Get(r.applied, k.templatePath()...); digest != nil && appliedTemplate != nil {
-		if other := r.equivalentDigest(template, appliedTemplate, digest); other != nil {
+	if template != nil && given == nil {
+		if other := r.equivalentDigest(template, seenInRecord[sawTemplate].Value, digest); other != nil {
 			record = rawjson.Set(record, other, k.digest...)
 		}
 	}
-	r.quoted, _ = jsontext.AppendQuote(r.quoted[:0], record)
-	return rawjson.Set(reduced, r.quoted, lastAppliedPath...), nil
-}
-
-// seldom is [rawjson.Get] for what most objects lack. A search for a word in its name is far quicker than a walk.
-func seldom(object []byte, word string, path []string) []byte {
-	if !bytes.Contains(object, []byte(word)) {
-		return nil
+	if !bytes.Equal(record, r.applied) {
+		r.quoted, _ = jsontext.AppendQuote(r.quoted[:0], record)
+		annotation = r.quoted
 	}
-	return rawjson.Get(object, path...)
+	return rawjson.Set(reduced, annotation, lastAppliedPath...), nil
 }
 
 func (k *kind) templatePath(within ...string) []string {
@@ -130,7 +136,7 @@ func (r *reducer) digest(template []byte) ([]byte, error) {
 // something else has added to the template, as "kubectl set env" does.
 func (r *reducer) equivalentDigest(live, applied, liveDigest []byte) []byte {
 	appliedDigest, err := r.digest(applied)
-	if err != nil || slices.Equal(appliedDigest, liveDigest) || rawjson.Get(live, digestPath...) != nil {
+	if err != nil || slices.Equal(appliedDigest, liveDigest) {
 		return nil
 	}
 	merged, err := strategicpatch.StrategicMergePatch(live, applied, v1.PodTemplateSpec{})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -21,10 +22,10 @@ func ReadSnapshot(ctx context.Context, files Files) (*object.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(entries) == 0 {
+	if !slices.ContainsFunc(entries, func(batch []entry) bool { return len(batch) > 0 }) {
 		return nil, errors.New("no nodes, pods or other objects of a cluster in " + files.names())
 	}
-	return assemble(entries), nil
+	return assemble(entries...), nil
 }
 
 // ownGroup is the API group of berth's own kinds.
@@ -68,10 +69,28 @@ func compareOthers(a, b *other) int {
 	return cmp.Or(a.rank-b.rank, strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
 }
 
-func assemble(entries []entry) *object.Snapshot {
-	s := &object.Snapshot{Pods: make([]*object.Pod, 0, len(entries))}
-	var others []*other
-	for _, e := range entries {
+// each yields the entries of some batches.
+func each(batches [][]entry) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for _, batch := range batches {
+			for i := range batch {
+				if !yield(&batch[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func assemble(batches ...[]entry) *object.Snapshot {
+	pods, all := 0, 0
+	for e := range each(batches) {
+		if all++; e.pod != nil {
+			pods++
+		}
+	}
+	s, others := &object.Snapshot{Pods: make([]*object.Pod, 0, pods)}, make([]*other, 0, all-pods)
+	for e := range each(batches) {
 		switch {
 		case e.pod != nil:
 			s.Pods = append(s.Pods, e.pod)

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"strings"
 	"sync"
+
+	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Fingerprint stands for a text, so that the text need not be kept. It has
@@ -18,31 +20,65 @@ func FingerprintOf(text []byte) Fingerprint {
 }
 
 // Interned holds one value for each text, for any number of goroutines. The zero value is ready.
+//
+// Most texts are new when they are sought. A map would miss the processor's cache for each, and copy all its entries
+// as it grew. Here a slot is four bytes, and entries stay where they are.
 type Interned[T any] struct {
-	mu     sync.Mutex
-	values map[Fingerprint]T
+	mu sync.Mutex
+	// A slot's low bits, as many as it takes to choose a slot, count to its entry. The rest are from the entry's key.
+	slots   []uint32
+	entries undo.Stack[interned[T]]
+}
+
+type interned[T any] struct {
+	key   Fingerprint
+	value T
 }
 
 // Get returns the value for a text, if there is one.
 func (in *Interned[T]) Get(key Fingerprint) (value T, ok bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	value, ok = in.values[key]
-	return value, ok
+	return in.find(key)
 }
 
 // Keep returns the value to use, which is another if another goroutine came first.
 func (in *Interned[T]) Keep(key Fingerprint, value T) T {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if first, ok := in.values[key]; ok {
+	if first, ok := in.find(key); ok {
 		return first
 	}
-	if in.values == nil {
-		in.values = map[Fingerprint]T{}
+	if 2*in.entries.Len() >= len(in.slots) {
+		in.slots = make([]uint32, max(16, 2*len(in.slots)))
+		for n := range in.entries.Len() {
+			in.enter(n)
+		}
 	}
-	in.values[key] = value
+	in.entries.Push(interned[T]{key, value})
+	in.enter(in.entries.Len() - 1)
 	return value
+}
+
+func (in *Interned[T]) find(key Fingerprint) (value T, ok bool) {
+	hash, low := uint32(key[0]), uint32(len(in.slots)-1)
+	for i := hash & low; len(in.slots) > 0 && in.slots[i] != 0; i = (i + 1) & low {
+		if slot := in.slots[i]; slot&^low == hash&^low {
+			if e := in.entries.At(int(slot&low) - 1); e.key == key {
+				return e.value, true
+			}
+		}
+	}
+	return value, false
+}
+
+func (in *Interned[T]) enter(n int) {
+	hash, low := uint32(in.entries.At(n).key[0]), uint32(len(in.slots)-1)
+	i := hash & low
+	for in.slots[i] != 0 {
+		i = (i + 1) & low
+	}
+	in.slots[i] = hash&^low | uint32(n+1)
 }
 
 // Strings makes strings that are meant to last. It lays them end to end in runs,

@@ -5,7 +5,11 @@ import "bytes"
 // KeepOwned appends to dst what the shape keeps of a set of fields, written as in
 // managedFields. It appends nothing if no field is left.
 func (s *Shape) KeepOwned(dst, fields []byte) ([]byte, error) {
-	return s.filter(dst, fields, (*sieve).owned)
+	v := sieve{in: fields, out: dst}
+	if start := SkipSpace(fields, 0); start == len(fields) || v.owned(s, start, 0) < 0 {
+		return nil, ErrSyntax
+	}
+	return v.out, nil
 }
 
 // owned writes nothing for a set that loses all its members, since an empty one would mean the whole field.

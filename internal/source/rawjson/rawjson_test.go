@@ -2,8 +2,10 @@ package rawjson
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -125,4 +127,47 @@ func FuzzAgreesWithDecoder(f *testing.F) {
 			t.Errorf("Keep gave %s, %v", kept, err)
 		}
 	})
+}
+
+func TestEndAgreesWithAScanOfBytes(t *testing.T) {
+	scan := func(data []byte) int {
+		for i, depth, quoted := 0, 0, false; i < len(data); i++ {
+			switch c := data[i]; {
+			case c == '"':
+				quoted = !quoted
+			case quoted && c == '\\':
+				i++
+			case quoted:
+			case c == '{' || c == '[':
+				depth++
+			case c == '}' || c == ']':
+				if depth--; depth == 0 {
+					return i + 1
+				}
+			}
+		}
+		return -1
+	}
+	const alphabet = "{[]}\"\"\\|zZ~^ \n\x02\x3b\xdb\xfd\xa2\xdcaaaaaaaa"
+	dice := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		data := []byte("{[[")[:1+dice.IntN(3)]
+		for range dice.IntN(80) {
+			data = append(data, alphabet[dice.IntN(len(alphabet))])
+		}
+		if got, want := End(data, 0), scan(data); got != want {
+			t.Fatalf("%q ends at %d, not %d", data, want, got)
+		}
+	}
+}
+
+func TestInternedKeepsTheFirstValueOfEachText(t *testing.T) {
+	var in Interned[int]
+	const texts = 1000
+	for n := range 2 * texts {
+		key := FingerprintOf([]byte(strconv.Itoa(n % texts)))
+		if _, known := in.Get(key); known != (n >= texts) || in.Keep(key, n) != n%texts {
+			t.Fatalf("at %d, known is %t and the value %d", n, known, in.Keep(key, n))
+		}
+	}
 }

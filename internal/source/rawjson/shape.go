@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -14,11 +15,17 @@ type Shape struct {
 	fields   []field
 	prefixes []string
 	unless   func(element []byte) bool
+	watched  []watch
 }
 
 type field struct {
 	name  string
 	shape *Shape
+}
+
+type watch struct {
+	name  string
+	place int
 }
 
 // NewShape reads a description such as
@@ -60,6 +67,21 @@ func (s *Shape) DropElements(drop func(element []byte) bool, path ...string) {
 	s.unless = drop
 }
 
+// Watch makes KeepWatching report the member at path, kept or not, in one place of its list.
+// What holds the member must be in the shape, with braces.
+func (s *Shape) Watch(place int, path ...string) {
+	for ; len(path) > 1; path = path[1:] {
+		s, _ = s.find([]byte(path[0]))
+	}
+	s.watched = append(s.watched, watch{path[0], place})
+}
+
+// A Sighting is a member that was watched for.
+type Sighting struct {
+	Value  []byte // nil if the object has none
+	Intact bool   // it was kept byte for byte
+}
+
 func (s *Shape) find(name []byte) (inner *Shape, kept bool) {
 	for i := range s.fields {
 		if s.fields[i].name == string(name) {
@@ -75,11 +97,14 @@ func (s *Shape) find(name []byte) (inner *Shape, kept bool) {
 }
 
 // Keep appends to dst, compactly, what the shape keeps of an object.
-func (s *Shape) Keep(dst, object []byte) ([]byte, error) {
+func (s *Shape) Keep(dst, object []byte) ([]byte, error) { return s.KeepWatching(dst, object, nil) }
+
+// KeepWatching is Keep, and saves a search for each member that is watched for.
+func (s *Shape) KeepWatching(dst, object []byte, seen []Sighting) ([]byte, error) {
 	if !bytes.HasPrefix(object[SkipSpace(object, 0):], []byte("{")) {
 		return nil, ErrSyntax
 	}
-	v := sieve{in: object, out: dst}
+	v := sieve{in: object, out: dst, seen: seen}
 	if v.keep(s, SkipSpace(object, 0), 0) < 0 {
 		return nil, ErrSyntax
 	}
@@ -88,19 +113,18 @@ func (s *Shape) Keep(dst, object []byte) ([]byte, error) {
 
 // Rest appends to dst what Keep leaves out. Members that hold nothing more are left out too.
 func (s *Shape) Rest(dst, object []byte) ([]byte, error) {
-	return s.filter(dst, object, (*sieve).rest)
-}
-
-func (s *Shape) filter(dst, object []byte, walk func(*sieve, *Shape, int, int) int) ([]byte, error) {
 	v := sieve{in: object, out: dst}
-	if start := SkipSpace(object, 0); start == len(object) || walk(&v, s, start, 0) < 0 {
+	if start := SkipSpace(object, 0); start == len(object) || v.rest(s, start, 0) < 0 {
 		return nil, ErrSyntax
 	}
 	return v.out, nil
 }
 
 // A sieve's methods each copy from the value at in[i], and return its end or -1.
-type sieve struct{ in, out []byte }
+type sieve struct {
+	in, out []byte
+	seen    []Sighting
+}
 
 func (v *sieve) scalar(i int) int {
 	end := End(v.in, i)
@@ -125,18 +149,33 @@ func (v *sieve) keep(s *Shape, i, depth int) int {
 		if s != nil && c.name != nil {
 			inner, kept = s.find(c.key)
 		}
+		start := c.at
 		if !kept {
 			c.at = End(v.in, c.at)
+			v.note(s, &c, start, 0)
 			continue
 		}
 		mark := v.begin(c.name)
+		value := len(v.out)
 		c.at = v.keep(inner, c.at, depth+1)
+		if s != nil {
+			v.note(s, &c, start, len(v.out)-value)
+		}
 		v.out = append(v.out, ',')
 		if s != nil && s.unless != nil && c.name == nil && s.unless(v.out[mark:]) {
 			v.out = v.out[:mark]
 		}
 	}
 	return v.end(&c)
+}
+
+// note records the value that the cursor has just passed, of which some bytes were kept, if it is watched for.
+func (v *sieve) note(s *Shape, c *cursor, start, kept int) {
+	for _, w := range s.watched {
+		if w.place < len(v.seen) && c.at > start && w.name == string(c.key) && v.seen[w.place].Value == nil {
+			v.seen[w.place] = Sighting{v.in[start:c.at], c.at-start == kept}
+		}
+	}
 }
 
 func (v *sieve) rest(s *Shape, i, depth int) int {
@@ -165,13 +204,17 @@ func (v *sieve) rest(s *Shape, i, depth int) int {
 			c.at = v.rest(inner, c.at, depth+1)
 		}
 		// Array elements stay even when empty, as their place tells whose the others are.
-		if kept && c.name != nil && len(bytes.Trim(v.out[value:], "[]{},")) == 0 {
+		if kept && c.name != nil && isHollow(v.out[value:]) {
 			v.out = v.out[:mark]
 		} else {
 			v.out = append(v.out, ',')
 		}
 	}
 	return v.end(&c)
+}
+
+func isHollow(value []byte) bool {
+	return !slices.ContainsFunc(value, func(c byte) bool { return c != ',' && c|0x20 != '{' && c|0x20 != '}' })
 }
 
 // begin starts a member, or an element if name is nil, and returns where.

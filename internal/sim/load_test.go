@@ -1,0 +1,45 @@
+package sim_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/berth-scheduler/berth/internal/kinds"
+	. "github.com/berth-scheduler/berth/internal/sim"
+	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
+)
+
+func TestTemplatesThatShareContainersAllKeepThem(t *testing.T) {
+	const controller = `{apiVersion: v1, kind: ReplicationController, metadata: {name: %[1]s},
+ spec: {template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: app, image: app}]}}}}`
+	w := wt.World(t, nodes(1, fmt.Sprintf(controller, "a"), fmt.Sprintf(controller, "b"))...)
+	for _, name := range []string{"a", "b"} {
+		containers := w.Workload(Ref{Namespace: "default", Kind: kinds.ReplicationController, Name: name}).Template().Spec.Containers
+		if len(containers) != 1 || containers[0].ImagePullPolicy == "" {
+			t.Errorf("%s has the containers %v", name, containers)
+		}
+	}
+}
+
+// Replicas get their records when first asked for, which may be within a what-if.
+func TestUndoLeavesEachReplicaOneRecord(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: web-%d, labels: {app: web},
+ ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, controller: true}]}, spec: {nodeName: n%[1]d, containers: [{name: app, image: app}]}}`
+	w := wt.World(t, nodes(3, fmt.Sprintf(pod, 0), fmt.Sprintf(pod, 1), fmt.Sprintf(pod, 2))...)
+	web := w.Workloads("")[0]
+	if web.Ready() != 3 || web.Terminating() != 0 || w.Pod("default", "web-3") != nil {
+		t.Fatalf("%d are ready and %d terminating", web.Ready(), web.Terminating())
+	}
+	undo := w.Checkpoint()
+	w.Scale(web, 1)
+	last := w.Pod("default", "web-2")
+	w.Settle()
+	if len(web.Pods()) != 1 {
+		t.Errorf("scaling left %d pods", len(web.Pods()))
+	}
+	undo()
+	expect(t, w, web, "web-0@n0 web-1@n1 web-2@n2")
+	if web.Pods()[2] != last || w.PodsOn("n2")[0] != last {
+		t.Error("a pod has two records")
+	}
+}
