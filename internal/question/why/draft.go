@@ -21,7 +21,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/kinds"
-	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -31,16 +30,14 @@ import (
 // It is asked only between trials.
 type library struct {
 	world     *sim.World
-	manifests []*object.Manifest
-	position  map[sim.Ref]int
-	effects   map[*diagnose.Remedy]string
+	manifests map[sim.Ref]*object.Manifest
 }
 
 func newLibrary(w *sim.World, manifests []*object.Manifest) *library {
-	l := &library{world: w, manifests: manifests, position: map[sim.Ref]int{}, effects: map[*diagnose.Remedy]string{}}
-	for i, m := range manifests {
+	l := &library{world: w, manifests: map[sim.Ref]*object.Manifest{}}
+	for _, m := range manifests {
 		if m.Unserved == "" {
-			l.position[sim.RefOf(m.Object)] = i
+			l.manifests[sim.RefOf(m.Object)] = m
 		}
 	}
 	return l
@@ -63,8 +60,8 @@ func (l *library) document(ref sim.Ref) *document {
 		}
 	}
 	doc.object = doc.live
-	if i, ok := l.position[ref]; ok {
-		doc.manifest, doc.object = l.manifests[i], l.manifests[i].Object
+	if doc.manifest = l.manifests[ref]; doc.manifest != nil {
+		doc.object = doc.manifest.Object
 	}
 	if doc.object == nil {
 		return nil
@@ -89,17 +86,15 @@ func reconstruct(wl *sim.Workload) runtime.Object {
 
 // effectOf is the same for remedies that make the same of the same objects, however they are worded.
 func (l *library) effectOf(m *diagnose.Remedy) string {
-	return memo.Get(l.effects, m, func() string {
-		made := slices.Clone(m.Creates)
-		for _, e := range m.Edits {
-			if doc := l.document(e.Ref); doc != nil {
-				made = append(made, doc.object.DeepCopyObject())
-				e.Apply(made[len(made)-1])
-			}
+	made := slices.Clone(m.Creates)
+	for _, e := range m.Edits {
+		if doc := l.document(e.Ref); doc != nil {
+			made = append(made, doc.object.DeepCopyObject())
+			e.Apply(made[len(made)-1])
 		}
-		text, _ := json.Marshal(made) // Kubernetes' own types
-		return fmt.Sprintf("%s %x", m.Subject.Rule, sha256.Sum256(text))
-	})
+	}
+	text, _ := json.Marshal(made) // Kubernetes' own types
+	return fmt.Sprintf("%s %x", m.Subject.Rule, sha256.Sum256(text))
 }
 
 // A patch is the change to one document, and what comes of applying it.
@@ -124,14 +119,13 @@ func (p *patch) outdatesClaimOf(pod *sim.Pod) bool {
 
 // A draft is a fix that has yet to be tried.
 type draft struct {
-	library *library
 	patches []*patch
 	creates []runtime.Object
 }
 
 // draft writes remedies as patches. It fails if one of them changes nothing, makes an object invalid or risks data.
 func (l *library) draft(remedies []*diagnose.Remedy) (*draft, bool) {
-	d := &draft{library: l}
+	d := &draft{}
 	edited := map[sim.Ref]runtime.Object{}
 	var documents []*document
 	for _, m := range remedies {
@@ -247,18 +241,21 @@ func quoted(s string) *json.RawMessage {
 }
 
 // enact makes the draft's changes, applies the manifests and settles.
-func (d *draft) enact(w *sim.World) error {
-	manifests, changed := slices.Clone(d.library.manifests), slices.Clone(d.creates)
+func (d *draft) enact(w *sim.World, manifests []*object.Manifest) error {
+	manifests, changed := slices.Clone(manifests), slices.Clone(d.creates)
 	for _, p := range d.patches {
 		if p.live != nil && p.keepsPods && p.rewritten != nil {
 			changed = append(changed, managedAs(p.live, p.rewritten.Object.(*appsv1.StatefulSet)))
 		} else if p.live != nil && !p.keepsPods && (p.recreate || p.ref.Kind == kinds.Pod) {
 			w.Delete(p.live)
 		}
-		if p.rewritten != nil {
-			manifests[d.library.position[p.ref]] = p.rewritten
-		} else {
+		switch i := slices.Index(manifests, p.manifest); {
+		case p.rewritten == nil:
 			changed = append(changed, p.patched)
+		case i < 0:
+			manifests = append(manifests, p.rewritten)
+		default:
+			manifests[i] = p.rewritten
 		}
 	}
 	for _, object := range changed {

@@ -10,6 +10,8 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/memo"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/words"
 )
@@ -20,12 +22,8 @@ const (
 	mostRemedies = 4 // in one fix
 )
 
-// An attempt settles the whole cluster, with every pod that is Pending. Without these bounds
-// on one question, its cost would grow as the square of the workloads in trouble.
-const (
-	mostSearches = 1_000
-	mostWork     = 250_000 // past which no further search begins
-)
+// applyCost is that of applying a manifest, in decisions.
+const applyCost = 4
 
 // An allowance bounds a search by work done, not by the clock, so that the same question gives the same bytes.
 type allowance struct {
@@ -41,6 +39,7 @@ func allowanceFor(workloads int) allowance {
 type search struct {
 	world     *sim.World
 	library   *library
+	manifests []*object.Manifest // that each trial applies
 	target    sim.Ref
 	others    []sim.Ref       // to be placed too
 	waiting   map[sim.Ref]int // before any fix
@@ -48,13 +47,21 @@ type search struct {
 	replans   int
 	enough    int // work
 	clean     int // fixes found that strand no one
+	effectsOf map[*diagnose.Remedy]string
+}
+
+func (q *question) newSearch(target sim.Ref, manifests []*object.Manifest) *search {
+	return &search{
+		world: q.world, library: q.library, manifests: manifests, target: target, waiting: q.waiting,
+		allowance: allowanceFor(len(q.troubles)), effectsOf: map[*diagnose.Remedy]string{},
+	}
 }
 
 // spent reports whether it has a fix, and has used up the work that it may spend on more.
 func (s *search) spent() bool { return s.clean > 0 && s.work() > s.enough }
 
-// work is what has been spent so far, in decisions. Applying a manifest costs a few.
-func (s *search) work() int { return s.world.Effort().Decisions + 4*s.replans*len(s.library.manifests) }
+// work is what has been spent so far, in decisions.
+func (s *search) work() int { return s.world.Effort().Decisions + applyCost*s.replans*len(s.manifests) }
 
 // An obstruction is what is left in a workload's way.
 type obstruction struct {
@@ -126,7 +133,7 @@ func (c candidate) texts() []string {
 func (s *search) effects(c candidate) []string {
 	effects := make([]string, len(c.remedies))
 	for i, m := range c.remedies {
-		effects[i] = s.library.effectOf(m)
+		effects[i] = memo.Get(s.effectsOf, m, func() string { return s.library.effectOf(m) })
 	}
 	return effects
 }
@@ -298,7 +305,7 @@ func (s *search) replan(d *draft, seed uint64, read func(*attempt)) {
 		w.Shuffle(seed)
 	}
 	t := &attempt{search: s, draft: d, mark: w.Mark()}
-	if d.enact(w) != nil {
+	if d.enact(w, s.manifests) != nil {
 		return
 	}
 	// Only a Deployment is sure to replace a Pending pod whose template has changed.
@@ -360,15 +367,21 @@ func (t *attempt) success(c candidate, steps []*diagnose.Remedy) *success {
 
 // stranded counts, by workload, the other pods that have lost their node.
 func (t *attempt) stranded() map[sim.Ref]int {
-	lost := map[sim.Ref]int{}
-	for ref, n := range countWaiting(t.world) {
-		if n > t.waiting[ref] && ref != t.target {
-			lost[ref] = n - t.waiting[ref]
-		}
-	}
+	lost, counted := map[sim.Ref]int{}, map[*sim.Workload]bool{t.workload: true}
 	for _, e := range t.world.Since(t.mark) {
-		if e.Kind == sim.Preempted && e.By.Workload == t.workload && e.Pod.Workload.Is(kinds.Bare) {
+		switch {
+		case e.Kind == sim.Preempted && e.By.Workload == t.workload && e.Pod.Workload.Is(kinds.Bare):
 			lost[e.Pod.Workload.Ref] = 1
+		case e.Kind == sim.Created && waits(e.Pod) && !counted[e.Pod.Workload]:
+			wl, more := e.Pod.Workload, -t.waiting[e.Pod.Workload.Ref]
+			for p := range wl.EachPod() {
+				if waits(p) {
+					more++
+				}
+			}
+			if counted[wl] = true; more > 0 {
+				lost[wl.Ref] = more
+			}
 		}
 	}
 	// What is made anew passes admission again, and may be refused although it ran.
@@ -381,6 +394,8 @@ func (t *attempt) stranded() map[sim.Ref]int {
 	}
 	return lost
 }
+
+func waits(p *sim.Pod) bool { return !p.Gone && (p.Node == "" || p.Stalled()) }
 
 func (t *attempt) describe(remedies []*diagnose.Remedy, stranded map[sim.Ref]int) answer.Fix {
 	c := candidate{remedies: remedies}

@@ -7,11 +7,12 @@ import (
 )
 
 // totalNodes finds the nodes that place several workloads at once. Those of their own fixes do not add up, since they can share.
-func (q *question) totalNodes(documents *library, refs []sim.Ref) *answer.NodeTotal {
+func (q *question) totalNodes(refs []sim.Ref) *answer.NodeTotal {
 	if len(refs) < 2 {
 		return nil
 	}
-	s := search{world: q.world, library: documents, target: refs[0], others: refs[1:], waiting: q.waiting}
+	s := q.newSearch(refs[0], q.manifests)
+	s.others = refs[1:]
 	won, _ := s.try(candidate{remedies: []*diagnose.Remedy{new(diagnose.MoreNodes())}})
 	if won == nil {
 		return nil

@@ -61,6 +61,7 @@ func Explain(w *sim.World, manifests []*object.Manifest, options Options) (*answ
 	before := w.Effort()
 	err = q.observe()
 	spent := w.Effort().Time - before.Time
+	q.decisions = w.Effort().Decisions - before.Decisions
 	w.Clock = nil
 	undo()
 	if err != nil {
@@ -88,18 +89,13 @@ type question struct {
 	placements map[*sim.Pod]*answer.Placement
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
-	troubles   []trouble
+	troubles   []*trouble
+	library    *library
+	decisions  int // that it took to settle
 	disputed   map[*sim.Pod]bool
 	latest     object.Time           // see age
 	shortfalls map[*sim.Workload]int // as the snapshot has them
 	waiting    map[sim.Ref]int       // how many pods each workload has without a node, or stalled
-}
-
-// A trouble is a workload that cannot place all its pods.
-type trouble struct {
-	ref    sim.Ref
-	start  obstruction
-	groups []int
 }
 
 // observe settles the World, and copies out all that the answer says about it.
@@ -253,7 +249,10 @@ func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
 // explainWorkload adds some pods of one workload to the result.
 func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 	w, wl, r := q.world, pods[0].Workload, q.result
-	t, bySignature := trouble{ref: wl.Ref}, map[string]int{}
+	t, bySignature := &trouble{ref: wl.Ref, source: wl.Whole()}, map[string]int{}
+	if wl.Manifest != nil {
+		t.source = sim.RefOf(wl.Manifest.Object)
+	}
 	var previous *sim.Pod
 	var first *diagnose.Diagnosis
 	for _, p := range pods {
@@ -309,13 +308,11 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 		r.Pods, q.groupOf, previous = append(r.Pods, answer.ExplainedPod{Pod: described}), append(q.groupOf, group), p
 	}
 	if len(t.groups) > 0 {
-		if len(q.troubles) < mostSearches {
-			if p := diagnose.Representative(diagnose.Blocked(w, wl)); p != nil && p.Name != first.Pod().Name {
-				first = settled.Diagnose(p)
-			}
-			t.start = obstructionOf(w, wl, first)
-			t.start.remedies, t.start.lastResorts = first.Remedies(), first.LastResorts()
+		if p := diagnose.Representative(diagnose.Blocked(w, wl)); p != nil && p.Name != first.Pod().Name {
+			first = settled.Diagnose(p)
 		}
+		t.start = obstructionOf(w, wl, first)
+		t.start.remedies, t.start.lastResorts = first.Remedies(), first.LastResorts()
 		q.troubles = append(q.troubles, t)
 	}
 }
@@ -338,34 +335,6 @@ func (q *question) addUnseen(planned *forecast.Forecast) {
 			r.Groups = append(r.Groups, answer.PodGroup{Namespace: p.Namespace, Workload: p.Workload, Kind: p.Kind, Replicas: 1, Status: p.Status, Pods: []string{p.Name}, Message: "", Explanation: answer.Explanation{Causes: []answer.Cause{{Rule: rule, Text: p.Message}}}})
 		}
 	}
-}
-
-func (q *question) findFixes() {
-	documents := newLibrary(q.world, q.manifests)
-	// Beside its decisions, a trial looks over the nodes and the Pending pods.
-	work, overhead := 0, (q.world.Engine().Size()+len(q.waiting))/200
-	var wantNodes []sim.Ref
-	for n, t := range q.troubles {
-		var fixes []answer.Fix
-		notes := []string{"so many workloads are in trouble that no fix was sought for this one: ask about it by name"}
-		if n < mostSearches && work < mostWork {
-			s := search{world: q.world, library: documents, target: t.ref, waiting: q.waiting, allowance: allowanceFor(len(q.troubles))}
-			work -= s.work()
-			var best []success
-			best, notes = s.run(t.start)
-			for _, f := range best {
-				if fixes = append(fixes, f.fix); f.onlyAddsNodes() {
-					wantNodes = append(wantNodes, t.ref)
-				}
-			}
-			work += s.work() + s.replans*overhead
-		}
-		for _, i := range t.groups {
-			g := &q.result.Groups[i]
-			g.Fixes, g.Notes = fixes, append(g.Notes, notes...)
-		}
-	}
-	q.result.NodesToAdd = q.totalNodes(documents, wantNodes)
 }
 
 func (q *question) finish() *answer.Why {
