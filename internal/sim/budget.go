@@ -23,7 +23,8 @@ type Budget struct {
 	Object *policyv1.PodDisruptionBudget
 
 	selector labels.Selector
-	reported bool // the snapshot's status stands until one of its pods starts or stops serving
+	filed    label // in its index
+	reported bool  // the snapshot's status stands until one of its pods starts or stops serving
 	covered  int
 	healthy  int
 	owners   map[*Workload]int // covered pods by workload
@@ -74,48 +75,6 @@ func (b *Budget) scale() (replicas int, ok bool) {
 	return replicas, true
 }
 
-// A budgetIndex files a namespace's budgets under one label that each requires.
-// It is replaced, never changed.
-type budgetIndex struct {
-	all     []*Budget
-	byLabel map[string]map[string][]*Budget
-	others  []*Budget
-}
-
-func indexBudgets(all []*Budget) budgetIndex {
-	index := budgetIndex{all: all, byLabel: map[string]map[string][]*Budget{}}
-	for _, b := range all {
-		s := b.Object.Spec.Selector
-		if s == nil || len(s.MatchLabels) == 0 {
-			index.others = append(index.others, b)
-			continue
-		}
-		key := slices.Min(slices.Collect(maps.Keys(s.MatchLabels)))
-		if index.byLabel[key] == nil {
-			index.byLabel[key] = map[string][]*Budget{}
-		}
-		index.byLabel[key][s.MatchLabels[key]] = append(index.byLabel[key][s.MatchLabels[key]], b)
-	}
-	return index
-}
-
-func (index *budgetIndex) matching(podLabels map[string]string) []*Budget {
-	var found []*Budget
-	try := func(candidates []*Budget) {
-		for _, b := range candidates {
-			if b.selector.Matches(labels.Set(podLabels)) {
-				found = append(found, b)
-			}
-		}
-	}
-	try(index.others)
-	for key, byValue := range index.byLabel {
-		try(byValue[podLabels[key]])
-	}
-	slices.SortFunc(found, compareBudgets)
-	return found
-}
-
 func compareBudgets(a, b *Budget) int { return a.Compare(b.Ref) }
 
 func newBudget(object *policyv1.PodDisruptionBudget) *Budget {
@@ -139,7 +98,7 @@ func (s *store) BudgetsIn(namespace string) []*Budget {
 	var list []*Budget
 	for name, ns := range s.namespaces {
 		if namespace == "" || name == namespace {
-			list = append(list, ns.budgets.all...)
+			list = slices.AppendSeq(list, maps.Values(ns.budgets.byName))
 		}
 	}
 	slices.SortFunc(list, compareBudgets)
@@ -148,25 +107,24 @@ func (s *store) BudgetsIn(namespace string) []*Budget {
 
 // setBudget replaces the named budget with object, which may be nil.
 func (w *World) setBudget(ref Ref, object *policyv1.PodDisruptionBudget) {
-	ns := w.namespace(ref.Namespace)
-	named := func(b *Budget) bool { return b.Ref == ref }
-	all := slices.DeleteFunc(slices.Clone(ns.budgets.all), named)
-	maps.DeleteFunc(w.agenda.budgets, func(b *Budget, _ bool) bool { return named(b) })
-	var added *Budget
-	if object != nil {
-		added = newBudget(object)
-		all = append(all, added)
-		w.agenda.budgets[added] = true
+	index := &w.namespace(ref.Namespace).budgets
+	var concerned []*Pod
+	if old := index.byName[ref.Name]; old != nil {
+		index.remove(w, old)
+		delete(w.agenda.budgets, old)
+		concerned = w.selectedBy(old)
 	}
-	set(w, &ns.budgets, indexBudgets(all))
-	for _, p := range ns.byName() {
-		covered := added != nil && added.selector.Matches(labels.Set(p.Labels))
-		if covered {
+	if object != nil {
+		added := newBudget(object)
+		index.add(w, added)
+		w.agenda.budgets[added] = true
+		for _, p := range w.selectedBy(added) {
 			w.countInBudget(added, p.Workload, p.podCounts())
+			concerned = append(concerned, p)
 		}
-		if covered || slices.ContainsFunc(p.budgets, named) {
-			set(w, &p.budgets, ns.budgets.matching(p.Labels))
-		}
+	}
+	for _, p := range concerned {
+		set(w, &p.budgets, index.matching(p.Labels))
 	}
 }
 

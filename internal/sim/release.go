@@ -108,7 +108,9 @@ func (w *World) labelWithTopology(p *Pod, node string) {
 			p.Pod = memo.Get(w.labelled, topologyKey{p.Pod, labels.Set(copied).String()}, relabel)
 		}
 	})
-	if budgets := w.namespace(p.Namespace).budgets.matching(p.Labels); !slices.Equal(budgets, p.budgets) {
+	index := &w.namespace(p.Namespace).budgets
+	index.forgetPods(w)
+	if budgets := index.matching(p.Labels); !slices.Equal(budgets, p.budgets) {
 		w.count(p, podCounts{}.minus(p.podCounts()))
 		set(w, &p.budgets, budgets)
 		w.count(p, p.podCounts())

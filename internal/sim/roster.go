@@ -86,7 +86,9 @@ func (n *podNames) pod(name string) *Pod {
 
 // enrol enters a pod in every index but the engine's.
 func (w *World) enrol(p *Pod) {
-	put(w, w.namespace(p.Namespace).byName(), p.Name, p)
+	ns := w.namespace(p.Namespace)
+	put(w, ns.byName(), p.Name, p)
+	ns.budgets.forgetPods(w)
 	w.list(p)
 }
 

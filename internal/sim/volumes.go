@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -87,7 +86,10 @@ func (c *volumes) bindClaims() {
 		return
 	}
 	c.agenda.claims = false
-	free := slices.SortedFunc(maps.Values(c.free), func(a, b *v1.PersistentVolume) int { return CompareNames(a.Name, b.Name) })
+	if len(c.waiting) == 0 {
+		return
+	}
+	free := shelve(c.free)
 	var still []Ref
 	for _, ref := range c.waiting {
 		claim := get[v1.PersistentVolumeClaim](c.World, ref)
@@ -96,11 +98,10 @@ func (c *volumes) bindClaims() {
 		}
 		pv, class := c.free[claim.Spec.VolumeName], c.classOf(claim)
 		if claim.Spec.VolumeName == "" {
-			pv = matchingVolume(claim, free)
+			pv = free.match(claim)
 		}
 		switch {
 		case pv != nil && (pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.Namespace == claim.Namespace && pv.Spec.ClaimRef.Name == claim.Name):
-			free = slices.DeleteFunc(free, func(other *v1.PersistentVolume) bool { return other == pv })
 			c.bind(claim, pv)
 		case claim.Spec.VolumeName == "" && class != nil && class.Provisioner != volume.NotSupportedProvisioner:
 			c.Assume(fmt.Sprintf("volumes of class %s, which binds before a pod is placed, are assumed to be made where their pods can reach them", class.Name))
@@ -110,13 +111,6 @@ func (c *volumes) bindClaims() {
 		}
 	}
 	set(c, &c.waiting, still)
-}
-
-func matchingVolume(claim *v1.PersistentVolumeClaim, free []*v1.PersistentVolume) *v1.PersistentVolume {
-	// FindMatchingVolume checks access modes only when it is given a node.
-	usable := slices.DeleteFunc(slices.Clone(free), func(pv *v1.PersistentVolume) bool { return !volume.CheckAccessModes(claim, pv) })
-	pv, _ := volume.FindMatchingVolume(claim, usable, nil, nil, false, true) // a bad selector matches nothing
-	return pv
 }
 
 // bindOn carries out the scheduler's choice for a claim that waited for its pod.
