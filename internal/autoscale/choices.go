@@ -136,6 +136,18 @@ func (s Shape) Counts(name v1.ResourceName) int64 {
 	return capacity(&v1.Node{Status: v1.NodeStatus{Capacity: s.Capacity, Allocatable: s.Allocatable}}, name)
 }
 
+// Offers is how much of a resource a node has for pods.
+func (s Shape) Offers(name v1.ResourceName) int64 { return amount(s.Allocatable, name) }
+
+// Look is the same for shapes that have the same taints, and the same of some labels.
+func (s Shape) Look(keys []string) string {
+	look := valuesAt(s.Labels, keys)
+	for _, taint := range s.Taints {
+		look += " " + taint.ToString()
+	}
+	return look
+}
+
 // Realized returns an object as a snapshot must have it once the cluster's nodes have been
 // replaced: new nodes exist, and nothing calls for or counts the old ones. It is nil for one to leave out.
 func Realized(obj runtime.Object) runtime.Object {

@@ -155,11 +155,12 @@ func (l *launcher) tooFewValues(models []*model) string {
 func (l *launcher) shape(m *model, place labels.Set, settled requirements) *v1.Node {
 	set, taints := labels.Merge(m.labels, place), l.taints
 	for _, key := range settled.keys() {
+		if set.Has(key) || l.traits[key] != nil || l.placeKey(key) && !open(place, key) {
+			continue
+		}
 		state := settled[key]
 		values := slices.Concat(keep(l.offers[key], state.has), state.examples())
-		_, own := l.requirements[key]
-		known := l.traits[key] != nil || l.placeKey(key) && !open(place, key)
-		if set.Has(key) || known || len(values) == 0 || state.absent && (!own || l.typeKey(key) || l.placeKey(key) || !state.invert) {
+		if _, own := l.requirements[key]; len(values) == 0 || state.absent && (!own || l.typeKey(key) || l.placeKey(key) || !state.invert) {
 			continue
 		}
 		if set[key] = values[0]; !l.defines(key) {

@@ -1,16 +1,17 @@
 package sizing
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/kelindar/bitmap"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
@@ -27,12 +28,14 @@ type class struct {
 // A reach is the offers that some pods may use, and that are large enough. Classes share them.
 type reach struct {
 	offers   []*offer
-	has      []bool // by offer
-	existing bool   // they may also use a node that the cluster has
+	ids      bitmap.Bitmap // of those
+	existing bool          // they may also use a node that the cluster has
 }
 
+func (r *reach) has(o *offer) bool { return r.ids.Contains(uint32(o.id)) }
+
 func (c *class) slots(o *offer) int {
-	if !c.has[o.id] {
+	if !c.has(o) {
 		return 0
 	}
 	return min(c.perNode, o.free.holds(c.need))
@@ -45,23 +48,26 @@ func (m *market) classify(pods []*sim.Pod, offers []*offer, now bool) (classes [
 	existing := c.Nodes()
 	reaches := map[string]*reach{}
 	among := map[string][]*offer{} // by set of nodes
-	reachOf := func(nodes engine.NodeSet, need amounts) *reach {
-		allowed, known := among[nodes.Key()]
-		if !known {
-			allowed = slices.DeleteFunc(slices.Clone(offers), func(o *offer) bool { return !nodes.Has(o.probe.Name) })
-			among[nodes.Key()] = allowed
-		}
-		r := &reach{has: make([]bool, len(m.offers)), existing: nodes.Meets(existing)}
+	reachOf := func(all probes, nodes engine.NodeSet, need amounts) *reach {
+		r := &reach{existing: nodes.Meets(existing)}
 		key := strconv.AppendBool(nil, r.existing)
-		for _, o := range allowed {
+		for _, o := range memo.Get(among, nodes.Key(), func() []*offer { return all.among(nodes) }) {
 			if o.free.holds(need) > 0 {
-				r.has[o.id], r.offers, key = true, append(r.offers, o), binary.AppendUvarint(key, uint64(o.id))
+				r.offers, key = append(r.offers, o), binary.AppendUvarint(key, uint64(o.id))
 			}
 		}
-		reaches[string(key)] = cmp.Or(reaches[string(key)], r)
-		return reaches[string(key)]
+		return memo.Get(reaches, string(key), func() *reach {
+			for _, o := range r.offers {
+				r.ids.Set(uint32(o.id))
+			}
+			return r
+		})
 	}
-	m.probing(offers, func() {
+	shapes := make([]*v1.Pod, len(pods))
+	for i, p := range pods {
+		shapes[i] = p.Pod
+	}
+	m.probing(offers, slices.Compact(shapes), now && slices.ContainsFunc(pods, attaches), func(all probes) {
 		var previous *sim.Pod
 		var last *class
 		known := map[string]*class{}
@@ -72,10 +78,10 @@ func (m *market) classify(pods []*sim.Pod, offers []*offer, now bool) (classes [
 			}
 			next := &class{workload: p.Workload.Ref, need: m.needOf(p.Pod), perNode: sim.MaxPods}
 			if now {
-				next.reach = reachOf(c.Feasible(p.Pod).AndNot(existing), next.need)
+				next.reach = reachOf(all, c.Feasible(p.Pod).AndNot(existing), next.need)
 			}
 			if !now || len(next.offers) == 0 {
-				next.reach = reachOf(m.usable(p.Pod), next.need)
+				next.reach = reachOf(all, m.usable(p.Pod), next.need)
 			}
 			if keepsApart(c, p.Pod) {
 				next.perNode = 1
@@ -90,6 +96,13 @@ func (m *market) classify(pods []*sim.Pod, offers []*offer, now bool) (classes [
 		}
 	})
 	return classes
+}
+
+// attaches reports whether a pod has volumes or devices, of which each machine may take its own number.
+func attaches(p *sim.Pod) bool {
+	return len(p.Spec.ResourceClaims) > 0 || engine.RequestsExtended(&p.Spec) || slices.ContainsFunc(p.Spec.Volumes, func(v v1.Volume) bool {
+		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.EmptyDir == nil && v.DownwardAPI == nil && v.HostPath == nil
+	})
 }
 
 // usable returns the nodes that a pod's own rules and its volumes allow, cordoned or not.

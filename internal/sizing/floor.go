@@ -215,7 +215,7 @@ func newSieve(classes []*class) sieve {
 	for _, outer := range reaches {
 		within := map[*reach]bool{}
 		for _, inner := range reaches {
-			within[inner] = !slices.ContainsFunc(inner.offers, func(o *offer) bool { return !outer.has[o.id] })
+			within[inner] = !slices.ContainsFunc(inner.offers, func(o *offer) bool { return !outer.has(o) })
 		}
 		need := make(amounts, len(classes[0].need))
 		for _, c := range classes {
@@ -232,7 +232,7 @@ func (s sieve) passes(p proposal) bool {
 	for r, need := range s.needs {
 		for i, left := range need {
 			for _, l := range p {
-				if r.has[l.id] {
+				if r.has(l.offer) {
 					left -= l.free[i] * int64(l.count)
 				}
 			}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
@@ -21,7 +23,6 @@ type offer struct {
 	family int // offers of one family differ only in their zone
 	cost   float64
 	free   amounts // once its DaemonSet pods have their share
-	probe  *v1.Node
 }
 
 // amounts has an entry for each of a market's resources.
@@ -32,6 +33,7 @@ type market struct {
 	world *sim.World
 	// resources start with those that every pod takes some of.
 	resources []v1.ResourceName
+	keys      []string // the node labels that rules read
 	offers    []*offer
 	families  [][]*offer
 	// perBulk stands in for a price that is unknown, so that such a machine does not seem free.
@@ -69,16 +71,31 @@ func newMarket(w *sim.World, pools []*autoscale.Pool, static map[*autoscale.Pool
 		}
 	}
 	delete(read, v1.LabelHostname)
-	keys := slices.Sorted(maps.Keys(read))
+	m.keys = slices.Sorted(maps.Keys(read))
 
-	var shapes []autoscale.Shape
-	for _, pool := range pools {
-		for _, shape := range slices.Concat(pool.Choices(keys, m.resources), madeToOrder(w, pool, pods)) {
-			shapes = append(shapes, less(shape, static[pool]))
+	choices := inParallel(pools, func(pool *autoscale.Pool) []autoscale.Shape { return pool.Choices(m.keys, m.resources) })
+	for i, pool := range pools {
+		for _, shape := range append(choices[i], madeToOrder(w, pool, pods)...) {
+			m.offers = append(m.offers, &offer{Shape: less(shape, static[pool])})
 		}
 	}
-	m.stock(shapes, keys)
+	m.stock()
 	return m
+}
+
+// inParallel applies a function to each of a list, on every core. It must not touch the World.
+func inParallel[T, R any](list []T, f func(T) R) []R {
+	results := make([]R, len(list))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range list {
+		group.Go(func() error {
+			results[i] = f(list[i])
+			return nil
+		})
+	}
+	_ = group.Wait() // none fails
+	return results
 }
 
 // madeToOrder returns the shapes that GKE would make up for pods that choose a label and tolerate its key.
@@ -149,32 +166,29 @@ func requirements(selector *v1.NodeSelector) (list []v1.NodeSelectorRequirement)
 	return list
 }
 
-// stock prices the shapes and charges them for their DaemonSet pods. It leaves out those too small for these.
-func (m *market) stock(shapes []autoscale.Shape, keys []string) {
+// stock prices the offers and charges them for their DaemonSet pods. It leaves out those too small for these.
+func (m *market) stock() {
 	var rates []float64
-	for _, shape := range shapes {
-		if shape.Price > 0 {
-			rates = append(rates, shape.Price/shape.Type.Bulk())
+	for _, o := range m.offers {
+		if o.Price > 0 {
+			rates = append(rates, o.Price/o.Type.Bulk())
 		}
 	}
 	if m.perBulk = 1; len(rates) > 0 {
 		slices.Sort(rates)
 		m.perBulk = rates[len(rates)/2]
 	}
-	for i, shape := range shapes {
-		// The space keeps its name from any real node's.
-		m.offers = append(m.offers, &offer{Shape: shape, cost: m.costOf(shape), probe: shape.Node(fmt.Sprint("offer ", i))})
+	for _, o := range m.offers {
+		o.cost, o.free = m.costOf(o.Shape), make(amounts, len(m.resources))
+		for i, name := range m.resources {
+			o.free[i] = o.Offers(name)
+		}
 	}
 
 	c, daemons := m.world.Engine(), m.world.DaemonSetPods()
-	m.probing(m.offers, func() {
-		for _, o := range m.offers {
-			_, allocatable := c.Usage(o.probe.Name)
-			o.free = m.amountsOf(allocatable)
-		}
+	m.probing(m.offers, daemons, false, func(all probes) {
 		for _, pod := range daemons {
-			eligible, need := c.Eligible(pod), m.needOf(pod)
-			hosts := slices.DeleteFunc(slices.Clone(m.offers), func(o *offer) bool { return !eligible.Has(o.probe.Name) })
+			hosts, need := all.among(c.Eligible(pod)), m.needOf(pod)
 			// One that fits nowhere is reported, and must not rule out every machine.
 			if slices.ContainsFunc(hosts, func(o *offer) bool { return o.free.holds(need) > 0 }) {
 				for _, o := range hosts {
@@ -186,12 +200,18 @@ func (m *market) stock(shapes []autoscale.Shape, keys []string) {
 	m.offers = slices.DeleteFunc(m.offers, func(o *offer) bool { return slices.Min(o.free) < 0 })
 	slices.SortStableFunc(m.offers, func(a, b *offer) int { return cmp.Compare(a.cost, b.cost) })
 
-	families := map[string]int{}
+	type trade struct {
+		pool, machine, labels string
+		spot                  bool
+		bulk                  float64
+		taints                int
+	}
+	families := map[trade]int{}
 	for i, o := range m.offers {
-		name := fmt.Sprint(o.Pool.Name, o.Type.Name, o.Spot, o.Type.Bulk(), len(o.Taints))
-		for _, key := range keys {
+		name := trade{pool: o.Pool.Name, machine: o.Type.Name, spot: o.Spot, bulk: o.Type.Bulk(), taints: len(o.Taints)}
+		for _, key := range m.keys {
 			if value := o.Labels[key]; value != o.Zone {
-				name += " " + value
+				name.labels += " " + value
 			}
 		}
 		family, known := families[name]
@@ -206,32 +226,11 @@ func (m *market) costOf(shape autoscale.Shape) float64 {
 	return cmp.Or(shape.Price, max(1, shape.Type.Bulk())*m.perBulk)
 }
 
-// probing puts an empty node of each offer in the engine, for as long as ask runs.
-func (m *market) probing(offers []*offer, ask func()) {
-	c, pools := m.world.Engine(), m.world.Pools()
-	defer c.Checkpoint()()
-	for _, o := range offers {
-		c.Apply(o.probe)
-		for _, slice := range pools.Slices(c, o.probe) {
-			c.Apply(slice)
-		}
-		if drivers := pools.CSINode(o.probe); drivers != nil {
-			c.Apply(drivers)
-		}
-	}
-	ask()
-}
-
-func (m *market) amountsOf(resources engine.Resources) amounts {
-	list := make(amounts, len(m.resources))
-	for i, name := range m.resources {
-		list[i] = resources[name]
-	}
-	return list
-}
-
 func (m *market) needOf(pod *v1.Pod) amounts {
-	need := m.amountsOf(engine.Requests(pod))
+	need, requests := make(amounts, len(m.resources)), engine.Requests(pod)
+	for i, name := range m.resources {
+		need[i] = requests[name]
+	}
 	need[podSlots] = 1
 	return need
 }

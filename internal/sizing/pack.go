@@ -37,7 +37,7 @@ func (m *market) pack(classes []*class, beside proposal, how recipe) (added prop
 		}
 		for i := first; i < len(parcels); i++ {
 			p := &parcels[i]
-			if taken[i] = 0; p.count > 0 && p.has[o.id] {
+			if taken[i] = 0; p.count > 0 && p.has(o) {
 				if taken[i] = min(p.count, p.perNode, free.holds(p.need)); i == first {
 					taken[i] = max(1, taken[i])
 				}

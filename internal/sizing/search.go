@@ -154,15 +154,19 @@ func (s *search) starts() []start {
 		}
 	}
 	starts := []start{{s.pack(s.classes, nil, how), how}}
-	seen := map[string]bool{starts[0].key(): true}
+	var recipes []recipe
 	for _, family := range s.families {
 		if s.effort() > s.began+s.budget/6 || s.pods > manyPods {
 			break
 		}
 		how.favourite = family
+		recipes = append(recipes, how)
 		s.joined += len(s.classes) * len(s.offers) / 200
-		if p := s.pack(s.classes, nil, how); !seen[p.key()] {
-			seen[p.key()], starts = true, append(starts, start{p, how})
+	}
+	seen := map[string]bool{starts[0].key(): true}
+	for i, p := range inParallel(recipes, func(how recipe) proposal { return s.pack(s.classes, nil, how) }) {
+		if !seen[p.key()] {
+			seen[p.key()], starts = true, append(starts, start{p, recipes[i]})
 		}
 	}
 	slices.SortStableFunc(starts[1:], func(a, b start) int { return cmp.Compare(a.cost(), b.cost()) })

@@ -123,7 +123,7 @@ func (d *descent) swaps(p proposal) (moves []move) {
 	// standsIn reports whether any pod that could use one offer could use another.
 	standsIn := func(o, old *offer) bool {
 		for r := range d.sieve.needs {
-			if r.has[o.id] && r.has[old.id] {
+			if r.has(o) && r.has(old) {
 				return true
 			}
 		}
