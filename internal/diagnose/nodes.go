@@ -12,6 +12,7 @@ import (
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
@@ -153,7 +154,7 @@ func (d *Diagnosis) Blueprints() []Blueprint {
 	}
 
 	var plain, moved, enlarged []Blueprint
-	for _, model := range modelsAmong(suitable) {
+	for _, model := range d.modelsAmong(suitable) {
 		base.model = model
 		plain = append(plain, base)
 		for _, key := range slices.Sorted(maps.Keys(places)) {
@@ -184,29 +185,50 @@ func (r *labelRule) settable() (string, bool) {
 	return *at(r.want.Values, 0), r.want.Operator == v1.NodeSelectorOpIn || r.want.Operator == v1.NodeSelectorOpExists
 }
 
+// A nodeSort is what sets some nodes apart as models for new ones.
+type nodeSort struct {
+	pool, zone  string
+	cpu, memory int64
+	resources   int
+}
+
+// nodeSorts numbers the sorts, and reads each node once.
+type nodeSorts struct {
+	ids map[nodeSort]int
+	of  map[*v1.Node]sortOfNode
+}
+
+type sortOfNode struct {
+	id           int
+	controlPlane bool
+}
+
+func (s *nodeSorts) sort(node *v1.Node) sortOfNode {
+	return memo.Get(s.of, node, func() sortOfNode {
+		has := node.Status.Allocatable
+		sort := nodeSort{autoscale.NameOf(node), node.Labels[v1.LabelTopologyZone], has.Cpu().Value(), has.Memory().Value() >> 30, len(has)}
+		return sortOfNode{memo.Get(s.ids, sort, func() int { return len(s.ids) }), autoscale.IsControlPlane(node)}
+	})
+}
+
 // modelsAmong returns one node of each pool, zone and size: those of the commonest kinds first, and the control plane last.
-func modelsAmong(nodes engine.NodeSet) []*v1.Node {
+func (s *Survey) modelsAmong(nodes engine.NodeSet) []*v1.Node {
 	const most = 12
-	type sort struct {
-		pool, zone  string
-		cpu, memory int64
-		resources   int
-	}
 	type model struct {
 		node  *v1.Node
 		count int
 	}
 	var found []*model
-	bySort := map[sort]*model{}
+	bySort := map[int]*model{}
 	for node := range nodes.All() {
-		has := node.Status.Allocatable
-		s := sort{autoscale.NameOf(node), node.Labels[v1.LabelTopologyZone], has.Cpu().Value(), has.Memory().Value() >> 30, len(has)}
-		if bySort[s] == nil {
-			bySort[s] = &model{node: node}
-			found = append(found, bySort[s])
+		sort := s.sorts.sort(node)
+		m := bySort[sort.id]
+		if m == nil {
+			m = &model{node: node}
+			bySort[sort.id], found = m, append(found, m)
 		}
-		if !autoscale.IsControlPlane(node) {
-			bySort[s].count++
+		if !sort.controlPlane {
+			m.count++
 		}
 	}
 	slices.SortStableFunc(found, func(a, b *model) int { return cmp.Compare(b.count, a.count) })

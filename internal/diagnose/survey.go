@@ -46,6 +46,8 @@ type Survey struct {
 	nearClaims  map[string]*nearmiss.Index
 	rosters     map[string]roster
 	stocks      map[stockKey]stock
+
+	sorts *nodeSorts // which outlast a change
 }
 
 type label struct{ key, value string }
@@ -58,7 +60,7 @@ func NewSurvey(w *sim.World) *Survey {
 	s := &Survey{
 		world: w, cluster: cluster, all: cluster.Nodes(),
 		values: map[string][]string{}, nearValues: map[string]*nearmiss.Index{}, nearClaims: map[string]*nearmiss.Index{},
-		rosters: map[string]roster{}, stocks: map[stockKey]stock{},
+		rosters: map[string]roster{}, stocks: map[stockKey]stock{}, sorts: &nodeSorts{ids: map[nodeSort]int{}, of: map[*v1.Node]sortOfNode{}},
 	}
 	s.offers, s.wholeGroups, s.resizes = map[v1.ResourceName]engine.NodeSet{}, map[*sim.Workload]int{}, sync.OnceValue(s.listResizes)
 	s.keys, s.taints = sync.OnceValue(cluster.LabelKeys), sync.OnceValue(cluster.Taints)
@@ -70,6 +72,13 @@ func NewSurvey(w *sim.World) *Survey {
 		return slices.DeleteFunc(sim.List[*v1.PersistentVolume](w), func(pv *v1.PersistentVolume) bool { return pv.Status.Phase == v1.VolumeBound })
 	})
 	return s
+}
+
+// Again surveys the World as it is now, and keeps what no change can make untrue.
+func (s *Survey) Again() *Survey {
+	again := NewSurvey(s.world)
+	again.sorts = s.sorts
+	return again
 }
 
 func listed[T runtime.Object](w *sim.World) func() []T {

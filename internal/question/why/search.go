@@ -39,6 +39,7 @@ func allowanceFor(workloads int) allowance {
 type search struct {
 	world     *sim.World
 	library   *library
+	survey    *diagnose.Survey
 	manifests []*object.Manifest // that each trial applies
 	target    sim.Ref
 	others    []sim.Ref       // to be placed too
@@ -52,7 +53,7 @@ type search struct {
 
 func (q *question) newSearch(target sim.Ref, manifests []*object.Manifest) *search {
 	return &search{
-		world: q.world, library: q.library, manifests: manifests, target: target, waiting: q.waiting,
+		world: q.world, library: q.library, survey: q.survey, manifests: manifests, target: target, waiting: q.waiting,
 		allowance: allowanceFor(len(q.troubles)), effectsOf: map[*diagnose.Remedy]string{},
 	}
 }
@@ -220,7 +221,7 @@ func (s *search) choose(found []success) (best []success, notes []string) {
 	if len(found) > 0 && found[0].breaksIsolation() {
 		return nil, []string{fmt.Sprintf("the only way found breaks isolation, so it is not offered as a fix: %s", found[0].fix.Text)}
 	}
-	if len(found) == 0 && s.library.document(s.target) == nil {
+	if len(found) == 0 && s.library.document(s.target) == nil && s.world.Workload(s.target) != nil {
 		return nil, []string{fmt.Sprintf("changes to %s were not tried: berth has its pods, and not the object that they are made from", diagnose.Qualified(s.target))}
 	}
 	for _, f := range found[:min(len(found), mostFixes)] {
@@ -256,7 +257,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 	s.replan(draft, 0, func(t *attempt) {
 		if !t.succeeded() {
 			if p := diagnose.Representative(diagnose.Blocked(s.world, t.workload)); p != nil && !last.AddsNodes && len(remedies) < mostRemedies {
-				d := diagnose.NewSurvey(s.world).Diagnose(p)
+				d := s.survey.Again().Diagnose(p)
 				if o := obstructionOf(s.world, t.workload, d); o.easedFrom(c.before, last) {
 					o.remedies = d.Remedies()
 					next = c.extended(o)

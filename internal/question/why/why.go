@@ -90,6 +90,7 @@ type question struct {
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []*trouble
+	survey     *diagnose.Survey // of the World as it settles
 	library    *library
 	decisions  int // that it took to settle
 	disputed   map[*sim.Pod]bool
@@ -120,7 +121,7 @@ func (q *question) observe() error {
 			q.added++
 		}
 	}
-	settled := diagnose.NewSurvey(w)
+	q.survey = diagnose.NewSurvey(w)
 	for len(pods) > 0 {
 		n := 1
 		for n < len(pods) && pods[n].Workload == pods[0].Workload {
@@ -129,7 +130,7 @@ func (q *question) observe() error {
 		w.NeedPod(pods[0].Workload, pods[0].Pod, false)
 		q.doubtUnchecked(pods[:n])
 		if rest := q.explainDisputed(q.explainShortfall(pods[:n])); len(rest) > 0 {
-			q.explainWorkload(settled, rest)
+			q.explainWorkload(rest)
 		}
 		pods = pods[n:]
 	}
@@ -247,7 +248,7 @@ func podsOfJobs(w *sim.World, cronJob *sim.Workload) (pods []*sim.Pod) {
 }
 
 // explainWorkload adds some pods of one workload to the result.
-func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
+func (q *question) explainWorkload(pods []*sim.Pod) {
 	w, wl, r := q.world, pods[0].Workload, q.result
 	t, bySignature := &trouble{ref: wl.Ref, source: wl.Whole()}, map[string]int{}
 	if wl.Manifest != nil {
@@ -283,7 +284,7 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 			if q.Trace && p.Status == sim.Pending {
 				described.Nodes = forecast.Trace(w, p)
 			}
-			d := settled.Diagnose(p)
+			d := q.survey.Diagnose(p)
 			if known, ok := bySignature[d.Signature()]; ok {
 				group = known
 				break
@@ -309,7 +310,7 @@ func (q *question) explainWorkload(settled *diagnose.Survey, pods []*sim.Pod) {
 	}
 	if len(t.groups) > 0 {
 		if p := diagnose.Representative(diagnose.Blocked(w, wl)); p != nil && p.Name != first.Pod().Name {
-			first = settled.Diagnose(p)
+			first = q.survey.Diagnose(p)
 		}
 		t.start = obstructionOf(w, wl, first)
 		t.start.remedies, t.start.lastResorts = first.Remedies(), first.LastResorts()

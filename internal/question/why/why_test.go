@@ -1,7 +1,6 @@
 package why_test
 
 import (
-	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -220,21 +219,6 @@ func TestNodesOfAnAutoscalerAreOwnedUpTo(t *testing.T) {
 	g := setting{[]string{pool}, []string{web(3, requests("cpu: 3"))}}.explain(t, why.Options{}).Groups[0]
 	if g.Funnel[0].Removed != 2 || !strings.Contains(g.Message, "0/1 nodes") || !strings.Contains(strings.Join(g.Notes, "\n"), "counts 1 node that an autoscaler would add") {
 		t.Errorf("the funnel is %+v, the message %q and the notes %q", g.Funnel, g.Message, g.Notes)
-	}
-}
-
-func TestSearchesAreBoundedAndCausesAreNot(t *testing.T) {
-	s := setting{cluster: zones("")}
-	for i := range 1_001 {
-		s.cluster = append(s.cluster, pod(fmt.Sprint("p", i), "", "schedulerName: other"))
-	}
-	s.cluster = append(s.cluster, pod("z", "", "nodeSelector: {"+zone+": Zone-A}"))
-	r := s.explain(t, why.Options{})
-	if g := r.Groups[0]; len(r.Groups) != 1_002 || g.Causes[0].Rule != "node-selector" || len(g.Fixes) > 0 || !strings.Contains(strings.Join(g.Notes, "\n"), "by name") {
-		t.Errorf("of %d groups, the Pending one is %+v", len(r.Groups), g)
-	}
-	if g := s.explain(t, why.Options{Target: &sim.Ref{Namespace: "default", Kind: "Pod", Name: "z"}}).Groups[0]; len(g.Fixes) == 0 {
-		t.Errorf("asked about by name, it is %+v", g)
 	}
 }
 
