@@ -110,9 +110,9 @@ func TestShapesAndPrices(t *testing.T) {
 	kubetest.Must(t, err)
 	set, err := autoscale.Load(fixture.Parse(t, nodePool("p", "limits: {cpu: 8},", m5InThreeZones)), autoscale.Facts{Machines: machines})
 	kubetest.Must(t, err)
-	const sizes, zones, capacityTypes = 9, 3, 2
-	shapes := slices.Collect(set.Named("p").Shapes())
-	if len(shapes) != sizes*zones*capacityTypes || set.Named("p").Limits()[v1.ResourceCPU] != 8000 {
+	const sizes, zones = 8, 3 // metal is no larger than 24xlarge; only the first has a spot price, and so spot nodes
+	shapes := set.Named("p").Choices(nil, []v1.ResourceName{v1.ResourceCPU})
+	if len(shapes) != (sizes+1)*zones || set.Named("p").Limits()[v1.ResourceCPU] != 8000 {
 		t.Fatalf("%d shapes, and limits %v", len(shapes), set.Named("p").Limits())
 	}
 	for i, price := range map[int]float64{0: 1, zones: 2} {

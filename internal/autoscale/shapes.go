@@ -2,7 +2,6 @@ package autoscale
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -28,30 +27,6 @@ type Shape struct {
 // Node returns a ready node of this shape. For its attach limits, see [Set.CSINode].
 func (s Shape) Node(name string) *v1.Node {
 	return s.Pool.newNode(newShape(s.Labels, s.Taints, s.Capacity, s.Allocatable), name)
-}
-
-// Shapes yields every node that the pool could launch, whatever its limits: each
-// type, cheapest first, in each zone and capacity type. Where a NodePool leaves
-// a label of its own for pods to choose, the nodes have the first value.
-func (p *Pool) Shapes() iter.Seq[Shape] {
-	return func(yield func(Shape) bool) {
-		if p.launcher == nil {
-			for _, node := range p.shapes {
-				if !p.bars(node.Labels) && !yield(p.shapeOf(node, typeOf(p.catalog, node))) {
-					return
-				}
-			}
-			return
-		}
-		models, places := p.unbarred(nil)
-		for _, m := range models {
-			for _, place := range places {
-				if !yield(p.shapeOf(p.launcher.shape(m, place, p.launcher.requirements), m.Type)) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // ShapeOf returns the type and price of a node that exists, or that a pool would add.
