@@ -73,6 +73,14 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	w.kubectl("uncordon", "c1")
 	w.await(webFails, -1)
 
+	testdata := fixture.Path(t, "internal", "watch", "testdata")
+	w.kubectl("create", "-f", filepath.Join(testdata, "crd.yaml"))
+	w.until("the kind is served", func() bool {
+		_, err := w.Kubectl(t.Context(), "apply", "-f", filepath.Join(testdata, "cache.yaml"))
+		return err == nil
+	})
+	w.kubectl("patch", "clusterrole", "berth-reader", "--type=json", "-p", `[{"op":"add","path":"/rules/-","value":{"apiGroups":["example.com"],"resources":["caches"],"verbs":["list"]}}]`)
+
 	// With one zone left there is none to lose, which is no recovery.
 	w.kubectl("delete", "node", "c1")
 	w.await(webFails, 1)
@@ -83,8 +91,9 @@ func TestALossOfSurvivabilityShowsAndOutlastsOutages(t *testing.T) {
 	must(t, w.berth.Signal(syscall.SIGTERM))
 	must(t, w.berth.Wait())
 
-	// Nor is a restart.
-	w.start()
+	// Nor is a restart, here with a kind of the user's own.
+	w.start("--adapters", filepath.Join(testdata, "adapter.yaml"))
+	w.until("it knows the cache", func() bool { return strings.Contains(w.answers(), `workload="Cache/sessions"`) })
 	w.await(`berth_drill_workload_undecided{loss="zone",workload="Deployment/web"`, 1)
 	checkMetricsExist(t, exported+w.answers())
 }

@@ -1,0 +1,1 @@
+{apiVersion: example.com/v1, kind: Cache, metadata: {name: sessions}, spec: {size: 2}}
