@@ -9,7 +9,7 @@ import (
 )
 
 // orDoubts ends what a question's help says of its exit status.
-const orDoubts = "So does an answer that berth cannot vouch for, unless --allow accepts that."
+const orDoubts = "It is also 1 if berth cannot vouch for the answer: see --allow."
 
 func (in *inputs) allowSwitches() map[answer.DoubtKind]*bool {
 	return map[answer.DoubtKind]*bool{answer.DoubtUnchecked: &in.allow.Unchecked, answer.DoubtLuck: &in.allow.Luck, answer.DoubtGaps: &in.allow.Gaps}

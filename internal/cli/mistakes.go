@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -50,8 +52,15 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-		if meant, ok := nearmiss.Best(unknown.GetSpecifiedName(), names); ok {
+		given := unknown.GetSpecifiedName()
+		// As fit's --survive-zone and size's --survive do, one name may start the other.
+		kin := func(name string) bool {
+			return strings.HasPrefix(name, given+"-") || strings.HasPrefix(given, name+"-")
+		}
+		if meant, ok := nearmiss.Best(given, names); ok {
 			help = "did you mean --" + meant + "?"
+		} else if i := slices.IndexFunc(names, kin); i >= 0 {
+			help = "did you mean --" + names[i] + "?"
 		}
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Value.Type() == "uint16" {
