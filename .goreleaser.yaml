@@ -17,7 +17,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs, examples, deploy]
+    files: [LICENSE, README.md, CHANGELOG.md, docs, examples, deploy]
 
 checksum:
   name_template: checksums.txt
@@ -32,7 +32,7 @@ krews:
     short_description: Predict and explain where pods land
     description: |
       Gives kube-scheduler's answers before anything is deployed, from files or
-      a live cluster: plan, why, lint, drill, fit, audit and snapshot.
+      a live cluster: where pods land, why they do not, and what a failure breaks.
     homepage: https://github.com/berth-scheduler/berth
     skip_upload: true
     repository: {owner: berth-scheduler, name: krew-index}
