@@ -54,7 +54,7 @@ func (taint Taint) play(r *run, nodes target) {
 		w.Taint(name, v1.Taint(taint))
 	}
 	if taint.Effect == v1.TaintEffectNoExecute {
-		r.evictTainted(r.podsOn(nodes.nodes))
+		r.evictTainted(r.podsOn(nodes.nodes), false)
 		// To the scheduler a toleration with a time limit is as good as any.
 		for _, again := range w.TaintEvictions(r.podsOn(nodes.nodes)) {
 			if a := r.account(again.Pod); a != nil {

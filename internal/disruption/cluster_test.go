@@ -244,12 +244,10 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 		}
 	}
 	is.predicted = map[string]map[string]bool{afterwards: {}, removed: {}}
-	options, replays := disruption.Options{Action: is.action, Namespace: is.name}, 40
+	const replays = 400 // the real run may take a rare order
+	options := disruption.Options{Action: is.action, Namespace: is.name}
 	told, err := disruption.NewPlayer(w, options).Play(is.target)
 	kubetest.Must(t, err)
-	if told.Drain != nil {
-		replays = 400 // kubectl is one more runner in the race
-	}
 	others, err := disruption.Replays(w, options, is.target, replays)
 	kubetest.Must(t, err)
 	for _, s := range append(others, told) {

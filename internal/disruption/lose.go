@@ -40,11 +40,17 @@ func (l Lose) play(r *run, lost target) {
 		r.progress(2, 3)
 		return
 	}
+	// The node lifecycle controller taints a zone's nodes at a limited rate, so their pods may leave in waves.
 	r.failed = lost.nodes
-	pods := w.Fail(lost.nodes)
+	staggered := len(lost.nodes) > 1 && len(lost.nodes) <= smallScenario && w.Toss()
+	if staggered {
+		r.failed = slices.Clone(lost.nodes)
+		sim.Scramble(w, r.failed)
+	}
+	pods := w.Fail(r.failed)
 	r.struck(pods)
 	r.progress(1, lossStages)
-	r.evictTainted(pods)
+	r.evictTainted(pods, staggered)
 	r.progress(3, lossStages)
 	r.awaitRemoval(lost.nodes)
 	r.progress(5, lossStages)

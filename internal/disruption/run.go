@@ -152,14 +152,16 @@ func (r *run) added(name, replaces string) {
 }
 
 // evictTainted runs the clocks of the taint eviction controller for some pods to their end.
-func (r *run) evictTainted(tainted []*sim.Pod) {
+// If staggered, each node's clocks start only once the cluster has made up for the node before.
+func (r *run) evictTainted(tainted []*sim.Pod, staggered bool) {
 	due := r.world.TaintEvictions(tainted)
 	if len(due) == 0 || due[0].Seconds > 0 {
 		r.settle()
 	}
 	for len(due) > 0 {
 		var pods []*sim.Pod
-		for seconds := due[0].Seconds; len(due) > 0 && due[0].Seconds == seconds; due = due[1:] {
+		seconds, node := due[0].Seconds, due[0].Pod.Node
+		for ; len(due) > 0 && due[0].Seconds == seconds && (!staggered || due[0].Pod.Node == node); due = due[1:] {
 			if p := due[0].Pod; live(p) {
 				r.world.Expel(p)
 				pods = append(pods, p)

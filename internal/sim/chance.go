@@ -10,6 +10,8 @@ type chance struct {
 	// These hold for a whole run, as an app's habits do.
 	starting, stopping pace
 	racing             bool // controllers, scheduler and kubelets cut into each other's turns
+	// keepsUp has the scheduler take new pods as they come. Priority orders only a backlog.
+	keepsUp bool
 }
 
 // A pace is how soon pods become ready, or finish terminating.
@@ -38,7 +40,7 @@ func (w *World) Shuffle(seed uint64) {
 		}
 		return
 	}
-	*c = chance{shuffled: true, dice: *rand.NewPCG(seed, 0)}
+	*c = chance{shuffled: true, dice: *rand.NewPCG(seed, 0), keepsUp: seed%3 != 0}
 	dice := w.dice()
 	c.starting, c.stopping, c.racing = pace(dice.IntN(int(last))), pace(dice.IntN(int(paces))), dice.IntN(2) == 0
 }
@@ -48,7 +50,11 @@ func (w *World) Toss() bool { return w.counters.shuffled && w.dice().IntN(2) == 
 
 func (w *World) dice() *rand.Rand { return rand.New(&w.counters.dice) }
 
-func shuffle[T any](w *World, list []T) {
+// Scramble puts a list in an order of chance, if the World is shuffled.
+func Scramble[T any](w *World, list []T) {
+	if !w.counters.shuffled {
+		return
+	}
 	w.dice().Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 }
 

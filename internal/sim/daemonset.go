@@ -116,9 +116,7 @@ func (c daemonSets) daemonRolloutOf(wl *Workload) *daemonRollout {
 			pr.daemons.waiting = append(pr.daemons.waiting, p)
 		}
 	}
-	if c.counters.shuffled {
-		shuffle(c.World, serving)
-	}
+	Scramble(c.World, serving)
 	pr.daemons.waiting = append(pr.daemons.waiting, serving...)
 	return pr.daemons
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"container/heap"
+	"math"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -134,6 +135,9 @@ func (q *queue) requeue(g *cohort) {
 	} else if q.counters.shuffled {
 		t.order = q.nextTurn()
 		t.late = t.late && t.order%2 == 0
+		if q.counters.keepsUp && p.New && p.target == "" && g.plugins == 0 {
+			t.priority = math.MinInt32
+		}
 	}
 	heap.Push(&q.agenda.turns, t)
 }

@@ -85,9 +85,7 @@ func (w *World) runControllers() {
 		w.agenda.controllers = map[*Workload]task{}
 	}
 	order := slices.SortedFunc(maps.Keys(tasks), compareWorkloads)
-	if w.counters.shuffled {
-		shuffle(w, order)
-	}
+	Scramble(w, order)
 	for _, wl := range order {
 		if !wl.deleted {
 			w.sync(wl, tasks[wl])

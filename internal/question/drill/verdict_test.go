@@ -162,6 +162,15 @@ func TestBadLuckFails(t *testing.T) {
 	}
 }
 
+func TestPriorityOrdersOnlyABacklog(t *testing.T) {
+	cluster, apps := lucky(0)
+	cluster += fixture.Document("apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: polite}\nvalue: 9\npreemptionPolicy: Never")
+	apps[0].Pod += ", priorityClassName: polite"
+	if s := run(t, settled(t, cluster, false, apps...), disruption.Lose{}, "a1").Scenarios[0]; s.OK || !s.DependsOnLuck {
+		t.Errorf("small may reach the scheduler before big, but got %v", summary(s))
+	}
+}
+
 func TestALargeLossIsTriedInTheHardOrders(t *testing.T) {
 	const n = 160
 	var cluster strings.Builder
