@@ -26,6 +26,17 @@ type band struct {
 	nodes sparse
 }
 
+// censusOf counts a pod for each time that a node is listed.
+func censusOf(ids []nodeID, words int) (c census) {
+	if len(ids) > 0 {
+		c.bands = []band{{1, sparse{Chunks: make([]nodeset.Chunk, 0, min(len(ids)+len(ids)/4, words))}}}
+	}
+	for _, id := range ids {
+		c.adjust(id, +1)
+	}
+	return c
+}
+
 func (c *census) empty() bool { return len(c.bands) == 0 }
 
 // nodes counts those that have any of the pods.
@@ -135,6 +146,9 @@ func (c *Cluster) countByNode(of *census, key *labelKey, within dense) domainCou
 	return t
 }
 
+// A census on fewNodes is quicker to sum afresh than to keep sums for.
+const fewNodes = 24
+
 // sumByDomain leaves each domain's count in its sum, and returns the domains that have one.
 func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain {
 	found := c.domains[:0]
@@ -144,7 +158,7 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 		}
 		d.sum += pods
 	}
-	if of.nodes() <= min(key.chunks, blockSize+2*len(key.domains)) {
+	if of.nodes() <= min(key.chunks, fewNodes+2*len(key.domains)) {
 		for _, b := range of.bands {
 			for id := range b.nodes.IDs() {
 				if d := key.domainOf[id]; d != nil && (within == nil || within.Has(id)) {

@@ -38,15 +38,16 @@ type Cluster struct {
 	resources resourceTable
 
 	namespaces map[string]*namespace
-	shapes     map[*v1.Pod]*shape // those that Bind was given
+	shapes     map[*v1.Pod]*shape // those that Bind was given, while they are posted
+	idleShapes int                // of those, how many have no pod
 	selectors  selectorIndex
 	holds      holdIndex
 	storage    storage
 	groups     groupIndex
-	devices    *devices.Index    // nil until needed
-	vacates    bool              // see SimulateClaimController
-	nominated  sparse            // nodes with a pod nominated to them
-	byLowest   map[int32]*sparse // nodes by the lowest priority among their pods
+	devices    *devices.Index // nil until needed
+	vacates    bool           // see SimulateClaimController
+	nominated  sparse         // nodes with a pod nominated to them
+	priorities priorityIndex
 
 	changes     changeLog
 	rankings    cache[rankingKey, ranking]
@@ -55,19 +56,22 @@ type Cluster struct {
 
 	journal undo.Log
 
-	warmed  int // keeps the compiler from dropping what warm reads
-	cycle   cycle
-	scratch nodeset.Scratch
-	domains []*domain // scratch for sumByDomain
-	sums    []int     // and for sumLarge
-	bands   []band    // of the current question's counts
+	warmed   int // keeps the compiler from dropping what warm reads
+	cycle    cycle
+	scratch  nodeset.Scratch
+	domains  []*domain   // scratch for sumByDomain
+	sums     []int       // and for sumLarge
+	bands    []band      // of the current question's counts
+	ids      []nodeID    // scratch for take
+	counting []*selector // and for recount
 }
 
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.
 func New(config *profile.Config) *Cluster {
 	c := &Cluster{config: cmp.Or(config, profile.Default), named: map[string]*node{}, namespaces: map[string]*namespace{}}
 	c.holds.sidecarPorts = c.has(release.SidecarHostPorts)
-	c.selectors = selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: c.namespaces}, sweepAt: minSweep}
+	c.selectors = selectorIndex{byKey: map[string]*selector{}, anywhere: postings{namespaces: c.namespaces}, sweepAt: minSweep, version: 1}
+	c.cycle.reading = &c.cycle.ownReading
 	return c
 }
 
@@ -84,7 +88,7 @@ func (c *Cluster) Apply(object runtime.Object) { c.change(object, true) }
 func (c *Cluster) Delete(object runtime.Object) { c.change(object, false) }
 
 func (c *Cluster) change(object runtime.Object, exists bool) {
-	c.selectors.sweep(c)
+	c.sweep()
 	switch o := object.(type) {
 	case *v1.Pod:
 		c.changePod(o, exists)

@@ -15,21 +15,23 @@ import (
 // sets live in the cluster's scratch space.
 type cycle struct {
 	*Cluster
-	pod        *v1.Pod
-	profile    *profile.Profile
-	namespace  *namespace
-	priority   int32
-	request    request
-	containers request // request without pod-level resources
-	compiled   *v1.Pod // whose request that is
-	chosen     *node   // by the last decision that found one
+	*reading
+	pod       *v1.Pod
+	profile   *profile.Profile
+	namespace *namespace
+	priority  int32
+	matching  []*selector // those that match the pod
+	chosen    *node       // by the last decision that found one
+
+	// For a pod that is no shared shape.
+	newcomer   shape
+	ownReading reading
 
 	// What prepare works out for the filters.
 	active     []profile.Plugin // the filters that have anything to say, in the profile's order
 	rejection  rejection
 	names      []string // the only nodes that the pod may have, if it names any
 	affine     dense    // nodes that pass its nodeSelector and node affinity; nil if it has neither
-	watching   []*selector
 	demands    []demand
 	wants      []hold
 	volumes    podVolumes
@@ -72,14 +74,13 @@ type step struct {
 	nodes dense
 }
 
-// begin compiles a pod and does the work of PreFilter.
+// begin reads a pod and does the work of PreFilter.
 func (c *Cluster) begin(pod *v1.Pod) *cycle {
-	c.selectors.sweep(c)
+	c.sweep()
+	like := c.shapes[pod]
+	c.warm(pod, like)
 	cy := c.bareCycle(pod)
-	cy.request, cy.containers = compileRequest(pod, c.config.Release, specOnly)
-	cy.compiled = pod
-	cy.namespace = c.namespaceOf(pod)
-	cy.watching = c.appendWatching(cy.watching[:0], cy.namespace, pod.Labels)
+	cy.read(like)
 	cy.active = cy.active[:0]
 	for rest := allFilters; rest != 0; rest &= rest - 1 {
 		if plugin := profile.Plugin(bits.TrailingZeros32(uint32(rest))); filters[plugin].prepare(cy) && cy.profile.FilterRank[plugin] > 0 {

@@ -54,14 +54,13 @@ type Count struct {
 // Decide runs one scheduling cycle. It changes nothing that a caller can see.
 // The pod should not itself take room in the cluster.
 func (c *Cluster) Decide(pod *v1.Pod) Decision {
-	c.warm(pod)
+	cy := c.begin(pod)
 	if why := c.Unmodelled(pod); why != "" {
 		return Decision{Failure: &Failure{Err: errors.New(why)}}
 	}
 	if c.size == 0 {
 		return Decision{Failure: &Failure{}}
 	}
-	cy := c.begin(pod)
 	feasible := cy.filter(nothing)
 	if err := cy.checkClaims(feasible); err != nil {
 		return Decision{Failure: &Failure{Err: err}}

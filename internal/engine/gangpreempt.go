@@ -78,10 +78,7 @@ func reachesPastNode(pod *v1.Pod) bool {
 // unitsBelow lists what a gang may preempt, in the order of reprieve: what a budget protects, then the most important.
 func (c *Cluster) unitsBelow(priority int32, g *Gang) [][]*Pod {
 	var lower []*Pod
-	for lowest, nodes := range c.byLowest {
-		if lowest >= priority {
-			continue
-		}
+	for nodes := range c.priorities.below(priority) {
 		for id := range nodes.IDs() {
 			for _, p := range c.nodes[id].pods {
 				if p.priority < priority && !c.groups.members[g.GroupKey][p] {

@@ -154,7 +154,9 @@ func (x *holdIndex) contested(want hold) bool {
 
 // prepareHolds lists what the pod must not share, in the order in which clashes are reported.
 func (cy *cycle) prepareHolds() {
-	cy.wants = cy.wants[:0]
+	if cy.wants = cy.wants[:0]; !cy.holdsAny {
+		return
+	}
 	for _, h := range cy.holds.holdsOf(cy.pod, cy.pod.Name) {
 		if h.reason != ClaimInUse || h.mode != generated && cy.singlePodClaim(h.name) {
 			cy.wants = append(cy.wants, h)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -11,9 +12,8 @@ import (
 // A namespace holds what is looked up by name or label within one.
 type namespace struct {
 	name     string
-	object   *v1.Namespace   // nil if only its contents are known
-	pods     map[string]*Pod // see byName
-	unnamed  [][]Pod         // those of BindAll that are yet to be entered there
+	object   *v1.Namespace // nil if only its contents are known
+	pods     nameTable
 	postings postings
 	owners   map[ownerKey]*metav1.LabelSelector
 	services map[string]*selecting[v1.Service]
@@ -59,30 +59,6 @@ func (ns *namespace) labels() map[string]string {
 	return ns.object.Labels
 }
 
-// byName returns its pods. Most questions seek none in most namespaces, so the map is filled when first needed.
-func (ns *namespace) byName() *map[string]*Pod {
-	if ns.unnamed != nil {
-		ns.enterNames()
-	}
-	return &ns.pods
-}
-
-func (ns *namespace) enterNames() {
-	n := len(ns.pods)
-	for _, run := range ns.unnamed {
-		n += len(run)
-	}
-	if len(ns.pods) == 0 {
-		ns.pods = make(map[string]*Pod, n)
-	}
-	for _, run := range ns.unnamed {
-		for i := range run {
-			ns.pods[run[i].Name] = &run[i]
-		}
-	}
-	ns.unnamed = nil
-}
-
 func (c *Cluster) namespaceNamed(name string) *namespace {
 	ns := c.namespaces[name]
 	if ns == nil {
@@ -101,7 +77,7 @@ func (c *Cluster) namespaceOf(pod *v1.Pod) *namespace {
 }
 
 func (c *Cluster) dropIfEmpty(ns *namespace) {
-	if ns.object == nil && ns.postings.empty() && len(ns.pods)+len(ns.unnamed)+len(ns.owners)+len(ns.services)+len(ns.pdbs) == 0 {
+	if ns.object == nil && ns.postings.empty() && ns.pods.empty() && len(ns.owners)+len(ns.services)+len(ns.pdbs) == 0 {
 		delete(c.namespaces, ns.name)
 	}
 }
@@ -113,27 +89,34 @@ func (c *Cluster) setNamespace(object *v1.Namespace, exists bool) *v1.Namespace 
 		now.object = object
 	}
 	// Selectors that choose namespaces by label count its pods afresh.
-	var pods []*Pod
-	if c.selectors.readNamespaces && !maps.Equal(ns.labels(), now.labels()) {
-		for _, s := range ns.postings.every.shapes {
-			pods = append(pods, s.pods...)
-		}
+	var shapes []*shape
+	if !maps.Equal(ns.labels(), now.labels()) && c.selectors.readNamespaces {
+		shapes = slices.Clone(ns.postings.every.shapes)
 	}
-	for _, p := range pods {
-		c.unindex(p)
+	for _, s := range shapes {
+		c.recountAll(s, -1)
+		c.unpost(s)
 	}
 	ns.object = now.object
-	for _, p := range pods {
-		c.index(p)
+	for _, s := range shapes {
+		c.post(s)
+		c.recountAll(s, +1)
 	}
 	c.dropIfEmpty(ns)
 	return previous
+}
+
+func (c *Cluster) recountAll(s *shape, sign int) {
+	for _, p := range s.pods {
+		c.recount(p, sign, p.ifLiving(sign))
+	}
 }
 
 func (c *Cluster) setOwner(namespace string, key ownerKey, selector *metav1.LabelSelector, exists bool) {
 	set := func(c *Cluster, selector *metav1.LabelSelector, exists bool) *metav1.LabelSelector {
 		ns := c.namespaceNamed(namespace)
 		defer c.dropIfEmpty(ns)
+		c.selectors.outdate()
 		return store(&ns.owners, key, selector, exists)
 	}
 	replace(c, selector, exists, set)
@@ -144,6 +127,7 @@ func selectorOf(labels map[string]string) *metav1.LabelSelector {
 }
 
 func (c *Cluster) setService(object *v1.Service, exists bool) (previous *v1.Service) {
+	c.selectors.outdate()
 	service := &selecting[v1.Service]{object: object}
 	if exists && len(object.Spec.Selector) > 0 {
 		service.selector = c.selectorIn(object.Namespace, selectorOf(object.Spec.Selector))

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,12 +18,23 @@ type node struct {
 	id        nodeID
 	pods      []*Pod
 	nominated []*Pod
-	lowest    int32 // priority among its pods
+	lowest    int32   // priority among its pods
+	atLowest  int32   // how many have that
+	firstPods [4]*Pod // spare it the first allocations
 }
 
 var unknownNode = node{id: noNode}
 
-const noPriority = math.MaxInt32
+// usualPods is room enough on most nodes.
+const usualPods = 32
+
+func (n *node) add(p *Pod) {
+	if len(n.pods) == cap(n.pods) && cap(n.pods) < usualPods {
+		n.pods = append(make([]*Pod, 0, usualPods), n.pods...)
+		clear(n.firstPods[:])
+	}
+	n.pods = append(n.pods, p)
+}
 
 // Node returns the named node, or nil.
 func (c *Cluster) Node(name string) *v1.Node { return c.find(name).object }
@@ -48,7 +58,7 @@ func (c *Cluster) nodeNamed(name string) *node {
 	n := c.named[name]
 	if n == nil {
 		n = &node{name: name, id: noNode, lowest: noPriority}
-		c.named[name] = n
+		n.pods, c.named[name] = n.firstPods[:0], n
 	}
 	return n
 }
@@ -148,16 +158,4 @@ func (c *Cluster) releaseID(n *node) {
 	c.nodes[n.id] = nil
 	c.blocks.release(n.id)
 	n.id, n.object = noNode, nil
-}
-
-func (c *Cluster) setLowest(n *node, priority int32) {
-	if priority == n.lowest {
-		return
-	}
-	if set := c.byLowest[n.lowest]; set != nil && set.Remove(n.id) && set.Count == 0 {
-		delete(c.byLowest, n.lowest)
-	}
-	if n.lowest = priority; priority != noPriority {
-		ensure(&c.byLowest, priority).Add(n.id)
-	}
 }

@@ -15,20 +15,13 @@ import (
 
 // keepWithLabel keeps the nodes whose label has one of the values.
 func (c *Cluster) keepWithLabel(set dense, name string, values ...string) {
-	key := c.labels[name]
-	if key == nil {
-		clear(set)
-		return
-	}
-	if len(values) == 1 && key.byValue[values[0]] != nil {
-		set.Restrict(key.byValue[values[0]].nodes)
+	if len(values) == 1 {
+		set.Restrict(c.labelled(name, values[0]))
 		return
 	}
 	labelled := c.scratch.Empty()
 	for _, value := range values {
-		if d := key.byValue[value]; d != nil {
-			labelled.Include(d.nodes)
-		}
+		labelled.Include(c.labelled(name, value))
 	}
 	set.And(labelled)
 	c.scratch.Release(labelled)
@@ -168,7 +161,9 @@ func (c *Cluster) matchPlacement(nodeSelector map[string]string, required *v1.No
 	switch {
 	case required != nil:
 		set = c.matchSelector(required, withFields)
-	case len(nodeSelector) > 0:
+	case len(nodeSelector) == 0:
+		return nil
+	default:
 		set = c.scratch.Clone(c.all)
 	}
 	for name, value := range nodeSelector {
@@ -252,11 +247,19 @@ func (cy *cycle) scoreNodeAffinity(p *scoresum.Partition) bool {
 	}
 	for _, terms := range [...][]v1.PreferredSchedulingTerm{own, added} {
 		for i := range terms {
-			preferred := cy.matchTerm(&terms[i].Preference, withFields)
-			p.Add(cy.scratch.Pack(preferred), float64(terms[i].Weight))
-			cy.scratch.Release(preferred)
+			p.Add(cy.preferredBy(&terms[i].Preference), float64(terms[i].Weight))
 		}
 	}
 	p.Normalise(func(raw float64, all scoresum.Span) int64 { return scoresum.Share(raw, all.Most) })
 	return true
+}
+
+// preferredBy lends the nodes that a term selects. Most name one value of one label, whose set is at hand.
+func (c *Cluster) preferredBy(term *v1.NodeSelectorTerm) sparse {
+	if e := term.MatchExpressions; len(e) == 1 && len(term.MatchFields) == 0 && e[0].Operator == v1.NodeSelectorOpIn && len(e[0].Values) == 1 && parses(term) {
+		return c.labelled(e[0].Key, e[0].Values[0])
+	}
+	nodes := c.matchTerm(term, withFields)
+	defer c.scratch.Release(nodes)
+	return c.scratch.Pack(nodes)
 }

@@ -21,16 +21,27 @@ type labelKey struct {
 
 // A domain is the nodes that share one value of a label.
 type domain struct {
-	value   string
-	number  int64
-	numeric bool
-	nodes   sparse
-	slot    int // in labelKey.domains
-	sum     int // zero, except while countByDomain runs
+	value      string
+	number     int64
+	numeric    bool
+	nodes      sparse
+	slot       int              // in labelKey.domains
+	sum        int              // zero, except while countByDomain runs
+	firstChunk [1]nodeset.Chunk // all that a hostname needs
 }
 
 // perNode reports whether each domain is one node, as with hostnames.
 func (k *labelKey) perNode() bool { return len(k.domains) == k.nodes.Count }
+
+// labelled returns the nodes whose label has a value.
+func (c *Cluster) labelled(name, value string) sparse {
+	if key := c.labels[name]; key != nil {
+		if d := key.byValue[value]; d != nil {
+			return d.nodes
+		}
+	}
+	return sparse{}
+}
 
 func (c *Cluster) addLabel(id nodeID, name, value string) {
 	key := ensure(&c.labels, name)
@@ -38,6 +49,7 @@ func (c *Cluster) addLabel(id nodeID, name, value string) {
 	if d == nil {
 		number, err := strconv.ParseInt(value, 10, 64)
 		d = &domain{value: value, number: number, numeric: err == nil, slot: len(key.domains)}
+		d.nodes.Chunks = d.firstChunk[:0]
 		store(&key.byValue, value, d, true)
 		key.domains = append(key.domains, d)
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/undo"
@@ -34,15 +34,36 @@ func (c *Cluster) wholePod(pod *v1.Pod, state podState, nodeName string) *Pod {
 	})
 	all.identity = object.IdentityOf(pod)
 	all.identity.NodeName = nodeName
-	c.compile(&all.shape, pod, state == assumed && c.cycle.compiled == pod)
+	c.compile(&all.shape, pod, c.readingOf(pod, state))
 	all.pod = Pod{Identity: &all.identity, shape: &all.shape, state: state, terminating: all.identity.Terminating}
 	return &all.pod
+}
+
+// readingOf returns that of a pod that is being reserved just after its decision, or nil.
+func (c *Cluster) readingOf(pod *v1.Pod, state podState) *reading {
+	if state == assumed && c.cycle.of == pod {
+		return c.cycle.reading
+	}
+	return nil
+}
+
+// ifLiving is what a pod adds to a count that leaves out those that are terminating.
+func (p *Pod) ifLiving(amount int) int {
+	if p.terminating {
+		return 0
+	}
+	return amount
 }
 
 // started makes a pod that has not started the youngest.
 func (p *Pod) started() object.Time { return cmp.Or(p.Started, math.MaxInt64) }
 
-func (p *Pod) assumedBindings() []ClaimBinding { return ptr.Deref(p.bindings, nil) }
+func (p *Pod) assumedBindings() []ClaimBinding {
+	if p.reserved == nil {
+		return nil
+	}
+	return p.reserved.bindings
+}
 
 type podState uint8
 
@@ -72,43 +93,33 @@ func (c *Cluster) Nominated(name string) []*Pod { return byName(c.find(name).nom
 func byName(pods []*Pod) []*Pod { return slices.SortedFunc(slices.Values(pods), compareNames) }
 
 func compareNames(a, b *Pod) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	if a.namespace.name != b.namespace.name {
+		return strings.Compare(a.namespace.name, b.namespace.name)
+	}
+	return strings.Compare(a.Name, b.Name)
 }
 
 // Bind is Apply for a bound pod that has not finished, given as an identity and a shape: a pod
 // with its namespace, labels, spec and statuses. Pods that are given one pointer share all that
 // the engine keeps of it. The engine keeps both pointers, and hands them back in each Pod.
 func (c *Cluster) Bind(like *v1.Pod, id *object.Identity) {
-	c.selectors.sweep(c)
+	c.sweep()
 	c.putPod(like.Namespace, id.Name, &Pod{Identity: id, shape: c.shapeOf(like), terminating: id.Terminating})
 }
 
-// usualPods is room enough on most nodes.
-const usualPods = 32
-
 // BindAll binds pods of one shape that the cluster does not have, outside any checkpoint.
 func (c *Cluster) BindAll(pods []*object.Pod) {
-	c.selectors.sweep(c)
+	c.sweep()
 	s, records := c.shapeOf(pods[0].Shape), make([]Pod, len(pods))
-	s.namespace, s.pods = c.namespaceNamed(s.Namespace), slices.Grow(s.pods, len(pods))
-	s.namespace.unnamed = append(s.namespace.unnamed, records)
+	ns := c.namespaceNamed(s.Namespace)
+	ns.pods.unnamed, s.pods = append(ns.pods.unnamed, records), slices.Grow(s.pods, len(pods))
 	for i, pod := range pods {
-		records[i] = Pod{Identity: &pod.Identity, shape: s, node: c.nodeNamed(pod.NodeName), slot: unindexed, terminating: pod.Terminating}
+		records[i] = Pod{Identity: &pod.Identity, shape: s, node: c.nodeNamed(pod.NodeName), terminating: pod.Terminating}
 	}
 	// In a loop of their own, the lookups above wait for memory together.
 	for i := range records {
-		if n := records[i].node; n.pods == nil {
-			n.pods = make([]*Pod, 0, usualPods)
-		}
-		c.enter(&records[i])
+		c.enter(&records[i], ns)
 	}
-}
-
-func (c *Cluster) shapeOf(like *v1.Pod) *shape {
-	if s := c.shapes[like]; s != nil {
-		return s
-	}
-	return c.compile(&shape{shared: true}, like, false)
 }
 
 // DeletePod is Delete for a pod in either form.
@@ -122,14 +133,15 @@ func (c *Cluster) DeletePod(namespace, name string) {
 // from their volumes, and from its devices (see Pod.Claims), until the reservation ends.
 func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
 	p := c.wholePod(pod, assumed, nodeName)
+	var bindings []ClaimBinding
 	if p.mounts {
-		p.bindings = new(c.chooseVolumes(pod, nodeName))
+		bindings = c.chooseVolumes(pod, nodeName)
 	}
-	if claims := c.Allocate(pod, nodeName); len(claims) > 0 {
-		p.claims = new(claims)
+	if claims := c.Allocate(pod, nodeName); len(bindings)+len(claims) > 0 {
+		p.reserved = &reservation{bindings, claims}
 	}
 	c.putPod(pod.Namespace, pod.Name, p)
-	return p.assumedBindings()
+	return bindings
 }
 
 // Release undoes Reserve. It does nothing once the bound pod, or another of the same name, has been applied.
@@ -141,7 +153,7 @@ func (c *Cluster) Release(pod *v1.Pod) {
 
 func (c *Cluster) lookup(namespace, name string) *Pod {
 	if ns := c.namespaces[namespace]; ns != nil {
-		return (*ns.byName())[name]
+		return ns.pods.get(name)
 	}
 	return nil
 }
@@ -157,7 +169,7 @@ func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
 		p = c.wholePod(pod, bound, pod.Spec.NodeName)
 	case old != nil && old.state == assumed && old.UID == pod.UID:
 		p = c.wholePod(pod, assumed, old.NodeName)
-		p.bindings, p.claims = old.bindings, old.claims
+		p.reserved = old.reserved
 	case pod.Status.NominatedNodeName != "":
 		p = c.wholePod(pod, nominated, pod.Status.NominatedNodeName)
 	}
@@ -186,19 +198,14 @@ func (t terminated) Undo() { t.c.setTerminating(t.p, false, +1) }
 
 // setTerminating repairs the only counts that leave terminating pods out.
 func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
-	if p.terminating = terminating; p.slot == unindexed {
-		return
-	}
-	for s := range c.near(p.shape) {
-		if s.living && s.counted && s.matches(p.namespace, p.Labels) {
-			s.census.adjust(p.node.id, sign)
-		}
+	if p.terminating = terminating; p.slot != unindexed {
+		c.recount(p, 0, sign)
 	}
 }
 
 // putPod replaces whatever has a name with p, which may be nil.
 func (c *Cluster) putPod(namespace, name string, p *Pod) {
-	if old := c.swapPod(namespace, name, p); old != p {
+	if old := c.swapPod(c.namespaceFor(namespace, p), name, p); old != p {
 		undo.Push(&c.journal, swapped{c, old, cmp.Or(p, old)})
 	}
 }
@@ -208,32 +215,44 @@ type swapped struct {
 	old, named *Pod
 }
 
-func (s swapped) Undo() { s.c.swapPod(s.named.Namespace, s.named.Name, s.old) }
-
-func (c *Cluster) swapPod(namespace, name string, p *Pod) (old *Pod) {
-	// Most pods have just been decided, and then their namespace and node are at hand, unless they have gone since.
-	ns := c.cycle.namespace
-	if ns == nil || ns.name != namespace || len(ns.pods) == 0 {
-		ns = c.namespaceNamed(namespace)
+func (s swapped) Undo() {
+	ns := s.named.namespace
+	if !s.named.posted() {
+		ns = s.c.namespaceNamed(ns.name)
 	}
-	if old = store(ns.byName(), name, p, p != nil); old != nil {
+	s.c.swapPod(ns, s.named.Name, s.old)
+}
+
+// namespaceFor is namespaceNamed. Most pods have a posted shape or have just been decided, and then it is at hand.
+func (c *Cluster) namespaceFor(name string, p *Pod) *namespace {
+	if p != nil && p.posted() {
+		return p.namespace
+	}
+	if ns := c.cycle.namespace; ns != nil && ns.name == name && !ns.pods.empty() {
+		return ns
+	}
+	return c.namespaceNamed(name)
+}
+
+func (c *Cluster) swapPod(ns *namespace, name string, p *Pod) (old *Pod) {
+	if old = ns.pods.swap(name, p); old != nil {
 		c.leave(old)
 	}
 	if p == nil {
 		c.dropIfEmpty(ns)
 		return old
 	}
-	if p.namespace, p.node, p.slot = ns, c.cycle.chosen, unindexed; p.node == nil || p.node.object == nil || p.node.name != p.NodeName {
+	// So is the node, unless it has gone since.
+	if p.node = cmp.Or(p.node, c.cycle.chosen); p.node == nil || p.node.object == nil || p.node.name != p.NodeName {
 		p.node = c.nodeNamed(p.NodeName)
 	}
-	c.enter(p)
+	c.enter(p, ns)
 	return old
 }
 
-func (c *Cluster) enter(p *Pod) {
-	if p.users++; p.users == 1 && p.shared {
-		store(&c.shapes, p.Pod, p.shape, true)
-	}
+func (c *Cluster) enter(p *Pod, ns *namespace) {
+	p.slot = unindexed
+	c.use(p.shape, ns, c.readingOf(p.Pod, p.state))
 	n := p.node
 	if p.state == nominated {
 		n.nominated = append(n.nominated, p)
@@ -242,7 +261,7 @@ func (c *Cluster) enter(p *Pod) {
 		}
 		return
 	}
-	if n.pods = append(n.pods, p); p.grouped {
+	if n.add(p); p.grouped {
 		c.groups.note(p, true)
 	}
 	c.storage.assume(p, +1)
@@ -253,9 +272,6 @@ func (c *Cluster) enter(p *Pod) {
 }
 
 func (c *Cluster) leave(p *Pod) {
-	if p.users--; p.users == 0 && p.shared {
-		delete(c.shapes, p.Pod)
-	}
 	n := p.node
 	if p.state == nominated {
 		if n.nominated = without(n.nominated, p); len(n.nominated) == 0 && n.object != nil {
@@ -271,51 +287,31 @@ func (c *Cluster) leave(p *Pod) {
 			c.unindex(p)
 		}
 	}
+	c.disuse(p.shape)
 	c.forgetIfUnused(n)
 }
 
 // index makes a pod on an existing node visible to the rules.
 func (c *Cluster) index(p *Pod) {
-	if len(p.pods) == 0 {
-		c.internTerms(p.shape)
-		c.post(p.shape)
-	}
 	p.slot, p.pods = int32(len(p.pods)), append(p.pods, p)
 	c.account(p, +1)
-	c.setLowest(p.node, min(p.node.lowest, p.priority))
 }
 
 func (c *Cluster) unindex(p *Pod) {
-	c.account(p, -1)
 	last := len(p.pods) - 1
 	p.pods[last].slot = p.slot
 	p.pods[p.slot], p.pods[last] = p.pods[last], nil
-	if p.slot, p.pods = unindexed, p.pods[:last]; last == 0 {
-		p.terms = nil
-		c.unpost(p.shape)
-	}
-	if p.priority > p.node.lowest {
-		return
-	}
-	least := int32(noPriority)
-	for _, other := range p.node.pods {
-		if other.slot != unindexed {
-			if least = min(least, other.priority); least == p.priority {
-				break
-			}
-		}
-	}
-	c.setLowest(p.node, least)
+	p.slot, p.pods = unindexed, p.pods[:last]
+	c.account(p, -1)
 }
 
 func (c *Cluster) account(p *Pod, sign int) {
 	id := p.node.id
-	c.recount(p, sign)
+	c.recount(p, sign, p.ifLiving(sign))
 	for _, t := range p.terms {
-		if t.holders.adjust(id, sign); t.holders.empty() {
-			t.selector.terms = without(t.selector.terms, t)
-		}
+		t.holders.adjust(id, sign)
 	}
+	c.priorities.note(p.node, p.priority, int32(sign))
 	c.resources.charge(id, &p.request, int64(sign))
 	c.order.setPods(id, int(c.resources.pods.requested[id]))
 	if p.holds {

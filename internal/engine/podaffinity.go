@@ -31,13 +31,21 @@ func TermsOf(spec *v1.PodSpec) (t PodTerms) {
 // Required reports whether any term is required.
 func (t *PodTerms) Required() bool { return len(t.Affinity)+len(t.Anti) > 0 }
 
-// eachPreferred visits the preferred terms, anti-affinity with a negative weight.
-func (t *PodTerms) eachPreferred(visit func(term *v1.PodAffinityTerm, weight int32)) {
+// each visits the terms in the order of the fields. Preferred anti-affinity has a negative weight.
+func (t *PodTerms) each(visit func(*v1.PodAffinityTerm, termEffect)) {
+	for i := range t.Affinity {
+		visit(&t.Affinity[i], termEffect{requiredAffinity, 0, t.Affinity[i].TopologyKey})
+	}
+	for i := range t.Anti {
+		visit(&t.Anti[i], termEffect{requiredAnti, 0, t.Anti[i].TopologyKey})
+	}
 	for i := range t.PreferredAffinity {
-		visit(&t.PreferredAffinity[i].PodAffinityTerm, t.PreferredAffinity[i].Weight)
+		term := &t.PreferredAffinity[i]
+		visit(&term.PodAffinityTerm, termEffect{preference, term.Weight, term.PodAffinityTerm.TopologyKey})
 	}
 	for i := range t.PreferredAnti {
-		visit(&t.PreferredAnti[i].PodAffinityTerm, -t.PreferredAnti[i].Weight)
+		term := &t.PreferredAnti[i]
+		visit(&term.PodAffinityTerm, termEffect{preference, -term.Weight, term.PodAffinityTerm.TopologyKey})
 	}
 }
 
@@ -47,6 +55,8 @@ type heldTerm struct {
 	termEffect
 	selector *selector
 	holders  census
+	shapes   int          // posted ones that have it
+	alone    [1]*heldTerm // itself: the list of a shape that has no other
 }
 
 type termEffect struct {
@@ -63,33 +73,46 @@ const (
 	preference
 )
 
-func (c *Cluster) internTerms(p *shape) {
+// holdTerms hangs a shape's terms on their selectors. The reading, if any, is the shape's.
+func (c *Cluster) holdTerms(p *shape, read *reading) {
 	if a := p.Spec.Affinity; a == nil || a.PodAffinity == nil && a.PodAntiAffinity == nil {
 		return
 	}
-	hold := func(term *v1.PodAffinityTerm, kind termKind, weight int32) {
-		s, effect := c.selectorOfTerm(p.Namespace, term), termEffect{kind, weight, term.TopologyKey}
+	terms := TermsOf(&p.Spec)
+	terms.each(func(term *v1.PodAffinityTerm, effect termEffect) {
+		var s *selector
+		if read != nil && read.version == c.selectors.version {
+			s = read.byTerm[len(p.terms)]
+		} else {
+			s = c.selectorOfTerm(p.Namespace, term)
+		}
 		i := slices.IndexFunc(s.terms, func(t *heldTerm) bool { return t.termEffect == effect })
 		if i < 0 {
-			i, s.terms = len(s.terms), append(s.terms, &heldTerm{termEffect: effect, selector: s})
+			held := &heldTerm{termEffect: effect, selector: s}
+			held.alone[0] = held
+			i, s.terms = len(s.terms), append(s.terms, held)
 		}
-		p.terms = append(p.terms, s.terms[i])
+		if s.terms[i].shapes++; p.terms == nil {
+			p.terms = s.terms[i].alone[:]
+		} else {
+			p.terms = append(p.terms, s.terms[i])
+		}
+	})
+}
+
+func (p *shape) releaseTerms() {
+	for _, t := range p.terms {
+		if t.shapes--; t.shapes == 0 {
+			t.selector.terms = without(t.selector.terms, t)
+		}
 	}
-	terms := TermsOf(&p.Spec)
-	for i := range terms.Affinity {
-		hold(&terms.Affinity[i], requiredAffinity, 0)
-	}
-	for i := range terms.Anti {
-		hold(&terms.Anti[i], requiredAnti, 0)
-	}
-	terms.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) { hold(term, preference, weight) })
+	p.terms = nil
 }
 
 // podAffinity is where the pods are that a newcomer's required terms select,
 // and those whose required anti-affinity selects it.
 type podAffinity struct {
 	PodTerms
-	wanted    *selector // a pod counts only if it matches all affinity terms
 	selfMatch bool
 	near      []termCounts
 	avoided   []termCounts
@@ -118,22 +141,15 @@ func (cy *cycle) preparePodAffinity() bool {
 	counted := func(reason Reason, index int, key string, s *selector, pods *census) termCounts {
 		return termCounts{cy.countByDomain(pods, cy.topology(key), nil), Cause{Reason: reason, Index: index, TopologyKey: key}, s}
 	}
-	if len(a.Affinity) > 0 {
-		draft := cy.selectors.drafts(len(a.Affinity))
-		for i := range draft {
-			draft[i].fromTerm(cy.pod.Namespace, &a.Affinity[i])
-		}
-		a.wanted = cy.intern(draft, false)
-		a.selfMatch = a.wanted.matches(cy.namespace, cy.pod.Labels)
-		for i := range a.Affinity {
-			a.near = append(a.near, counted(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, a.wanted, cy.count(a.wanted)))
-		}
+	a.selfMatch = cy.wanted != nil && slices.Contains(cy.matching, cy.wanted)
+	for i := range a.Affinity {
+		a.near = append(a.near, counted(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, cy.wanted, cy.count(cy.wanted)))
 	}
 	for i := range a.Anti {
-		s := cy.selectorOfTerm(cy.pod.Namespace, &a.Anti[i])
+		s := cy.byTerm[len(a.Affinity)+i]
 		a.avoided = append(a.avoided, counted(PodAntiAffinity, i, a.Anti[i].TopologyKey, s, cy.count(s)))
 	}
-	for _, s := range cy.watching {
+	for _, s := range cy.matching {
 		for _, held := range s.terms {
 			if held.kind != requiredAnti {
 				continue
@@ -174,7 +190,7 @@ var podAffinityHooks = dryRunHooks{
 	check: (*dryRun).checkPodAffinity,
 	dropFragile: func(cy *cycle) { // the pod that leaves may be the one that the newcomer wants to be near
 		if len(cy.affinity.near) > 0 {
-			for _, b := range cy.count(cy.affinity.wanted).bands {
+			for _, b := range cy.count(cy.wanted).bands {
 				cy.alive.Exclude(b.nodes)
 			}
 		}
@@ -183,7 +199,7 @@ var podAffinityHooks = dryRunHooks{
 
 func (t *dryRun) moveAffinity(p *Pod, sign int) {
 	a := &t.affinity
-	if len(a.near) > 0 && a.wanted.matches(p.namespace, p.Labels) {
+	if len(a.near) > 0 && t.reading.wanted.matches(p.namespace, p.Labels) {
 		t.wanted += sign
 	}
 	for i := range a.avoided {
@@ -237,10 +253,14 @@ func (cy *cycle) scorePodAffinity(p *scoresum.Partition) bool {
 		}
 		p.FoldLast()
 	}
-	a.eachPreferred(func(term *v1.PodAffinityTerm, weight int32) {
-		weigh(cy.count(cy.selectorOfTerm(cy.pod.Namespace, term)), term.TopologyKey, weight)
+	selectors := cy.byTerm
+	a.each(func(_ *v1.PodAffinityTerm, own termEffect) {
+		if own.kind == preference {
+			weigh(cy.count(selectors[0]), own.topologyKey, own.weight)
+		}
+		selectors = selectors[1:]
 	})
-	for _, s := range cy.watching {
+	for _, s := range cy.matching {
 		for _, held := range s.terms {
 			if held.kind == preference {
 				weigh(&held.holders, held.topologyKey, held.weight)

@@ -34,7 +34,9 @@ const (
 // A membership is a shape's place in a posting.
 type membership struct {
 	posting *posting
-	slot    int
+	slot    int32
+	// By the place of the posting's first selectors: those that have been put to the shape, and those that matched.
+	tried, matched uint16
 }
 
 // postings is the label index of one namespace, or of the whole cluster. Most labels
@@ -64,7 +66,7 @@ func (p *posting) unused() bool { return len(p.shapes) == 0 && len(p.selectors) 
 func (ps *postings) empty() bool { return len(ps.byLabel) == 0 && ps.every.unused() }
 
 func (ps *postings) find(l label) *posting {
-	if ps.last == nil || ps.last.label != l {
+	if last := ps.last; last == nil || last.label.value != l.value || last.label.facet != l.facet || last.label.key != l.key {
 		ps.last = ps.byLabel[l]
 	}
 	return ps.last
@@ -211,7 +213,7 @@ func (ps *postings) rare(cl *clause) (best need, found bool) {
 }
 
 func (p *shape) join(to *posting) {
-	p.postings = append(p.postings, membership{to, len(to.shapes)})
+	p.postings = append(p.postings, membership{posting: to, slot: int32(len(to.shapes))})
 	to.shapes = append(to.shapes, p)
 }
 
@@ -240,48 +242,63 @@ func (c *Cluster) unpost(p *shape) {
 	p.postings, p.firstPostings = nil, [2]membership{}
 }
 
-func (c *Cluster) recount(p *Pod, sign int) {
-	for s := range c.near(p.shape) {
-		if s.counted && s.counts(p) {
-			s.census.adjust(p.node.id, sign)
-		}
+// locate finds the postings of a newcomer, without entering it.
+func (c *Cluster) locate(p *shape) {
+	p.postings = append(p.postings[:0], membership{posting: &p.namespace.postings.every})
+	for _, ps := range [...]*postings{&p.namespace.postings, &c.selectors.anywhere} {
+		ps.eachLabel(p.namespace, p.Labels, func(l label) {
+			if found := ps.find(l); found != nil {
+				p.postings = append(p.postings, membership{posting: found})
+			}
+		})
 	}
 }
 
-// near yields the selectors that could match a posted shape.
-func (c *Cluster) near(p *shape) iter.Seq[*selector] {
-	return func(yield func(*selector) bool) {
-		for i := 0; i <= len(p.postings); i++ {
-			from := &c.selectors.anywhere.every
-			if i < len(p.postings) {
-				from = p.postings[i].posting
-			}
-			for _, s := range from.selectors {
-				if !yield(s) {
-					return
-				}
-			}
+// appendMatching adds those of the wanted selectors (nil for all) that match a shape.
+func (c *Cluster) appendMatching(found []*selector, p *shape, wanted func(*selector) bool) []*selector {
+	outdated := p.version != c.selectors.version // a sweep moves selectors
+	p.version = c.selectors.version
+	for i := range p.postings {
+		m := &p.postings[i]
+		if outdated {
+			m.tried, m.matched = 0, 0
 		}
-	}
-}
-
-// appendWatching adds the selectors that match a newcomer and that a running
-// pod's term, a Service or a budget uses.
-func (c *Cluster) appendWatching(found []*selector, ns *namespace, labels map[string]string) []*selector {
-	consider := func(p *posting) {
-		for _, s := range p.selectors {
-			if s.pinned() && s.matches(ns, labels) {
+		for place, s := range m.posting.selectors {
+			if (wanted == nil || wanted(s)) && (s.sure || m.matches(place, p)) {
 				found = append(found, s)
 			}
 		}
 	}
-	for _, ps := range [...]*postings{&ns.postings, &c.selectors.anywhere} {
-		consider(&ps.every)
-		ps.eachLabel(ns, labels, func(l label) {
-			if p := ps.find(l); p != nil {
-				consider(p)
-			}
-		})
+	for _, s := range c.selectors.anywhere.every.selectors {
+		if (wanted == nil || wanted(s)) && s.matches(p.namespace, p.Labels) {
+			found = append(found, s)
+		}
 	}
 	return found
+}
+
+// matches puts one of the posting's selectors to the shape.
+func (m *membership) matches(place int, p *shape) bool {
+	bit := uint16(1) << place
+	if m.tried&bit != 0 {
+		return m.matched&bit != 0
+	}
+	matches := m.posting.selectors[place].matches(p.namespace, p.Labels)
+	if m.tried |= bit; matches {
+		m.matched |= bit
+	}
+	return matches
+}
+
+// recount moves a pod's node in the censuses of its selectors: by one amount in those of all pods, and by another in those of the living.
+func (c *Cluster) recount(p *Pod, all, living int) {
+	c.counting = c.appendMatching(c.counting[:0], p.shape, (*selector).counted)
+	for _, s := range c.counting {
+		if s.all.kept && all != 0 {
+			s.all.adjust(p.node.id, all)
+		}
+		if s.living.kept && living != 0 {
+			s.living.adjust(p.node.id, living)
+		}
+	}
 }

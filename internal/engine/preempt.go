@@ -67,6 +67,7 @@ const maxKeptPreemptions = 16
 type eviction struct {
 	lower, victims []*Pod
 	protected      []bool // by position in lower
+	selectors      []*selector
 	budgets        []*pdb
 	spent          map[*pdb]int32
 }
@@ -84,10 +85,8 @@ func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
 		return Decision{Failure: failure}
 	}
 	candidates := cy.scratch.Empty()
-	for priority, nodes := range cy.byLowest {
-		if priority < cy.priority {
-			candidates.Include(*nodes)
-		}
+	for nodes := range cy.priorities.below(cy.priority) {
+		candidates.Include(nodes)
 	}
 	if candidates.Intersect(candidates, curable) {
 		if id := cy.cheapest(candidates, failure); id != noNode {
@@ -287,11 +286,9 @@ func (cy *cycle) markProtected() {
 		if len(p.namespace.pdbs) == 0 || len(p.Labels) == 0 {
 			continue
 		}
-		e.budgets = e.budgets[:0]
-		for s := range cy.near(p.shape) {
-			if len(s.pdbs) > 0 && s.matches(p.namespace, p.Labels) {
-				e.budgets = append(e.budgets, s.pdbs...)
-			}
+		e.budgets, e.selectors = e.budgets[:0], cy.appendMatching(e.selectors[:0], p.shape, func(s *selector) bool { return len(s.pdbs) > 0 })
+		for _, s := range e.selectors {
+			e.budgets = append(e.budgets, s.pdbs...)
 		}
 		slices.SortFunc(e.budgets, func(a, b *pdb) int { return cmp.Compare(a.object.Name, b.object.Name) })
 		for _, b := range e.budgets {

@@ -76,12 +76,7 @@ func (c *Cluster) CountDomains(name string, among NodeSet) int {
 }
 
 // CountLabelled counts the nodes whose label has a value.
-func (c *Cluster) CountLabelled(name, value string) int {
-	if key := c.labels[name]; key != nil && key.byValue[value] != nil {
-		return key.byValue[value].nodes.Count
-	}
-	return 0
-}
+func (c *Cluster) CountLabelled(name, value string) int { return c.labelled(name, value).Count }
 
 func (c *Cluster) widen(set NodeSet) dense { return nodeset.Extend(slices.Clip(set.bits), len(c.all)) }
 
@@ -97,9 +92,9 @@ func (c *Cluster) Taints() []Step {
 
 // PodsMatching lists, by namespace and name, the pods on nodes that a term of a pod in the namespace selects.
 func (c *Cluster) PodsMatching(namespace string, term *v1.PodAffinityTerm) []*Pod {
-	c.selectors.sweep(c)
+	c.sweep()
 	var pods []*Pod
-	c.eachCounted(c.selectorOfTerm(namespace, term), func(p *Pod) { pods = append(pods, p) })
+	c.eachSelected(c.selectorOfTerm(namespace, term), func(like *shape) { pods = append(pods, like.pods...) })
 	slices.SortFunc(pods, compareNames)
 	return pods
 }
@@ -137,9 +132,9 @@ func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
 		return c.PodsMatching(pod.Namespace, &cy.affinity.Anti[why.Index])
 	case RepelledByRunningPod:
 		repels := func(t *heldTerm) bool {
-			return t.kind == requiredAnti && (why.TopologyKey == "" || t.topologyKey == why.TopologyKey) && slices.Contains(cy.watching, t.selector)
+			return t.kind == requiredAnti && (why.TopologyKey == "" || t.topologyKey == why.TopologyKey) && slices.Contains(cy.matching, t.selector)
 		}
-		for _, s := range cy.watching {
+		for _, s := range cy.matching {
 			for _, t := range s.terms {
 				if repels(t) {
 					include(&t.holders)

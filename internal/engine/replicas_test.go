@@ -1,9 +1,15 @@
 package engine_test
 
 import (
+	"fmt"
+	"maps"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/engine"
+	compact "github.com/berth-scheduler/berth/internal/object"
 )
 
 // The engine keeps the most between two decisions when they are about like pods. So this decides long runs
@@ -31,6 +37,49 @@ func TestEngineEqualsTwinOnRunsOfReplicas(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The simulator asks about the very shape that it binds, which then keeps its reading and its matches, even while it has no pod.
+func TestEngineEqualsTwinOnSharedShapes(t *testing.T) {
+	forSeeds(t, 24, func(t *testing.T, seed uint64) {
+		p := newPair(t, seed, 12, 1)
+		var shapes []*v1.Pod
+		for len(shapes) < 4 {
+			if like := p.newProbe(p.tellingTemplate()); !engine.Singular(like) {
+				shapes = append(shapes, like)
+			}
+		}
+		for i := range 120 {
+			like := pick(p.generator, shapes...)
+			if p.compare(like); p.chance(0.5) {
+				pod := new(*like)
+				pod.Name, pod.Spec.NodeName = fmt.Sprint("shared-", p.IntN(5)), pick(p.generator, p.nodeNames...)
+				p.note("bind %s", keyOf(pod))
+				p.cluster.Bind(like, new(compact.IdentityOf(pod)))
+				p.world.apply(pod)
+			}
+			p.mutate()
+			p.mutate()
+			if i%50 == 49 && seed%4 == 0 {
+				p.causeSweeps(like)
+			}
+		}
+	})
+}
+
+// causeSweeps binds and takes back so many shapes, each with a selector of its own, that the engine forgets all that are idle.
+func (p *pair) causeSweeps(beside *v1.Pod) {
+	for i := range 9000 {
+		term := v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"passing": fmt.Sprint(len(p.history), "-", i)}}}
+		if i%1000 == 0 {
+			maps.Copy(term.LabelSelector.MatchLabels, beside.Labels)
+		}
+		like := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: beside.Namespace}}
+		like.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{term}}}
+		undo := p.cluster.Checkpoint()
+		p.cluster.Bind(like, &compact.Identity{Name: "passing", NodeName: p.nodeNames[0]})
+		undo()
+	}
 }
 
 // choosyTemplate returns a pod that many nodes take, with many preferences among them.

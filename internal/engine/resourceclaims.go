@@ -243,9 +243,9 @@ func (c *Cluster) Allocate(pod *v1.Pod, nodeName string) []devices.Claim {
 // claimsCycle starts a question about a pod's claims alone.
 func (c *Cluster) claimsCycle(pod *v1.Pod) *cycle {
 	cy := c.bareCycle(pod)
-	if cy.compiled != pod {
-		cy.request, cy.containers = compileRequest(pod, c.config.Release, specOnly)
-		cy.compiled = pod
+	if cy.of != pod {
+		cy.reading = &cy.ownReading
+		cy.readAmounts()
 	}
 	cy.prepareClaims()
 	return cy
@@ -288,15 +288,15 @@ func (c *Cluster) Supplies(spec *resourcev1.ResourceClaimSpec, request int) []de
 
 // Claims returns those whose devices Reserve holds for an assumed pod.
 func (p *Pod) Claims() []devices.Claim {
-	if p.claims == nil {
+	if p.reserved == nil {
 		return nil
 	}
-	return *p.claims
+	return p.reserved.claims
 }
 
 // assumeClaims starts (+1) or ends (-1) an assumed pod's hold on its devices.
 func (c *Cluster) assumeClaims(p *Pod, sign int) {
-	if p.claims != nil {
-		c.devices.Assume(p.Name, *p.claims, sign)
+	if claims := p.Claims(); len(claims) > 0 {
+		c.devices.Assume(p.Name, claims, sign)
 	}
 }

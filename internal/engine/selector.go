@@ -157,6 +157,18 @@ func (cl *clause) spells(namespace string, term *v1.PodAffinityTerm) bool {
 	return !cl.byNamespaceLabel && len(cl.namespaces) == 1 && cl.namespaces[0] == namespace && cl.labels.spell(term.LabelSelector)
 }
 
+// equals may overlook that two clauses list the same namespaces in another order.
+func (cl *clause) equals(other *clause) bool {
+	return cl.labels.equal(other.labels) && slices.Equal(cl.namespaces, other.namespaces) &&
+		cl.byNamespaceLabel == other.byNamespaceLabel && cl.namespaceLabels.equal(other.namespaceLabels)
+}
+
+func (rs requirements) equal(others requirements) bool {
+	return slices.EqualFunc(rs, others, func(a, b requirement) bool {
+		return a.value == b.value && a.key == b.key && a.operator == b.operator && slices.Equal(a.values, b.values)
+	})
+}
+
 func (cl *clause) covers(ns *namespace) bool {
 	return slices.Contains(cl.namespaces, ns.name) || cl.byNamespaceLabel && cl.namespaceLabels.matches(ns.labels())
 }

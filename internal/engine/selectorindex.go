@@ -9,18 +9,25 @@ import (
 
 // A selector is a set of pods, interned so that all who mean it share one census.
 type selector struct {
-	key     string
-	clauses []clause // a pod must match all
-	living  bool     // terminating pods are left out of the census
-	anchors []anchor
+	used  bool // since the last sweep
+	sure  bool // it matches every pod in the postings that list it
+	blank bool // it requires no label
 
-	counted bool // the census is made when first read, and kept true from then on
-	census  census
-	used    bool // since the last sweep
-
+	services int32
 	terms    []*heldTerm
-	services int
-	pdbs     []*pdb
+	all      tally
+	living   tally // leaves out terminating pods
+
+	clauses []clause // a pod must match all
+	pdbs    []*pdb
+	key     string
+	anchors []anchor
+}
+
+// A tally is a census that is made when first read, and kept true from then on.
+type tally struct {
+	kept bool
+	census
 }
 
 // An anchor is a posting that lists the selector.
@@ -35,9 +42,10 @@ type selectorIndex struct {
 	sweepAt        int
 	readNamespaces bool // some selector has needed a namespace's labels
 
-	// The last selector of a term and of a spread constraint. The next is mostly the same, for a
-	// replica or as the pod is reserved, and checking that is far quicker than drafting it.
-	lastOfTerm, lastOfSpread *selector
+	// version changes with the Services and controllers, and at each sweep. It is never zero.
+	version uint32
+	// The next term's selector is often the last one's, and checking that is far quicker than drafting it.
+	lastOfTerm *selector
 
 	draft []clause
 	key   []byte
@@ -57,9 +65,14 @@ func (s *selector) matches(ns *namespace, labels map[string]string) bool {
 	return true
 }
 
-func (s *selector) counts(p *Pod) bool {
-	return (!s.living || !p.terminating) && s.matches(p.namespace, p.Labels)
+func (s *selector) spells(namespace string, term *v1.PodAffinityTerm) bool {
+	return len(s.clauses) == 1 && s.clauses[0].spells(namespace, term)
 }
+
+func (s *selector) counted() bool { return s.all.kept || s.living.kept }
+
+// outdate makes every shape find its selectors again.
+func (x *selectorIndex) outdate() { x.version = max(x.version+1, 1) }
 
 // drafts lends n clauses to fill in and intern. They last until the next call.
 func (x *selectorIndex) drafts(n int) []clause {
@@ -72,29 +85,29 @@ func (c *Cluster) selectorIn(namespace string, labels *metav1.LabelSelector) *se
 	draft := c.selectors.drafts(1)
 	draft[0].inNamespace(namespace)
 	draft[0].labels = draft[0].labels.with(labels)
-	return c.intern(draft, false)
+	return c.intern(draft)
 }
 
 // selectorOfTerm interns the pods that a term of a pod in the namespace selects.
 func (c *Cluster) selectorOfTerm(namespace string, term *v1.PodAffinityTerm) *selector {
 	x := &c.selectors
-	if x.lastOfTerm == nil || !x.lastOfTerm.clauses[0].spells(namespace, term) {
+	if x.lastOfTerm == nil || !x.lastOfTerm.spells(namespace, term) {
 		draft := x.drafts(1)
 		draft[0].fromTerm(namespace, term)
-		x.lastOfTerm = c.intern(draft, false)
+		x.lastOfTerm = c.intern(draft)
 	}
 	return x.lastOfTerm
 }
 
-func (c *Cluster) intern(draft []clause, living bool) *selector {
+func (c *Cluster) intern(draft []clause) *selector {
 	x := &c.selectors
-	x.key = appendFlag(x.key[:0], living)
+	x.key = x.key[:0]
 	for i := range draft {
 		x.key = draft[i].appendKey(x.key)
 	}
 	s := x.byKey[string(x.key)]
 	if s == nil {
-		s = &selector{key: string(x.key), living: living, clauses: make([]clause, len(draft))}
+		s = &selector{key: string(x.key), blank: len(draft[0].labels) == 0, clauses: make([]clause, len(draft))}
 		for i := range draft {
 			s.clauses[i] = draft[i].clone()
 			x.readNamespaces = x.readNamespaces || len(draft[i].namespaceLabels) > 0
@@ -118,8 +131,9 @@ func (s *selector) anchorIn(ns *namespace, ps *postings) {
 		p.selectors = append(p.selectors, s)
 		s.anchors = append(s.anchors, anchor{ns, p})
 	}
-	n, found := ps.rare(&s.clauses[0])
-	if !found {
+	first := &s.clauses[0]
+	n, found := ps.rare(first)
+	if s.sure = len(s.clauses) == 1 && !first.byNamespaceLabel && (s.blank || found && len(first.labels) == 1); !found {
 		attach(&ps.every)
 		return
 	}
@@ -128,25 +142,34 @@ func (s *selector) anchorIn(ns *namespace, ps *postings) {
 	}
 }
 
-// count returns the selector's census.
-func (c *Cluster) count(s *selector) *census {
-	if !s.counted {
-		s.counted = true
-		c.eachCounted(s, func(p *Pod) { s.census.adjust(p.node.id, +1) })
+// count returns the census of the selector's pods.
+func (c *Cluster) count(s *selector) *census { return c.take(&s.all, s) }
+
+// countLiving leaves out those that are terminating.
+func (c *Cluster) countLiving(s *selector) *census { return c.take(&s.living, s) }
+
+func (c *Cluster) take(t *tally, s *selector) *census {
+	if t.kept {
+		return &t.census
 	}
-	return &s.census
+	// The pods lie all over memory. With nothing else to do meanwhile, the processor fetches many at once.
+	ids := c.ids[:0]
+	c.eachSelected(s, func(like *shape) {
+		for _, p := range like.pods {
+			if !p.terminating || t == &s.all {
+				ids = append(ids, p.node.id)
+			}
+		}
+	})
+	t.kept, t.census, c.ids = true, censusOf(ids, len(c.all)), ids
+	return &t.census
 }
 
-func (c *Cluster) eachCounted(s *selector, visit func(*Pod)) {
+func (c *Cluster) eachSelected(s *selector, visit func(*shape)) {
 	search := func(among *posting) {
 		for _, like := range among.shapes {
-			if !s.matches(like.namespace, like.Labels) {
-				continue
-			}
-			for _, p := range like.pods {
-				if !s.living || !p.terminating {
-					visit(p)
-				}
+			if s.sure || s.matches(like.namespace, like.Labels) {
+				visit(like)
 			}
 		}
 	}
@@ -162,13 +185,11 @@ func (c *Cluster) eachCounted(s *selector, visit func(*Pod)) {
 	}
 }
 
-// sweep drops the selectors that nothing has needed since the last sweep. It
-// runs only between questions, when nobody holds an unpinned one.
-func (x *selectorIndex) sweep(c *Cluster) {
-	if len(x.byKey) < x.sweepAt {
-		return
-	}
-	x.lastOfTerm, x.lastOfSpread = nil, nil
+// sweepSelectors drops those that nothing has needed since the last sweep.
+func (c *Cluster) sweepSelectors() {
+	x := &c.selectors
+	x.lastOfTerm = nil
+	x.outdate()
 	pinned := 0
 	for key, s := range x.byKey {
 		switch {

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
@@ -36,19 +36,16 @@ func (c *constraint) exceeds(count, least int) bool { return count+c.self-least 
 
 func (cy *cycle) prepareSpread() (anyHard bool) {
 	cy.spread = cy.spread[:0]
+	if len(cy.spreadBy) == 0 {
+		return false
+	}
 	own := cy.pod.Spec.TopologySpreadConstraints
 	for i := range own {
-		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &own[i], index: i, selector: cy.spreadSelector(&own[i])})
+		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &own[i], index: i, key: cy.topology(own[i].TopologyKey), selector: cy.spreadBy[i]})
 	}
-	if defaults := cy.profile.DefaultConstraints; len(own) == 0 && len(defaults) > 0 && len(cy.watching)+len(cy.pod.OwnerReferences) > 0 {
-		if siblings := cy.defaultSelector(); siblings != nil {
-			for i := range defaults {
-				cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &defaults[i], index: -1, selector: siblings})
-			}
-		}
-	}
-	for i := range cy.spread {
-		cy.spread[i].key = cy.topology(cy.spread[i].TopologyKey)
+	for i := 0; len(own) == 0 && i < len(cy.profile.DefaultConstraints); i++ {
+		c := &cy.profile.DefaultConstraints[i]
+		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: c, index: -1, key: cy.topology(c.TopologyKey), selector: cy.spreadBy[0]})
 	}
 	labelled := cy.withEveryKey(true)
 	for i := range cy.spread {
@@ -59,52 +56,11 @@ func (cy *cycle) prepareSpread() (anyHard bool) {
 		anyHard, c.eligible = true, cy.eligibleFor(c, labelled)
 		c.counts = cy.countByDomain(cy.siblings(c), c.key, c.eligible)
 		c.least = cy.emptiest(c, nil)
-		if c.selector.matches(cy.namespace, cy.pod.Labels) {
+		if slices.Contains(cy.matching, c.selector) {
 			c.self = 1
 		}
 	}
 	return anyHard
-}
-
-func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
-	x := &cy.selectors
-	if s := x.lastOfSpread; s != nil && len(c.MatchLabelKeys) == 0 && s.clauses[0].namespaces[0] == cy.pod.Namespace && s.clauses[0].labels.spell(c.LabelSelector) {
-		return s
-	}
-	draft := x.drafts(1)
-	draft[0].inNamespace(cy.pod.Namespace)
-	labels := draft[0].labels.with(c.LabelSelector)
-	for _, key := range c.MatchLabelKeys {
-		if value, ok := cy.pod.Labels[key]; ok {
-			labels = labels.withEquals(key, value)
-		}
-	}
-	draft[0].labels = labels
-	x.lastOfSpread = cy.intern(draft, true)
-	return x.lastOfSpread
-}
-
-// defaultSelector selects the pods that share this one's Services and controller, or is nil if it has neither.
-func (cy *cycle) defaultSelector() *selector {
-	draft := cy.selectors.drafts(1)
-	draft[0].inNamespace(cy.pod.Namespace)
-	labels := draft[0].labels
-	for _, s := range cy.watching {
-		if s.services > 0 {
-			for _, r := range s.clauses[0].labels {
-				labels = labels.withEquals(r.key, r.value)
-			}
-		}
-	}
-	if owner := metav1.GetControllerOfNoCopy(cy.pod); owner != nil {
-		if selector := cy.namespace.owners[ownerKey{ownerKindOf(owner), owner.Name}]; selector != nil {
-			labels = labels.with(selector)
-		}
-	}
-	if draft[0].labels = labels; len(labels) == 0 {
-		return nil
-	}
-	return cy.intern(draft, true)
 }
 
 var nobody census
@@ -112,10 +68,10 @@ var nobody census
 // siblings counts the pods that a constraint spreads. An empty selector counts
 // none, although it matches the newcomer.
 func (cy *cycle) siblings(c *constraint) *census {
-	if len(c.selector.clauses[0].labels) == 0 {
+	if c.selector.blank {
 		return &nobody
 	}
-	return cy.count(c.selector)
+	return cy.countLiving(c.selector)
 }
 
 // withEveryKey lends the nodes that have the keys of all hard, or all soft,

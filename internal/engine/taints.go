@@ -41,7 +41,7 @@ func (cy *cycle) tolerates(taint *v1.Taint) bool {
 
 func tolerates(tolerations []v1.Toleration, taint *v1.Taint, withGtAndLt bool) bool {
 	for i := range tolerations {
-		if tolerations[i].ToleratesTaint(klog.Logger{}, taint, withGtAndLt) {
+		if t := &tolerations[i]; (t.Key == "" || t.Key == taint.Key) && t.ToleratesTaint(klog.Logger{}, taint, withGtAndLt) {
 			return true
 		}
 	}

@@ -9,18 +9,41 @@ import (
 // warm reads a little of each part of a pod that a decision will. A pod that has waited in a
 // queue is seldom in the processor's cache, and its parts lie in a dozen places. Asked for
 // together they are fetched side by side, where the rules would wait for each in turn.
-func (c *Cluster) warm(pod *v1.Pod) {
+func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	spec := &pod.Spec
-	sum := initial(pod.Name) + initial(pod.Namespace) + initial(spec.SchedulerName) + len(pod.Labels) + len(pod.OwnerReferences) +
-		len(spec.Volumes) + len(spec.NodeSelector) + len(spec.Tolerations) + len(spec.Overhead) + len(spec.ResourceClaims) +
-		len(pod.Status.NominatedNodeName) + len(pod.Status.ContainerStatuses) + len(spec.NodeName) + len(pod.Status.Conditions) +
-		len(pod.Status.InitContainerStatuses) + len(pod.Status.ResourceClaimStatuses) + int(ptr.Deref(spec.Priority, 0))
+	sum := initial(spec.SchedulerName) + len(spec.Volumes) + len(spec.NodeSelector) + len(spec.ResourceClaims) +
+		len(pod.Status.NominatedNodeName) + len(spec.NodeName) + int(ptr.Deref(spec.Priority, 0))
 	for i := range spec.TopologySpreadConstraints {
 		c := &spec.TopologySpreadConstraints[i]
-		sum += initial(c.TopologyKey) + initial(string(c.WhenUnsatisfiable)) + warmSelector(c.LabelSelector)
+		sum += initial(c.TopologyKey) + initial(string(c.WhenUnsatisfiable))
 	}
+	for i := 0; len(c.taints.all) > 0 && i < len(spec.Tolerations); i++ {
+		sum += len(spec.Tolerations[i].Key)
+	}
+	if like == nil || like.reading == nil {
+		c.warmed = sum + warmUnread(pod)
+		return
+	}
+	sum += len(like.reading.spreadBy) + int(like.reading.request.cpu)
+	for _, m := range like.postings {
+		sum += len(m.posting.selectors)
+	}
+	c.warmed = sum
+}
+
+// warmUnread reads what a reading is made from.
+func warmUnread(pod *v1.Pod) int {
+	spec := &pod.Spec
+	sum := initial(pod.Name) + initial(pod.Namespace) + len(pod.Labels) + len(pod.OwnerReferences) + len(spec.Overhead) +
+		len(pod.Status.ContainerStatuses) + len(pod.Status.Conditions) + len(pod.Status.InitContainerStatuses) + len(pod.Status.ResourceClaimStatuses)
 	for i := range spec.Containers {
 		sum += len(spec.Containers[i].Ports) + len(spec.Containers[i].Resources.Requests)
+	}
+	for i := range pod.OwnerReferences {
+		sum += initial(pod.OwnerReferences[i].Name)
+	}
+	for i := range spec.TopologySpreadConstraints {
+		sum += warmSelector(spec.TopologySpreadConstraints[i].LabelSelector)
 	}
 	if spec.Affinity != nil {
 		sum += warmAffinity(pod)
@@ -30,7 +53,7 @@ func (c *Cluster) warm(pod *v1.Pod) {
 	for i := range spec.Containers {
 		sum += len(spec.Containers[i].Resources.Requests[""].Format)
 	}
-	c.warmed = sum
+	return sum
 }
 
 func warmAffinity(pod *v1.Pod) (sum int) {
@@ -43,15 +66,9 @@ func warmAffinity(pod *v1.Pod) (sum int) {
 	for _, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
 		sum += warmRequirements(term.Preference.MatchExpressions)
 	}
-	warmTerm := func(term *v1.PodAffinityTerm, _ int32) {
+	pods.each(func(term *v1.PodAffinityTerm, _ termEffect) {
 		sum += initial(term.TopologyKey) + warmSelector(term.LabelSelector) + warmSelector(term.NamespaceSelector)
-	}
-	for _, terms := range [...][]v1.PodAffinityTerm{pods.Affinity, pods.Anti} {
-		for i := range terms {
-			warmTerm(&terms[i], 0)
-		}
-	}
-	pods.eachPreferred(warmTerm)
+	})
 	return sum
 }
 
