@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -105,10 +106,7 @@ func defaultPodSpec(spec *v1.PodSpec) {
 		spec.Resources = new(*spec.Resources)
 		roundRequirements(spec.Resources)
 	}
-	spec.InitContainers, spec.Containers = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers)
-	for c := range containers(spec) {
-		defaultContainer(c)
-	}
+	editContainers(spec, mayLackDefaults, defaultContainer)
 	spec.Volumes = slices.Clone(spec.Volumes)
 	for i, volume := range spec.Volumes {
 		volume.DeepCopyInto(&spec.Volumes[i])
@@ -116,12 +114,21 @@ func defaultPodSpec(spec *v1.PodSpec) {
 	}
 }
 
+// mayLackDefaults is false for most containers of a snapshot, once they have been defaulted.
+func mayLackDefaults(c *v1.Container) bool {
+	return c.ImagePullPolicy == "" || c.TerminationMessagePath == "" || c.TerminationMessagePolicy == "" ||
+		needsRounding(c.Resources.Requests) || needsRounding(c.Resources.Limits) || slices.ContainsFunc(c.Ports, lacksProtocol) ||
+		len(c.Env) > 0 || cmp.Or(c.LivenessProbe, c.ReadinessProbe, c.StartupProbe) != nil || c.Lifecycle != nil
+}
+
+func lacksProtocol(port v1.ContainerPort) bool { return port.Protocol == "" }
+
 func defaultContainer(c *v1.Container) {
 	or(&c.ImagePullPolicy, pullPolicy(c.Image))
 	or(&c.TerminationMessagePath, v1.TerminationMessagePathDefault)
 	or(&c.TerminationMessagePolicy, v1.TerminationMessageReadFile)
 	roundRequirements(&c.Resources)
-	if slices.ContainsFunc(c.Ports, func(port v1.ContainerPort) bool { return port.Protocol == "" }) {
+	if slices.ContainsFunc(c.Ports, lacksProtocol) {
 		c.Ports = slices.Clone(c.Ports)
 		for i := range c.Ports {
 			or(&c.Ports[i].Protocol, v1.ProtocolTCP)

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // An Injection is what a running pod has beyond its template that neither its
@@ -114,12 +115,11 @@ func resizes(template, want, got *v1.PodSpec) map[string]resize {
 }
 
 func (in *Injection) diffAffinity(template, want, got *v1.Affinity, daemon bool) {
-	for _, affinity := range [...]**v1.Affinity{&template, &want, &got} {
-		orPointer(affinity, v1.Affinity{})
-	}
+	var none v1.Affinity
+	template, want, got = cmp.Or(template, &none), cmp.Or(want, &none), cmp.Or(got, &none)
 	in.oldAffinity = *template
 	// A DaemonSet rewrites node affinity, to pin each pod to its node.
-	if !daemon && !equality.Semantic.DeepEqual(got.NodeAffinity, want.NodeAffinity) {
+	if !daemon && got.NodeAffinity != want.NodeAffinity && !equality.Semantic.DeepEqual(got.NodeAffinity, want.NodeAffinity) {
 		in.affinity.NodeAffinity = got.NodeAffinity
 	}
 	// Terms that the template has may differ by their merged label keys alone.
@@ -207,7 +207,11 @@ func (in Injection) Describe() []string {
 }
 
 // Empty reports whether there is nothing to add.
-func (in Injection) Empty() bool { return len(in.Describe()) == 0 }
+func (in Injection) Empty() bool {
+	lists := len(in.leadingInit) + len(in.trailingInit) + len(in.containers) + len(in.tolerations) + len(in.spread) + len(in.claims)
+	return lists+len(in.resources)+len(in.nodeSelector)+len(in.labels) == 0 && in.affinity == (v1.Affinity{}) &&
+		in.priorityClass+ptr.Deref(in.runtimeClass, "")+in.scheduler == ""
+}
 
 func containerNamed(spec *v1.PodSpec, name string) *v1.Container {
 	for c := range containers(spec) {
@@ -229,12 +233,20 @@ func has[T any](list []T, item T, same func(a, b T) bool) bool {
 }
 
 // absent returns, in a new slice, the items that known lacks.
-func absent[T any](items, known []T, same func(a, b T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return has(known, item, same) })
+func absent[T any](items, known []T, same func(a, b T) bool) (extra []T) {
+	for _, item := range items {
+		if !has(known, item, same) {
+			extra = append(extra, item)
+		}
+	}
+	return extra
 }
 
 // beyond returns, in a new map, the entries whose keys known lacks.
 func beyond(entries, known map[string]string) map[string]string {
+	if hasKeysOf(known, entries) {
+		return nil
+	}
 	extra := maps.Clone(entries)
 	for key := range known {
 		delete(extra, key)

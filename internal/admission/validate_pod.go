@@ -19,12 +19,13 @@ import (
 // selector, or one host port taken twice.
 func validateAdmitted(pod *v1.Pod) field.ErrorList {
 	var v validator
-	path := field.NewPath("spec")
-	v.labels(pod.Labels, field.NewPath("metadata", "labels"))
-	v.demands(&pod.Spec, path)
-	v.podRules(&pod.Spec, path)
+	v.labels(pod.Labels, labelsPath)
+	v.demands(&pod.Spec, specPath)
+	v.podRules(&pod.Spec, specPath)
 	return v.sorted()
 }
+
+var labelsPath, specPath = field.NewPath("metadata", "labels"), field.NewPath("spec")
 
 func (v *validator) podSpec(spec *v1.PodSpec, path *field.Path) {
 	v.require(len(spec.Containers) > 0, path.Child("containers"), "")
@@ -148,7 +149,9 @@ func (v *validator) port(number int32, path *field.Path) {
 // demands checks what a pod takes from a node: resources and host ports.
 func (v *validator) demands(spec *v1.PodSpec, path *field.Path) {
 	eachContainer(spec, path, func(c *v1.Container, at *field.Path) {
-		v.requirements(&c.Resources, at.Child("resources"))
+		if !plainlyValid(&c.Resources) {
+			v.requirements(&c.Resources, at.Child("resources"))
+		}
 	})
 	if spec.Resources != nil {
 		v.podResources(spec, path.Child("resources"))
@@ -170,6 +173,21 @@ func (v *validator) quantities(list v1.ResourceList, path *field.Path) {
 		v.form(string(name), path.Key(string(name)), content.IsLabelKey)
 		v.check(amount.Sign() >= 0, path.Key(string(name)), amount.String(), "must be greater than or equal to 0")
 	}
+}
+
+// plainlyValid passes most requirements at a fraction of the cost of checking them.
+func plainlyValid(r *v1.ResourceRequirements) bool {
+	for name, request := range r.Requests {
+		if limit, limited := r.Limits[name]; !isCompute(name) || request.Sign() < 0 || limited && request.Cmp(limit) > 0 {
+			return false
+		}
+	}
+	for name, limit := range r.Limits {
+		if !isCompute(name) || limit.Sign() < 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (v *validator) requirements(r *v1.ResourceRequirements, path *field.Path) {

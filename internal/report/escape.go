@@ -9,7 +9,11 @@ import (
 // Safe returns s with every character that a terminal would act on, or not show, written as its escape.
 func Safe(s string) string {
 	hidden := func(r rune) bool { return r == unicode.ReplacementChar || !unicode.IsGraphic(r) }
-	if !strings.ContainsFunc(s, hidden) {
+	plain := 0
+	for plain < len(s) && ' ' <= s[plain] && s[plain] <= '~' {
+		plain++
+	}
+	if !strings.ContainsFunc(s[plain:], hidden) {
 		return s
 	}
 	var b strings.Builder

@@ -11,15 +11,15 @@ import (
 // One that several workloads of a chart share is written once.
 func (p *Printer) Findings(findings []answer.Finding) {
 	for _, shared := range byChart(findings) {
-		f := shared[0]
-		p.Line("%s %s", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Strong(qualified(f.Namespace, f.Object)))
+		f := &shared[0]
+		p.spans("", severe(f.Severity, string(f.Severity)+"["+f.Rule+"]:"), Plain(" "), Strong(qualified(f.Namespace, f.Object)))
 		switch {
 		case f.Template != "":
-			p.Line("  %s", Faint(f.Place()+", from "+f.Template))
+			p.spans("  ", Faint(f.Place()+", from "+f.Template))
 		case f.Line > 0:
-			p.Line("  %s", Faint(f.Place()))
+			p.spans("  ", Faint(f.Place()))
 		case f.File != "" || f.Field != "":
-			p.Line("  %s", Faint(strings.TrimSpace(f.File+" "+f.Field)))
+			p.spans("  ", Faint(strings.TrimSpace(f.File+" "+f.Field)))
 		}
 		var others []string
 		for _, other := range shared[1:] {
@@ -39,15 +39,21 @@ func (p *Printer) Findings(findings []answer.Finding) {
 // byChart puts together the findings that differ only in which workload of one chart they are about.
 func byChart(findings []answer.Finding) (groups [][]answer.Finding) {
 	position, seen := map[answer.Finding]int{}, map[answer.Finding]bool{}
-	for _, f := range findings {
-		key := answer.Finding{Rule: f.Rule, Severity: f.Severity, Namespace: f.Namespace, Chart: f.Chart, Text: f.Text, Help: f.Help}
-		i, known := position[key]
-		own := key
-		own.Object = f.Object
-		if !known || f.Chart == "" || seen[own] {
-			i, position[key], groups = len(groups), len(groups), append(groups, nil)
+	groups = make([][]answer.Finding, 0, len(findings))
+	for n, f := range findings {
+		if f.Chart != "" {
+			key := answer.Finding{Rule: f.Rule, Severity: f.Severity, Namespace: f.Namespace, Chart: f.Chart, Text: f.Text, Help: f.Help}
+			own := key
+			own.Object = f.Object
+			i, known := position[key]
+			again := seen[own]
+			if seen[own] = true; known && !again {
+				groups[i] = append(groups[i], f)
+				continue
+			}
+			position[key] = len(groups)
 		}
-		groups[i], seen[own] = append(groups[i], f), true
+		groups = append(groups, findings[n:n+1:n+1])
 	}
 	return groups
 }

@@ -59,7 +59,7 @@ type Printer struct {
 
 // NewPrinter returns a Printer that uses colour if w is a terminal and NO_COLOR is not set.
 func NewPrinter(w io.Writer) *Printer {
-	return &Printer{out: bufio.NewWriter(w), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI, width: widthOf(w)}
+	return &Printer{out: bufio.NewWriterSize(w, 64<<10), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI, width: widthOf(w)}
 }
 
 // pipeWidth suits a file, or a CI system's log.
@@ -96,13 +96,22 @@ func (p *Printer) Line(format string, args ...any) {
 }
 
 // Blank writes an empty line.
-func (p *Printer) Blank() { p.Line("") }
+func (p *Printer) Blank() { p.spans("") }
+
+// spans writes a line that needs no formatting. Flush reports any error.
+func (p *Printer) spans(indent string, spans ...Span) {
+	_, _ = p.out.WriteString(indent)
+	for _, s := range spans {
+		_, _ = p.out.WriteString(p.paint(s))
+	}
+	_ = p.out.WriteByte('\n')
+}
 
 // Paragraph writes text broken between words to fit a terminal, each line after indent.
 func (p *Printer) Paragraph(indent string, s Span) {
 	const readable = 110
 	for _, line := range wrap(Safe(s.text), min(readable, p.width)-len(indent)) {
-		p.Line(indent+"%s", Span{text: line, style: s.style})
+		p.spans(indent, Span{text: line, style: s.style})
 	}
 }
 

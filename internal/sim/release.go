@@ -75,10 +75,15 @@ func newestKubelet(snapshot *object.Snapshot) (text string) {
 // gatesShownBy lists the features without which the server would not have stored these pods as they are.
 func gatesShownBy(pods []*object.Pod) (shown []release.Feature) {
 	compares := func(t v1.Toleration) bool { return t.Operator == v1.TolerationOpGt || t.Operator == v1.TolerationOpLt }
-	if slices.ContainsFunc(pods, func(p *object.Pod) bool { return slices.ContainsFunc(p.Shape.Spec.Tolerations, compares) }) {
+	var compared, sized bool
+	for shape := range object.Shapes(pods) {
+		compared = compared || slices.ContainsFunc(shape.Spec.Tolerations, compares)
+		sized = sized || shape.Spec.Resources.Size() > 0
+	}
+	if compared {
 		shown = append(shown, release.TaintTolerationComparisonOperators)
 	}
-	if slices.ContainsFunc(pods, func(p *object.Pod) bool { return p.Shape.Spec.Resources.Size() > 0 }) {
+	if sized {
 		shown = append(shown, release.PodResourcesField, release.PodLevelResources)
 	}
 	return shown

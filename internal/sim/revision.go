@@ -142,8 +142,8 @@ func isUnion(all, labels map[string]string, pairs []string) bool {
 func with(labels map[string]string, pairs ...string) map[string]string {
 	out := make(map[string]string, len(labels)+len(pairs)/2)
 	maps.Copy(out, labels)
-	for pair := range slices.Chunk(pairs, 2) {
-		out[pair[0]] = pair[1]
+	for ; len(pairs) > 0; pairs = pairs[2:] {
+		out[pairs[0]] = pairs[1]
 	}
 	return out
 }

@@ -58,16 +58,26 @@ func (s *store) Workload(ref Ref) *Workload { return s.namespace(ref.Namespace).
 
 // Workloads lists, in order, the workloads of a namespace, or all of them for "".
 func (s *store) Workloads(namespace string) []*Workload {
-	var list []*Workload
 	if namespace != "" {
-		list = slices.Collect(maps.Values(s.namespace(namespace).workloads))
-	} else {
-		for _, ns := range s.namespaces {
-			list = slices.AppendSeq(list, maps.Values(ns.workloads))
+		return slices.SortedFunc(maps.Values(s.namespace(namespace).workloads), compareWorkloads)
+	}
+	var list []*Workload
+	for _, name := range slices.Sorted(maps.Keys(s.namespaces)) {
+		start := len(list)
+		list = slices.AppendSeq(list, maps.Values(s.namespaces[name].workloads))
+		slices.SortFunc(list[start:], compareWorkloads)
+	}
+	return list
+}
+
+// HasWorkloads reports whether there are any.
+func (s *store) HasWorkloads() bool {
+	for _, ns := range s.namespaces {
+		if len(ns.workloads) > 0 {
+			return true
 		}
 	}
-	slices.SortFunc(list, compareWorkloads)
-	return list
+	return false
 }
 
 // Pod returns the named pod, or nil.

@@ -162,10 +162,12 @@ func (wl *Workload) stem() string { return cmp.Or(wl.Set.Name, wl.Name) }
 // SpecPath is where the pod spec lies in Object: "spec.template.spec", or "spec" for a bare pod.
 func (wl *Workload) SpecPath() *field.Path {
 	if wl.Is(kinds.Bare) {
-		return field.NewPath("spec")
+		return specPath
 	}
-	return cmp.Or(wl.Set.TemplatePath, field.NewPath("spec", "template")).Child("spec")
+	return cmp.Or(wl.Set.TemplatePath, templatePath).Child("spec")
 }
+
+var specPath, templatePath = field.NewPath("spec"), field.NewPath("spec", "template")
 
 // LabelsPath is where its pods' labels lie in Object.
 func (wl *Workload) LabelsPath() *field.Path {

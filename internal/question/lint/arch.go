@@ -9,19 +9,20 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
 // checkArch is only a note, since berth cannot see which architectures an image is built for.
 func (l *linter) checkArch(s *subject) {
-	if !l.placeable(s) || hasRuleOn(nodeRulesOf(&s.pod.Spec, s.path).hard(), v1.LabelArchStable) {
+	if !l.placeable(s) || hasRuleOn(s.admittedRules.hard(), v1.LabelArchStable) {
 		return
 	}
 	architectures := l.valuesInReach(s, v1.LabelArchStable)
 	if l.world.Pools().Grows() { // a pool offers only its cheapest machines
 		for _, name := range []string{"amd64", "arm64"} {
 			if !architectures.Has(name) && l.reachWithin(s, clauses{in(v1.LabelArchStable, name)}).open() {
-				architectures.Insert(name)
+				architectures = architectures.Clone().Insert(name)
 			}
 		}
 	}
@@ -48,14 +49,17 @@ func hasRuleOn(rules []clause, key string) bool {
 }
 
 // valuesInReach are those that a label has on the nodes that a workload may use, or that a pool could add for it.
+// Workloads share the set.
 func (l *linter) valuesInReach(s *subject, key string) sets.Set[string] {
 	if !l.nodes {
-		return sets.New[string]()
+		return nil
 	}
 	r := l.reachOf(s)
-	values := sets.New(l.engine.Domains(key, r.usable)...)
-	for _, o := range r.offers {
-		values.Insert(o.node.Labels[key])
-	}
-	return values.Delete("")
+	return memo.Get(r.values, key, func() sets.Set[string] {
+		values := sets.New(l.engine.Domains(key, r.usable)...)
+		for _, o := range r.offers {
+			values.Insert(o.node.Labels[key])
+		}
+		return values.Delete("")
+	})
 }

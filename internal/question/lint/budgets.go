@@ -35,7 +35,7 @@ func putAsCurrent(w *sim.World, m *object.Manifest) bool {
 func (l *linter) checkHasBudget(s *subject) {
 	switch {
 	case len(s.budgets) == 0 && s.replicated() && !s.OperatorHasBudgets() && !l.world.Unlisted(api.PodDisruptionBudgets):
-		l.raise(s, complaint{missingBudget, answer.Note, s.replicasPath(),
+		l.raise(s, complaint{missingBudget, answer.Note, replicasPath,
 			fmt.Sprintf("no PodDisruptionBudget covers it, so drains may evict %s at once", words.All(s.Replicas, "replica")), s.helpToSelectOwn("add one with `maxUnavailable: 1`")})
 	case len(s.budgets) > 1 && s.drained():
 		var names []string
@@ -77,7 +77,7 @@ func (l *linter) checkBudgets() {
 		}
 		for _, s := range covered[b] {
 			if s.shown && !ignored(b.Object, v.rule) {
-				l.raise(s, complaint{v.rule, v.severity, s.replicasPath(), fmt.Sprintf("under %s, %s", b.Ref, v.text), v.help})
+				l.raise(s, complaint{v.rule, v.severity, replicasPath, fmt.Sprintf("under %s, %s", b.Ref, v.text), v.help})
 			}
 		}
 	}

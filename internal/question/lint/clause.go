@@ -2,7 +2,6 @@ package lint
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,7 +101,9 @@ func (cs clauses) String() string {
 	return strings.Join(texts, " and ")
 }
 
-func (cs clauses) and(more ...clause) clauses { return slices.Concat(cs, more) }
+func (cs clauses) and(more ...clause) clauses { return append(slices.Clip(cs), more...) }
+
+func compareKeys(a, b clause) int { return strings.Compare(a.Key, b.Key) }
 
 func (cs clauses) mentions(key string) bool {
 	return slices.ContainsFunc(cs, func(c clause) bool { return c.Key == key })
@@ -110,21 +111,18 @@ func (cs clauses) mentions(key string) bool {
 
 // conflict returns clauses that no node could meet together, or nil.
 func (cs clauses) conflict() clauses {
-	byKey := map[string]clauses{}
-	for _, c := range cs {
-		// A node's name can be longer than a label, which is all that can be reasoned about.
-		if c.origin != fromFields || len(c.Values[0]) <= content.LabelValueMaxLength {
-			byKey[c.Key] = append(byKey[c.Key], c)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		requirements := make([]v1.NodeSelectorRequirement, len(byKey[key]))
-		for i, c := range byKey[key] {
-			requirements[i] = c.NodeSelectorRequirement
+	// A node's name can be longer than a label, which is all that can be reasoned about.
+	rest := slices.DeleteFunc(slices.Clone(cs), func(c clause) bool { return c.origin == fromFields && len(c.Values[0]) > content.LabelValueMaxLength })
+	slices.SortStableFunc(rest, compareKeys)
+	for len(rest) > 0 {
+		var requirements []v1.NodeSelectorRequirement
+		for n := 0; n < len(rest) && rest[n].Key == rest[0].Key; n++ {
+			requirements = append(requirements, rest[n].NodeSelectorRequirement)
 		}
 		if !autoscale.Satisfiable(requirements) {
-			return byKey[key]
+			return rest[:len(requirements)]
 		}
+		rest = rest[len(requirements):]
 	}
 	return nil
 }
@@ -156,9 +154,10 @@ type nodeRules struct {
 }
 
 func nodeRulesOf(spec *v1.PodSpec, path *field.Path) (r nodeRules) {
-	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
-		r.selector = append(r.selector, clause{in(key, spec.NodeSelector[key]).NodeSelectorRequirement, path.Child("nodeSelector").Key(key), fromNodeSelector})
+	for key, value := range spec.NodeSelector {
+		r.selector = append(r.selector, clause{in(key, value).NodeSelectorRequirement, path.Child("nodeSelector").Key(key), fromNodeSelector})
 	}
+	slices.SortFunc(r.selector, compareKeys)
 	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return r
 	}

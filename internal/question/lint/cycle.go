@@ -10,7 +10,7 @@ import (
 
 // needs returns its required pod affinity terms.
 func (s *subject) needs() []podTerm {
-	return slices.DeleteFunc(slices.Clone(s.terms), func(t podTerm) bool { return !t.binds() })
+	return only(s.terms, podTerm.binds)
 }
 
 // providers returns the workloads whose pods meet all of one's needs. If one of

@@ -51,7 +51,7 @@ func (l *linter) mayPart(s *subject) bool {
 		return false
 	}
 	if !l.nodes {
-		return len(nodeRulesOf(s.spec, s.path).listed(v1.LabelHostname)) != 1
+		return len(s.rules.listed(v1.LabelHostname)) != 1
 	}
 	nodes := map[string]bool{}
 	for p := range s.EachPod() {

@@ -46,7 +46,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.L
 		w.Need(nil, api.CronJobs) // between runs they have no pods, and their rules still count
 	}
 	out := &collector{disabled: sets.New(options.Disabled...), assumptions: sets.New[string](), applied: sets.New[*Policy]()}
-	out.populated = len(w.Workloads("")) > 0
+	out.populated = w.HasWorkloads()
 	for _, name := range options.Disabled {
 		if err := checkRuleName(name); err != nil {
 			return nil, err
@@ -192,8 +192,11 @@ type complaint struct {
 }
 
 func (v complaint) about(ref sim.Ref, m *object.Manifest) answer.Finding {
-	f := answer.Finding{Rule: v.rule, Severity: v.severity, Object: ref.String(), Namespace: ref.Namespace, Text: v.text, Help: v.help}
-	return finding.At(f, m, v.at.String())
+	return finding.At(v.unplaced(ref), m, v.at.String())
+}
+
+func (v complaint) unplaced(ref sim.Ref) answer.Finding {
+	return answer.Finding{Rule: v.rule, Severity: v.severity, Object: ref.String(), Namespace: ref.Namespace, Text: v.text, Help: v.help}
 }
 
 // raise reports a finding about a workload.
@@ -202,7 +205,7 @@ func (l *linter) raise(s *subject, v complaint) {
 	if s.Custom != nil && at == "" && v.rule == selectorTooBroad && v.severity == answer.Note {
 		return // the operator means it so
 	}
-	f := finding.At(v.about(s.Ref, nil), m, at)
+	f := finding.At(v.unplaced(s.Ref), m, at)
 	f.Chart = s.chart()
 	l.out.add(f, s.Ignores("lint", v.rule))
 }

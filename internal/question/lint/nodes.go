@@ -15,7 +15,7 @@ import (
 
 // checkRequiredNodes looks for required node rules that no node can meet, or that none does.
 func (l *linter) checkRequiredNodes(s *subject) {
-	rules := nodeRulesOf(s.spec, s.path)
+	rules := s.rules
 	possible := rules.allows()
 	severity, effect := answer.Error, "so the pod can never be placed"
 	if possible {
@@ -52,7 +52,7 @@ func (l *linter) raiseBound(s *subject, c clause, severity answer.Severity, effe
 }
 
 func (l *linter) raiseNoMatch(s *subject) {
-	ways := nodeRulesOf(&s.pod.Spec, s.path).ways()
+	ways := s.admittedRules.ways()
 	var m miss
 	for _, way := range ways {
 		if next := l.explainMiss(s, way); m.culprits == nil || next.slip && !m.slip {
@@ -145,7 +145,7 @@ func (l *linter) meantKey(key string) (string, bool) {
 
 // checkPreferredNodes looks for preferences that can never count.
 func (l *linter) checkPreferredNodes(s *subject) {
-	rules := nodeRulesOf(s.spec, s.path)
+	rules := s.rules
 	for _, term := range rules.preferred {
 		dead := func(text, help string) {
 			l.raise(s, complaint{deadPreference, answer.Warning, term.at, text + ", so the preference has no effect", help})
@@ -176,7 +176,7 @@ func (l *linter) checkPreferredNodes(s *subject) {
 
 // checkExclusions looks for exclusions that keep the pod from nothing.
 func (l *linter) checkExclusions(s *subject) {
-	rules := nodeRulesOf(s.spec, s.path)
+	rules := s.rules
 	if l.nodes {
 		for _, c := range rules.all() {
 			l.checkExcludedName(s, c)
@@ -229,7 +229,7 @@ func (l *linter) checkExcludedName(s *subject, c clause) {
 		return
 	}
 	meant, ok := l.meant(c)
-	if !ok || meant.Key != c.Key && nodeRulesOf(s.spec, s.path).all().mentions(meant.Key) {
+	if !ok || meant.Key != c.Key && s.rules.all().mentions(meant.Key) {
 		return
 	}
 	if kind, _ := nearmiss.Compare(c.Key, meant.Key); kind.Kind == nearmiss.Prefix {
@@ -240,7 +240,7 @@ func (l *linter) checkExcludedName(s *subject, c clause) {
 
 // checkNodeLabels looks at the names of the labels that node rules and tolerations use.
 func (l *linter) checkNodeLabels(s *subject) {
-	all := nodeRulesOf(s.spec, s.path).all()
+	all := s.rules.all()
 	for _, c := range all {
 		// Naming the old label beside the new is how a chart serves old clusters too.
 		if successor := l.world.Pools().Replacement(c.Key); successor != "" && !all.mentions(successor) {
@@ -256,7 +256,7 @@ func (l *linter) checkNodeLabels(s *subject) {
 }
 
 func (l *linter) checkPodLabel(s *subject, c clause) {
-	if c.origin == fromFields || c.badBound() {
+	if c.origin == fromFields || c.badBound() || l.nodes && l.keys.Has(c.Key) {
 		return
 	}
 	wanted := c
@@ -270,7 +270,7 @@ func (l *linter) checkPodLabel(s *subject, c clause) {
 	case strings.Contains(c.Key, "kubernetes.io/") && !standard:
 		return // pods can carry copies of their node's labels
 	case l.nodes:
-		if carrier == nil && !standard || l.keys.Has(c.Key) || l.reachBy(s, []clauses{{wanted}}, nil).matches() {
+		if carrier == nil && !standard || l.reachBy(s, []clauses{{wanted}}, nil).matches() {
 			return
 		}
 		v.text = fmt.Sprintf("%s looks at nodes, and no node has the label", c)

@@ -61,7 +61,7 @@ func (l *linter) checkOS(s *subject) {
 	if s.spec.NodeName != "" {
 		return
 	}
-	rules, declared := nodeRulesOf(&s.pod.Spec, s.path), ""
+	rules, declared := s.admittedRules, ""
 	if s.spec.OS != nil {
 		declared = string(s.spec.OS.Name)
 	}
@@ -74,7 +74,7 @@ func (l *linter) checkOS(s *subject) {
 	}
 	systems := l.valuesInReach(s, v1.LabelOSStable)
 	switch {
-	case declared != "" && systems.Delete(declared).Len() > 0, !l.nodes && declared == string(v1.Windows) && s.spec.RuntimeClassName == nil:
+	case declared != "" && (systems.Len() > 1 || systems.Len() == 1 && !systems.Has(declared)), !l.nodes && declared == string(v1.Windows) && s.spec.RuntimeClassName == nil:
 		l.raise(s, complaint{missingOSSelector, answer.Warning, s.path.Child("os"),
 			fmt.Sprintf("os.name is %s, but the scheduler does not read that field, and no node rule keeps the pod from other systems", declared),
 			fmt.Sprintf("add the nodeSelector `%s=%s`", v1.LabelOSStable, declared)})
@@ -112,24 +112,24 @@ func (l *linter) checkRequests(s *subject) {
 
 // checkUnits looks for 512m or 512 where 512Mi was meant.
 func (l *linter) checkUnits(s *subject) {
-	check := func(at *field.Path, r v1.ResourceRequirements) {
+	check := func(r v1.ResourceRequirements, at func() *field.Path) {
 		for _, name := range []v1.ResourceName{v1.ResourceMemory, v1.ResourceEphemeralStorage} {
 			if amount := r.Requests[name]; tiny(amount) {
-				l.raiseUnit(s, at.Child("requests").Key(string(name)), amount, "its "+string(name)+" request is only %s, so the scheduler keeps next to no room for it")
+				l.raiseUnit(s, at().Child("resources", "requests").Key(string(name)), amount, "its "+string(name)+" request is only %s, so the scheduler keeps next to no room for it")
 			}
 			if amount := r.Limits[name]; tiny(amount) {
-				l.raiseUnit(s, at.Child("limits").Key(string(name)), amount, "its "+string(name)+" limit is only %s, which nothing can run within")
+				l.raiseUnit(s, at().Child("resources", "limits").Key(string(name)), amount, "its "+string(name)+" limit is only %s, which nothing can run within")
 			}
 		}
 	}
 	for i, c := range s.spec.InitContainers {
-		check(s.path.Child("initContainers").Index(i).Child("resources"), c.Resources)
+		check(c.Resources, func() *field.Path { return s.path.Child("initContainers").Index(i) })
 	}
 	for i, c := range s.spec.Containers {
-		check(s.path.Child("containers").Index(i).Child("resources"), c.Resources)
+		check(c.Resources, func() *field.Path { return s.path.Child("containers").Index(i) })
 	}
 	if s.spec.Resources != nil {
-		check(s.path.Child("resources"), *s.spec.Resources)
+		check(*s.spec.Resources, func() *field.Path { return s.path })
 	}
 }
 
@@ -186,7 +186,7 @@ func (l *linter) checkCost(s *subject) {
 				fmt.Sprintf("a topologySpreadConstraint on `%s` with `whenUnsatisfiable: ScheduleAnyway` spreads replicas too, and costs other pods nothing", t.TopologyKey)})
 		}
 	}
-	if rules := nodeRulesOf(s.spec, s.path); !s.daemon() && len(rules.listed(v1.LabelHostname)) == 1 && !rules.hard().mentions(metav1.ObjectNameField) {
+	if rules := s.rules; !s.daemon() && len(rules.listed(v1.LabelHostname)) == 1 && !rules.hard().mentions(metav1.ObjectNameField) {
 		hard := rules.hard()
 		l.raise(s, complaint{costlyRule, answer.Note, hard[slices.IndexFunc(hard, func(c clause) bool { return c.Key == v1.LabelHostname })].at,
 			fmt.Sprintf("to find one node by its hostname label, kube-scheduler tests all %s", words.Number(nodes)),

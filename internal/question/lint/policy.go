@@ -152,7 +152,7 @@ func (t policyCheck) checkSpot(s *subject) {
 // canLand reports whether a workload's pods could ever be placed on a node that meets some clauses, and says where.
 func (l *linter) canLand(s *subject, within clauses) (where string, ok bool) {
 	if !l.nodes {
-		return "its node rules allow a node with " + within.String(), nodeRulesOf(&s.pod.Spec, s.path).allows(within...)
+		return "its node rules allow a node with " + within.String(), s.admittedRules.allows(within...)
 	}
 	r := l.reachWithin(s, within)
 	switch name := s.pod.Spec.NodeName; {

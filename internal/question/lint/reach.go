@@ -24,6 +24,7 @@ type reach struct {
 
 	// These remember answers, which many workloads share.
 	domains map[string]int
+	values  map[string]sets.Set[string]
 	gaps    map[string]engine.NodeSet
 	closed  map[string]closure
 	barring []*v1.Taint
@@ -47,7 +48,7 @@ func (l *linter) reachOf(s *subject) *reach {
 
 // reachWithin returns the part of a workload's reach that meets some clauses.
 func (l *linter) reachWithin(s *subject, within clauses) *reach {
-	return l.reachBy(s, nodeRulesOf(&s.pod.Spec, s.path).ways(), within)
+	return l.reachBy(s, s.admittedRules.ways(), within)
 }
 
 // reachBy returns what a workload's reach would be if a node could qualify in just these ways.
@@ -73,7 +74,10 @@ func (l *linter) reachBy(s *subject, ways []clauses, within clauses) *reach {
 	}
 	spec.Tolerations = slices.Concat(spec.Tolerations, l.passing)
 	probe := &v1.Pod{Spec: spec}
-	r := &reach{matching: l.engine.Matching(nil, required), usable: l.engine.Eligible(probe), domains: map[string]int{}, gaps: map[string]engine.NodeSet{}, closed: map[string]closure{}}
+	r := &reach{
+		matching: l.engine.Matching(nil, required), usable: l.engine.Eligible(probe),
+		domains: map[string]int{}, values: map[string]sets.Set[string]{}, gaps: map[string]engine.NodeSet{}, closed: map[string]closure{},
+	}
 	for _, pool := range l.world.Pools().Suiting(&spec) {
 		if pool.Grows() || len(pool.Nodes) == 0 {
 			l.addOffers(r, pool, probe, required)

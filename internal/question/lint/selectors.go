@@ -67,7 +67,7 @@ func (s *subject) helpToSelectOwn(action string) string {
 	if len(s.selector()) == 0 {
 		return action + ", and give the pods labels to select"
 	}
-	return fmt.Sprintf("%s; its own pods are `%s`", action, labels.Set(s.selector()))
+	return action + "; its own pods are `" + labels.Set(s.selector()).String() + "`"
 }
 
 func (l *linter) raiseNoPods(s *subject, t podTerm) {
@@ -197,7 +197,7 @@ func (l *linter) checkBroadSelectors() {
 		if s.pod == nil || s.Is(kinds.Bare) || !slices.ContainsFunc(s.terms, func(t podTerm) bool { return t.kind == antiAffinity && (t.hard || s.shown) }) {
 			continue
 		}
-		terms := slices.DeleteFunc(l.separating(s), func(t podTerm) bool { return t.kind != antiAffinity || t.deliberatelyWide() })
+		terms := only(l.separating(s), func(t podTerm) bool { return t.kind == antiAffinity && !t.deliberatelyWide() })
 		caught := make([][]*subject, len(terms))
 		for i, t := range terms {
 			caught[i] = l.caught(s, t)

@@ -49,9 +49,11 @@ type subject struct {
 	// sibling is pod without the labels that tell one replica from another.
 	sibling *v1.Pod
 
-	terms   []podTerm // as written
-	budgets []*sim.Budget
-	reach   *reach // see linter.reachOf
+	rules, admittedRules nodeRules  // of spec, and of pod
+	terms                []podTerm  // as written
+	apart                *[]podTerm // see linter.separating
+	budgets              []*sim.Budget
+	reach                *reach // see linter.reachOf
 }
 
 func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
@@ -79,7 +81,9 @@ func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
 		ref.Kind = m.Object.GetObjectKind().GroupVersionKind().Kind
 		l.files[ref] = m
 	}
-	for _, wl := range w.Workloads("") {
+	workloads := w.Workloads("")
+	l.subjects = make([]*subject, 0, len(workloads))
+	for _, wl := range workloads {
 		s := l.newSubject(wl)
 		s.shown = l.shows(wl.Namespace, wl.Manifest) && (wl.Manifest != nil || !s.derived())
 		l.subjects = append(l.subjects, s)
@@ -99,6 +103,10 @@ func (l *linter) newSubject(wl *sim.Workload) *subject {
 	if s.pod, s.refusal = l.world.NextShape(wl); s.refusal != nil {
 		s.pod = &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name, Labels: template.Labels}, Spec: template.Spec}
 		admission.Default(s.pod)
+	}
+	s.rules = nodeRulesOf(s.spec, s.path)
+	if s.admittedRules = s.rules; s.pod.Spec.Affinity != s.spec.Affinity || !maps.Equal(s.pod.Spec.NodeSelector, s.spec.NodeSelector) {
+		s.admittedRules = nodeRulesOf(&s.pod.Spec, s.path)
 	}
 	s.sibling = s.pod
 	if wl.Is(kinds.Ordinal) {
@@ -157,4 +165,4 @@ func (s *subject) selector() map[string]string {
 }
 
 // replicasPath is where a finding about the number of replicas points.
-func (s *subject) replicasPath() *field.Path { return field.NewPath("spec", "replicas") }
+var replicasPath = field.NewPath("spec", "replicas")

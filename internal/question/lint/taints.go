@@ -34,7 +34,7 @@ func (l *linter) checkTolerations(s *subject) {
 		at := s.path.Child("tolerations").Index(i)
 		if l.nodes {
 			l.checkToleratedPool(s, t, at)
-		} else if !slices.ContainsFunc(nodeRulesOf(s.spec, s.path).all(), choosesPool) && !slices.ContainsFunc(s.terms, podTerm.attracts) {
+		} else if !slices.ContainsFunc(s.rules.all(), choosesPool) && !slices.ContainsFunc(s.terms, podTerm.attracts) {
 			l.raise(s, complaint{tolerationWithoutAffinity, answer.Note, at,
 				fmt.Sprintf("it tolerates `%s`, which lets it onto such nodes, and no rule sends it there", t.Key),
 				"if it belongs on those nodes, add a nodeSelector or node affinity for them"})
@@ -75,7 +75,7 @@ func (l *linter) checkToleratedPool(s *subject, t v1.Toleration, at *field.Path)
 			pool, taint = pool.Or(nodes), step.Taint
 		}
 	}
-	elsewhere, rules := r.usable.AndNot(l.tainted), nodeRulesOf(s.spec, s.path)
+	elsewhere, rules := r.usable.AndNot(l.tainted), s.rules
 	if taint == nil || elsewhere.Len() == 0 || slices.ContainsFunc(s.terms, podTerm.attracts) {
 		return
 	}
@@ -130,7 +130,7 @@ func (l *linter) checkTaints(s *subject) {
 	if s.spec.NodeName != "" {
 		return
 	}
-	rules := nodeRulesOf(s.spec, s.path)
+	rules := s.rules
 	if !l.nodes {
 		for _, known := range customaryTaints {
 			for _, c := range rules.hard() {

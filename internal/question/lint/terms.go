@@ -2,8 +2,8 @@ package lint
 
 import (
 	"iter"
-	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,9 +66,10 @@ func (t podTerm) requirements() []metav1.LabelSelectorRequirement {
 		return nil
 	}
 	var list []metav1.LabelSelectorRequirement
-	for _, key := range slices.Sorted(maps.Keys(t.LabelSelector.MatchLabels)) {
-		list = append(list, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{t.LabelSelector.MatchLabels[key]}})
+	for key, value := range t.LabelSelector.MatchLabels {
+		list = append(list, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
 	}
+	slices.SortFunc(list, func(a, b metav1.LabelSelectorRequirement) int { return strings.Compare(a.Key, b.Key) })
 	return append(list, t.LabelSelector.MatchExpressions...)
 }
 
@@ -102,7 +103,27 @@ func podTerms(spec *v1.PodSpec, path *field.Path) []podTerm {
 }
 
 // admittedTerms returns its terms with matchLabelKeys and mismatchLabelKeys worked into their selectors.
-func (s *subject) admittedTerms() []podTerm { return podTerms(&s.pod.Spec, s.path) }
+func (s *subject) admittedTerms() []podTerm {
+	// Admission copies what it changes.
+	got, written := s.pod.Spec.TopologySpreadConstraints, s.spec.TopologySpreadConstraints
+	if s.pod.Spec.Affinity == s.spec.Affinity && len(got) == len(written) && (len(got) == 0 || &got[0] == &written[0]) {
+		return s.terms
+	}
+	return podTerms(&s.pod.Spec, s.path)
+}
+
+// only returns the terms that pass a test, in the same list if all do.
+func only(terms []podTerm, passes func(podTerm) bool) (kept []podTerm) {
+	if !slices.ContainsFunc(terms, func(t podTerm) bool { return !passes(t) }) {
+		return terms
+	}
+	for _, t := range terms {
+		if passes(t) {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
 
 // selects reports whether a term of one workload selects the pods of another.
 func (l *linter) selects(s *subject, t podTerm, other *subject) bool {
@@ -111,9 +132,13 @@ func (l *linter) selects(s *subject, t podTerm, other *subject) bool {
 
 // separating returns the terms that hold a workload's replicas apart.
 func (l *linter) separating(s *subject) []podTerm {
-	return slices.DeleteFunc(s.admittedTerms(), func(t podTerm) bool {
-		return t.kind == affinity || t.kind == spread && selectsAll(t.LabelSelector) || !l.engine.TermMatches(s.Namespace, &t.PodAffinityTerm, s.sibling)
-	})
+	if s.apart == nil {
+		s.apart = new(only(s.admittedTerms(), func(t podTerm) bool {
+			counts := t.kind == antiAffinity || t.kind == spread && !selectsAll(t.LabelSelector)
+			return counts && l.engine.TermMatches(s.Namespace, &t.PodAffinityTerm, s.sibling)
+		}))
+	}
+	return *s.apart
 }
 
 // selected yields the workloads whose pods a term selects, its own among them.
@@ -146,20 +171,20 @@ func first(subjects iter.Seq[*subject]) *subject {
 }
 
 // A peerIndex files workloads by their pods' labels, so that no selector is tried against them all.
-// A namespace is filed when it is first asked about.
+// A namespace is filed when it is first asked about, and so are the values of a label.
 type peerIndex struct {
-	subjects map[string][]*subject // by namespace, and all of them under none
-	shelves  map[string]map[shelf][]*subject
+	subjects map[string][]*subject        // by namespace, and all of them under none
+	shelves  map[string]map[string]*shelf // and then by label
 }
 
-// A shelf with no key holds all labels.
+// A shelf holds the workloads that have one label.
 type shelf struct {
-	key, value string
-	anyValue   bool
+	all     []*subject
+	byValue map[string][]*subject
 }
 
 func indexPeers(subjects []*subject) peerIndex {
-	index := peerIndex{map[string][]*subject{}, map[string]map[shelf][]*subject{}}
+	index := peerIndex{map[string][]*subject{}, map[string]map[string]*shelf{}}
 	for _, s := range subjects {
 		if s.pod != nil {
 			index.subjects[s.Namespace] = append(index.subjects[s.Namespace], s)
@@ -169,14 +194,13 @@ func indexPeers(subjects []*subject) peerIndex {
 	return index
 }
 
-func (index peerIndex) in(namespace string) map[shelf][]*subject {
-	return memo.Get(index.shelves, namespace, func() map[shelf][]*subject {
-		shelves := map[shelf][]*subject{{}: index.subjects[namespace]}
+func (index peerIndex) in(namespace string) map[string]*shelf {
+	return memo.Get(index.shelves, namespace, func() map[string]*shelf {
+		shelves := map[string]*shelf{}
 		for _, s := range index.subjects[namespace] {
-			for key, value := range s.pod.Labels {
-				for _, at := range [...]shelf{{key: key, value: value}, {key: key, anyValue: true}} {
-					shelves[at] = append(shelves[at], s)
-				}
+			for key := range s.pod.Labels {
+				at := memo.Get(shelves, key, func() *shelf { return new(shelf) })
+				at.all = append(at.all, s)
 			}
 		}
 		return shelves
@@ -185,13 +209,21 @@ func (index peerIndex) in(namespace string) map[shelf][]*subject {
 
 // with returns the workloads that have a label with one of some values, or with any if none is given.
 func (index peerIndex) with(namespace, key string, values []string) (lists [][]*subject, size int) {
-	if len(values) == 0 {
-		list := index.in(namespace)[shelf{key: key, anyValue: true}]
-		return [][]*subject{list}, len(list)
+	at := index.in(namespace)[key]
+	switch {
+	case at == nil:
+		return [][]*subject{nil}, 0
+	case len(values) == 0:
+		return [][]*subject{at.all}, len(at.all)
+	case at.byValue == nil:
+		at.byValue = make(map[string][]*subject, len(at.all))
+		for _, s := range at.all {
+			value := s.pod.Labels[key]
+			at.byValue[value] = append(at.byValue[value], s)
+		}
 	}
 	for _, value := range values {
-		list := index.in(namespace)[shelf{key: key, value: value}]
-		lists, size = append(lists, list), size+len(list)
+		lists, size = append(lists, at.byValue[value]), size+len(at.byValue[value])
 	}
 	return lists, size
 }

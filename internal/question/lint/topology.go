@@ -101,7 +101,7 @@ func (l *linter) domainsFor(s *subject, key string) int {
 		if n := l.countDomains(l.reachOf(s), key); n > 0 && l.lacking(s, key).Len() == 0 {
 			return n
 		}
-	} else if values := nodeRulesOf(s.spec, s.path).listed(key); len(values) > 0 && !l.nodes {
+	} else if values := s.rules.listed(key); len(values) > 0 && !l.nodes {
 		return len(values)
 	}
 	return unlimited
@@ -161,7 +161,7 @@ func (l *linter) checkFailureDomains(s *subject) {
 		return // otherwise it is as spread out as the pods that it follows
 	}
 	var keys []string
-	at := s.replicasPath()
+	at := replicasPath
 	for _, t := range l.separating(s) {
 		keys, at = append(keys, t.TopologyKey), t.at.Child("topologyKey")
 	}
