@@ -27,3 +27,12 @@ func (w *World) Retire(name string) {
 	}
 	w.Delete(w.engine.Node(name))
 }
+
+// WakeShort has each controller that is short of pods try for them at the next Settle. In a snapshot, none has run.
+func (w *World) WakeShort() {
+	for _, wl := range w.Workloads("") {
+		if wl.Object != nil && wl.Unchecked == "" && !wl.Is(kinds.Bare) && wl.Active() < wl.Replicas {
+			w.agenda.callEverywhere(wl)
+		}
+	}
+}

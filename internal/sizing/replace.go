@@ -59,6 +59,7 @@ func Replace(w *sim.World, manifests []*object.Manifest, goal Goal) (*Answer, er
 	for node := range w.Engine().Nodes().All() {
 		r.today = append(r.today, w.Pools().ShapeOf(node))
 	}
+	w.WakeShort()
 	if w.Settle(); len(r.today) > 0 && running(w) <= manyPods {
 		r.lacksToday = standing(w, goal.Tests)
 	}
