@@ -68,6 +68,9 @@ func (c *Chain) ChargeAs(obj runtime.Object, name string) error {
 	return refusal
 }
 
+// HasQuota reports whether any quota could refuse a charge in a namespace.
+func (c *Chain) HasQuota(namespace string) bool { return len(c.namespace(namespace).quotas) > 0 }
+
 func (c *Chain) room(obj runtime.Object) *Refusal {
 	ns := c.namespace(namespaceOf(obj))
 	quotas := slices.DeleteFunc(inOrder(ns.quotas), func(q *quota) bool { return !q.covers(obj) })

@@ -18,7 +18,9 @@ func TestAftermathAgreesWithTheVerdict(t *testing.T) {
 		player := NewPlayer(w, Options{Action: action})
 		scenarios, _ := player.Sweep()
 		if action == upgrade {
+			undo := w.Checkpoint()
 			s, err := player.Play([]string{"zone=b"})
+			undo()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -246,7 +246,9 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 	is.predicted = map[string]map[string]bool{afterwards: {}, removed: {}}
 	const replays = 400 // the real run may take a rare order
 	options := disruption.Options{Action: is.action, Namespace: is.name}
+	undo := w.Checkpoint()
 	told, err := disruption.NewPlayer(w, options).Play(is.target)
+	undo()
 	kubetest.Must(t, err)
 	others, err := disruption.Replays(w, options, is.target, replays)
 	kubetest.Must(t, err)

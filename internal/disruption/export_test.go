@@ -12,3 +12,22 @@ func Replays(w *sim.World, options Options, targets []string, n int) (scenarios 
 	}
 	return scenarios, err
 }
+
+// BothWays yields each loss of a node that can be abridged, as it then goes and as it goes in full. The World must be at rest.
+func BothWays(w *sim.World, yield func(abridged, full Played)) {
+	d := NewPlayer(w, Options{Action: Lose{}})
+	d.silent = true
+	for _, t := range d.everyTarget() {
+		undo := w.Checkpoint()
+		short, ok := d.abridged(t)
+		undo()
+		if ok {
+			undo = w.Checkpoint()
+			full := d.play(t, false, false)
+			undo()
+			short.sum()
+			full.sum()
+			yield(short, full)
+		}
+	}
+}

@@ -3,8 +3,6 @@ package disruption
 import (
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -125,8 +123,7 @@ func (r *run) heldBy(a *account) *answer.ImpactCause {
 	}
 	stays := func(p *sim.Pod) bool { return live(p) && r.world.Down(p.Node) }
 	if i := slices.IndexFunc(a.departures, func(d *departure) bool { return stays(d.pod) }); i >= 0 {
-		unreachable := v1.Taint{Key: v1.TaintNodeUnreachable, Effect: v1.TaintEffectNoExecute}
-		if _, limited := sim.Tolerance(a.departures[i].pod.Spec.Tolerations, []v1.Taint{unreachable}); limited {
+		if _, limited := sim.Tolerance(a.departures[i].pod.Spec.Tolerations, unreachable); limited {
 			return &answer.ImpactCause{Rule: "evictions-halted", Text: "Kubernetes evicts nothing while every node, or most but not all of a small zone, is down"}
 		}
 		return &answer.ImpactCause{Rule: "tolerates-dead-node", Text: "it tolerates node.kubernetes.io/unreachable without a time limit, so it is never evicted"}

@@ -35,7 +35,7 @@ type Options struct {
 // IgnoreName is what the ignore annotation calls a disruption.
 const IgnoreName = "drill"
 
-// A Player tries one action on a settled cluster, and leaves that as it was.
+// A Player tries one action on a settled cluster and, but for [Player.Play], leaves that as it was.
 type Player struct {
 	world     *sim.World
 	action    Action
@@ -44,6 +44,8 @@ type Player struct {
 	dead      map[string]bool // the nodes that are down already
 	deadNames []string
 	stalled   map[*sim.Pod]bool // those that wait for a disk already
+	waiting   []*sim.Pod        // those that have no node already
+	leeways   map[*sim.Workload]int
 	progress  func(done, total int)
 
 	judges  func(*sim.Workload) bool
@@ -66,6 +68,7 @@ type standing struct{ ready, running int }
 func NewPlayer(w *sim.World, options Options) *Player {
 	d := &Player{
 		world: w, action: options.Action, before: map[*sim.Workload]standing{}, dead: map[string]bool{}, stalled: map[*sim.Pod]bool{},
+		waiting: slices.Collect(w.EachUnplaced()), leeways: map[*sim.Workload]int{},
 		progress: func(int, int) {}, explained: map[*sim.Workload]gravity{}, allow: options.Allow, exempts: true,
 		judges: func(wl *sim.Workload) bool {
 			return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
@@ -101,19 +104,39 @@ func (d *Player) Judges(wl *sim.Workload) bool { return d.judges(wl) }
 func (d *Player) Running(wl *sim.Workload) int { return d.before[wl].running }
 
 // Play does the action to what some node names and label selectors name, all together.
+// It may leave the World as the action does, since undoing a large loss is no small work.
 func (d *Player) Play(targets []string) (Played, error) {
 	t, err := parseTarget(d.world.Engine(), targets)
 	if err != nil {
 		return Played{}, err
 	}
-	return d.tryLuck(t, d.scenario(t, true), true), nil
+	undo := d.world.Checkpoint()
+	s := d.enact(t, true)
+	if d.seeds(t, &s, true) == 0 {
+		return s, nil
+	}
+	undo()
+	return d.tryLuck(t, s, true), nil
 }
 
-// scenario plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
+// scenario is enact in a what-if.
 func (d *Player) scenario(t target, detailed bool) Played {
-	s := d.play(t, detailed, false)
+	defer d.world.Checkpoint()()
+	return d.enact(t, detailed)
+}
+
+// enact plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
+func (d *Player) enact(t target, detailed bool) (s Played) {
+	undo, done := d.world.Checkpoint(), false
+	if !detailed && !d.replaying {
+		s, done = d.abridged(t)
+	}
+	if !done {
+		s = d.play(t, detailed, false)
+	}
 	missing := slices.ContainsFunc(s.impacts, func(i workloadImpact) bool { return i.missing() > 0 })
 	if (missing || len(s.BlockedBy) > 0) && d.world.Pools().Grows() {
+		undo()
 		grown := d.play(t, detailed, true)
 		if slices.ContainsFunc(grown.NewNodes, func(n answer.NewNode) bool { return n.Replaces == "" }) {
 			grown.contrast(&s)
@@ -125,7 +148,6 @@ func (d *Player) scenario(t target, detailed bool) Played {
 }
 
 func (d *Player) play(t target, detailed, autoscale bool) Played {
-	defer d.world.Checkpoint()()
 	d.world.Autoscale = autoscale
 	mark, r := d.world.Mark(), newRun(d, detailed)
 	d.action.play(r, t)

@@ -71,7 +71,7 @@ func newRun(d *Player, detailed bool) *run {
 func (r *run) account(p *sim.Pod) *account {
 	wl := p.Workload
 	a := r.byOwner[wl]
-	if a == nil && !p.BelongsToNode() && r.judges(wl) {
+	if a == nil && !p.BelongsToNode() && r.judges(wl) && !r.world.Waived(wl) {
 		ready := r.before[wl].ready
 		a = &account{workloadImpact: workloadImpact{answer.Impact{Before: ready, During: ready}, wl}, ready: ready}
 		r.byOwner[wl], r.accounts = a, append(r.accounts, a)

@@ -21,10 +21,7 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 		return false
 	}
 	pod := p.Pod
-	w.NeedPod(wl, pod, true)
-	for _, text := range r.admitted.assumptions {
-		w.Assume(text)
-	}
+	w.noteCreation(wl, r, pod)
 	p.budgets = w.namespace(p.Namespace).budgets.matching(p.Labels)
 	w.enrol(p)
 	w.record(Created, p)
@@ -43,6 +40,14 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 		w.placed(p, node)
 	}
 	return true
+}
+
+// noteCreation records what making a pod rests on.
+func (w *World) noteCreation(wl *Workload, r *revision, pod *v1.Pod) {
+	w.NeedPod(wl, pod, true)
+	for _, text := range r.admitted.assumptions {
+		w.Assume(text)
+	}
 }
 
 func (w *World) accept(wl *Workload, r *revision, s slot) (*Pod, error) {

@@ -64,7 +64,7 @@ func (w *World) Fail(names []string) (pods []*Pod) {
 	for _, name := range names {
 		zone := w.engine.Node(name).Labels[v1.LabelTopologyZone]
 		if _, known := halted[zone]; !known {
-			halted[zone] = w.haltsEvictions(zone, names)
+			halted[zone] = w.HaltsEvictions(name, names)
 		}
 		w.EditNode(name, func(node *v1.Node) {
 			others := slices.DeleteFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
@@ -76,16 +76,18 @@ func (w *World) Fail(names []string) (pods []*Pod) {
 		})
 		pods = append(pods, w.PodsOn(name)...)
 	}
+	pods = slices.DeleteFunc(pods, func(p *Pod) bool { return w.waived[p.Workload] })
 	for _, p := range pods {
 		w.MarkNotReady(p)
 	}
 	return pods
 }
 
-// haltsEvictions reports whether the controller would suspect its own network: when
-// every node is down, or most but not all of a small zone. The numbers are its defaults.
-func (w *World) haltsEvictions(zone string, lost []string) bool {
+// HaltsEvictions reports whether the controller would suspect its own network, and leave the pods of one of the
+// lost nodes alone: when every node is down, or most but not all of its zone, if that is small. The numbers are its defaults.
+func (w *World) HaltsEvictions(name string, lost []string) bool {
 	const smallZone, unhealthyPercent, fewNodes = 50, 55, 2
+	zone := w.engine.Node(name).Labels[v1.LabelTopologyZone]
 	if len(lost) == w.engine.Size() {
 		return true
 	}

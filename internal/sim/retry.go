@@ -66,7 +66,7 @@ func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 		n.storage && refusedBy&readStorage != 0,
 		n.devices && refusedBy&readDevices != 0,
 		social && (n.topology || defaultSpread || len(n.moved) > fewPods),
-		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return minds(p, other) || other.Gone && minds(other, p) }):
+		social && slices.ContainsFunc(n.moved, func(other *Pod) bool { return p.Minds(other) || other.Gone && other.Minds(p) }):
 		return true
 	case len(n.nodes) == 0:
 		return false
@@ -76,8 +76,8 @@ func (q *queue) couldHelp(n *news, changed func() engine.NodeSet, p *Pod, refuse
 	return q.engine.Eligible(p.Pod).Meets(changed())
 }
 
-// minds reports whether a required rule of p might count the other pod.
-func minds(p, other *Pod) bool {
+// Minds reports whether a required rule of its own might count the other pod.
+func (p *Pod) Minds(other *Pod) bool {
 	for s := range engine.CountedSelectors(&p.Spec) {
 		if s.MightMatch(other.Labels) {
 			return true

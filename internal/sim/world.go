@@ -34,6 +34,7 @@ type World struct {
 	merges   map[*object.Manifest]merge
 	dryRuns  map[dryRunKey]dryRunAnswer
 	refused  map[*Workload]bool // those that admission keeps short of pods
+	waived   map[*Workload]bool
 	gaps     gaps
 
 	releaseAssumptions []string
@@ -41,6 +42,7 @@ type World struct {
 
 	undos []func()        // of the open checkpoints
 	done  <-chan struct{} // of the session
+	leave func()          // undoes the last session
 
 	agenda   agenda
 	counters counters
@@ -52,7 +54,7 @@ func newWorld(profiles *profile.Config, unread []object.Gap) *World {
 	w := &World{
 		store: newStore(), engine: engine.New(profiles), chain: admission.NewChain(), gaps: newGaps(unread),
 		applied: map[Ref]bool{}, merges: map[*object.Manifest]merge{}, dryRuns: map[dryRunKey]dryRunAnswer{},
-		refused: map[*Workload]bool{}, progress: map[*Workload]*progress{}, labelled: map[topologyKey]*v1.Pod{},
+		refused: map[*Workload]bool{}, waived: map[*Workload]bool{}, progress: map[*Workload]*progress{}, labelled: map[topologyKey]*v1.Pod{},
 		agenda: agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
 	w.queue, w.scaler, w.resources = queue{World: w, gangs: map[engine.GroupKey]*cohort{}}, scaler{World: w}, newResources(w)

@@ -2,7 +2,6 @@ package sizing
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -47,7 +46,6 @@ type shrinker struct {
 	// undos has a checkpoint for each step that stands.
 	undos []func()
 	today map[setback]bool
-	tests []Test // those reached so far
 	until int
 }
 
@@ -64,34 +62,27 @@ func (s *shrinker) undo() {
 	s.undos = nil
 }
 
-// run leaves the emptied nodes removed, until undo. Each test in turn narrows them, and a
-// loss is played on today's cluster only if something fails it without them.
+// run tries all the nodes that can be drained at once. A loss is played on today's cluster only if something fails it without them.
 func (s *shrinker) run() {
 	s.world.Autoscale = false
-	s.emptied, s.today = s.drainAll(), map[setback]bool{}
-	s.remove(s.emptied)
-	for i := range s.Tests {
-		if len(s.emptied) == 0 {
-			return
-		}
-		after := s.setbacks(s.Tests[i:i+1], nil)
-		if len(after) == 0 {
-			continue
-		}
-		nodes := s.emptied
-		s.undo()
-		s.only = sets.New[string]()
-		for b := range after {
-			s.only.Insert(b.scenario)
-		}
-		maps.Copy(s.today, s.setbacks(s.Tests[i:i+1], nil))
-		s.only = nil
-		s.emptied, s.tests, s.until = nil, s.Tests[:i+1], s.effort()+shrinkBudget
-		if s.covers(after) {
-			s.settleFor(nodes, true)
-		} else {
-			s.halve(nodes)
-		}
+	nodes := s.drainAll()
+	if len(nodes) == 0 {
+		return
+	}
+	s.remove(nodes)
+	after := s.setbacks(nil)
+	s.undo()
+	s.only = sets.New[string]()
+	for b := range after {
+		s.only.Insert(b.scenario)
+	}
+	if len(after) > 0 {
+		s.today = s.setbacks(nil)
+	}
+	if s.only, s.until = nil, s.effort()+shrinkBudget; s.covers(after) {
+		s.emptied = nodes
+	} else {
+		s.halve(nodes)
 	}
 }
 
@@ -122,15 +113,15 @@ func (s *shrinker) drainAll() (drained []string) {
 }
 
 // settleFor removes as many of some nodes as it can, halving a set that sets a workload back.
-func (s *shrinker) settleFor(nodes []string, proven bool) {
-	if !proven && s.effort() > s.until {
+func (s *shrinker) settleFor(nodes []string) {
+	if s.effort() > s.until {
 		s.stopped = true
 		return
 	}
 	steps := len(s.undos)
 	drained := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !s.drain(node) })
 	s.remove(drained)
-	if len(drained) == 0 || proven && len(drained) == len(nodes) || len(s.setbacks(s.tests, s.today)) == 0 {
+	if len(drained) == 0 || len(s.setbacks(s.today)) == 0 {
 		s.emptied = append(s.emptied, drained...)
 		return
 	}
@@ -149,8 +140,8 @@ func (s *shrinker) halve(nodes []string) {
 	for i, node := range nodes {
 		halves[i%2] = append(halves[i%2], node)
 	}
-	s.settleFor(halves[0], false)
-	s.settleFor(halves[1], false)
+	s.settleFor(halves[0])
+	s.settleFor(halves[1])
 }
 
 func (s *shrinker) covers(setbacks map[setback]bool) bool {
@@ -163,9 +154,9 @@ func (s *shrinker) covers(setbacks map[setback]bool) bool {
 }
 
 // setbacks plays the tests. Given some that are known, it returns only the first that is not.
-func (s *shrinker) setbacks(tests []Test, known map[setback]bool) map[setback]bool {
+func (s *shrinker) setbacks(known map[setback]bool) map[setback]bool {
 	found := map[setback]bool{}
-	for _, test := range tests {
+	for _, test := range s.Tests {
 		goOn := s.rig.run(check{test: test, replays: true}, s.world.Workloads(""), func(f *failure) bool {
 			for _, fault := range f.faults {
 				b := setback{need: f.need(fault)}

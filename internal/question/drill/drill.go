@@ -36,13 +36,15 @@ type drill struct {
 	*disruption.Player
 }
 
-// Run applies the manifests, if any, and drills. It leaves the World as it was.
+// Run applies the manifests, if any, and drills. It leaves the World for the caller to undo.
 func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Drill, error) {
-	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	defer w.Checkpoint()()
+	undo := w.Checkpoint()
 	result, seeds, err := play(w, manifests, options)
 	if err != nil {
 		return nil, err
+	}
+	if len(seeds) > 0 {
+		undo()
 	}
 	unlucky, err := unluckyManifests(w, manifests, seeds, options.Allow)
 	result.Doubts = finding.Distinct(append(result.Doubts, unlucky...))
@@ -51,7 +53,6 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.D
 
 // play also returns the seeds under which the manifests are worth applying again.
 func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answer.Drill, seeds []uint64, _ error) {
-	defer w.Checkpoint()()
 	sweep := len(options.Target) == 0
 	var down map[*sim.Workload]bool
 	if sweep && len(manifests) == 0 { // manifests may be the cure
@@ -72,9 +73,11 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 	}
 
 	var played []disruption.Played
+	assumptions, undo := w.Assumptions(), w.Checkpoint()
 	if sweep {
 		w.NeedAllWorkloads()
 		played, result.Weaknesses = d.Sweep()
+		assumptions = w.Assumptions()
 	} else {
 		s, err := d.Play(options.Target)
 		if err != nil {
@@ -82,7 +85,6 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 		}
 		played = append(played, s)
 	}
-	assumptions := w.Assumptions()
 	for i := range played {
 		assumed, doubts := played[i].Caveats()
 		assumptions, result.Doubts = append(assumptions, assumed...), append(result.Doubts, doubts...)
@@ -92,6 +94,7 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 	result.Assumptions = slices.Compact(assumptions)
 	result.Doubts = append(result.Doubts, options.Allow.GapsOf(w)...)
 	if options.Map {
+		undo()
 		result.Map = mapOf(w, played, result.Weaknesses, options)
 	}
 	return result, seeds, nil

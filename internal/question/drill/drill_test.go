@@ -41,9 +41,16 @@ func settled(t testing.TB, cluster string, autoscaled bool, apps ...app) *sim.Wo
 	return w
 }
 
+// try leaves the World as it was.
+func try(w *sim.World, options drill.Options) (*answer.Drill, error) {
+	defer func(saved sim.Options) { w.Options = saved }(w.Options)
+	defer w.Checkpoint()()
+	return drill.Run(w, nil, options)
+}
+
 func run(t testing.TB, w *sim.World, action disruption.Action, target ...string) *answer.Drill {
 	t.Helper()
-	result, err := drill.Run(w, nil, drill.Options{Action: action, Target: target})
+	result, err := try(w, drill.Options{Action: action, Target: target})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -396,7 +403,7 @@ func TestSweepSparesTheOnlyZone(t *testing.T) {
 
 func TestNamespaceNarrowsTheVerdict(t *testing.T) {
 	w := settled(t, three, false, webApart, app{Namespace: "shop", Name: "cart", Replicas: 3})
-	result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Target: []string{"a1"}, Namespace: "shop"})
+	result, err := try(w, drill.Options{Action: disruption.Lose{}, Target: []string{"a1"}, Namespace: "shop"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -443,7 +450,7 @@ func TestTargets(t *testing.T) {
 		"zone=a,zone=b":        "no node matches",
 		"zone=a,example.com/x": "no node has the label example.com/x",
 	} {
-		result, err := drill.Run(w, nil, drill.Options{Action: disruption.Cordon{}, Target: strings.Split(target, " ")})
+		result, err := try(w, drill.Options{Action: disruption.Cordon{}, Target: strings.Split(target, " ")})
 		if err != nil && !strings.Contains(err.Error(), want) || err == nil && strings.Join(result.Scenarios[0].Nodes, " ") != want {
 			t.Errorf("%q: got %+v, %v; want %q", target, result, err, want)
 		}

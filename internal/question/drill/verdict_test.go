@@ -150,7 +150,7 @@ func TestBadLuckFails(t *testing.T) {
 		cluster, apps := lucky(c.extra)
 		w := settled(t, cluster, false, apps...)
 		for _, allowed := range []bool{false, true} {
-			result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Target: c.target, Allow: finding.Allow{Luck: allowed}})
+			result, err := try(w, drill.Options{Action: disruption.Lose{}, Target: c.target, Allow: finding.Allow{Luck: allowed}})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,0 +1,67 @@
+package disruption_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/sim/simtest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
+)
+
+// mixedCluster has small pools and large ones, so that some pods have many nodes to go to and some have none.
+func mixedCluster(t *testing.T, seed uint64) *sim.World {
+	dice := rand.New(rand.NewPCG(seed, 7))
+	oneOf := func(choices ...string) string { return choices[dice.IntN(len(choices))] }
+	cluster := fixture.Classes
+	for i := range 30 + dice.IntN(30) {
+		n := fixture.Node{Name: fmt.Sprint("n", i), Zone: fmt.Sprint("z", i%3), CPU: 2 + dice.IntN(4), Labels: "pool: general"}
+		if i < 4 {
+			n.Labels = "pool: few"
+		} else if i == 4 && seed%4 == 0 {
+			n.Zone = "lonely"
+		}
+		cluster += n.String()
+	}
+	w := simtest.World(t, cluster)
+	for i := range 8 + dice.IntN(12) {
+		a := fixture.App{Name: fmt.Sprint("app", i), Replicas: 1 + dice.IntN(6), Millicores: 100 + 300*dice.IntN(5)}
+		if a.Kind = oneOf("Deployment", "Deployment", "Deployment", "Deployment", "Deployment", "StatefulSet", "Pod"); a.Kind == "StatefulSet" {
+			a.Spec = oneOf("", fixture.Claims)
+		}
+		counted, key := oneOf(a.Name, a.Name, a.Name, fmt.Sprint("app", dice.IntN(i+1))), oneOf(fixture.Host, fixture.Zone)
+		rule := oneOf("", "", "", fixture.Apart(counted, key), fixture.Apart(counted, fixture.Host), fixture.Spread(counted, key), fixture.Spread(counted, key, "minDomains: 4"),
+			fixture.Beside(counted, key), fixture.Prefers("n9"))
+		tolerations := oneOf("", "", "", "", "", "", "", "{operator: Exists}", "{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}")
+		a.Pod = fmt.Sprintf("nodeSelector: {%s}, priorityClassName: %s, tolerations: [%s], %s", oneOf("", "", "pool: general", "pool: few"), oneOf(`""`, `""`, "high"), tolerations, rule)
+		simtest.Install(t, w, a.String())
+	}
+	return w
+}
+
+func TestAbridgedLossEndsAsInFull(t *testing.T) {
+	passed, failed := 0, 0
+	for seed := range uint64(fixture.Count(t, "BERTH_HISTORIES", 150)) {
+		disruption.BothWays(mixedCluster(t, seed), func(abridged, full disruption.Played) {
+			if diff := cmp.Diff(full.Answer(), abridged.Answer()); diff != "" {
+				t.Errorf("seed %d, %s: (-full +abridged)\n%s", seed, full.Name, diff)
+			}
+			want, _ := full.Caveats()
+			if got, _ := abridged.Caveats(); !cmp.Equal(got, want) {
+				t.Errorf("seed %d, %s: assumes %q, want %q", seed, full.Name, got, want)
+			}
+			if full.OK {
+				passed++
+			} else {
+				failed++
+			}
+		})
+	}
+	if t.Logf("%d abridged losses passed and %d failed", passed, failed); passed < 500 || failed < 50 {
+		t.Error("too few to tell")
+	}
+}
