@@ -6,6 +6,7 @@
 //   - [Cluster.Plan]: where would the pods land, and what would stay Pending?
 //   - [Cluster.Why]: why is a pod Pending, and what is the smallest change that places it?
 //   - [Cluster.Drill]: what happens when nodes fail, are drained, or change?
+//   - [Cluster.Check]: what does a change, from [ReadChange], make worse?
 //   - [Cluster.Fit]: how many replicas fit, and which nodes would have to be added?
 //   - [Cluster.Size]: what is the cheapest set of nodes that runs all this?
 //   - [Cluster.Lint]: which placement rules do something other than they appear to?

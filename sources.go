@@ -3,14 +3,12 @@ package berth
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -123,24 +121,8 @@ func (k Kubeconfig) snapshot(ctx context.Context) (*object.Snapshot, error) {
 type Objects []runtime.Object
 
 func (objects Objects) files() (Files, error) {
-	var text bytes.Buffer
-	for i, o := range objects {
-		if o == nil {
-			return Files{}, fmt.Errorf("object %d is nil", i+1)
-		}
-		if o.GetObjectKind().GroupVersionKind().Empty() {
-			kinds, _, err := scheme.Scheme.ObjectKinds(o)
-			if err != nil {
-				return Files{}, fmt.Errorf("object %d, a %T, needs its apiVersion and kind", i+1, o)
-			}
-			o = o.DeepCopyObject()
-			o.GetObjectKind().SetGroupVersionKind(kinds[0])
-		}
-		if err := json.NewEncoder(&text).Encode(o); err != nil {
-			return Files{}, fmt.Errorf("object %d: %w", i+1, err)
-		}
-	}
-	return Files{Paths: []string{"-"}, Stdin: &text}, nil
+	text, err := source.Lines(objects)
+	return Files{Paths: []string{"-"}, Stdin: text}, err
 }
 
 func (objects Objects) snapshot(ctx context.Context) (*object.Snapshot, error) {
