@@ -87,11 +87,3 @@ func (index *budgetIndex) forgetPods(w undoable) {
 		set(w, &index.pods, nil)
 	}
 }
-
-func indexBudgets(all []*Budget) (index budgetIndex) {
-	var unrecorded store
-	for _, b := range all {
-		index.add(&unrecorded, b)
-	}
-	return index
-}

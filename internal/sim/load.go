@@ -60,7 +60,7 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 		return nil, err
 	}
 	w.engine.SimulateClaimController()
-	l := loader{World: w, budgets: map[string][]*Budget{}}
+	l := loader{World: w}
 	l.load(objects, snapshot.Pods)
 	w.scaler.noteFargate()
 	if err := w.checkDaemons(); err != nil {
@@ -87,7 +87,6 @@ func is[T runtime.Object](object runtime.Object) bool {
 type loader struct {
 	*World
 	replicaSets map[Ref]owner // those of Deployments
-	budgets     map[string][]*Budget
 	waiting     []*Pod
 	mounting    []*Pod // placed, and with claims
 	claiming    []*Pod // placed, and with resource claims
@@ -148,9 +147,6 @@ func (l *loader) addObjects(objects []runtime.Object, toEngine chan<- runtime.Ob
 		l.keep(RefOf(claim), claim)
 		toEngine <- claim
 	}
-	for name, budgets := range l.budgets {
-		l.namespace(name).budgets = indexBudgets(budgets)
-	}
 	return workloads
 }
 
@@ -166,7 +162,13 @@ func (l *loader) addWorkloads(objects []runtime.Object) {
 			l.addWorkload(ref, object, template)
 		}
 	}
-	slices.SortFunc(sets, compareReplicaSets)
+	// Only those of one Deployment need be in order, and they mostly come together already.
+	slices.SortFunc(sets, func(a, b *appsv1.ReplicaSet) int {
+		if order := cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(metav1.GetControllerOfNoCopy(a).Name, metav1.GetControllerOfNoCopy(b).Name)); order != 0 {
+			return order
+		}
+		return compareReplicaSets(a, b)
+	})
 	l.replicaSets = make(map[Ref]owner, len(sets))
 	for _, rs := range sets {
 		o := l.addReplicaSet(controllerOf(rs), rs.Name, rs.Spec.Template.Labels)
@@ -208,7 +210,7 @@ func (l *loader) addBudget(object *policyv1.PodDisruptionBudget) {
 	b, s := newBudget(object), &object.Status
 	// A budget written by hand has no status, and a status can lag behind its spec.
 	b.reported = s.ObservedGeneration >= object.Generation && s.ExpectedPods+s.DesiredHealthy+s.CurrentHealthy+s.DisruptionsAllowed > 0
-	l.budgets[object.Namespace] = append(l.budgets[object.Namespace], b)
+	l.namespace(object.Namespace).budgets.add(l, b)
 }
 
 func (l *loader) addWorkload(ref Ref, object runtime.Object, template *v1.PodTemplateSpec) {

@@ -43,12 +43,15 @@ const (
 type reducer struct {
 	digests map[string][]byte // by the dropped text, which a workload's revisions mostly share
 
-	dropped, applied, record, quoted []byte // scratch space
+	// scratch space
+	dropped, applied, record, quoted []byte
+	seen                             [sightings]rawjson.Sighting
 }
 
 // reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
-	var seen, seenInRecord [sightings]rawjson.Sighting
+	seen := &r.seen
+	clear(seen[:])
 	reduced, err := k.shape().KeepWatching(dst[:0], object, seen[:])
 	if err != nil || k == podKind {
 		return reduced, err
@@ -74,13 +77,14 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 		return reduced, nil
 	}
 	r.applied, _ = jsontext.AppendUnquote(r.applied[:0], annotation) // what is invalid comes back as U+FFFD
-	record, err := k.shape().KeepWatching(r.record[:0], r.applied, seenInRecord[:])
+	clear(seen[:])
+	record, err := k.shape().KeepWatching(r.record[:0], r.applied, seen[:])
 	if err != nil {
 		return reduced, nil // kubectl could not use it either
 	}
 	r.record = record
 	if template != nil && given == nil {
-		if other := r.equivalentDigest(template, seenInRecord[sawTemplate].Value, digest); other != nil {
+		if other := r.equivalentDigest(template, seen[sawTemplate].Value, digest); other != nil {
 			record = rawjson.Set(record, other, k.digest...)
 		}
 	}

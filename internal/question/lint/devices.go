@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/engine/devices"
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/object/api"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -48,7 +49,8 @@ func (l *linter) checkDevices() {
 
 func (l *linter) deviceFaults(spec *resourcev1.ResourceClaimSpec, path *field.Path, wanted bool) (complaints []complaint) {
 	for i := range spec.Devices.Requests {
-		options := l.engine.Supplies(spec, i)
+		// Many templates ask for the same, and each answer takes a look at every device.
+		options := memo.Get(l.supplies, fmt.Sprint(i, spec.Devices.Requests[i].String()), func() []devices.Supply { return l.engine.Supplies(spec, i) })
 		met := slices.ContainsFunc(options, func(s devices.Supply) bool { return s.Tolerated > 0 || s.Taint != nil })
 		severity := errorIf(wanted)
 		if met {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/devices"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/nearmiss"
 	"github.com/berth-scheduler/berth/internal/words"
@@ -30,13 +31,14 @@ type survey struct {
 	tolerated map[v1.Toleration][]engine.Step
 	examples  map[string]string
 	reaches   map[string]*reach
+	supplies  map[string][]devices.Supply
 }
 
 func newSurvey(c *engine.Cluster) survey {
 	s := survey{
 		names: c.Nodes().Names(), keys: nearmiss.NewIndex(c.LabelKeys()), bench: engine.New(nil),
 		values: map[string]labelValues{}, having: map[string]engine.NodeSet{}, tolerated: map[v1.Toleration][]engine.Step{},
-		examples: map[string]string{}, reaches: map[string]*reach{},
+		examples: map[string]string{}, reaches: map[string]*reach{}, supplies: map[string][]devices.Supply{},
 	}
 	seen := sets.New[string]()
 	for _, step := range c.Taints() {
