@@ -35,11 +35,17 @@ func (p *Pool) Choices(keys []string, resources []v1.ResourceName) (shapes []Sha
 	}
 	models, places := p.unbarred(placeKeys)
 	spotAsked := slices.ContainsFunc(CapacityLabels, func(label CapacityLabel) bool { return slices.Contains(keys, label.Key) })
+	blanks := make([]*v1.Node, len(places))
+	for i, place := range places {
+		blanks[i] = l.shape(&model{}, place, l.requirements)
+	}
 	for _, m := range l.undominated(models, typeKeys, resources) {
 		var own []Shape
-		for _, place := range places {
+		for i, place := range places {
 			if l.agrees(m, place) {
-				own = append(own, p.shapeOf(l.shape(m, place, l.requirements), m.Type))
+				s := p.shapeOf(blanks[i], m.Type)
+				s.ofType, s.Capacity, s.Allocatable = m.labels, m.capacity, m.allocatable
+				own = append(own, s)
 			}
 		}
 		// Spot capacity can be taken back, so it has to be cheaper or asked for.
@@ -71,17 +77,17 @@ func (l *launcher) undominated(models []*model, keys []string, resources []v1.Re
 			}
 			return true
 		}
-		if look := valuesAt(m.labels, keys); !slices.ContainsFunc(rivals[look], matches) {
+		if look := valuesAt(m.labels.Lookup, keys); !slices.ContainsFunc(rivals[look], matches) {
 			rivals[look], kept = append(rivals[look], merits), append(kept, m)
 		}
 	}
 	return kept
 }
 
-func valuesAt(set labels.Set, keys []string) string {
+func valuesAt(label func(key string) (string, bool), keys []string) string {
 	var text strings.Builder
 	for _, key := range keys {
-		if value, ok := set[key]; ok {
+		if value, ok := label(key); ok {
 			text.WriteString("=" + value)
 		}
 		text.WriteByte(',')
@@ -97,7 +103,7 @@ func (p *Pool) kindsOfNode(keys []string) []*v1.Node {
 		size := amounts(node.Status.Allocatable)
 		size[v1.ResourceMemory] >>= 28 // machines of one type differ a little
 		size[v1.ResourceEphemeralStorage] >>= 32
-		kind := fmt.Sprint(valuesAt(node.Labels, keys), size, IsSpot(node))
+		kind := fmt.Sprint(valuesAt(labels.Set(node.Labels).Lookup, keys), size, IsSpot(node))
 		for _, taint := range lasting {
 			kind += " " + taint.ToString()
 		}
@@ -141,7 +147,7 @@ func (s Shape) Offers(name v1.ResourceName) int64 { return amount(s.Allocatable,
 
 // Look is the same for shapes that have the same taints, and the same of some labels.
 func (s Shape) Look(keys []string) string {
-	look := valuesAt(s.Labels, keys)
+	look := valuesAt(s.Label, keys)
 	for _, taint := range s.Taints {
 		look += " " + taint.ToString()
 	}

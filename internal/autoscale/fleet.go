@@ -92,7 +92,10 @@ func (f *fleet) newModel(t *machine.Type, node *v1.Node) *model {
 			}
 		}
 	}
-	m.whole, m.room = amounts(m.capacity), amounts(m.allocatable)
+	m.whole, m.room, m.labels = amounts(m.capacity), amounts(m.allocatable), withAliases(m.labels)
+	if m.room[machine.NvidiaGPU] > 0 {
+		m.labels[gpuPresent] = "true"
+	}
 	return m
 }
 

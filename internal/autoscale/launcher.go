@@ -170,8 +170,5 @@ func (l *launcher) shape(m *model, place labels.Set, settled requirements) *v1.N
 	if l.provider != gkeProvider {
 		set[karpenterInitialized], set[karpenterRegistered] = "true", "true"
 	}
-	if m.room[machine.NvidiaGPU] > 0 {
-		set[gpuPresent] = "true"
-	}
 	return newShape(withAliases(set), taints, m.capacity, m.allocatable)
 }

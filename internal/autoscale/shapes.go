@@ -19,14 +19,32 @@ type Shape struct {
 	// Price is for an hour, and 0 if unknown. A spot node without a price of its own has the on-demand one.
 	Price float64
 
-	Labels                map[string]string
 	Taints                []v1.Taint
 	Capacity, Allocatable v1.ResourceList
+
+	// Its labels come in two parts, which many shapes share. The type's prevail.
+	ofPlace, ofType labels.Set
+}
+
+// Label returns the value of one of its labels, and whether it has that.
+func (s Shape) Label(key string) (string, bool) {
+	if value, ok := s.ofType[key]; ok {
+		return value, true
+	}
+	return s.ofPlace.Lookup(key)
+}
+
+// PoolName is that of its pool, even of one that the Set does not have.
+func (s Shape) PoolName() string {
+	if s.Pool != nil {
+		return s.Pool.Name
+	}
+	return NameOf(newShape(s.ofPlace, nil, nil, nil))
 }
 
 // Node returns a ready node of this shape. For its attach limits, see [Set.CSINode].
 func (s Shape) Node(name string) *v1.Node {
-	return s.Pool.newNode(newShape(s.Labels, s.Taints, s.Capacity, s.Allocatable), name)
+	return s.Pool.newNode(newShape(labels.Merge(s.ofPlace, s.ofType), s.Taints, s.Capacity, s.Allocatable), name)
 }
 
 // ShapeOf returns the type and price of a node that exists, or that a pool would add.
@@ -37,7 +55,7 @@ func (s *Set) ShapeOf(node *v1.Node) Shape {
 func (p *Pool) shapeOf(node *v1.Node, t *machine.Type) Shape {
 	s := Shape{
 		Pool: p, Type: t, Zone: node.Labels[v1.LabelTopologyZone], Spot: IsSpot(node), Price: t.Price,
-		Labels: node.Labels, Taints: node.Spec.Taints, Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable,
+		ofPlace: node.Labels, Taints: node.Spec.Taints, Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable,
 	}
 	if s.Spot {
 		s.Price = cmp.Or(t.SpotPrice, t.Price)

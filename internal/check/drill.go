@@ -9,7 +9,6 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/disruption"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/question/drill"
@@ -219,7 +218,7 @@ func (c *checker) explainWeaknesses(keys []weakness, all failures, differences [
 					w.Delete(wl.Object)
 				}
 				// It fails only if the workload is gone, as a bare pod is.
-				if explained, err := why.Explain(w, afresh, why.Options{Target: &key.Ref, Allow: finding.Allow{Luck: true}}); err == nil {
+				if explained, err := why.Explain(w, afresh, why.Options{Target: &key.Ref, Brief: true}); err == nil {
 					advise(d, explained, beforehand)
 				}
 			})

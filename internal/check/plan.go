@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/answer"
-	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/forecast"
 	"github.com/berth-scheduler/berth/internal/question/why"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -206,7 +205,7 @@ func (c *checker) ask(s setback) (*answer.Why, error) {
 		w.RunNext(schedules[slices.IndexFunc(schedules, func(other sim.Schedule) bool { return other.Ref == s.ref })])
 		manifests = nil
 	}
-	return why.Explain(w, manifests, why.Options{Target: &s.ref, Allow: finding.Allow{Luck: true}})
+	return why.Explain(w, manifests, why.Options{Target: &s.ref, Brief: true})
 }
 
 // advise copies the leading cause, unless there is one, and the first suitable fix that keeps isolation.

@@ -210,7 +210,7 @@ func (m *market) stock() {
 	for i, o := range m.offers {
 		name := trade{pool: o.Pool.Name, machine: o.Type.Name, spot: o.Spot, bulk: o.Type.Bulk(), taints: len(o.Taints)}
 		for _, key := range m.keys {
-			if value := o.Labels[key]; value != o.Zone {
+			if value, _ := o.Label(key); value != o.Zone {
 				name.labels += " " + value
 			}
 		}

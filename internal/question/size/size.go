@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
@@ -179,11 +178,7 @@ func doubt(r *answer.Size, w *sim.World, a *sizing.Answer, installation *sim.Ins
 func groups(shapes []autoscale.Shape, kept []bool) []answer.NodeGroup {
 	counts := map[answer.NodeGroup]int{}
 	for i, shape := range shapes {
-		g := answer.NodeGroup{Type: shape.Type.Name, Zone: shape.Zone, CapacityType: "on-demand", Kept: kept[i], USDPerHour: shape.Price}
-		g.Pool = autoscale.NameOf(&v1.Node{ObjectMeta: metav1.ObjectMeta{Labels: shape.Labels}})
-		if shape.Pool != nil {
-			g.Pool = shape.Pool.Name
-		}
+		g := answer.NodeGroup{Pool: shape.PoolName(), Type: shape.Type.Name, Zone: shape.Zone, CapacityType: "on-demand", Kept: kept[i], USDPerHour: shape.Price}
 		if g.CPUs, g.MemoryGiB = sizeOf(shape); shape.Spot {
 			g.CapacityType = "spot"
 		}

@@ -12,6 +12,9 @@ import (
 
 // forecast plays the manifests or, without any, the placing of the pods that wait.
 func (q *question) forecast() (*forecast.Forecast, error) {
+	if q.Brief {
+		return &forecast.Forecast{}, nil
+	}
 	if len(q.manifests) > 0 {
 		return forecast.Make(q.world, q.manifests, forecast.Options{Namespace: q.Namespace, Allow: q.Allow})
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Timing bool
 	// Map adds a map of the cluster as it is explained.
 	Map bool
+	// Brief leaves out the plan of the manifests and its replays, for a caller that wants only causes and fixes.
+	Brief bool
 	// Allow says which doubts pass.
 	Allow finding.Allow
 }
