@@ -57,7 +57,7 @@ func offer(c *engine.Cluster, pod *v1.Pod, daemons Daemons, pools []*Pool) (*Poo
 
 // nodeFor returns a new node, within the pool's maximum or limits, that takes the pod beside its DaemonSet pods, or nil.
 func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node {
-	if p.ignores(pod) || p.atMaximum(c) {
+	if p.ignores(pod) || p.tooSmallFor(pod) || p.atMaximum(c) {
 		return nil
 	}
 	var left engine.Resources
@@ -73,6 +73,15 @@ func (p *Pool) nodeFor(c *engine.Cluster, pod *v1.Pod, daemons Daemons) *v1.Node
 		}
 	}
 	return nil
+}
+
+// tooSmallFor spares the engine a look at the nodes of a pool that copies one, if none has the CPU and memory.
+func (p *Pool) tooSmallFor(pod *v1.Pod) bool {
+	need := engine.Requests(pod)
+	return p.launcher == nil && !slices.ContainsFunc(p.shapes, func(shape *v1.Node) bool {
+		has := shape.Status.Allocatable
+		return amount(has, v1.ResourceCPU) >= need[v1.ResourceCPU] && amount(has, v1.ResourceMemory) >= need[v1.ResourceMemory]
+	})
 }
 
 // Takes reports whether a node, if it joined the cluster with the attach limits and devices

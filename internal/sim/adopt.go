@@ -24,9 +24,12 @@ func groupKindOf(ref Ref) schema.GroupKind { return schema.ParseGroupKind(ref.Ki
 // load gives the snapshot's resources their sets. One that cannot be expanded is left to its pods.
 func (r *resources) load() {
 	var refs []Ref
-	for kind, names := range r.ofKind {
-		if a := r.catalog.For(groupKindOf(kind)); a != nil && a.MakesPods() {
-			for _, name := range names {
+	for kind := range r.filed {
+		if kind.label != (label{}) {
+			continue
+		}
+		if a := r.catalog.For(groupKindOf(kind.Ref)); a != nil && a.MakesPods() {
+			for _, name := range r.namesAt(kind) {
 				refs = append(refs, Ref{kind.Namespace, kind.Kind, name})
 			}
 		}

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,11 +12,21 @@ import (
 // A label is a key with its value. The blank one files what requires none, or lists every pod.
 type label struct{ key, value string }
 
+// labelsOf yields the blank label, and those of a set.
+func labelsOf(set map[string]string) iter.Seq[label] {
+	return func(yield func(label) bool) {
+		more := yield(label{})
+		for key, value := range set {
+			more = more && yield(label{key, value})
+		}
+	}
+}
+
 // A budgetIndex finds a namespace's budgets for a pod, and its pods for a budget.
 type budgetIndex struct {
 	byName  map[string]*Budget
 	byLabel map[label][]*Budget // each under one that it requires
-	pods    map[label][]*Pod    // made when a budget changes, and dropped when a pod comes or gains a label
+	pods    map[label][]*Pod    // nil until a budget changes; a list may repeat a pod, or hold one that has gone
 }
 
 // rarest returns, of the labels that a selector requires, the one with the shortest list.
@@ -49,16 +61,12 @@ func (index *budgetIndex) matching(podLabels map[string]string) (found []*Budget
 	if len(index.byName) == 0 {
 		return nil
 	}
-	try := func(l label) {
+	for l := range labelsOf(podLabels) {
 		for _, b := range index.byLabel[l] {
 			if b.selector.Matches(labels.Set(podLabels)) {
 				found = append(found, b)
 			}
 		}
-	}
-	try(label{})
-	for key, value := range podLabels {
-		try(label{key, value})
 	}
 	slices.SortFunc(found, compareBudgets)
 	return found
@@ -70,20 +78,26 @@ func (w *World) selectedBy(b *Budget) []*Pod {
 	if ns.budgets.pods == nil {
 		pods := map[label][]*Pod{}
 		for _, p := range ns.byName() {
-			pods[label{}] = append(pods[label{}], p)
-			for key, value := range p.Labels {
-				pods[label{key, value}] = append(pods[label{key, value}], p)
+			for l := range labelsOf(p.Labels) {
+				pods[l] = append(pods[l], p)
 			}
 		}
 		set(w, &ns.budgets.pods, pods)
 	}
-	return slices.DeleteFunc(slices.Clone(ns.budgets.pods[rarest(ns.budgets.pods, b.Object.Spec.Selector)]), func(p *Pod) bool {
-		return p.Gone || !b.selector.Matches(labels.Set(p.Labels))
-	})
+	selected := map[*Pod]bool{}
+	for _, p := range ns.budgets.pods[rarest(ns.budgets.pods, b.Object.Spec.Selector)] {
+		if !p.Gone && b.selector.Matches(labels.Set(p.Labels)) {
+			selected[p] = true
+		}
+	}
+	return slices.Collect(maps.Keys(selected))
 }
 
-func (index *budgetIndex) forgetPods(w undoable) {
+// file notes a pod that has come, or has gained labels.
+func (index *budgetIndex) file(w undoable, p *Pod) {
 	if index.pods != nil {
-		set(w, &index.pods, nil)
+		for l := range labelsOf(p.Labels) {
+			put(w, index.pods, l, append(index.pods[l], p))
+		}
 	}
 }

@@ -68,7 +68,7 @@ func (w *World) ShapedBy(ref Ref) (workloads []*Workload) {
 	if res := r.all[ref]; res != nil {
 		workloads = slices.Clone(res.sets)
 	}
-	for _, res := range r.askers[Ref{ref.Namespace, ref.Kind, ""}] {
+	for _, res := range r.askers[address{Ref: ref}] {
 		if res.reads(ref) {
 			workloads = append(workloads, res.sets...)
 		}

@@ -114,7 +114,7 @@ func (w *World) labelWithTopology(p *Pod, node string) {
 		}
 	})
 	index := &w.namespace(p.Namespace).budgets
-	index.forgetPods(w)
+	index.file(w, p)
 	if budgets := index.matching(p.Labels); !slices.Equal(budgets, p.budgets) {
 		w.count(p, podCounts{}.minus(p.podCounts()))
 		set(w, &p.budgets, budgets)

@@ -30,8 +30,8 @@ type resources struct {
 	catalog   adapter.Catalog
 	parsed    map[*unstructured.Unstructured]*adapter.Adapter // a cache, which outlives undo
 	all       map[Ref]*resource
-	ofKind    map[Ref][]string         // the names of the stored ones, by namespace and kind
-	askers    map[Ref][]*resource      // by the namespace and kind that they refer to
+	filed     map[address][]string     // the names of the stored ones; read through namesAt
+	askers    map[address][]*resource  // by what they seek, and by what they have found
 	manifests map[Ref]*object.Manifest // the last applied to each
 	vpas      map[Ref][]*VPA           // by target
 	made      map[Ref][]*Workload      // what the snapshot shows an owner to have made; never changes
@@ -40,7 +40,7 @@ type resources struct {
 }
 
 func newResources(w *World) resources {
-	return resources{World: w, parsed: map[*unstructured.Unstructured]*adapter.Adapter{}, all: map[Ref]*resource{}, ofKind: map[Ref][]string{}, askers: map[Ref][]*resource{},
+	return resources{World: w, parsed: map[*unstructured.Unstructured]*adapter.Adapter{}, all: map[Ref]*resource{}, filed: map[address][]string{}, askers: map[address][]*resource{},
 		manifests: map[Ref]*object.Manifest{}, vpas: map[Ref][]*VPA{}, made: map[Ref][]*Workload{}, changed: map[Ref]bool{}}
 }
 
@@ -123,13 +123,8 @@ func (r *resources) need(wl *Workload) {
 // index enters a custom resource or LimitRange that is about to be stored.
 func (r *resources) index(ref Ref, object runtime.Object) {
 	r.learn(object)
-	kind := Ref{ref.Namespace, ref.Kind, ""}
-	if i, found := slices.BinarySearch(r.ofKind[kind], ref.Name); !found {
-		names := r.ofKind[kind]
-		if i < len(names) {
-			names = slices.Clone(names)
-		}
-		put(r, r.ofKind, kind, slices.Insert(names, i, ref.Name))
+	for _, at := range addressesOf(ref, object) {
+		put(r, r.filed, at, append(r.filed[at], ref.Name))
 	}
 	r.indexVPA(ref, object)
 }
@@ -139,10 +134,15 @@ func (r *resources) touch(ref Ref, object runtime.Object) {
 	if a := r.adapterOf(object); a != nil && a.HasWorkloads() {
 		put(r, r.changed, ref, true)
 	}
-	for _, res := range r.askers[Ref{ref.Namespace, ref.Kind, ""}] {
-		asks := func(q adapter.Query) bool { return q.Kind == ref.Kind && answers(q, object.(metav1.Object)) }
-		if slices.ContainsFunc(res.asked.Queries, asks) || res.reads(ref) {
-			put(r, r.changed, res.ref, true)
+	if len(r.askers) == 0 {
+		return
+	}
+	asks := func(q adapter.Query) bool { return q.Kind == ref.Kind && answers(q, object.(metav1.Object)) }
+	for _, at := range append(addressesOf(ref, object), address{Ref: ref}) {
+		for _, res := range r.askers[at] {
+			if slices.ContainsFunc(res.asked.Queries, asks) || res.reads(ref) {
+				put(r, r.changed, res.ref, true)
+			}
 		}
 	}
 }
@@ -166,19 +166,14 @@ func StoredAs(object *unstructured.Unstructured) Ref {
 func (r *resources) expand(res *resource) (*adapter.Expansion, error) {
 	namespace := res.ref.Namespace
 	e, err := r.catalog.Expand(r.objects[res.ref].(*unstructured.Unstructured), func(q adapter.Query) (found []*unstructured.Unstructured) {
-		kind := Ref{namespace, q.Kind, ""}
-		if !slices.Contains(r.askers[kind], res) {
-			put(r, r.askers, kind, append(r.askers[kind], res))
-		}
-		names := r.ofKind[kind]
-		if q.Name != "" {
-			names = []string{q.Name}
-		}
-		for _, name := range names {
+		at := addressOf(namespace, q)
+		r.follow(res, at)
+		for _, name := range r.namesAt(at) {
 			stored := r.objects[Ref{namespace, q.Kind, name}]
 			if stored == nil || !answers(q, stored.(metav1.Object)) {
 				continue
 			}
+			r.follow(res, address{Ref: Ref{namespace, q.Kind, name}})
 			custom, ok := stored.(*unstructured.Unstructured)
 			if !ok {
 				fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(stored) // one of Kubernetes' own types
@@ -232,7 +227,7 @@ func (r *resources) act() (workloads []*Workload, _ error) {
 		}
 	}
 	for _, ref := range parts {
-		if !slices.ContainsFunc(r.askers[Ref{ref.Namespace, ref.Kind, ""}], func(res *resource) bool { return res.reads(ref) }) {
+		if !slices.ContainsFunc(r.askers[address{Ref: ref}], func(res *resource) bool { return res.reads(ref) }) {
 			whole := r.adapterOf(r.objects[ref]).Whole().Kind
 			workloads = append(workloads, r.giveUp(ref, fmt.Sprintf("its %s is neither in the cluster nor among the manifests", whole)))
 		}

@@ -88,7 +88,7 @@ func (n *podNames) pod(name string) *Pod {
 func (w *World) enrol(p *Pod) {
 	ns := w.namespace(p.Namespace)
 	put(w, ns.byName(), p.Name, p)
-	ns.budgets.forgetPods(w)
+	ns.budgets.file(w, p)
 	w.list(p)
 }
 

@@ -98,7 +98,7 @@ func (w *World) resize(wl *Workload, a *admitted) {
 	}
 	a.assumptions = append(a.assumptions, fmt.Sprintf("new pods of %s/%s get the requests that VerticalPodAutoscaler %s now recommends", wl.Namespace, wl, v.Name))
 	var limits []v1.LimitRangeItem
-	for _, name := range w.resources.ofKind[Ref{wl.Namespace, kindLimitRange, ""}] {
+	for _, name := range w.resources.namesAt(address{Ref: Ref{wl.Namespace, kindLimitRange, ""}}) {
 		if r, ok := w.objects[Ref{wl.Namespace, kindLimitRange, name}].(*v1.LimitRange); ok {
 			limits = append(limits, r.Spec.Limits...)
 		}

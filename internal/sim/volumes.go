@@ -26,6 +26,7 @@ type volumes struct {
 	*World
 	waiting []Ref // new claims that do not wait for a pod
 	free    map[string]*v1.PersistentVolume
+	shelf   *shelf // nil until it is needed, and when a volume has come free since
 }
 
 func get[T any](w *World, ref Ref) *T {
@@ -69,6 +70,7 @@ func (c *volumes) storeClaim(claim *v1.PersistentVolumeClaim) {
 func (c *volumes) noteAvailability(pv *v1.PersistentVolume) {
 	if pv.Status.Phase == v1.VolumeAvailable {
 		put(c, c.free, pv.Name, pv)
+		set(c, &c.shelf, nil)
 	} else {
 		drop(c, c.free, pv.Name)
 	}
@@ -86,10 +88,6 @@ func (c *volumes) bindClaims() {
 		return
 	}
 	c.agenda.claims = false
-	if len(c.waiting) == 0 {
-		return
-	}
-	free := shelve(c.free)
 	var still []Ref
 	for _, ref := range c.waiting {
 		claim := get[v1.PersistentVolumeClaim](c.World, ref)
@@ -98,7 +96,7 @@ func (c *volumes) bindClaims() {
 		}
 		pv, class := c.free[claim.Spec.VolumeName], c.classOf(claim)
 		if claim.Spec.VolumeName == "" {
-			pv = free.match(claim)
+			pv = c.match(claim)
 		}
 		switch {
 		case pv != nil && (pv.Spec.ClaimRef == nil || pv.Spec.ClaimRef.Namespace == claim.Namespace && pv.Spec.ClaimRef.Name == claim.Name):
