@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	batchBytes    = 128 << 10
+	batchBytes    = 256 << 10
 	batchPieces   = 1024
 	pieceOverhead = 256     // bytes, roughly
 	hugeBatch     = 4 << 20 // bytes past which a batch is decoded alone, and its buffers are let go
@@ -63,7 +63,9 @@ func newPipeline[T any](newDecoder func() decoder[T], retains bool) *pipeline[T]
 }
 
 func newPipelineFor[T any](in *input, newDecoder func() decoder[T], retains bool) *pipeline[T] {
-	p := &pipeline[T]{idle: make(chan *worker[T], min(runtime.GOMAXPROCS(0), maxWorkers)), retains: retains, input: in}
+	// With one to spare, a core that finishes a batch finds the next one cut already.
+	workers := min(runtime.GOMAXPROCS(0)+1, maxWorkers)
+	p := &pipeline[T]{idle: make(chan *worker[T], workers), retains: retains, input: in}
 	p.spare = make(chan *batch, cap(p.idle)+1)
 	for range cap(p.idle) {
 		p.idle <- &worker[T]{decoder: newDecoder(), input: in}

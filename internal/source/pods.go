@@ -39,6 +39,7 @@ type podDecoder struct {
 	kept, given rawjson.Stencil // of last: reduced, and as the input has it
 	triedGiven  bool
 	reduced     []byte // scratch space
+	seen        [sightings]rawjson.Sighting
 
 	pods      []object.Pod // not yet handed out
 	nodeNames rawjson.Interned[string]
@@ -68,7 +69,7 @@ func (d *podDecoder) decode(text []byte) (*object.Pod, error) {
 			return pod, nil
 		}
 	}
-	reduced, err := podKind.shape().Keep(d.reduced[:0], text)
+	reduced, err := podKind.shape().KeepWatching(d.reduced[:0], text, d.seen[:])
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,6 @@ type reducer struct {
 // reduce returns the reduced object, in dst's memory if that has room.
 func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 	seen := &r.seen
-	clear(seen[:])
 	reduced, err := k.shape().KeepWatching(dst[:0], object, seen[:])
 	if err != nil || k == podKind {
 		return reduced, err
@@ -77,7 +76,6 @@ func (r *reducer) reduce(dst []byte, k *kind, object []byte) ([]byte, error) {
 		return reduced, nil
 	}
 	r.applied, _ = jsontext.AppendUnquote(r.applied[:0], annotation) // what is invalid comes back as U+FFFD
-	clear(seen[:])
 	record, err := k.shape().KeepWatching(r.record[:0], r.applied, seen[:])
 	if err != nil {
 		return reduced, nil // kubectl could not use it either

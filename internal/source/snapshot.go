@@ -115,9 +115,14 @@ func assemble(batches ...[]entry) *object.Snapshot {
 
 // latest sorts a list in place, and keeps the last of any that are equal.
 func latest[T any](list []T, compare func(a, b T) int) []T {
-	if !slices.IsSortedFunc(list, compare) {
-		slices.SortStableFunc(list, compare)
+	ordered := 1
+	for ordered < len(list) && compare(list[ordered-1], list[ordered]) < 0 {
+		ordered++
 	}
+	if ordered >= len(list) {
+		return list
+	}
+	slices.SortStableFunc(list, compare)
 	kept := list[:0]
 	for i, item := range list {
 		if i+1 == len(list) || compare(item, list[i+1]) != 0 {

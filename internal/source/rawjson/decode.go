@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"reflect"
 	"strconv"
@@ -19,6 +20,7 @@ type Codec struct {
 	mu      sync.Mutex // held while compiling
 	readers map[reflect.Type]*reader
 	roots   sync.Map // the readers that are ready, by type
+	shared  int      // types
 }
 
 // A reader fills a zero value from the text at d.data[i], and returns the end of that text, or -1 to give up.
@@ -34,21 +36,46 @@ func NewCodec(options json.Options) *Codec {
 // It must be called for the parts of a type before the type itself.
 func Share[T any](c *Codec) {
 	var seen Interned[T]
-	slot := c.reader(reflect.TypeFor[T]())
+	slot, place := c.reader(reflect.TypeFor[T]()), c.shared
+	c.shared++
 	read := *slot
 	*slot = func(d *Decoder, i int, v reflect.Value) int {
+		// Most often it is the same as the last, and a comparison is far quicker than finding its end.
+		last, target := lastOf[T](d, place), v.Addr().Interface().(*T)
+		if len(last.text) > 0 && bytes.HasPrefix(d.data[i:], last.text) {
+			*target = last.value
+			return i + len(last.text)
+		}
 		end := End(d.data, i)
 		if end <= i {
 			return -1
 		}
-		key, target := FingerprintOf(d.data[i:end]), v.Addr().Interface().(*T)
+		key := FingerprintOf(d.data[i:end])
 		if known, ok := seen.Get(key); ok {
 			*target = known
 		} else if end = read(d, i, v); end >= 0 {
 			*target = seen.Keep(key, *target)
 		}
+		if end >= 0 && d.data[i]|0x20 == '{' { // or [. A number could be the start of a longer one.
+			last.text, last.value = append(last.text[:0], d.data[i:end]...), *target
+		}
 		return end
 	}
+}
+
+type decoded[T any] struct {
+	text  []byte
+	value T
+}
+
+func lastOf[T any](d *Decoder, place int) *decoded[T] {
+	if d.last == nil {
+		d.last = make([]any, d.shared)
+	}
+	if d.last[place] == nil {
+		d.last[place] = new(decoded[T])
+	}
+	return d.last[place].(*decoded[T])
 }
 
 // ParseWith has the strings that stand for a T read by a function, which must agree with the options.
@@ -72,6 +99,7 @@ type Decoder struct {
 	*Codec
 	Strings
 	data, unquoted []byte
+	last           []any // a *decoded for each shared type
 }
 
 // Decode fills the zero value that target points to, from compact text.

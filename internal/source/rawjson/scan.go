@@ -139,43 +139,23 @@ func End(data []byte, i int) int {
 	return -1
 }
 
-// collectionEnd counts brackets a word at a time, since a branch for each string would mostly be mispredicted.
-// Only a word that may hold the end or an escape is read byte by byte.
 func collectionEnd(data []byte, i int) int {
-	depth, quoted := uint64(1), uint64(0)
-	for i++; i < len(data); {
-		for ; i+8 <= len(data); i += 8 {
-			// Each of these has a 1 in every byte of its sort. Folded, [ \ ] are { | }, which lie side by side.
-			word := binary.LittleEndian.Uint64(data[i:])
-			ascii, folded := ^word>>7&ones, word&^highs|ones*0x20
-			from := func(c uint64) uint64 { return (folded + ones*(0x80-c)) >> 7 }
-			quotes := ^((word&^highs ^ ones*'"') + ones*0x7f) >> 7 & ascii
-			inside := (quotes + quoted) * ones // multiplying sums each byte with those before it
-			outside := ascii &^ inside
-			closed := (from('}') ^ from('}'+1)) & outside * ones >> 56
-			if closed >= depth || (from('|')^from('}'))&ascii != 0 {
-				break
+	for depth := 0; uint(i) < uint(len(data)); {
+		switch c := data[i]; {
+		case c == '"':
+			i = stringEnd(data, i)
+		case c == '\n':
+			i = skipIndent(data, i+1)
+		case c|0x20 == '{': // or [
+			depth++
+			i++
+		case c|0x20 == '}': // or ]
+			i++
+			if depth--; depth == 0 {
+				return i
 			}
-			depth += (from('{')^from('|'))&outside*ones>>56 - closed
-			quoted = inside >> 56 & 1
-		}
-		for end := min(i+8, len(data)); i < end; i++ {
-			switch c := data[i]; {
-			case c == '"':
-				quoted ^= 1
-			case quoted == 1:
-				if c == '\\' { // escapes come in crowds
-					if i, quoted = stringEnd(data, i-1)-1, 0; i < 0 {
-						return -1
-					}
-				}
-			case c|0x20 == '{': // or [
-				depth++
-			case c|0x20 == '}': // or ]
-				if depth--; depth == 0 {
-					return i + 1
-				}
-			}
+		default:
+			i++
 		}
 	}
 	return -1

@@ -80,6 +80,8 @@ func (s *Shape) Watch(place int, path ...string) {
 type Sighting struct {
 	Value  []byte // nil if the object has none
 	Intact bool   // it was kept byte for byte
+
+	like []byte // an earlier object's, if it is dropped
 }
 
 func (s *Shape) find(name []byte) (inner *Shape, kept bool) {
@@ -100,7 +102,11 @@ func (s *Shape) find(name []byte) (inner *Shape, kept bool) {
 func (s *Shape) Keep(dst, object []byte) ([]byte, error) { return s.KeepWatching(dst, object, nil) }
 
 // KeepWatching is Keep, and saves a search for each member that is watched for.
+// Given the same list each time, it is quick to step over one that is much as it was before.
 func (s *Shape) KeepWatching(dst, object []byte, seen []Sighting) ([]byte, error) {
+	for i := range seen {
+		seen[i].Value, seen[i].Intact = nil, false
+	}
 	if !bytes.HasPrefix(object[SkipSpace(object, 0):], []byte("{")) {
 		return nil, ErrSyntax
 	}
@@ -149,17 +155,15 @@ func (v *sieve) keep(s *Shape, i, depth int) int {
 		if s != nil && c.name != nil {
 			inner, kept = s.find(c.key)
 		}
-		start := c.at
+		start, sighting := c.at, v.awaited(s, c.key)
 		if !kept {
-			c.at = End(v.in, c.at)
-			v.note(s, &c, start, 0)
+			c.at = sighting.skip(v.in, start)
 			continue
 		}
 		mark := v.begin(c.name)
 		value := len(v.out)
-		c.at = v.keep(inner, c.at, depth+1)
-		if s != nil {
-			v.note(s, &c, start, len(v.out)-value)
+		if c.at = v.keep(inner, start, depth+1); sighting != nil && c.at >= 0 {
+			sighting.Value, sighting.Intact = v.in[start:c.at], c.at-start == len(v.out)-value
 		}
 		v.out = append(v.out, ',')
 		if s != nil && s.unless != nil && c.name == nil && s.unless(v.out[mark:]) {
@@ -169,13 +173,32 @@ func (v *sieve) keep(s *Shape, i, depth int) int {
 	return v.end(&c)
 }
 
-// note records the value that the cursor has just passed, of which some bytes were kept, if it is watched for.
-func (v *sieve) note(s *Shape, c *cursor, start, kept int) {
-	for _, w := range s.watched {
-		if w.place < len(v.seen) && c.at > start && w.name == string(c.key) && v.seen[w.place].Value == nil {
-			v.seen[w.place] = Sighting{v.in[start:c.at], c.at-start == kept}
+// awaited returns where to report a member, or nil if it is not watched for or has been seen.
+func (v *sieve) awaited(s *Shape, name []byte) *Sighting {
+	if s != nil {
+		for _, w := range s.watched {
+			if w.place < len(v.seen) && w.name == string(name) && v.seen[w.place].Value == nil {
+				return &v.seen[w.place]
+			}
 		}
 	}
+	return nil
+}
+
+// skip is [End] for a member that is dropped. The sighting may be nil.
+func (s *Sighting) skip(data []byte, i int) (end int) {
+	if s == nil {
+		return End(data, i)
+	}
+	if n := EndLike(data[i:], s.like); n >= 0 {
+		end = i + n
+	} else if end = End(data, i); end <= i {
+		return end
+	} else if data[i]|0x20 == '{' { // or [
+		s.like = append(s.like[:0], data[i:end]...)
+	}
+	s.Value = data[i:end]
+	return end
 }
 
 func (v *sieve) rest(s *Shape, i, depth int) int {
