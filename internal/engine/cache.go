@@ -77,3 +77,16 @@ func (c *cache[K, V]) get(key K, limit int) (value *V, found bool) {
 	store(&c.byKey, key, e, true)
 	return &e.value, false
 }
+
+// A spelling turns bytes into a cache's key, without allocating if they are the same as last time.
+type spelling struct {
+	bytes []byte // room for the next
+	last  string
+}
+
+func (s *spelling) spell(bytes []byte) string {
+	if s.bytes = bytes; s.last != string(bytes) {
+		s.last = string(bytes)
+	}
+	return s.last
+}

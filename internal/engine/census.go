@@ -9,8 +9,9 @@ import (
 // A census counts some pods on each node, so relabelling a node leaves it true.
 // countByDomain sums it by zone or rack when asked.
 type census struct {
-	bands []band // by ascending count; nodes with no pod are in none
-	sums  []*domainSums
+	bands     []band // by ascending count; nodes with no pod are in none
+	sums      []*domainSums
+	firstBand [1]band // most have no other
 }
 
 // domainSums spare a large census from being summed for every decision. They hold until a node gains or loses the key.
@@ -26,16 +27,8 @@ type band struct {
 	nodes sparse
 }
 
-// censusOf counts a pod for each time that a node is listed.
-func censusOf(ids []nodeID, words int) (c census) {
-	if len(ids) > 0 {
-		c.bands = []band{{1, sparse{Chunks: make([]nodeset.Chunk, 0, min(len(ids)+len(ids)/4, words))}}}
-	}
-	for _, id := range ids {
-		c.adjust(id, +1)
-	}
-	return c
-}
+// start gives an empty census the room for its first nodes.
+func (c *census) start(room []nodeset.Chunk) { c.firstBand[0].nodes.Chunks = room[:0] }
 
 func (c *census) empty() bool { return len(c.bands) == 0 }
 
@@ -74,9 +67,11 @@ func (c *census) adjust(id nodeID, delta int) {
 	count := delta
 	for i := range c.bands {
 		if b := &c.bands[i]; b.nodes.Remove(id) {
-			count += b.count
-			if b.nodes.Count == 0 {
-				c.bands = slices.Delete(c.bands, i, i+1)
+			if count += b.count; b.nodes.Count == 0 {
+				room := b.nodes.Chunks
+				if c.bands = slices.Delete(c.bands, i, i+1); c.empty() {
+					c.start(room)
+				}
 			}
 			break
 		}
@@ -88,7 +83,9 @@ func (c *census) adjust(id nodeID, delta int) {
 	for i < len(c.bands) && c.bands[i].count < count {
 		i++
 	}
-	if i == len(c.bands) || c.bands[i].count != count {
+	if c.empty() {
+		c.bands, c.firstBand[0] = c.firstBand[:], band{count, sparse{Chunks: c.firstBand[0].nodes.Chunks[:0]}}
+	} else if i == len(c.bands) || c.bands[i].count != count {
 		c.bands = slices.Insert(c.bands, i, band{count: count})
 	}
 	c.bands[i].nodes.Add(id)

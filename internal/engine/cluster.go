@@ -51,7 +51,7 @@ type Cluster struct {
 
 	changes     changeLog
 	rankings    cache[rankingKey, ranking]
-	preemptions cache[preemptionKey, preemptions]
+	preemptions cache[string, preemptions]
 	preferences preferenceIndex
 
 	journal undo.Log

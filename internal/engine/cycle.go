@@ -135,7 +135,7 @@ func (cy *cycle) filterAmong(mode recording, among dense) dense {
 }
 
 func (cy *cycle) start(mode recording, among dense) {
-	cy.mode, cy.steps, cy.taintSteps = mode, nil, nil
+	cy.mode, cy.steps, cy.taintSteps = mode, cy.steps[:0], nil
 	cy.alive = cy.scratch.Clone(among)
 	cy.entering = cy.alive
 }

@@ -107,7 +107,9 @@ func (cy *cycle) fail() Decision {
 	cy.filter(firstCause)
 	failure.Deallocate = cy.idleClaim()
 	curable := cy.scratch.Empty()
-	for _, s := range cy.steps {
+	failure.Counts = slices.Grow(failure.Counts, len(cy.steps))
+	for i := range cy.steps {
+		s := &cy.steps[i]
 		failure.Plugins |= profile.Plugins(s.Reason.Plugin())
 		if s.Reason != NotNamed {
 			failure.Counts = addCount(failure.Counts, s.Text(), s.nodes.Count())
@@ -118,9 +120,8 @@ func (cy *cycle) fail() Decision {
 			curable.Or(s.nodes)
 		}
 	}
-	for _, s := range cy.steps {
-		if s.Reason == Insufficient {
-			cy.keepTooSmall(s.nodes, s.Resource)
+	for i := range cy.steps {
+		if s := &cy.steps[i]; s.Reason == Insufficient && cy.keepTooSmall(s.nodes, s.Resource) {
 			curable.AndNot(s.nodes)
 		}
 	}

@@ -111,7 +111,7 @@ func (cy *cycle) fixedSteps() []step {
 		return cy.fixed
 	}
 	mode, alive, entering, steps, taintSteps := cy.mode, cy.alive, cy.entering, cy.steps, cy.taintSteps
-	cy.fixed, cy.knowsFixed = cy.fixed[:0], true
+	cy.fixed, cy.knowsFixed, cy.steps = cy.fixed[:0], true, nil
 	for _, plugin := range cy.active {
 		if filters[plugin].dryRun == nil {
 			cy.start(firstCause, cy.all)

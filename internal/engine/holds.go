@@ -120,16 +120,24 @@ type holdIndex struct {
 	sidecarPorts bool // whether they count
 }
 
+// holders are the pods that hold one thing in one mode. Most claims have one, whose count takes a single allocation.
 type holders struct {
-	mode   string
-	census census
+	mode       string
+	census     census
+	firstChunk [1]nodeset.Chunk
+	alone      [1]*holders // the list of a thing that has no others
 }
 
 func (x *holdIndex) adjust(h hold, id nodeID, sign int) {
 	list := x.byKey[h.holdKey]
 	i := slices.IndexFunc(list, func(other *holders) bool { return other.mode == h.mode })
 	if i < 0 {
-		i, list = len(list), append(list, &holders{mode: h.mode})
+		added := &holders{mode: h.mode}
+		added.census.start(added.firstChunk[:])
+		if list == nil {
+			list = added.alone[:0]
+		}
+		i, list = len(list), append(list, added)
 		store(&x.byKey, h.holdKey, list, true)
 	}
 	if list[i].census.adjust(id, sign); list[i].census.empty() {

@@ -1,5 +1,7 @@
 package engine
 
+import "reflect"
+
 // without removes an item, in no particular order. It looks from the end, where a what-if has put what its undo takes away.
 func without[E comparable](list []E, item E) []E {
 	last := len(list) - 1
@@ -35,3 +37,10 @@ func ensure[K comparable, V any](m *map[K]*V, key K) *V {
 	}
 	return value
 }
+
+// sameMap and sameList report whether two share their memory, as the parts of an edited copy do. They read none of it.
+func sameMap[K comparable, V any](a, b map[K]V) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}
+
+func sameList[E any](a, b []E) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

@@ -98,17 +98,8 @@ func (c *Cluster) setNode(object *v1.Node, exists bool) *v1.Node {
 // reindexNode repairs only what differs, since most updates are heartbeats.
 func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 	n.object = now
-	for name, value := range old.Labels {
-		if kept, ok := now.Labels[name]; !ok || kept != value {
-			c.removeLabel(n.id, name, value)
-			c.relabelled(n.id)
-		}
-	}
-	for name, value := range now.Labels {
-		if had, ok := old.Labels[name]; !ok || had != value {
-			c.addLabel(n.id, name, value)
-			c.relabelled(n.id)
-		}
+	if !sameMap(old.Labels, now.Labels) {
+		c.relabel(n.id, old.Labels, now.Labels)
 	}
 	c.taints.update(n.id, old.Spec.Taints, now.Spec.Taints)
 	c.declared.update(n.id, now.Status.DeclaredFeatures)
@@ -117,13 +108,28 @@ func (c *Cluster) reindexNode(n *node, old, now *v1.Node) {
 	} else {
 		c.cordoned.Remove(n.id)
 	}
-	if !slices.EqualFunc(old.Status.Images, now.Status.Images, sameImage) {
+	if !sameList(old.Status.Images, now.Status.Images) && !slices.EqualFunc(old.Status.Images, now.Status.Images, sameImage) {
 		c.removeImages(n.id, old.Status.Images)
 		c.addImages(n.id, now.Status.Images)
 	}
-	if !maps.Equal(old.Status.Allocatable, now.Status.Allocatable) {
+	if !sameMap(old.Status.Allocatable, now.Status.Allocatable) && !maps.Equal(old.Status.Allocatable, now.Status.Allocatable) {
 		c.resources.setAllocatable(n.id, old.Status.Allocatable, now.Status.Allocatable)
 		c.changes.note(n.id)
+	}
+}
+
+func (c *Cluster) relabel(id nodeID, old, now map[string]string) {
+	for name, value := range old {
+		if kept, ok := now[name]; !ok || kept != value {
+			c.removeLabel(id, name, value)
+			c.relabelled(id)
+		}
+	}
+	for name, value := range now {
+		if had, ok := old[name]; !ok || had != value {
+			c.addLabel(id, name, value)
+			c.relabelled(id)
+		}
 	}
 }
 
@@ -136,7 +142,7 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 	c.size++
 	c.order.insert(n, &c.changes)
 	c.relabelled(n.id)
-	c.storage.recount.Add(n.id)
+	c.setDrivers(n, nil, c.storage.csiNodes[n.name])
 }
 
 func (c *Cluster) addBlock() {
@@ -144,6 +150,9 @@ func (c *Cluster) addBlock() {
 	c.nodes = nodeset.Extend(c.nodes, len(c.all)*blockSize)
 	c.order.grow(len(c.all))
 	c.resources.grow(len(c.all))
+	for _, d := range c.storage.byDriver {
+		d.grow(len(c.all))
+	}
 	c.changes.cover(len(c.nodes))
 	c.preferences.relabelled.cover(len(c.nodes))
 }
@@ -151,7 +160,7 @@ func (c *Cluster) addBlock() {
 func (c *Cluster) releaseID(n *node) {
 	c.order.remove(n)
 	c.nominated.Remove(n.id)
-	c.storage.recount.Add(n.id)
+	c.setDrivers(n, c.storage.csiNodes[n.name], nil)
 	c.changes.note(n.id)
 	c.all.Remove(n.id)
 	c.size--

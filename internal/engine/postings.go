@@ -10,10 +10,11 @@ import (
 // that need it. So a new selector meets only the pods that could match it, and
 // a new pod only the selectors, however many labels are unique to one pod.
 type posting struct {
-	index     *postings
-	label     label
-	shapes    []*shape
-	selectors []*selector
+	selectors      []*selector
+	firstSelectors [2]*selector // spare it an allocation, and each pod a wait for memory
+	shapes         []*shape
+	label          label
+	index          *postings
 }
 
 // A label is something about a pod that a selector can need.
@@ -76,6 +77,7 @@ func (ps *postings) of(l label) *posting {
 	p := ps.find(l)
 	if p == nil {
 		p = &posting{index: ps, label: l}
+		p.selectors = p.firstSelectors[:0]
 		store(&ps.byLabel, l, p, true)
 	}
 	return p

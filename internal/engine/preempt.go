@@ -56,11 +56,6 @@ type leader struct {
 	id    nodeID
 }
 
-type preemptionKey struct {
-	priority int32
-	demands  string
-}
-
 const maxKeptPreemptions = 16
 
 // eviction is scratch space for choosing victims.
@@ -70,6 +65,7 @@ type eviction struct {
 	selectors      []*selector
 	budgets        []*pdb
 	spent          map[*pdb]int32
+	key            spelling // of the kept preemptions
 }
 
 // preempt completes a failed decision. Curable nodes are those where evictions might help.
@@ -84,14 +80,20 @@ func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
 		failure.KeepNomination = cy.profile.Preempts
 		return Decision{Failure: failure}
 	}
-	candidates := cy.scratch.Empty()
+	candidates, tried := cy.scratch.Empty(), 0
 	for nodes := range cy.priorities.below(cy.priority) {
 		candidates.Include(nodes)
+		tried += nodes.Count
 	}
-	if candidates.Intersect(candidates, curable) {
+	if tried > 0 {
+		candidates.And(curable)
+		tried = candidates.Count()
+	}
+	if tried > 0 {
 		if id := cy.cheapest(candidates, failure); id != noNode {
 			cy.selectVictims(id, false)
-			victims := slices.SortedFunc(slices.Values(cy.eviction.victims), moreImportant)
+			victims := slices.Clone(cy.eviction.victims)
+			slices.SortFunc(victims, moreImportant)
 			if len(cy.groups.specs) > 0 {
 				victims = slices.Concat(cy.unitsOf(victims)...)
 			}
@@ -102,7 +104,8 @@ func (cy *cycle) preempt(failure *Failure, curable dense) Decision {
 		}
 	}
 	helpful := curable.Count()
-	failure.Preemption = addCount(failure.Preemption, "No preemption victims found for incoming pod", helpful-candidates.Count())
+	failure.Preemption = slices.Grow(failure.Preemption, 2)
+	failure.Preemption = addCount(failure.Preemption, "No preemption victims found for incoming pod", helpful-tried)
 	failure.Preemption = addCount(failure.Preemption, "Preemption is not helpful for scheduling", cy.size-helpful)
 	return Decision{Failure: failure}
 }
@@ -180,6 +183,7 @@ func (cy *cycle) leaderOf(kept *preemptions, w int, word uint64) nodeID {
 		return l.id
 	}
 	best := candidate{id: noNode}
+	cy.warmPodsOn(w, word&^kept.fresh[w])
 	for rest := word; rest != 0; rest &= rest - 1 {
 		id := nodeset.Lowest(w, rest)
 		if !kept.fresh.Has(id) {
@@ -208,11 +212,11 @@ func (cy *cycle) onlyShortOfResources(among dense) dense {
 }
 
 func (cy *cycle) keptPreemptions() *preemptions {
-	var demands []byte
+	key := binary.AppendVarint(cy.eviction.key.bytes[:0], int64(cy.priority))
 	for _, d := range cy.demands {
-		demands = strconv.AppendBool(binary.AppendVarint(appendString(demands, string(d.name)), d.amount), d.backed)
+		key = appendFlag(binary.AppendVarint(appendString(key, string(d.name)), d.amount), d.backed)
 	}
-	kept, found := cy.preemptions.get(preemptionKey{cy.priority, string(demands)}, maxKeptPreemptions)
+	kept, found := cy.preemptions.get(cy.eviction.key.spell(key), maxKeptPreemptions)
 	kept.outcomes, kept.leaders = nodeset.Extend(kept.outcomes, len(cy.nodes)), nodeset.Extend(kept.leaders, len(cy.all))
 	if kept.fresh = nodeset.Extend(kept.fresh, len(cy.all)); !found || !cy.changes.replay(&kept.seen, kept.fresh.Remove) {
 		clear(kept.fresh)

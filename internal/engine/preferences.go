@@ -25,7 +25,7 @@ type ladder struct {
 type preferenceIndex struct {
 	ladders    cache[string, ladder]
 	relabelled changeLog
-	key        []byte
+	key        spelling
 }
 
 const (
@@ -45,18 +45,18 @@ func (cy *cycle) ladderFor() *ladder {
 	if len(own)+len(added) < ladderTerms || cy.profile.Weights[profile.NodeAffinity] == 0 {
 		return nil
 	}
-	x.key = x.key[:0]
+	key := x.key.bytes[:0]
 	for _, terms := range [...][]v1.PreferredSchedulingTerm{own, added} {
 		for i := range terms {
 			if terms[i].Weight < 1 || terms[i].Weight > 100 { // which the API server refuses
 				return nil
 			}
-			x.key = binary.AppendUvarint(x.key, uint64(terms[i].Weight))
-			x.key = appendNodeRequirements(x.key, terms[i].Preference.MatchExpressions)
-			x.key = appendNodeRequirements(x.key, terms[i].Preference.MatchFields)
+			key = binary.AppendUvarint(key, uint64(terms[i].Weight))
+			key = appendNodeRequirements(key, terms[i].Preference.MatchExpressions)
+			key = appendNodeRequirements(key, terms[i].Preference.MatchFields)
 		}
 	}
-	l, found := x.ladders.get(string(x.key), maxLadders)
+	l, found := x.ladders.get(x.key.spell(key), maxLadders)
 	outdated := cy.scratch.Empty()
 	if !found || l.asked == ladderCost && !x.relabelled.replay(&l.seen, outdated.Add) {
 		*l = ladder{}

@@ -35,20 +35,21 @@ func (cy *cycle) rankingFor(scorer *resourceScorer) *ranking {
 		r.ratings, r.tops = nodeset.Extend(r.ratings, len(cy.nodes)), nodeset.Extend(r.tops, words)
 		r.fresh, r.leaders = nodeset.Extend(r.fresh, words), nodeset.Extend(r.leaders, words)
 	}
-	if !found || !cy.changes.replay(&r.seen, r.forget) {
+	forget := func(id nodeID) {
+		if r.fresh.Has(id) {
+			r.ratings[id] = 0
+			r.fresh.Remove(id)
+			r.leaders.Remove(id)
+		}
+	}
+	if !found || !cy.changes.replay(&r.seen, forget) {
 		for id := range r.fresh.IDs() {
-			r.forget(id)
+			forget(id)
 		}
 		clear(r.tops)
 		r.seen, r.sifted = cy.changes.count, 0
 	}
 	return r
-}
-
-func (r *ranking) forget(id nodeID) {
-	r.ratings[id] = 0
-	r.fresh.Remove(id)
-	r.leaders.Remove(id)
 }
 
 // resourceScore is the weighted sum of a node's two resource scores.

@@ -224,12 +224,16 @@ func (cy *cycle) filterBacked(d *demand) {
 }
 
 // keepTooSmall keeps the nodes that preemption passes over, as they could not hold the resource even if they were empty.
-func (cy *cycle) keepTooSmall(set dense, name v1.ResourceName) {
-	if !cy.has(release.OversizeIsUnresolvable) {
-		clear(set)
-	} else if col := cy.resources.column(name); col != nil {
-		col.allocatable.KeepShort(set, cy.request.amount(name), &cy.scratch)
+// Where it is plain that there are none, it reports false instead.
+func (cy *cycle) keepTooSmall(set dense, name v1.ResourceName) bool {
+	col, amount := cy.resources.column(name), cy.request.amount(name)
+	if !cy.has(release.OversizeIsUnresolvable) || col != nil && col.allocatable.Ample(amount, cy.size) {
+		return false
 	}
+	if col != nil {
+		col.allocatable.KeepShort(set, amount, &cy.scratch)
+	}
+	return true
 }
 
 var resourceHooks = dryRunHooks{reset: (*dryRun).resetResources, move: (*dryRun).moveResources, check: (*dryRun).checkResources}

@@ -161,7 +161,11 @@ func (c *Cluster) take(t *tally, s *selector) *census {
 			}
 		}
 	})
-	t.kept, t.census, c.ids = true, censusOf(ids, len(c.all)), ids
+	t.kept, c.ids = true, ids
+	t.start(make([]nodeset.Chunk, min(len(ids)+len(ids)/4, len(c.all))))
+	for _, id := range ids {
+		t.adjust(id, +1)
+	}
 	return &t.census
 }
 

@@ -106,8 +106,9 @@ func (c *Cluster) setDriver(driver *storagev1.CSIDriver, exists bool) *storagev1
 }
 
 func (c *Cluster) setCSINode(csiNode *storagev1.CSINode, exists bool) *storagev1.CSINode {
-	c.recountNode(csiNode.Name)
-	return store(&c.storage.csiNodes, csiNode.Name, csiNode, exists)
+	previous := store(&c.storage.csiNodes, csiNode.Name, csiNode, exists)
+	c.setDrivers(c.find(csiNode.Name), previous, c.storage.csiNodes[csiNode.Name])
+	return previous
 }
 
 func (c *Cluster) setCapacity(capacity *storagev1.CSIStorageCapacity, exists bool) *storagev1.CSIStorageCapacity {

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	csitranslation "k8s.io/csi-translation-lib"
 	csiplugins "k8s.io/csi-translation-lib/plugins"
 	"k8s.io/klog/v2"
@@ -32,16 +34,93 @@ type attachLimits struct {
 	byDriver   map[string]*driverRoom
 	installed  map[string]*sparse // by CSI driver, the nodes that list it
 	migrated   map[string]*sparse // by in-tree plugin, the nodes where a CSI driver has taken over
+	ofOnePod   []attachable       // scratch
 }
 
 type nodeVolumes struct {
-	mounted  map[attachable]int // with the number of uses by pods
-	attached []attachable       // by VolumeAttachment, whether or not a pod still uses them
+	limits   []attachLimit
+	mounted  []attachable // in order, once for each use by a pod
+	attached []attachable // by VolumeAttachment, whether or not a pod still uses them
+}
+
+type attachLimit struct {
+	*driverRoom
+	most int64
 }
 
 type driverRoom struct {
+	name    string
 	limited sparse
 	room    nodeset.Amounts
+}
+
+func compareAttachables(a, b attachable) int {
+	if a.handle != b.handle {
+		return strings.Compare(a.handle, b.handle)
+	}
+	return cmp.Or(strings.Compare(a.claim.name, b.claim.name), strings.Compare(a.claim.namespace, b.claim.namespace), strings.Compare(a.driver, b.driver))
+}
+
+// uses counts the pods that mount a volume.
+func (v *nodeVolumes) uses(a attachable) (count int) {
+	first, _ := slices.BinarySearchFunc(v.mounted, a, compareAttachables)
+	for first+count < len(v.mounted) && v.mounted[first+count] == a {
+		count++
+	}
+	return count
+}
+
+// setDrivers follows a node's CSINode, of which either may be nil: as that changes, or as the node comes or goes.
+func (c *Cluster) setDrivers(n *node, old, now *storagev1.CSINode) {
+	s := &c.storage
+	if n.id == noNode || old == nil && now == nil {
+		return
+	}
+	s.byNode = nodeset.Extend(s.byNode, len(c.nodes))
+	volumes := &s.byNode[n.id]
+	for _, limit := range volumes.limits {
+		if limit.limited.Remove(n.id); limit.limited.Count == 0 {
+			delete(s.byDriver, limit.name)
+		}
+	}
+	if *volumes = (nodeVolumes{}); old != nil {
+		s.listDrivers(old, func(nodes *sparse) { nodes.Remove(n.id) })
+	}
+	if now == nil {
+		return
+	}
+	s.listDrivers(now, func(nodes *sparse) { nodes.Add(n.id) })
+	for _, driver := range now.Spec.Drivers {
+		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
+			continue
+		}
+		d, most := ensure(&s.byDriver, driver.Name), int64(*driver.Allocatable.Count)
+		d.name, volumes.limits = driver.Name, append(volumes.limits, attachLimit{d, most})
+		d.grow(len(c.all))
+		d.limited.Add(n.id)
+		d.room.Set(n.id, most)
+	}
+	if len(s.attachedTo[n.name]) > 0 || slices.ContainsFunc(n.pods, func(p *Pod) bool { return p.mounts }) {
+		s.recount.Add(n.id)
+	}
+}
+
+func (d *driverRoom) grow(words int) {
+	if len(d.room.Of) < words*blockSize {
+		d.room.Grow(words)
+	}
+}
+
+// listDrivers visits the sets that a CSINode puts its node in.
+func (s *storage) listDrivers(csiNode *storagev1.CSINode, visit func(*sparse)) {
+	for plugin := range strings.SplitSeq(csiNode.Annotations[v1.MigratedPluginsAnnotationKey], ",") {
+		if plugin != "" && translator.IsMigratableIntreePluginByName(plugin) {
+			visit(ensure(&s.migrated, plugin))
+		}
+	}
+	for _, driver := range csiNode.Spec.Drivers {
+		visit(ensure(&s.installed, driver.Name))
+	}
 }
 
 func (s *storage) podMoved(p *Pod) {
@@ -69,11 +148,6 @@ func (c *Cluster) recountUsers(claim claimKey) {
 func (c *Cluster) recountVolumes() {
 	s := &c.storage
 	s.byNode = nodeset.Extend(s.byNode, len(c.nodes))
-	for _, d := range s.byDriver {
-		if len(d.room.Of) < len(c.nodes) {
-			d.room.Grow(len(c.all))
-		}
-	}
 	if s.recountAll {
 		s.recountAll = false
 		for id := range c.all.IDs() {
@@ -88,35 +162,17 @@ func (c *Cluster) recountVolumes() {
 
 func (c *Cluster) recountVolumesOn(id nodeID) {
 	s, n, volumes := &c.storage, c.nodes[id], &c.storage.byNode[id]
-	clear(volumes.mounted)
-	volumes.attached = volumes.attached[:0]
-	for name, d := range s.byDriver {
-		if d.limited.Remove(id); d.limited.Count == 0 && n == nil {
-			delete(s.byDriver, name)
-		}
-	}
-	for _, nodes := range s.migrated {
-		nodes.Remove(id)
-	}
-	for _, nodes := range s.installed {
-		nodes.Remove(id)
-	}
-	if n == nil || s.csiNodes[n.name] == nil {
+	if len(volumes.limits) == 0 {
 		return
 	}
-	csiNode := s.csiNodes[n.name]
-	for plugin := range strings.SplitSeq(csiNode.Annotations[v1.MigratedPluginsAnnotationKey], ",") {
-		if translator.IsMigratableIntreePluginByName(plugin) {
-			ensure(&s.migrated, plugin).Add(id)
-		}
-	}
-	var list []attachable
+	volumes.mounted, volumes.attached = volumes.mounted[:0], volumes.attached[:0]
 	for _, p := range n.pods {
 		if p.mounts {
-			list = s.appendAttachables(list[:0], p.Pod, p.Name)
-			volumes.mounted = countUses(volumes.mounted, list, +1)
+			s.ofOnePod = s.appendAttachables(s.ofOnePod[:0], p.Pod, p.Name)
+			volumes.mounted = append(volumes.mounted, s.ofOnePod...)
 		}
 	}
+	slices.SortFunc(volumes.mounted, compareAttachables)
 	for attachment := range s.attachedTo[n.name] {
 		if pv := s.volumes[*attachment.Spec.Source.PersistentVolumeName]; pv != nil && pv.Spec.CSI != nil {
 			if a := (attachable{driver: attachment.Spec.Attacher, handle: pv.Spec.CSI.VolumeHandle}); !slices.Contains(volumes.attached, a) {
@@ -124,17 +180,8 @@ func (c *Cluster) recountVolumesOn(id nodeID) {
 			}
 		}
 	}
-	for _, driver := range csiNode.Spec.Drivers {
-		ensure(&s.installed, driver.Name).Add(id)
-		if driver.Allocatable == nil || driver.Allocatable.Count == nil {
-			continue
-		}
-		d := ensure(&s.byDriver, driver.Name)
-		if len(d.room.Of) == 0 {
-			d.room.Grow(len(c.all))
-		}
-		d.limited.Add(id)
-		d.room.Set(id, int64(*driver.Allocatable.Count)-volumes.inUse(driver.Name))
+	for _, limit := range volumes.limits {
+		limit.room.Set(id, limit.most-volumes.inUse(limit.name))
 	}
 }
 
@@ -149,13 +196,13 @@ func countUses(uses map[attachable]int, list []attachable, sign int) map[attacha
 }
 
 func (v *nodeVolumes) inUse(driver string) (count int64) {
-	for a := range v.mounted {
-		if a.driver == driver {
+	for i, a := range v.mounted {
+		if a.driver == driver && (i == 0 || a != v.mounted[i-1]) {
 			count++
 		}
 	}
 	for _, a := range v.attached {
-		if a.driver == driver && v.mounted[a] == 0 {
+		if a.driver == driver && v.uses(a) == 0 {
 			count++
 		}
 	}
@@ -256,11 +303,11 @@ func (cy *cycle) overLimit(id nodeID, driver string, d *driverRoom, shift map[at
 	volumes, room, needed := &cy.storage.byNode[id], d.room.Of[id], int64(0)
 	for a, change := range shift {
 		if a.driver == driver && !slices.Contains(volumes.attached, a) {
-			room += int64(min(volumes.mounted[a], 1) - min(volumes.mounted[a]+change, 1))
+			room += int64(min(volumes.uses(a), 1) - min(volumes.uses(a)+change, 1))
 		}
 	}
 	for _, a := range cy.volumes.attach {
-		if a.driver == driver && volumes.mounted[a]+shift[a] == 0 {
+		if a.driver == driver && volumes.uses(a)+shift[a] == 0 {
 			needed++
 		}
 	}

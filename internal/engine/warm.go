@@ -4,6 +4,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
 // warm reads a little of each part of a pod that a decision will. A pod that has waited in a
@@ -19,6 +21,9 @@ func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	}
 	for i := 0; len(c.taints.all) > 0 && i < len(spec.Tolerations); i++ {
 		sum += len(spec.Tolerations[i].Key)
+	}
+	for i := 0; len(c.images) > 0 && i < len(spec.Containers); i++ {
+		sum += initial(spec.Containers[i].Image)
 	}
 	if like == nil || like.reading == nil {
 		c.warmed = sum + warmUnread(pod)
@@ -93,4 +98,15 @@ func initial(s string) int {
 		return 0
 	}
 	return int(s[0])
+}
+
+// warmPodsOn reads what choosing victims will, of the pods on some nodes of a block.
+func (c *Cluster) warmPodsOn(w int, word uint64) {
+	sum := 0
+	for ; word != 0; word &= word - 1 {
+		for _, p := range c.nodes[nodeset.Lowest(w, word)].pods {
+			sum += int(p.priority) + int(p.request.cpu) + int(p.Started)
+		}
+	}
+	c.warmed = sum
 }

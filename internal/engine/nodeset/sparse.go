@@ -44,14 +44,22 @@ type Chunk struct {
 	Bits uint64
 }
 
+// search counts its way through the last few chunks, which takes no branch and lets the processor fetch them all at once.
 func (s *Sparse) search(w int) (int, bool) {
-	low, high := 0, len(s.Chunks)
-	for low < high {
+	const few = 24
+	low, high := 0, min(len(s.Chunks), w+1)
+	if high > w && s.Chunks[w].Word == w { // as in a set that is in every block
+		return w, true
+	}
+	for high-low > few {
 		if mid := (low + high) / 2; s.Chunks[mid].Word < w {
 			low = mid + 1
 		} else {
 			high = mid
 		}
+	}
+	for _, c := range s.Chunks[low:high] {
+		low += int(uint(c.Word-w) >> (bits.UintSize - 1))
 	}
 	return low, low < len(s.Chunks) && s.Chunks[low].Word == w
 }
