@@ -30,12 +30,13 @@ type Cluster struct {
 	size   int
 	order  tieOrder
 
-	labels    map[string]*labelKey
-	taints    taintIndex
-	cordoned  sparse
-	declared  declaredFeatures
-	images    map[string]*image
-	resources resourceTable
+	labels     map[string]*labelKey
+	topologies [8]*labelKey // the last asked for, by the length of their names
+	taints     taintIndex
+	cordoned   sparse
+	declared   declaredFeatures
+	images     map[string]*image
+	resources  resourceTable
 
 	namespaces map[string]*namespace
 	shapes     map[*v1.Pod]*shape // those that Bind was given, while they are posted
@@ -49,6 +50,7 @@ type Cluster struct {
 	nominated  sparse         // nodes with a pod nominated to them
 	priorities priorityIndex
 
+	unsettled   unsettled
 	changes     changeLog
 	rankings    cache[rankingKey, ranking]
 	preemptions cache[string, preemptions]
@@ -56,7 +58,8 @@ type Cluster struct {
 
 	journal undo.Log
 
-	warmed   int // keeps the compiler from dropping what warm reads
+	logs     []float64 // see logOf
+	warmed   int       // keeps the compiler from dropping what warm reads
 	cycle    cycle
 	scratch  nodeset.Scratch
 	domains  []*domain   // scratch for sumByDomain
@@ -64,6 +67,7 @@ type Cluster struct {
 	bands    []band      // of the current question's counts
 	ids      []nodeID    // scratch for take
 	counting []*selector // and for recount
+	ownTerms []ownTerm   // and for use
 }
 
 // New returns an empty cluster. A nil config means kube-scheduler's defaults.
@@ -143,10 +147,14 @@ func (c *Cluster) Checkpoint() (undo func()) { return c.journal.Checkpoint() }
 
 // Unmodelled says why the engine cannot answer for a pod, or returns "".
 func (c *Cluster) Unmodelled(pod *v1.Pod) string {
+	return c.unmodelled(pod, c.config.For(pod.Spec.SchedulerName) == nil)
+}
+
+func (c *Cluster) unmodelled(pod *v1.Pod, foreign bool) string {
 	switch {
 	case len(pod.Spec.ResourceClaims) > 0 && !c.has(release.DynamicResourceAllocation):
 		return "resource claims are not modelled for " + c.config.Release.String()
-	case c.config.For(pod.Spec.SchedulerName) == nil:
+	case foreign:
 		return fmt.Sprintf("its scheduler, %q, is not one that berth models", pod.Spec.SchedulerName)
 	}
 	return ""

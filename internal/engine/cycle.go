@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"math/bits"
 	"slices"
 
@@ -18,6 +17,7 @@ type cycle struct {
 	*reading
 	pod       *v1.Pod
 	profile   *profile.Profile
+	foreign   bool // its scheduler has no profile
 	namespace *namespace
 	priority  int32
 	matching  []*selector // those that match the pod
@@ -26,9 +26,11 @@ type cycle struct {
 	// For a pod that is no shared shape.
 	newcomer   shape
 	ownReading reading
+	located    bool // the newcomer has all the postings that it would join
 
 	// What prepare works out for the filters.
-	active     []profile.Plugin // the filters that have anything to say, in the profile's order
+	idle       profile.PluginSet // see idlePlugins
+	active     []profile.Plugin  // the filters that have anything to say, in the profile's order
 	rejection  rejection
 	names      []string // the only nodes that the pod may have, if it names any
 	affine     dense    // nodes that pass its nodeSelector and node affinity; nil if it has neither
@@ -79,10 +81,16 @@ func (c *Cluster) begin(pod *v1.Pod) *cycle {
 	c.sweep()
 	like := c.shapes[pod]
 	c.warm(pod, like)
+	c.settle() // while those are on their way
+	if like == nil || like.reading == nil {
+		c.warmMaps(pod)
+	}
+	idleBefore := c.cycle.idle
 	cy := c.bareCycle(pod)
 	cy.read(like)
-	cy.active = cy.active[:0]
-	for rest := allFilters; rest != 0; rest &= rest - 1 {
+	cy.active, cy.idle = cy.active[:0], cy.idlePlugins()
+	// A filter that has only just fallen idle is prepared once more, and so forgets the last pod.
+	for rest := allFilters &^ (cy.idle & idleBefore); rest != 0; rest &= rest - 1 {
 		if plugin := profile.Plugin(bits.TrailingZeros32(uint32(rest))); filters[plugin].prepare(cy) && cy.profile.FilterRank[plugin] > 0 {
 			cy.active = append(cy.active, plugin)
 		}
@@ -99,8 +107,11 @@ func (c *Cluster) bareCycle(pod *v1.Pod) *cycle {
 	cy := &c.cycle
 	c.bands = c.bands[:0]
 	cy.Cluster, cy.pod, cy.priority = c, pod, corehelpers.PodPriority(pod)
-	cy.profile = cmp.Or(c.config.For(pod.Spec.SchedulerName), c.config.BuiltIn)
-	cy.rejection, cy.knowsFixed, cy.mode = rejection{}, false, nothing
+	cy.profile = c.config.For(pod.Spec.SchedulerName)
+	if cy.foreign = cy.profile == nil; cy.foreign {
+		cy.profile = c.config.BuiltIn
+	}
+	cy.rejection, cy.knowsFixed, cy.mode, cy.idle = rejection{}, false, nothing, 0
 	return cy
 }
 

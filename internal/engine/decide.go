@@ -55,7 +55,7 @@ type Count struct {
 // The pod should not itself take room in the cluster.
 func (c *Cluster) Decide(pod *v1.Pod) Decision {
 	cy := c.begin(pod)
-	if why := c.Unmodelled(pod); why != "" {
+	if why := c.unmodelled(pod, cy.foreign); why != "" {
 		return Decision{Failure: &Failure{Err: errors.New(why)}}
 	}
 	if c.size == 0 {

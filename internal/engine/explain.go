@@ -96,7 +96,7 @@ func (c *Cluster) ObjectionsTo(pod *v1.Pod, node string) (causes []Cause) {
 // objectTo puts each rule to some nodes. Running pods' terms are met in no fixed order, so it sorts them.
 func (cy *cycle) objectTo(among dense) {
 	slices.SortFunc(cy.affinity.repelling, func(a, b termCounts) int {
-		return cmp.Compare(a.cause.TopologyKey, b.cause.TopologyKey)
+		return cmp.Compare(a.topologyKey, b.topologyKey)
 	})
 	cy.filterAmong(everyCause, among)
 }

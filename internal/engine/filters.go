@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/berth-scheduler/berth/internal/engine/profile"
+import (
+	"github.com/berth-scheduler/berth/internal/engine/profile"
+	"github.com/berth-scheduler/berth/internal/release"
+)
 
 // A filter is all that the engine knows of one rule.
 type filter struct {
@@ -46,3 +49,24 @@ var filters = [profile.PluginCount]filter{
 }
 
 var allFilters = NodeAdded.Cures()
+
+// idlePlugins returns some that plainly neither turn down a node nor tell any apart. To ask each costs a tenth of a simple decision.
+func (cy *cycle) idlePlugins() (idle profile.PluginSet) {
+	spec := &cy.pod.Spec
+	unless := func(concerned bool, plugins profile.PluginSet) {
+		if !concerned {
+			idle |= plugins
+		}
+	}
+	unless(cy.cordoned.Count > 0, 1<<profile.NodeUnschedulable)
+	unless(spec.NodeName != "", 1<<profile.NodeName)
+	unless(len(cy.taints.all) > 0, 1<<profile.TaintToleration)
+	unless(cy.holdsAny, 1<<profile.NodePorts|1<<profile.VolumeRestrictions)
+	unless(len(spec.Volumes) > 0, 1<<profile.NodeVolumeLimits|1<<profile.VolumeBinding|1<<profile.VolumeZone)
+	unless(len(cy.spreadBy) > 0, 1<<profile.PodTopologySpread)
+	unless(len(cy.terms)+len(cy.matching) > 0, 1<<profile.InterPodAffinity)
+	unless(len(spec.ResourceClaims) > 0 || cy.devices != nil, 1<<profile.DynamicResources)
+	unless(cy.has(release.NodeDeclaredFeatures), 1<<profile.NodeDeclaredFeatures)
+	unless(len(cy.images) > 0, 1<<profile.ImageLocality)
+	return idle
+}

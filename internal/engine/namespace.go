@@ -97,7 +97,7 @@ func (c *Cluster) setNamespace(object *v1.Namespace, exists bool) *v1.Namespace 
 		c.recountAll(s, -1)
 		c.unpost(s)
 	}
-	ns.object = now.object
+	ns.object, c.cycle.located = now.object, false
 	for _, s := range shapes {
 		c.post(s)
 		c.recountAll(s, +1)

@@ -146,7 +146,7 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 }
 
 func (c *Cluster) addBlock() {
-	c.all = append(c.all, 0)
+	c.all, c.unsettled.has = append(c.all, 0), append(c.unsettled.has, 0)
 	c.nodes = nodeset.Extend(c.nodes, len(c.all)*blockSize)
 	c.order.grow(len(c.all))
 	c.resources.grow(len(c.all))

@@ -8,6 +8,7 @@ import (
 
 // A labelKey indexes the nodes that carry one label.
 type labelKey struct {
+	name    string
 	nodes   sparse
 	byValue map[string]*domain
 	domains []*domain
@@ -45,6 +46,7 @@ func (c *Cluster) labelled(name, value string) sparse {
 
 func (c *Cluster) addLabel(id nodeID, name, value string) {
 	key := ensure(&c.labels, name)
+	key.name = name
 	d := key.byValue[value]
 	if d == nil {
 		number, err := strconv.ParseInt(value, 10, 64)
@@ -91,7 +93,11 @@ func (c *Cluster) removeLabel(id nodeID, name, value string) {
 
 // topology returns a label's index ready for countByDomain, or nil if no node has the label.
 func (c *Cluster) topology(name string) *labelKey {
-	key := c.labels[name]
+	recent := &c.topologies[len(name)%len(c.topologies)]
+	if *recent == nil || (*recent).name != name || (*recent).nodes.Count == 0 {
+		*recent = c.labels[name]
+	}
+	key := *recent
 	if key == nil || len(key.has) == len(c.all) {
 		return key
 	}

@@ -313,7 +313,6 @@ func (c *Cluster) account(p *Pod, sign int) {
 	}
 	c.priorities.note(p.node, p.priority, int32(sign))
 	c.resources.charge(id, &p.request, int64(sign))
-	c.order.setPods(id, int(c.resources.pods.requested[id]))
 	if p.holds {
 		for _, h := range c.holds.holdsOf(p.Pod, p.Name) {
 			c.holds.adjust(h, id, sign)
@@ -322,5 +321,5 @@ func (c *Cluster) account(p *Pod, sign int) {
 	if p.mounts {
 		c.storage.podMoved(p)
 	}
-	c.changes.note(id)
+	c.unsettled.add(id)
 }

@@ -31,22 +31,33 @@ func TermsOf(spec *v1.PodSpec) (t PodTerms) {
 // Required reports whether any term is required.
 func (t *PodTerms) Required() bool { return len(t.Affinity)+len(t.Anti) > 0 }
 
-// each visits the terms in the order of the fields. Preferred anti-affinity has a negative weight.
-func (t *PodTerms) each(visit func(*v1.PodAffinityTerm, termEffect)) {
-	for i := range t.Affinity {
-		visit(&t.Affinity[i], termEffect{requiredAffinity, 0, t.Affinity[i].TopologyKey})
+// An ownTerm is one of a pod's terms, with its selector found.
+type ownTerm struct {
+	termEffect
+	selector *selector
+}
+
+// appendTerms adds a pod's terms in the order of PodTerms. Preferred anti-affinity has a negative weight.
+func appendTerms(list []ownTerm, pod *v1.Pod, selectorOf func(namespace string, term *v1.PodAffinityTerm) *selector) []ownTerm {
+	add := func(required []v1.PodAffinityTerm, kind termKind) {
+		for i := range required {
+			list = append(list, ownTerm{termEffect{kind, 0, required[i].TopologyKey}, selectorOf(pod.Namespace, &required[i])})
+		}
 	}
-	for i := range t.Anti {
-		visit(&t.Anti[i], termEffect{requiredAnti, 0, t.Anti[i].TopologyKey})
+	addPreferred := func(preferred []v1.WeightedPodAffinityTerm, sign int32) {
+		for i := range preferred {
+			term := &preferred[i].PodAffinityTerm
+			list = append(list, ownTerm{termEffect{preference, sign * preferred[i].Weight, term.TopologyKey}, selectorOf(pod.Namespace, term)})
+		}
 	}
-	for i := range t.PreferredAffinity {
-		term := &t.PreferredAffinity[i]
-		visit(&term.PodAffinityTerm, termEffect{preference, term.Weight, term.PodAffinityTerm.TopologyKey})
+	if pod.Spec.Affinity != nil {
+		terms := TermsOf(&pod.Spec)
+		add(terms.Affinity, requiredAffinity)
+		add(terms.Anti, requiredAnti)
+		addPreferred(terms.PreferredAffinity, +1)
+		addPreferred(terms.PreferredAnti, -1)
 	}
-	for i := range t.PreferredAnti {
-		term := &t.PreferredAnti[i]
-		visit(&term.PodAffinityTerm, termEffect{preference, -term.Weight, term.PodAffinityTerm.TopologyKey})
-	}
+	return list
 }
 
 // A heldTerm is a term that running pods have, with where they run. It hangs on
@@ -73,22 +84,13 @@ const (
 	preference
 )
 
-// holdTerms hangs a shape's terms on their selectors. The reading, if any, is the shape's.
-func (c *Cluster) holdTerms(p *shape, read *reading) {
-	if a := p.Spec.Affinity; a == nil || a.PodAffinity == nil && a.PodAntiAffinity == nil {
-		return
-	}
-	terms := TermsOf(&p.Spec)
-	terms.each(func(term *v1.PodAffinityTerm, effect termEffect) {
-		var s *selector
-		if read != nil && read.version == c.selectors.version {
-			s = read.byTerm[len(p.terms)]
-		} else {
-			s = c.selectorOfTerm(p.Namespace, term)
-		}
-		i := slices.IndexFunc(s.terms, func(t *heldTerm) bool { return t.termEffect == effect })
+// holdTerms hangs a shape's terms on their selectors.
+func (p *shape) holdTerms(terms []ownTerm) {
+	for _, own := range terms {
+		s := own.selector
+		i := slices.IndexFunc(s.terms, func(t *heldTerm) bool { return t.termEffect == own.termEffect })
 		if i < 0 {
-			held := &heldTerm{termEffect: effect, selector: s}
+			held := &heldTerm{termEffect: own.termEffect, selector: s}
 			held.alone[0] = held
 			i, s.terms = len(s.terms), append(s.terms, held)
 		}
@@ -97,7 +99,7 @@ func (c *Cluster) holdTerms(p *shape, read *reading) {
 		} else {
 			p.terms = append(p.terms, s.terms[i])
 		}
-	})
+	}
 }
 
 func (p *shape) releaseTerms() {
@@ -112,7 +114,6 @@ func (p *shape) releaseTerms() {
 // podAffinity is where the pods are that a newcomer's required terms select,
 // and those whose required anti-affinity selects it.
 type podAffinity struct {
-	PodTerms
 	selfMatch bool
 	near      []termCounts
 	avoided   []termCounts
@@ -121,8 +122,14 @@ type podAffinity struct {
 
 type termCounts struct {
 	domainCounts
-	cause    Cause
-	selector *selector
+	selector    *selector
+	reason      Reason
+	index       int
+	topologyKey string
+}
+
+func (t *termCounts) cause() Cause {
+	return Cause{Reason: t.reason, Index: t.index, TopologyKey: t.topologyKey}
 }
 
 // mayGoFirst reports whether the pod may be the first of its kind, given how many pods the affinity terms have counted.
@@ -137,17 +144,18 @@ func (a *podAffinity) counted() (pods int) {
 
 func (cy *cycle) preparePodAffinity() bool {
 	a := &cy.affinity
-	a.PodTerms, a.near, a.avoided, a.repelling = TermsOf(&cy.pod.Spec), a.near[:0], a.avoided[:0], a.repelling[:0]
+	a.near, a.avoided, a.repelling = a.near[:0], a.avoided[:0], a.repelling[:0]
 	counted := func(reason Reason, index int, key string, s *selector, pods *census) termCounts {
-		return termCounts{cy.countByDomain(pods, cy.topology(key), nil), Cause{Reason: reason, Index: index, TopologyKey: key}, s}
+		return termCounts{cy.countByDomain(pods, cy.topology(key), nil), s, reason, index, key}
 	}
 	a.selfMatch = cy.wanted != nil && slices.Contains(cy.matching, cy.wanted)
-	for i := range a.Affinity {
-		a.near = append(a.near, counted(PodAffinityUnmet, i, a.Affinity[i].TopologyKey, cy.wanted, cy.count(cy.wanted)))
-	}
-	for i := range a.Anti {
-		s := cy.byTerm[len(a.Affinity)+i]
-		a.avoided = append(a.avoided, counted(PodAntiAffinity, i, a.Anti[i].TopologyKey, s, cy.count(s)))
+	for i := range cy.terms {
+		switch own := &cy.terms[i]; own.kind {
+		case requiredAffinity:
+			a.near = append(a.near, counted(PodAffinityUnmet, len(a.near), own.topologyKey, cy.wanted, cy.count(cy.wanted)))
+		case requiredAnti:
+			a.avoided = append(a.avoided, counted(PodAntiAffinity, len(a.avoided), own.topologyKey, own.selector, cy.count(own.selector)))
+		}
 	}
 	for _, s := range cy.matching {
 		for _, held := range s.terms {
@@ -172,13 +180,13 @@ func (cy *cycle) filterPodAffinity() {
 		for _, b := range t.bands {
 			passing.Include(b.nodes)
 		}
-		cy.keep(t.cause, passing)
+		cy.keep(t.cause(), passing)
 	}
 	for i := range a.avoided {
-		cy.dropBands(a.avoided[i].cause, a.avoided[i].bands)
+		cy.dropBands(a.avoided[i].cause(), a.avoided[i].bands)
 	}
 	for i := range a.repelling {
-		cy.dropBands(a.repelling[i].cause, a.repelling[i].bands)
+		cy.dropBands(a.repelling[i].cause(), a.repelling[i].bands)
 	}
 }
 
@@ -220,12 +228,12 @@ func (t *dryRun) checkPodAffinity() {
 	first := a.mayGoFirst(a.counted() + t.wanted*len(a.near))
 	for i := range a.near {
 		if n := &a.near[i]; !n.covers(id) || n.at(id)+t.wanted <= 0 && !first {
-			t.object(n.cause)
+			t.object(n.cause())
 		}
 	}
 	for i := range a.avoided {
 		if n := &a.avoided[i]; n.covers(id) && n.at(id)+t.avoided[i] > 0 {
-			t.object(n.cause)
+			t.object(n.cause())
 		}
 	}
 	repelling := t.repelling
@@ -238,8 +246,7 @@ func (t *dryRun) checkPodAffinity() {
 }
 
 func (cy *cycle) scorePodAffinity(p *scoresum.Partition) bool {
-	a := &cy.affinity
-	if cy.profile.IgnoreOthersPreference && len(a.PreferredAffinity)+len(a.PreferredAnti) == 0 {
+	if cy.profile.IgnoreOthersPreference && !slices.ContainsFunc(cy.terms, func(own ownTerm) bool { return own.kind == preference }) {
 		return false
 	}
 	weigh := func(pods *census, key string, weight int32) {
@@ -253,13 +260,11 @@ func (cy *cycle) scorePodAffinity(p *scoresum.Partition) bool {
 		}
 		p.FoldLast()
 	}
-	selectors := cy.byTerm
-	a.each(func(_ *v1.PodAffinityTerm, own termEffect) {
-		if own.kind == preference {
-			weigh(cy.count(selectors[0]), own.topologyKey, own.weight)
+	for i := range cy.terms {
+		if own := &cy.terms[i]; own.kind == preference {
+			weigh(cy.count(own.selector), own.topologyKey, own.weight)
 		}
-		selectors = selectors[1:]
-	})
+	}
 	for _, s := range cy.matching {
 		for _, held := range s.terms {
 			if held.kind == preference {

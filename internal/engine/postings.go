@@ -92,7 +92,13 @@ func (p *posting) dropIfUnused() {
 
 // eachLabel visits those of a pod's labels that it is listed under.
 func (ps *postings) eachLabel(ns *namespace, labels map[string]string, visit func(label)) {
-	for f := facet(0); ps.listsAny && f < facets; f++ {
+	if ps.listsAny {
+		ps.eachListed(ns, labels, visit)
+	}
+}
+
+func (ps *postings) eachListed(ns *namespace, labels map[string]string, visit func(label)) {
+	for f := range facets {
 		if k := &ps.keys[f]; k.all || len(k.few) > 0 {
 			k.each(f, ns, labels, visit)
 		}
@@ -244,16 +250,32 @@ func (c *Cluster) unpost(p *shape) {
 	p.postings, p.firstPostings = nil, [2]membership{}
 }
 
-// locate finds the postings of a newcomer, without entering it.
-func (c *Cluster) locate(p *shape) {
-	p.postings = append(p.postings[:0], membership{posting: &p.namespace.postings.every})
+// locate finds the postings of a newcomer, without entering it. It reports whether each of its labels has one yet.
+func (c *Cluster) locate(p *shape) (complete bool) {
+	p.postings, complete = append(p.postings[:0], membership{posting: &p.namespace.postings.every}), true
 	for _, ps := range [...]*postings{&p.namespace.postings, &c.selectors.anywhere} {
 		ps.eachLabel(p.namespace, p.Labels, func(l label) {
 			if found := ps.find(l); found != nil {
 				p.postings = append(p.postings, membership{posting: found})
+			} else {
+				complete = false
 			}
 		})
 	}
+	return complete
+}
+
+// postAs enters a shape where a newcomer with its labels was located, unless one of those postings has gone since.
+func (p *shape) postAs(newcomer *shape) bool {
+	if p.namespace != newcomer.namespace || slices.ContainsFunc(newcomer.postings[1:], func(m membership) bool { return m.posting.unused() }) {
+		return false
+	}
+	p.postings, p.version = append(p.firstPostings[:0], newcomer.postings...), newcomer.version
+	for i := range p.postings {
+		m := &p.postings[i]
+		m.slot, m.posting.shapes = int32(len(m.posting.shapes)), append(m.posting.shapes, p)
+	}
+	return true
 }
 
 // appendMatching adds those of the wanted selectors (nil for all) that match a shape.

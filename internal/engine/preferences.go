@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -15,10 +14,10 @@ import (
 // A ladder lists the nodes by what one list of preferred node terms adds up to on each.
 // The sums depend on labels alone, so all pods that have those terms share it.
 type ladder struct {
-	asked int    // by this many pods, until it is built
-	seen  uint64 // position in the log of relabelled nodes
-	sums  []int  // by node
-	rungs []band // by descending sum; a node that has gone stays until its ID is used again
+	asked int      // by this many pods, until it is built
+	seen  uint64   // position in the log of relabelled nodes
+	sums  []int    // by node
+	rungs []sparse // by sum; a node that has gone stays until its ID is used again
 }
 
 // preferenceIndex keeps the ladders of the lists in use, by their spelling.
@@ -85,8 +84,8 @@ func appendNodeRequirements(key []byte, list []v1.NodeSelectorRequirement) []byt
 func (c *Cluster) repairLadder(l *ladder, terms []v1.PreferredSchedulingTerm, nodes dense) {
 	l.sums = nodeset.Extend(l.sums, len(c.nodes))
 	for id := range nodes.IDs() {
-		if i, found := l.rung(l.sums[id]); found && l.rungs[i].nodes.Remove(id) && l.rungs[i].nodes.Count == 0 {
-			l.rungs = slices.Delete(l.rungs, i, i+1)
+		if l.sums[id] < len(l.rungs) {
+			l.rungs[l.sums[id]].Remove(id)
 		}
 		l.sums[id] = 0
 	}
@@ -99,49 +98,38 @@ func (c *Cluster) repairLadder(l *ladder, terms []v1.PreferredSchedulingTerm, no
 		c.scratch.Release(preferred)
 	}
 	for id := range nodes.IDs() {
-		i, found := l.rung(l.sums[id])
-		if !found {
-			l.rungs = slices.Insert(l.rungs, i, band{count: l.sums[id]})
-		}
-		l.rungs[i].nodes.Add(id)
+		l.rungs = nodeset.Extend(l.rungs, l.sums[id]+1)
+		l.rungs[l.sums[id]].Add(id)
 	}
 }
 
-func (l *ladder) rung(sum int) (int, bool) {
-	return slices.BinarySearchFunc(l.rungs, sum, func(b band, sum int) int { return cmp.Compare(sum, b.count) })
-}
-
-// from returns the rungs from the highest that has one of the nodes, by whose sum the scores are normalised.
-func (l *ladder) from(nodes dense) []band {
-	return l.rungs[slices.IndexFunc(l.rungs, func(b band) bool { return nodes.Meets(b.nodes) }):]
+// upTo returns the rungs up to the highest that has one of the nodes, by whose sum the scores are normalised.
+func (l *ladder) upTo(nodes dense) []sparse {
+	top := len(l.rungs) - 1
+	for !nodes.Meets(l.rungs[top]) {
+		top--
+	}
+	return l.rungs[:top+1]
 }
 
 // descend is improve for nodes whose score still lacks that of NodeAffinity, which their rungs give.
-func (cy *cycle) descend(rungs []band, nodes dense, score int64) {
-	s, weight, most := &cy.scoring, cy.profile.Weights[profile.NodeAffinity], int64(rungs[0].count)
-	for i := range rungs {
-		// Most rungs have none of the nodes, so the bound does without Share's division.
-		rung, sum := &rungs[i].nodes, int64(rungs[i].count)
-		if weight*scoresum.MaxScore*sum < (s.best.score-s.resourceCeiling-score)*most {
-			return
-		}
-		if !nodes.Meets(*rung) {
+func (cy *cycle) descend(rungs []sparse, nodes dense, score int64) {
+	s, weight, most := &cy.scoring, cy.profile.Weights[profile.NodeAffinity], len(rungs)-1
+	for sum := most; sum >= 0; sum-- {
+		rung := &rungs[sum]
+		if rung.Count == 0 {
 			continue
 		}
-		reached := score + weight*scoresum.Share(float64(sum), float64(most))
+		reached := score + weight*int64(scoresum.MaxScore*sum/max(most, 1))
+		if reached+s.resourceCeiling < s.best.score {
+			return
+		}
 		if rung.Count > narrowRung {
 			part := cy.scratch.Shared(nodes, *rung)
 			cy.improve(part, reached)
 			cy.scratch.Release(part)
-			continue
-		}
-		for _, c := range rung.Chunks {
-			for word := c.Bits & nodes[c.Word]; word != 0; word &= word - 1 {
-				id := nodeset.Lowest(c.Word, word)
-				if now := (standing{reached + cy.resourceScore(id), cy.order.key[id], id}); now.beats(s.best) {
-					s.best = now
-				}
-			}
+		} else {
+			cy.improveAmong(rung.Chunks, nodes, reached)
 		}
 	}
 }

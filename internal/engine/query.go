@@ -129,7 +129,7 @@ func (c *Cluster) Opponents(pod *v1.Pod, why Cause) []*Pod {
 			return slices.ContainsFunc(wants, func(want hold) bool { return c.holds.rivalsIn(p, want) > 0 })
 		}
 	case PodAntiAffinity:
-		return c.PodsMatching(pod.Namespace, &cy.affinity.Anti[why.Index])
+		return c.PodsMatching(pod.Namespace, &TermsOf(&pod.Spec).Anti[why.Index])
 	case RepelledByRunningPod:
 		repels := func(t *heldTerm) bool {
 			return t.kind == requiredAnti && (why.TopologyKey == "" || t.topologyKey == why.TopologyKey) && slices.Contains(cy.matching, t.selector)

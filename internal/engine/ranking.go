@@ -98,34 +98,59 @@ func (cy *cycle) improve(nodes dense, score int64) {
 	s, r := &cy.scoring, cy.scoring.ranking
 	best := mark{s.resources.scale.bar(s.best.score-score, s.best.tie), -1}
 	s.unrated, s.doubtful = s.unrated[:0], s.doubtful[:0]
-	fresh, tops, leaders := r.fresh[:len(nodes)], r.tops[:len(nodes)], r.leaders[:len(nodes)]
-	for w, word := range nodes {
-		if word&^fresh[w] != 0 {
+	for w := r.next(nodes, 0, best.rating); w < len(nodes); w = r.next(nodes, w+1, best.rating) {
+		if nodes[w]&^r.fresh[w] != 0 {
 			s.unrated = append(s.unrated, w)
 		}
-		if tops[w] <= best.rating || word == 0 {
-			continue
-		}
-		if word&leaders[w] != 0 {
-			best = mark{tops[w], w}
-		} else {
+		if nodes[w]&r.leaders[w] != 0 {
+			best.raise(r.tops[w], w)
+		} else if r.tops[w] > best.rating {
 			s.doubtful = append(s.doubtful, w)
 		}
 	}
 	cy.rateChallengers(nodes, &best)
 	// Blocks that must be searched come last, when fewest can beat the mark.
 	for _, w := range s.doubtful {
-		if tops[w] > best.rating {
+		if r.tops[w] > best.rating {
 			best.raise(r.bestOf(w, nodes[w], best.rating), w)
 		}
 	}
 	if w := best.word; w >= 0 {
-		id := nodeset.Lowest(w, leaders[w])
-		if leaders[w] == 0 || tops[w] != best.rating {
+		id := nodeset.Lowest(w, r.leaders[w])
+		if r.leaders[w] == 0 || r.tops[w] != best.rating {
 			id = nodeID(w*blockSize + slices.Index(nodeset.Block(r.ratings, w)[:], best.rating))
 		}
 		s.best = standing{score + s.resources.scale.score(best.rating), best.rating.tie(), id}
 	}
+}
+
+// improveAmong is improve for those of a few nodes that lie within a set.
+func (cy *cycle) improveAmong(few []nodeset.Chunk, within dense, score int64) {
+	s, r := &cy.scoring, cy.scoring.ranking
+	best := s.resources.scale.bar(s.best.score-score, s.best.tie)
+	for _, c := range few {
+		word := c.Bits & within[c.Word]
+		if unrated := word &^ r.fresh[c.Word]; unrated != 0 {
+			cy.refresh(c.Word, unrated)
+		}
+		for ; word != 0; word &= word - 1 {
+			if id := nodeset.Lowest(c.Word, word); r.ratings[id] > best {
+				best = r.ratings[id]
+				s.best = standing{score + s.resources.scale.score(best), best.tie(), id}
+			}
+		}
+	}
+}
+
+// next skips to a block in which one of the nodes might beat a rating. Apart from its caller, its loop keeps to registers.
+//
+//go:noinline
+func (r *ranking) next(nodes dense, w int, floor rating) int {
+	fresh, tops := r.fresh[:len(nodes)], r.tops[:len(nodes)]
+	for uint(w) < uint(len(nodes)) && nodes[w]&^fresh[w] == 0 && (tops[w] <= floor || nodes[w] == 0) {
+		w++
+	}
+	return w
 }
 
 // bestOf returns the best rating among some nodes of a block, or any that does not exceed the floor if that does not.
@@ -160,7 +185,7 @@ func (r *ranking) elect(w int) {
 // Ruling a node out is cheaper than scoring it, but must be done every time. So a
 // ranking does that until it has spent what scoring every node would have cost.
 const (
-	scoringCost = 3 // in nodes sifted
+	scoringCost = 2 // in nodes sifted
 	blockCost   = 3
 )
 

@@ -18,22 +18,23 @@ type reading struct {
 	version  uint32
 	spreadBy []*selector // by constraint; if it has none, the one that the defaults use, if any
 	wanted   *selector   // a pod counts only if it matches all affinity terms
-	byTerm   []*selector // in the order of PodTerms.each
+	terms    []ownTerm
 }
 
 // read finds the pod's reading, its namespace, and the selectors that match it.
 func (cy *cycle) read(like *shape) {
-	known := like != nil
-	if !known {
+	switch {
+	case like == nil:
 		like, cy.reading = &cy.newcomer, &cy.ownReading
+		cy.readAmounts()
 		like.Pod, like.namespace = cy.pod, cy.namespaceOf(cy.pod)
-		cy.locate(like)
-	} else if cy.reading = like.reading; cy.reading == nil {
+		cy.located = cy.locate(like)
+	case like.reading == nil:
 		like.reading = new(reading)
 		cy.reading = like.reading
-	}
-	if !known || cy.of == nil {
 		cy.readAmounts()
+	default:
+		cy.reading = like.reading
 	}
 	cy.namespace, cy.matching = like.namespace, cy.appendMatching(cy.matching[:0], like, nil)
 	if cy.version != cy.selectors.version {
@@ -47,7 +48,7 @@ func (cy *cycle) readAmounts() {
 }
 
 func (cy *cycle) readSelectors() {
-	cy.version, cy.spreadBy, cy.wanted, cy.byTerm = cy.selectors.version, cy.spreadBy[:0], nil, cy.byTerm[:0]
+	cy.version, cy.spreadBy, cy.wanted = cy.selectors.version, cy.spreadBy[:0], nil
 	own := cy.pod.Spec.TopologySpreadConstraints
 	for i := range own {
 		cy.spreadBy = append(cy.spreadBy, cy.spreadSelector(&own[i]))
@@ -57,31 +58,28 @@ func (cy *cycle) readSelectors() {
 			cy.spreadBy = append(cy.spreadBy, siblings)
 		}
 	}
-	if cy.pod.Spec.Affinity == nil {
+	if cy.terms = appendTerms(cy.terms[:0], cy.pod, cy.termSelector); len(cy.terms) == 0 || cy.terms[0].kind != requiredAffinity {
 		return
 	}
-	terms := TermsOf(&cy.pod.Spec)
-	terms.each(func(term *v1.PodAffinityTerm, _ termEffect) { cy.byTerm = append(cy.byTerm, cy.termSelector(term)) })
-	if len(terms.Affinity) == 1 {
-		cy.wanted = cy.byTerm[0]
-	} else if len(terms.Affinity) > 1 {
-		draft := cy.selectors.drafts(len(terms.Affinity))
+	cy.wanted = cy.terms[0].selector
+	if wanted := TermsOf(&cy.pod.Spec).Affinity; len(wanted) > 1 {
+		draft := cy.selectors.drafts(len(wanted))
 		for i := range draft {
-			draft[i].fromTerm(cy.pod.Namespace, &terms.Affinity[i])
+			draft[i].fromTerm(cy.pod.Namespace, &wanted[i])
 		}
 		cy.wanted = cy.meet(cy.intern(draft))
 	}
 }
 
 // termSelector looks first among those that match the pod, since most rules are about its own replicas.
-func (cy *cycle) termSelector(term *v1.PodAffinityTerm) *selector {
+func (cy *cycle) termSelector(namespace string, term *v1.PodAffinityTerm) *selector {
 	for _, s := range cy.matching {
-		if s.spells(cy.pod.Namespace, term) {
+		if s.spells(namespace, term) {
 			s.used = true
 			return s
 		}
 	}
-	return cy.meet(cy.selectorOfTerm(cy.pod.Namespace, term))
+	return cy.meet(cy.selectorOfTerm(namespace, term))
 }
 
 // selectorOfDraft likewise spares most drafts the interning.
@@ -105,7 +103,7 @@ func (cy *cycle) meet(s *selector) *selector {
 
 func (cy *cycle) spreadSelector(c *v1.TopologySpreadConstraint) *selector {
 	if len(c.MatchLabelKeys) == 0 {
-		return cy.termSelector(&v1.PodAffinityTerm{LabelSelector: c.LabelSelector})
+		return cy.termSelector(cy.pod.Namespace, &v1.PodAffinityTerm{LabelSelector: c.LabelSelector})
 	}
 	draft := cy.selectors.drafts(1)
 	draft[0].inNamespace(cy.pod.Namespace)

@@ -127,6 +127,10 @@ func isSidecar(container *v1.Container) bool {
 
 // readContainers adds up a pod's containers.
 func (s *sum) readContainers(pod *v1.Pod, resize resizer) {
+	if len(pod.Spec.InitContainers) == 0 && len(pod.Spec.Containers) == 1 {
+		s.readContainer(&pod.Spec.Containers[0], pod.Status.ContainerStatuses, resize, false)
+		return
+	}
 	var peak, own sum
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]

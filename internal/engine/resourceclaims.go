@@ -244,7 +244,7 @@ func (c *Cluster) Allocate(pod *v1.Pod, nodeName string) []devices.Claim {
 func (c *Cluster) claimsCycle(pod *v1.Pod) *cycle {
 	cy := c.bareCycle(pod)
 	if cy.of != pod {
-		cy.reading = &cy.ownReading
+		cy.reading, cy.located = &cy.ownReading, false
 		cy.readAmounts()
 	}
 	cy.prepareClaims()

@@ -99,7 +99,7 @@ func (t *resourceTable) setAllocatable(id nodeID, old, now v1.ResourceList) {
 		for name := range list {
 			if col := t.column(name); col != nil {
 				col.allocatable.Set(id, allocatableAmount(name, now[name]))
-				col.charge(id, 0)
+				col.settle(id)
 			}
 		}
 	}
@@ -122,8 +122,9 @@ func allocatableAmount(name v1.ResourceName, q resource.Quantity) int64 {
 	return max(q.Value(), 0)
 }
 
+// charge leaves the usual resources for settle to index.
 func (t *resourceTable) charge(id nodeID, r *request, sign int64) {
-	t.pods.charge(id, sign)
+	t.pods.requested[id] += sign
 	t.cpu.charge(id, sign*r.cpu, sign*r.scoredCPU)
 	t.memory.charge(id, sign*r.memory, sign*r.scoredMemory)
 	if r.scoredCPU < r.cpu || r.scoredMemory < r.memory {
@@ -139,18 +140,53 @@ func (t *resourceTable) charge(id nodeID, r *request, sign int64) {
 
 func (col *resourceColumn) charge(id nodeID, amount int64) {
 	col.requested[id] += amount
-	col.free.Set(id, col.allocatable.Of[id]-col.requested[id])
+	col.settle(id)
 }
 
 func (col *scoredColumn) charge(id nodeID, amount, scored int64) {
-	col.resourceColumn.charge(id, amount)
+	col.requested[id] += amount
 	col.scored[id] += scored
-	allocatable := col.allocatable.Of[id]
-	col.fullness.Move(id, uint8(min(col.requested[id], allocatable)*nodeset.Full/max(allocatable, 1)))
+}
+
+// unsettled lists the nodes whose pods have changed since the last question.
+type unsettled struct {
+	list []nodeID
+	has  dense
+}
+
+func (u *unsettled) add(id nodeID) {
+	if !u.has.Has(id) {
+		u.has.Add(id)
+		u.list = append(u.list, id)
+	}
+}
+
+// settle indexes those nodes anew: once, however many pods a what-if has moved.
+func (c *Cluster) settle() {
+	t, u := &c.resources, &c.unsettled
+	for _, id := range u.list {
+		u.has.Remove(id)
+		t.pods.settle(id)
+		t.cpu.settle(id)
+		t.memory.settle(id)
+		c.order.setPods(id, int(t.pods.requested[id]))
+		c.changes.note(id)
+	}
+	u.list = u.list[:0]
+}
+
+func (col *resourceColumn) settle(id nodeID) {
+	col.free.Set(id, col.allocatable.Of[id]-col.requested[id])
+}
+
+func (col *scoredColumn) settle(id nodeID) {
+	allocatable, requested := col.allocatable.Of[id], col.requested[id]
+	col.free.Set(id, allocatable-requested)
+	col.fullness.Move(id, uint8(min(requested, allocatable)*nodeset.Full/max(allocatable, 1)))
 }
 
 func (col *scoredColumn) resized(id nodeID) {
-	col.charge(id, 0, 0)
+	col.settle(id)
 	col.offered.Remove(id)
 	if col.share[id] = 0; col.allocatable.Of[id] > 0 {
 		col.offered.Add(id)

@@ -57,21 +57,19 @@ type standing struct {
 
 var unranked = standing{score: math.MinInt32, id: noNode}
 
-func (s standing) beats(other standing) bool {
-	return s.score > other.score || s.score == other.score && s.tie < other.tie
-}
-
-func (s standing) plus(score int64) standing { return standing{s.score + score, s.tie, s.id} }
-
 // score works out every plugin's grades. Resource scores differ from node to
 // node, so they are left until the search asks for them.
-func (cy *cycle) score(feasible dense) { cy.scoreBut(0, feasible) }
+func (cy *cycle) score(feasible dense) { cy.scoreBut(0, 0, feasible) }
 
-// scoreBut leaves out some plugins, whose scores whoever searches must add.
-func (cy *cycle) scoreBut(omitted profile.PluginSet, feasible dense) {
+// scoreBut leaves out some plugins: idle ones, and those whose scores whoever searches must add.
+func (cy *cycle) scoreBut(idle, omitted profile.PluginSet, feasible dense) {
 	s, ahead := &cy.scoring, int64(0)
 	s.scored, s.layers = 0, s.layers[:0]
-	for i, t := range tieredScores {
+	for i := range tieredScores {
+		t := &tieredScores[i]
+		if idle.Has(t.plugin) {
+			continue
+		}
 		weight, p := cy.profile.Weights[t.plugin], &s.partitions[i]
 		if omitted.Has(t.plugin) {
 			ahead += weight * scoresum.MaxScore
@@ -101,11 +99,11 @@ func (cy *cycle) scoreBut(omitted profile.PluginSet, feasible dense) {
 func (cy *cycle) choose(feasible dense) nodeID {
 	l := cy.ladderFor()
 	if l == nil {
-		cy.score(feasible)
+		cy.scoreBut(cy.idle, 0, feasible)
 		return cy.winner(feasible, cy.improve).id
 	}
-	rungs := l.from(feasible)
-	cy.scoreBut(profile.Plugins(profile.NodeAffinity), feasible)
+	rungs := l.upTo(feasible)
+	cy.scoreBut(cy.idle, profile.Plugins(profile.NodeAffinity), feasible)
 	return cy.winner(feasible, func(nodes dense, score int64) { cy.descend(rungs, nodes, score) }).id
 }
 

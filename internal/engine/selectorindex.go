@@ -112,7 +112,7 @@ func (c *Cluster) intern(draft []clause) *selector {
 			s.clauses[i] = draft[i].clone()
 			x.readNamespaces = x.readNamespaces || len(draft[i].namespaceLabels) > 0
 		}
-		x.byKey[s.key] = s
+		x.byKey[s.key], c.cycle.located = s, false // it may have pods listed under another key
 		if first := &s.clauses[0]; first.byNamespaceLabel {
 			s.anchorIn(nil, &x.anywhere)
 		} else {

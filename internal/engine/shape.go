@@ -78,8 +78,15 @@ func (c *Cluster) use(s *shape, ns *namespace, read *reading) {
 		return
 	}
 	s.namespace = ns
-	c.post(s)
-	c.holdTerms(s, read)
+	if cy := &c.cycle; read != &cy.ownReading || !cy.located || !s.postAs(&cy.newcomer) {
+		c.post(s)
+	}
+	if read != nil && read.version == c.selectors.version {
+		s.holdTerms(read.terms)
+	} else {
+		c.ownTerms = appendTerms(c.ownTerms[:0], s.Pod, c.selectorOfTerm)
+		s.holdTerms(c.ownTerms)
+	}
 	if s.shared && c.shapes[s.Pod] == nil {
 		store(&c.shapes, s.Pod, s, true)
 	}

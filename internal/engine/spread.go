@@ -263,11 +263,19 @@ func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, scored, label
 			}
 		}
 	}
-	weight, slack := math.Log(float64(size+2)), float64(c.MaxSkew-1)
+	weight, slack := cy.logOf(size+2), float64(c.MaxSkew-1)
 	term := p.NewTerm(slack)
 	term.Raise(unlabelled, 0)
 	for _, b := range bands {
 		// The conversion rounds the product, which some processors would fuse with the sum.
 		term.Raise(b.nodes, float64(float64(b.count)*weight)+slack)
 	}
+}
+
+// logOf is the natural logarithm of a number above one, which is too slow to take for each pod.
+func (c *Cluster) logOf(n int) float64 {
+	if c.logs = nodeset.Extend(c.logs, n+1); c.logs[n] == 0 {
+		c.logs[n] = math.Log(float64(n))
+	}
+	return c.logs[n]
 }

@@ -13,11 +13,29 @@ import (
 // together they are fetched side by side, where the rules would wait for each in turn.
 func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	spec := &pod.Spec
-	sum := initial(spec.SchedulerName) + len(spec.Volumes) + len(spec.NodeSelector) + len(spec.ResourceClaims) +
-		len(pod.Status.NominatedNodeName) + len(spec.NodeName) + int(ptr.Deref(spec.Priority, 0))
+	sum := len(spec.Volumes) + len(spec.NodeSelector) + len(spec.ResourceClaims) + len(pod.Status.NominatedNodeName) + len(spec.NodeName)
+	if like != nil && like.reading != nil {
+		sum += len(like.reading.spreadBy) + int(like.reading.request.cpu)
+		for _, m := range like.postings {
+			sum += len(m.posting.selectors)
+		}
+	} else {
+		sum += len(spec.Overhead) + len(pod.Status.ContainerStatuses) + len(pod.Status.InitContainerStatuses) + len(pod.Status.Conditions) +
+			initial(pod.Name) + initial(pod.Namespace) + len(pod.Labels)
+		for i := range spec.Containers {
+			sum += len(spec.Containers[i].Ports) + len(spec.Containers[i].Resources.Requests)
+		}
+		for i := range pod.OwnerReferences {
+			sum += initial(pod.OwnerReferences[i].Name)
+		}
+	}
+	sum += initial(spec.SchedulerName) + int(ptr.Deref(spec.Priority, 0))
 	for i := range spec.TopologySpreadConstraints {
 		c := &spec.TopologySpreadConstraints[i]
 		sum += initial(c.TopologyKey) + initial(string(c.WhenUnsatisfiable))
+	}
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		sum += warmNodeAffinity(a.NodeAffinity)
 	}
 	for i := 0; len(c.taints.all) > 0 && i < len(spec.Tolerations); i++ {
 		sum += len(spec.Tolerations[i].Key)
@@ -25,55 +43,50 @@ func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	for i := 0; len(c.images) > 0 && i < len(spec.Containers); i++ {
 		sum += initial(spec.Containers[i].Image)
 	}
-	if like == nil || like.reading == nil {
-		c.warmed = sum + warmUnread(pod)
-		return
-	}
-	sum += len(like.reading.spreadBy) + int(like.reading.request.cpu)
-	for _, m := range like.postings {
-		sum += len(m.posting.selectors)
-	}
 	c.warmed = sum
 }
 
-// warmUnread reads what a reading is made from.
-func warmUnread(pod *v1.Pod) int {
-	spec := &pod.Spec
-	sum := initial(pod.Name) + initial(pod.Namespace) + len(pod.Labels) + len(pod.OwnerReferences) + len(spec.Overhead) +
-		len(pod.Status.ContainerStatuses) + len(pod.Status.Conditions) + len(pod.Status.InitContainerStatuses) + len(pod.Status.ResourceClaimStatuses)
-	for i := range spec.Containers {
-		sum += len(spec.Containers[i].Ports) + len(spec.Containers[i].Resources.Requests)
-	}
-	for i := range pod.OwnerReferences {
-		sum += initial(pod.OwnerReferences[i].Name)
+// warmMaps goes on to their entries, which lie a step beyond their headers. The lookup of a key that is absent waits for nothing more.
+func (c *Cluster) warmMaps(pod *v1.Pod) {
+	spec, sum := &pod.Spec, 0
+	if len(c.selectors.byKey) > 0 {
+		sum += len(pod.Labels[""])
 	}
 	for i := range spec.TopologySpreadConstraints {
 		sum += warmSelector(spec.TopologySpreadConstraints[i].LabelSelector)
 	}
-	if spec.Affinity != nil {
-		sum += warmAffinity(pod)
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		sum += warmTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
-	// A map's entries lie a step beyond its header. The lookup of a key that is absent waits for nothing more.
-	sum += len(pod.Labels[""])
-	for i := range spec.Containers {
-		sum += len(spec.Containers[i].Resources.Requests[""].Format)
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		sum += warmTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	c.warmed += sum
+}
+
+func warmNodeAffinity(a *v1.NodeAffinity) (sum int) {
+	if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		for i := range required.NodeSelectorTerms {
+			term := &required.NodeSelectorTerms[i]
+			sum += warmRequirements(term.MatchExpressions) + warmRequirements(term.MatchFields)
+		}
+	}
+	for i := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+		sum += warmRequirements(a.PreferredDuringSchedulingIgnoredDuringExecution[i].Preference.MatchExpressions)
 	}
 	return sum
 }
 
-func warmAffinity(pod *v1.Pod) (sum int) {
-	nodes, pods := nodeAffinityOf(pod), TermsOf(&pod.Spec)
-	if required := nodes.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		for _, term := range required.NodeSelectorTerms {
-			sum += warmRequirements(term.MatchExpressions) + warmRequirements(term.MatchFields)
-		}
-	}
-	for _, term := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
-		sum += warmRequirements(term.Preference.MatchExpressions)
-	}
-	pods.each(func(term *v1.PodAffinityTerm, _ termEffect) {
+func warmTerms(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) (sum int) {
+	warm := func(term *v1.PodAffinityTerm) {
 		sum += initial(term.TopologyKey) + warmSelector(term.LabelSelector) + warmSelector(term.NamespaceSelector)
-	})
+	}
+	for i := range required {
+		warm(&required[i])
+	}
+	for i := range preferred {
+		warm(&preferred[i].PodAffinityTerm)
+	}
 	return sum
 }
 

@@ -97,7 +97,15 @@ func (s *Sparse) Remove(id ID) bool {
 }
 
 func (s Sparse) Equals(other Sparse) bool {
-	return s.Count == other.Count && slices.Equal(s.Chunks, other.Chunks)
+	a, b := s.Chunks, other.Chunks
+	if s.Count != other.Count || len(a) != len(b) {
+		return false
+	}
+	const run = 16 // arrays are compared on the vector unit
+	for len(a) >= run && *(*[run]Chunk)(a) == *(*[run]Chunk)(b) {
+		a, b = a[run:], b[run:]
+	}
+	return slices.Equal(a, b)
 }
 
 // First must not be asked of an empty set.
