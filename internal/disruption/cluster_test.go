@@ -239,7 +239,7 @@ func (is *island) predict(t *testing.T, w *sim.World) {
 	is.original, is.before = map[types.UID]bool{}, map[string]int{}
 	for _, p := range w.PodsIn(is.name) {
 		if p.Node != "" && !p.BelongsToNode() {
-			is.original[p.UID] = true
+			is.original[p.UID()] = true
 			is.before[p.Labels["app"]]++
 		}
 	}
@@ -285,7 +285,7 @@ func (is *island) spareUntilRemoval(w *sim.World, s disruption.Played, fates map
 	}
 	disruption.Aftermath(w, is.action, []disruption.Played{s}, func(*disruption.Played) {
 		for _, m := range s.Moves {
-			if p := w.Pod(m.Namespace, m.Pod); m.PreemptedBy != "" && p != nil && p.Ready && is.original[p.UID] {
+			if p := w.Pod(m.Namespace, m.Pod); m.PreemptedBy != "" && p != nil && p.Ready && is.original[p.UID()] {
 				name := p.Labels["app"]
 				fates[name] = fate{fates[name].left - 1, max(0, is.before[name]-p.Workload.Ready())}
 			}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -56,7 +55,7 @@ func (p *Pod) ifLiving(amount int) int {
 }
 
 // started makes a pod that has not started the youngest.
-func (p *Pod) started() object.Time { return cmp.Or(p.Started, math.MaxInt64) }
+func (p *Pod) started() object.Time { return cmp.Or(p.Started, object.Never) }
 
 func (p *Pod) assumedBindings() []ClaimBinding {
 	if p.reserved == nil {
@@ -146,7 +145,7 @@ func (c *Cluster) Reserve(pod *v1.Pod, nodeName string) []ClaimBinding {
 
 // Release undoes Reserve. It does nothing once the bound pod, or another of the same name, has been applied.
 func (c *Cluster) Release(pod *v1.Pod) {
-	if p := c.lookup(pod.Namespace, pod.Name); p != nil && p.state == assumed && p.UID == pod.UID {
+	if p := c.lookup(pod.Namespace, pod.Name); p != nil && p.state == assumed && p.UID() == pod.UID {
 		c.DeletePod(pod.Namespace, pod.Name)
 	}
 }
@@ -167,7 +166,7 @@ func (c *Cluster) changePod(pod *v1.Pod, exists bool) {
 	case !exists || pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed:
 	case pod.Spec.NodeName != "":
 		p = c.wholePod(pod, bound, pod.Spec.NodeName)
-	case old != nil && old.state == assumed && old.UID == pod.UID:
+	case old != nil && old.state == assumed && old.UID() == pod.UID:
 		p = c.wholePod(pod, assumed, old.NodeName)
 		p.reserved = old.reserved
 	case pod.Status.NominatedNodeName != "":

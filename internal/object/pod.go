@@ -2,6 +2,7 @@ package object
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -21,13 +22,14 @@ type Pod struct {
 // An Identity is all that tells one pod from the replicas with which it shares a shape.
 type Identity struct {
 	Name              string
-	UID               types.UID
 	NodeName          string
 	CreationTimestamp Time
 	Started           Time
 	Terminating       bool // its shape has a deletion time
 	Pinned            bool // its DaemonSet gave it an affinity for NodeName
 
+	uidForm uint8
+	uid     [16]byte
 	changed Time     // its first condition; most pods keep only Ready
 	history *history // nil for most
 }
@@ -35,36 +37,54 @@ type Identity struct {
 type history struct {
 	changed                []Time // its other conditions
 	restarts, initRestarts []int32
+	uid                    types.UID
 }
 
 // SharedUID is the UID of a shape whose pods have been through an API server.
 const SharedUID types.UID = "shared"
 
-// A Time counts seconds, which is all that an API server keeps. Zero is no time.
-type Time int64
+// A Time counts seconds, which is all that an API server keeps, from 1970 to 2106. Zero is no time.
+type Time uint32
 
-var zeroTime = time.Time{}.Unix()
+// Never comes after every time.
+const Never Time = math.MaxUint32
 
-// TimeOf converts a time, which may be the zero one.
-func TimeOf(t time.Time) Time { return Time(t.Unix() - zeroTime) }
+// TimeOf converts a time, which may be the zero one. Any other that is out of range becomes the nearest that is not.
+func TimeOf(t time.Time) Time {
+	if t.IsZero() {
+		return 0
+	}
+	return Time(min(max(t.Unix()+1, 1), int64(Never-1)))
+}
 
 // Meta converts it back.
-func (t Time) Meta() metav1.Time { return metav1.NewTime(time.Unix(int64(t)+zeroTime, 0).UTC()) }
+func (t Time) Meta() metav1.Time {
+	if t == 0 {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(time.Unix(int64(t)-1, 0).UTC())
+}
 
 // IdentityOf returns as much of a whole pod's identity as the scheduler reads.
 func IdentityOf(pod *v1.Pod) Identity {
-	id := Identity{Name: pod.Name, UID: pod.UID, NodeName: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
+	id := Identity{Name: pod.Name, NodeName: pod.Spec.NodeName, Terminating: pod.DeletionTimestamp != nil}
+	SetUID(&id, pod.UID)
 	if pod.Status.StartTime != nil {
 		id.Started = TimeOf(pod.Status.StartTime.Time)
 	}
 	return id
 }
 
+// On returns the identity of the same pod when it has just been given a node.
+func (id *Identity) On(node string) *Identity {
+	return &Identity{Name: id.Name, NodeName: node, uidForm: id.uidForm, uid: id.uid, history: id.history}
+}
+
 // Split takes over a pod, and makes it the shape. It changes nothing below the top-level struct.
 func Split(pod *v1.Pod) Pod {
 	p, status := Pod{pod, IdentityOf(pod)}, &pod.Status
 	p.CreationTimestamp = TimeOf(pod.CreationTimestamp.Time)
-	if p.UID != "" || p.CreationTimestamp != 0 {
+	if p.HasUID() || p.CreationTimestamp != 0 {
 		pod.UID = SharedUID
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" && p.NodeName != "" {
@@ -116,7 +136,7 @@ func (id *Identity) Onto(shape *v1.Pod) *v1.Pod {
 
 // Stamp fills in a copy of a shape, but for its status.
 func (id *Identity) Stamp(pod *v1.Pod) {
-	pod.Name, pod.UID, pod.Spec.NodeName, pod.CreationTimestamp = id.Name, id.UID, id.NodeName, id.CreationTimestamp.Meta()
+	pod.Name, pod.UID, pod.Spec.NodeName, pod.CreationTimestamp = id.Name, id.UID(), id.NodeName, id.CreationTimestamp.Meta()
 	if id.Pinned {
 		pod.Spec.Affinity = repinned(pod.Spec.Affinity, id.NodeName)
 	}

@@ -59,8 +59,9 @@ func (w *World) accept(wl *Workload, r *revision, s slot) (*Pod, error) {
 		return nil, err
 	}
 	p := w.newPod(wl, r, s, pod)
-	if p.UID = w.newUID(); pod.Name != "" {
-		pod.UID = p.UID
+	uid := w.newUID()
+	if object.SetUID(p.Identity, uid); pod.Name != "" {
+		pod.UID = uid
 	}
 	if err := (statefulSets{w}).createSetClaims(wl, pod, s); err != nil {
 		return nil, err

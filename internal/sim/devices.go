@@ -59,7 +59,7 @@ func (w *World) allocateRunning(pods []*Pod) {
 		w.gaps.devicesUnseen = w.gaps.devicesUnseen || len(claims) == 0 && !hasClaims
 		w.engine.Devices().Commit(slices.DeleteFunc(claims, func(c devices.Claim) bool {
 			return c.Object != nil && slices.ContainsFunc(c.Object.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return r.Name == p.Name })
-		}), p.Name, p.UID)
+		}), p.Name, p.UID())
 	}
 }
 

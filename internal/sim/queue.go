@@ -13,7 +13,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
-	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/object/api"
 )
 
@@ -233,7 +232,7 @@ func (q *queue) reserve(p *Pod, node string) []engine.ClaimBinding {
 	if p.Pod.Name != "" || q.engine.HasDevices() && engine.RequestsExtended(&p.Spec) {
 		return q.engine.Reserve(p.Whole(), node)
 	}
-	q.engine.Bind(p.Pod, &object.Identity{Name: p.Name, UID: p.UID, NodeName: node})
+	q.engine.Bind(p.Pod, p.On(node))
 	return nil
 }
 

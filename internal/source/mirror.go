@@ -247,7 +247,7 @@ func (f *mirrorFeed) Changes(body io.ReadCloser) func() (string, error) {
 		e := entries[0]
 		if e.pod != nil { // the decoder makes pods and their names in runs, which one survivor would keep alive
 			e.pod = new(*e.pod)
-			e.pod.Name, e.pod.UID = strings.Clone(e.pod.Name), types.UID(strings.Clone(string(e.pod.UID)))
+			e.pod.Name = strings.Clone(e.pod.Name)
 		}
 		c := Change{kind: f.kind, key: e.key(0)}
 		if what != watch.Deleted {

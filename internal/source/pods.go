@@ -11,7 +11,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/source/rawjson"
@@ -136,7 +135,7 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 		case "name":
 			pod.Name = d.values.Unique(own.Text)
 		case "uid":
-			pod.UID = types.UID(d.values.Unique(own.Text))
+			object.SetUID(&pod.Identity, own.Text)
 		case "nodeName":
 			pod.NodeName = d.nodeName(own.Text)
 		case "values":
@@ -162,7 +161,7 @@ func (d *podDecoder) replica(pod *object.Pod, holes []rawjson.Hole) bool {
 			return false
 		}
 	}
-	stored := pod.UID != "" || pod.CreationTimestamp != 0
+	stored := pod.HasUID() || pod.CreationTimestamp != 0
 	return stored == (pod.Shape.UID != "") && pod.Pinned == (pin != nil) && (pin == nil || string(pin) == pod.NodeName)
 }
 

@@ -109,7 +109,8 @@ func Fleet(nodes int) *object.Snapshot {
 		model.Labels, model.OwnerReferences, model.UID, model.Spec.Priority = template.Labels, ownedBy(kinds.ReplicaSet, meta.Name), "stored", new(int32(0))
 		shape := object.Split(&model).Shape
 		for j := range replicas {
-			id := object.Identity{Name: fmt.Sprint(meta.Name, "-", j), UID: "stored", NodeName: fmt.Sprint("node-", (i*replicas+j)%nodes)}
+			id := object.Identity{Name: fmt.Sprint(meta.Name, "-", j), NodeName: fmt.Sprint("node-", (i*replicas+j)%nodes)}
+			object.SetUID(&id, "stored")
 			s.Pods = append(s.Pods, &object.Pod{Shape: shape, Identity: id})
 		}
 	}

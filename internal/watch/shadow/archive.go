@@ -40,7 +40,7 @@ func (a archive) save(state source.State, pod *object.Pod) (command string, err 
 	snapshot := state.Freeze()()
 	// Other waiting pods would be placed first, and change the answer.
 	snapshot.Pods = slices.DeleteFunc(snapshot.Pods, func(p *object.Pod) bool {
-		return p.NodeName == "" && placeOf(p) == "" && p.UID != pod.UID
+		return p.NodeName == "" && placeOf(p) == "" && p.UID() != pod.UID()
 	})
 	file, err := os.CreateTemp(a.dir, fmt.Sprintf("%s%s_%.100s-*.yaml", savedPrefix, pod.Shape.Namespace, pod.Name))
 	if err != nil {

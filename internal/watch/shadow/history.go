@@ -199,18 +199,18 @@ func (h *history) noteProvisioning(at time.Time, old, now runtime.Object) {
 
 func (h *history) notePod(at time.Time, old, now *object.Pod, add func(trace)) {
 	on := func(p *object.Pod, node string, ordered bool) trace {
-		return trace{at: at, node: node, uid: p.UID, pod: footprintOf(p.Shape), ordered: ordered}
+		return trace{at: at, node: node, uid: p.UID(), pod: footprintOf(p.Shape), ordered: ordered}
 	}
 	if old != nil {
-		if t, was := h.undecided[old.UID]; was && (now == nil || now.UID != old.UID || !undecided(now)) {
-			delete(h.undecided, old.UID)
+		if t, was := h.undecided[old.UID()]; was && (now == nil || now.UID() != old.UID() || !undecided(now)) {
+			delete(h.undecided, old.UID())
 			if now == nil || now.Terminating {
 				add(t) // whatever room it was given, it gave back unseen
 			}
 		}
 	}
-	if now != nil && undecided(now) && h.undecided[now.UID].pod == nil {
-		h.undecided[now.UID] = on(now, "", true)
+	if now != nil && undecided(now) && h.undecided[now.UID()].pod == nil {
+		h.undecided[now.UID()] = on(now, "", true)
 	}
 
 	from, to := placeOf(old), placeOf(now)

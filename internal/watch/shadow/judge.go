@@ -45,8 +45,8 @@ type trial struct {
 
 // judgeChange judges the decision that a change to a pod shows, if it shows one.
 func (s *Shadow) judgeChange(log klog.Logger, at time.Time, listed bool, old, now *object.Pod) {
-	if old != nil && (now == nil || now.UID != old.UID) {
-		delete(s.waiting, old.UID)
+	if old != nil && (now == nil || now.UID() != old.UID()) {
+		delete(s.waiting, old.UID())
 		old = nil
 	}
 	var decision string
@@ -55,7 +55,7 @@ func (s *Shadow) judgeChange(log klog.Logger, at time.Time, listed bool, old, no
 		return
 	case old == nil:
 		if now.NodeName == "" {
-			s.waiting[now.UID] = at
+			s.waiting[now.UID()] = at
 		}
 		return
 	case now.NodeName != "":
@@ -65,12 +65,12 @@ func (s *Shadow) judgeChange(log klog.Logger, at time.Time, listed bool, old, no
 	default:
 		return
 	}
-	since := s.waiting[now.UID]
-	if s.waiting[now.UID] = at; decision == binding {
-		delete(s.waiting, now.UID)
+	since := s.waiting[now.UID()]
+	if s.waiting[now.UID()] = at; decision == binding {
+		delete(s.waiting, now.UID())
 	}
 
-	t := trial{s.cluster, old.Whole(), footprintOf(old.Shape), s.history.around(now.UID, since, at)}
+	t := trial{s.cluster, old.Whole(), footprintOf(old.Shape), s.history.around(now.UID(), since, at)}
 	r, why := unchecked, ""
 	switch {
 	case listed || s.cluster.Unmodelled(t.pod) != "" || kinds.GangOf(t.pod) != "":
