@@ -79,12 +79,9 @@ type step struct {
 // begin reads a pod and does the work of PreFilter.
 func (c *Cluster) begin(pod *v1.Pod) *cycle {
 	c.sweep()
+	c.settle()
 	like := c.shapes[pod]
 	c.warm(pod, like)
-	c.settle() // while those are on their way
-	if like == nil || like.reading == nil {
-		c.warmMaps(pod)
-	}
 	idleBefore := c.cycle.idle
 	cy := c.bareCycle(pod)
 	cy.read(like)

@@ -147,8 +147,11 @@ func (cy *cycle) improveAmong(few []nodeset.Chunk, within dense, score int64) {
 //go:noinline
 func (r *ranking) next(nodes dense, w int, floor rating) int {
 	fresh, tops := r.fresh[:len(nodes)], r.tops[:len(nodes)]
-	for uint(w) < uint(len(nodes)) && nodes[w]&^fresh[w] == 0 && (tops[w] <= floor || nodes[w] == 0) {
-		w++
+	for ; uint(w) < uint(len(nodes)); w++ {
+		_, higher := bits.Sub64(uint64(floor), uint64(tops[w]), 0)
+		if nodes[w]&(^fresh[w]|-higher) != 0 {
+			break
+		}
 	}
 	return w
 }

@@ -43,15 +43,15 @@ func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	for i := 0; len(c.images) > 0 && i < len(spec.Containers); i++ {
 		sum += initial(spec.Containers[i].Image)
 	}
+	if like == nil || like.reading == nil {
+		sum += warmMaps(pod)
+	}
 	c.warmed = sum
 }
 
 // warmMaps goes on to their entries, which lie a step beyond their headers. The lookup of a key that is absent waits for nothing more.
-func (c *Cluster) warmMaps(pod *v1.Pod) {
-	spec, sum := &pod.Spec, 0
-	if len(c.selectors.byKey) > 0 {
-		sum += len(pod.Labels[""])
-	}
+func warmMaps(pod *v1.Pod) int {
+	spec, sum := &pod.Spec, len(pod.Labels[""])
 	for i := range spec.TopologySpreadConstraints {
 		sum += warmSelector(spec.TopologySpreadConstraints[i].LabelSelector)
 	}
@@ -61,7 +61,10 @@ func (c *Cluster) warmMaps(pod *v1.Pod) {
 	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
 		sum += warmTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
-	c.warmed += sum
+	for i := range spec.Containers {
+		sum += len(spec.Containers[i].Resources.Requests[""].Format)
+	}
+	return sum
 }
 
 func warmNodeAffinity(a *v1.NodeAffinity) (sum int) {
