@@ -95,22 +95,39 @@ type topologyKey struct {
 	labels string
 }
 
+// A topology is what the API server copies from one version of a node. Reading it anew would cost more than a decision.
+type topology struct {
+	of     *v1.Node
+	labels map[string]string
+	text   string
+}
+
+func (w *World) topologyOf(name string) *topology {
+	t, node := w.topologies[name], w.engine.Node(name)
+	if t == nil || t.of != node {
+		copied := w.chain.TopologyLabels(node)
+		t = &topology{node, copied, labels.Set(copied).String()}
+		w.topologies[name] = t
+	}
+	return t
+}
+
 // labelWithTopology gives a pod, just before the engine has it, the labels that the API server copies from its node.
 func (w *World) labelWithTopology(p *Pod, node string) {
-	copied := w.chain.TopologyLabels(w.engine.Node(node))
-	if len(copied) == 0 {
+	copied := w.topologyOf(node)
+	if len(copied.labels) == 0 {
 		return
 	}
 	relabel := func() *v1.Pod {
 		pod := *p.Pod
-		pod.Labels = labels.Merge(pod.Labels, copied)
+		pod.Labels = labels.Merge(pod.Labels, copied.labels)
 		return &pod
 	}
 	w.change(p, func() {
 		if p.Pod.Name != "" {
 			p.Pod = relabel()
 		} else {
-			p.Pod = memo.Get(w.labelled, topologyKey{p.Pod, labels.Set(copied).String()}, relabel)
+			p.Pod = memo.Get(w.labelled, topologyKey{p.Pod, copied.text}, relabel)
 		}
 	})
 	index := &w.namespace(p.Namespace).budgets

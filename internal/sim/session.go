@@ -25,6 +25,7 @@ func (w *World) Session(ctx context.Context, question func() error) (err error) 
 		clear(w.merges)
 		clear(w.dryRuns)
 		clear(w.labelled)
+		clear(w.topologies)
 	}
 	defer func() {
 		w.done = nil

@@ -38,6 +38,7 @@ type World struct {
 	gaps     gaps
 
 	releaseAssumptions []string
+	topologies         map[string]*topology    // by node
 	labelled           map[topologyKey]*v1.Pod // shapes as they are once bound, so that replicas still share them
 
 	undos []func()        // of the open checkpoints
@@ -54,7 +55,7 @@ func newWorld(profiles *profile.Config, unread []object.Gap) *World {
 	w := &World{
 		store: newStore(), engine: engine.New(profiles), chain: admission.NewChain(), gaps: newGaps(unread),
 		applied: map[Ref]bool{}, merges: map[*object.Manifest]merge{}, dryRuns: map[dryRunKey]dryRunAnswer{},
-		refused: map[*Workload]bool{}, waived: map[*Workload]bool{}, progress: map[*Workload]*progress{}, labelled: map[topologyKey]*v1.Pod{},
+		refused: map[*Workload]bool{}, waived: map[*Workload]bool{}, progress: map[*Workload]*progress{}, topologies: map[string]*topology{}, labelled: map[topologyKey]*v1.Pod{},
 		agenda: agenda{controllers: map[*Workload]task{}, budgets: map[*Budget]bool{}},
 	}
 	w.queue, w.scaler, w.resources = queue{World: w, gangs: map[engine.GroupKey]*cohort{}}, scaler{World: w}, newResources(w)

@@ -56,7 +56,7 @@ func Add(w *sim.World, g Growth) error {
 	if s.solve(g.Effort); s.err != nil {
 		return s.err
 	}
-	a, mark := Addition{Unmet: s.unmet(), Alone: slices.Clone(g.Pools)}, w.Mark()
+	a, mark := Addition{Alone: slices.Clone(g.Pools)}, w.Mark()
 	for _, r := range reachesOf(s.demand(s.best.lacks)) {
 		has := map[*autoscale.Pool]bool{}
 		for _, o := range r.offers {
@@ -64,7 +64,7 @@ func Add(w *sim.World, g Growth) error {
 		}
 		a.Alone = slices.DeleteFunc(a.Alone, func(pool *autoscale.Pool) bool { return len(has) > 0 && !has[pool] })
 	}
-	a.Nodes, _ = s.place(s.best.proposal, 0)
+	a.Nodes, a.Unmet = s.conclude()
 	a.Events = w.Since(mark)
 	g.Inspect(a)
 	return nil

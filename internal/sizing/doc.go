@@ -10,5 +10,5 @@
 // gives the same bytes.
 //
 // There are three ways in: [Add] keeps every node, [Replace] keeps only those that cannot go,
-// and [Shrink] only takes nodes away. Each leaves the World as it was.
+// and [Shrink] only takes nodes away. All but Replace leave the World as it was.
 package sizing

@@ -50,10 +50,8 @@ type Node struct {
 	Kept bool // the cluster has it today
 }
 
-// Replace finds the cheapest nodes for the World's workloads and those of some manifests.
+// Replace finds the cheapest nodes for the World's workloads and those of some manifests. It leaves the World for the caller to undo.
 func Replace(w *sim.World, manifests []*object.Manifest, goal Goal) (*Answer, error) {
-	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	defer w.Checkpoint()()
 	w.Autoscale = false
 	r := &replacement{Goal: goal, world: w}
 	for node := range w.Engine().Nodes().All() {
@@ -213,57 +211,48 @@ func (r *replacement) market() *market {
 // budget is the effort that a search may spend once it has an answer.
 func budget(pods int) int { return 90_000 + min(40*pods, 600_000) }
 
-// vacated runs a function on the World with its pods all waiting, those of the manifests too.
-func (r *replacement) vacated(run func(*rig, *sim.Installation) error) error {
-	w := r.world
-	defer w.Checkpoint()()
-	rig := &rig{world: w, closed: r.vacate(), afresh: true}
-	installation, err := w.Install(r.manifests)
-	if err != nil {
-		return err
-	}
-	return run(rig, installation)
+// vacated leaves the World with its pods all waiting, those of the manifests too.
+func (r *replacement) vacated() (*rig, *sim.Installation, error) {
+	rig := &rig{world: r.world, closed: r.vacate(), afresh: true}
+	installation, err := r.world.Install(r.manifests)
+	return rig, installation, err
 }
 
 // afresh places every pod anew. If that takes more than the cluster has, it also tries leaving them where they are.
-func (r *replacement) afresh() (a *Answer, err error) {
+func (r *replacement) afresh() (*Answer, error) {
 	w := r.world
-	var s *search
-	conclude := func(_ *rig, installation *sim.Installation) error {
-		a.Rules, a.RulesUntried = s.costlyRules(budget(s.pods) / 2)
-		s.place(s.best.proposal, 0)
-		r.Inspect(a, installation)
-		return nil
+	undo := w.Checkpoint()
+	rig, installation, err := r.vacated()
+	if err != nil {
+		return nil, err
 	}
-	doubtful := false
-	err = r.vacated(func(rig *rig, installation *sim.Installation) error {
-		m := r.market()
-		if len(m.offers) == 0 && w.Engine().Size() == 0 {
-			return errors.New("there are no nodes to choose from\nhelp: describe some in a pool file, and give that to --snapshot")
-		}
-		s = r.search(rig, m, w.Workloads(""))
-		s.solve(budget(s.pods))
-		a = r.answer(s)
-		least, binding := s.floor()
-		a.Floor, a.Binding, a.Unmet = a.Cost-s.best.cost()+least, binding, s.unmet()
+	m := r.market()
+	if len(m.offers) == 0 && w.Engine().Size() == 0 {
+		return nil, errors.New("there are no nodes to choose from\nhelp: describe some in a pool file, and give that to --snapshot")
+	}
+	s := r.search(rig, m, w.Workloads(""))
+	s.solve(budget(s.pods))
+	a := r.answer(s)
+	least, binding := s.floor()
+	a.Floor, a.Binding = a.Cost-s.best.cost()+least, binding
 
-		var today float64
-		for _, shape := range r.today {
-			today += m.costOf(shape)
-		}
-		lacking := s.gravity(s.best.lacks)
-		if doubtful = r.mayStay && (cheaper(today, a.Cost) || lacking[0]+lacking[1] > 0); doubtful {
-			return nil
-		}
-		return conclude(rig, installation)
-	})
-	if err != nil || !doubtful {
-		return a, err
+	var today float64
+	for _, shape := range r.today {
+		today += m.costOf(shape)
 	}
-	if stayed, err := r.inPlace(s.market, a, s.gravity(s.best.lacks)); stayed != nil || err != nil {
-		return stayed, err
+	if lacking := s.gravity(s.best.lacks); r.mayStay && (cheaper(today, a.Cost) || lacking[0]+lacking[1] > 0) {
+		undo()
+		if stayed, err := r.inPlace(m, a, lacking); stayed != nil || err != nil {
+			return stayed, err
+		}
+		if _, installation, err = r.vacated(); err != nil {
+			return nil, err
+		}
 	}
-	return a, r.vacated(conclude)
+	a.Rules, a.RulesUntried = s.costlyRules(budget(s.pods) / 2)
+	_, a.Unmet = s.conclude()
+	r.Inspect(a, installation)
+	return a, nil
 }
 
 func (r *replacement) search(rig *rig, m *market, workloads []*sim.Workload) *search {
@@ -310,9 +299,9 @@ func (r *replacement) inPlace(prices *market, other *Answer, lacking gravity) (*
 		return nil, s.err
 	}
 	a := r.answer(s)
-	a.InPlace, a.Unmet, a.RulesUntried = true, s.unmet(), len(rulesOf(w.Workloads("")))
+	a.InPlace, a.RulesUntried = true, len(rulesOf(w.Workloads("")))
 
-	s.place(s.best.proposal, 0)
+	_, a.Unmet = s.conclude()
 	shrinker := &shrinker{rig: rig, Spare: Spare{Tests: r.Tests, Fullness: 1, May: func(string) bool { return true }}}
 	defer shrinker.undo()
 	shrinker.run()

@@ -78,11 +78,12 @@ type rig struct {
 	// only, if set, names the losses to play.
 	only   sets.Set[string]
 	joined int // nodes, over all trials
+	spared int // decisions, which were sure to succeed
 	err    error
 }
 
 // effort is the work done so far, in decisions.
-func (r *rig) effort() int { return r.world.Effort().Decisions + 3*r.joined }
+func (r *rig) effort() int { return r.world.Effort().Decisions + r.spared + 3*r.joined }
 
 // join adds a proposal's nodes, and returns them by lot. Their DaemonSet pods come at the next Settle.
 func (r *rig) join(p proposal, numbers map[*autoscale.Pool]int) (nodes [][]*v1.Node) {
@@ -175,6 +176,11 @@ func (r *rig) walk(p proposal, checks []check, visit func(*failure) bool) bool {
 func (r *rig) trial(p proposal, checks []check, visit func(*failure) bool) bool {
 	defer r.world.Checkpoint()()
 	_, workloads := r.place(p, checks[0].seed)
+	return r.examine(workloads, checks, visit)
+}
+
+// examine plays some checks of one seed, on the World as that has placed the pods.
+func (r *rig) examine(workloads []*sim.Workload, checks []check, visit func(*failure) bool) bool {
 	placement := &failure{check: check{seed: checks[0].seed, test: Placement}, faults: r.short(workloads)}
 	if len(placement.faults) > 0 && !visit(placement) {
 		return false
@@ -243,13 +249,26 @@ func (r *rig) rollOut(c check, wl *sim.Workload, visit func(*failure) bool) bool
 	defer w.Checkpoint()()
 	defer func() { w.Autoscale = false }()
 	w.Autoscale = true
+	sure := sureToRoll(w, wl)
 	if !w.Restart(wl) {
+		return true
+	} else if sure {
+		r.spared += wl.Replicas
 		return true
 	}
 	mark := w.Mark()
 	w.Settle()
 	r.joined += launchCost * countEvents(w.Since(mark), sim.NodeAdded)
 	return !wl.Stuck() || visit(&failure{check: c, faults: []fault{{wl, 1}}})
+}
+
+// sureToRoll reports whether a workload has more nodes to choose from than its old and new pods together could close.
+func sureToRoll(w *sim.World, wl *sim.Workload) bool {
+	for range w.EachUnplaced() {
+		return false // it might take room that an old pod leaves, and repel the new ones from there
+	}
+	pod := w.Replacement(wl)
+	return pod != nil && w.Engine().Leeway(pod) > 2*wl.Replicas
 }
 
 // launchCost is how much more it takes to have an autoscaler choose a node than to add one.

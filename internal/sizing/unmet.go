@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -27,14 +29,32 @@ type Unmet struct {
 // mostDiagnoses bounds the causes that are worked out, since each looks at every node. The rest get the scheduler's words.
 const mostDiagnoses = 40
 
-// unmet plays again what the best proposal fails, to say why.
-func (s *search) unmet() (list []Unmet) {
+// conclude leaves the World settled on the best proposal, whose nodes it returns. It plays again what that fails, to say why.
+func (s *search) conclude() (nodes []*v1.Node, unmet []Unmet) {
+	checks := s.best.lacks.checks()
+	replays := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return c.seed == 0 })
+	s.walk(s.best.proposal, replays, s.explain(&unmet))
+	nodes, workloads := s.place(s.best.proposal, 0)
+	if own := checks[:len(checks)-len(replays)]; len(own) > 0 {
+		undo := s.world.Checkpoint()
+		s.examine(workloads, own, s.explain(&unmet))
+		undo()
+	}
+	order := []Test{Placement, Rollout, ZoneRoom, ZoneLoss, NodeLoss}
+	slices.SortFunc(unmet, func(a, b Unmet) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Test), slices.Index(order, b.Test)), a.Compare(b.Ref))
+	})
+	return nodes, unmet
+}
+
+// explain returns a visitor that adds to a list each of the best proposal's lacks, under the seed that showed it at its worst.
+func (s *search) explain(list *[]Unmet) func(*failure) bool {
 	told, diagnoses := map[need]bool{}, 0
-	s.walk(s.best.proposal, s.best.lacks.checks(), func(f *failure) bool {
+	return func(f *failure) bool {
 		var causes map[*sim.Workload]string
 		for _, fault := range f.faults {
 			n := f.need(fault)
-			if lack, ok := s.best.lacks[n]; !ok || told[n] || fault.pods < lack.pods {
+			if lack, ok := s.best.lacks[n]; !ok || told[n] || fault.pods < lack.pods || f.seed != lack.check.seed {
 				continue
 			}
 			u := Unmet{Ref: n.Ref, Test: f.test, Zone: f.zone, Luck: f.seed > 0 || f.harm != nil && f.harm.Replayed()}
@@ -57,15 +77,10 @@ func (s *search) unmet() (list []Unmet) {
 			if f.harm != nil {
 				u.Scenario = f.harm.Name
 			}
-			told[n], list = true, append(list, u)
+			told[n], *list = true, append(*list, u)
 		}
-		return len(told) < len(s.best.lacks)
-	})
-	order := []Test{Placement, Rollout, ZoneRoom, ZoneLoss, NodeLoss}
-	slices.SortFunc(list, func(a, b Unmet) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, a.Test), slices.Index(order, b.Test)), a.Compare(b.Ref))
-	})
-	return list
+		return len(*list) < len(s.best.lacks)
+	}
 }
 
 // causeWithRoom says why a workload fails beside an empty node of each pool and zone, so that the proposal's

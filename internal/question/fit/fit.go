@@ -37,27 +37,27 @@ type question struct {
 	refused   []*sim.Refusal
 }
 
-// Run applies the manifests, if any, and measures. It leaves the World as it was.
+// Run applies the manifests, if any, and measures. It leaves the World for the caller to undo.
 func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Fit, error) {
-	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	defer w.Checkpoint()()
 	w.Autoscale = false
 	w.Settle()
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
 	q := &question{Options: options, world: w, manifests: manifests}
-	result, seeds, err := q.replicas()
-	if err == nil {
-		err = q.tryLuck(result, seeds)
-	}
+	unlucky, err := q.tryLuck()
 	if err != nil {
 		return nil, err
 	}
+	result := &answer.Fit{}
 	if options.Nodes {
 		if result.Nodes, err = q.nodes(); err != nil {
 			return nil, err
 		}
+	}
+	// Filling the cluster is by far the most to undo, so it comes last.
+	if err := q.replicas(result, unlucky); err != nil {
+		return nil, err
 	}
 	result.Doubts = slices.Concat(result.Doubts, options.Allow.LeftOut(q.refused...), options.Allow.GapsOf(w))
 	slices.Sort(result.Assumptions)

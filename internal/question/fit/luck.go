@@ -1,21 +1,28 @@
 package fit
 
 import (
-	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// tryLuck applies the manifests again under each seed, and doubts the workloads that fit and then do not.
-func (q *question) tryLuck(result *answer.Fit, seeds []uint64) error {
+// tryLuck applies the manifests in other orders, and returns the places of the workloads that then do not fit.
+func (q *question) tryLuck() (unlucky map[int]bool, err error) {
+	w := q.world
+	undo, mark, before := w.Checkpoint(), w.Mark(), w.Effort()
+	if _, err := q.install(); err != nil {
+		return nil, err
+	}
+	seeds := w.Seeds(mark, w.Effort().Decisions-before.Decisions, len(q.manifests))
+	undo()
+	unlucky = map[int]bool{}
 	for _, seed := range seeds {
-		if err := q.replay(result, seed); err != nil {
-			return err
+		if err := q.replay(seed, unlucky); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return unlucky, nil
 }
 
-func (q *question) replay(result *answer.Fit, seed uint64) error {
+func (q *question) replay(seed uint64, unlucky map[int]bool) error {
 	w := q.world
 	defer w.Checkpoint()()
 	w.Shuffle(seed)
@@ -31,12 +38,9 @@ func (q *question) replay(result *answer.Fit, seed uint64) error {
 		}
 	}
 	for i, wl := range workloads {
-		m := &result.Workloads[i]
 		// A rollout that sticks is plan's to report: this count is then from no replicas.
-		short := preempts[wl] || len(q.missing(wl)) > 0 && (wl.Action != sim.Rollout || !wl.Scalable())
-		if short && !m.Short() && !m.Unchecked && !m.DependsOnLuck {
-			m.DependsOnLuck = true
-			result.Doubts = append(result.Doubts, q.Allow.Doubt(answer.DoubtLuck, wl, "not all of its pods fit if they come in another order, or ties fall otherwise"))
+		if preempts[wl] || len(q.missing(wl)) > 0 && (wl.Action != sim.Rollout || !wl.Scalable()) {
+			unlucky[i] = true
 		}
 	}
 	return nil

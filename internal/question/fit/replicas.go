@@ -30,10 +30,9 @@ type limit struct {
 	message string
 }
 
-// replicas measures each workload, and returns the seeds under which to try the manifests again.
-func (q *question) replicas() (*answer.Fit, []uint64, error) {
+// replicas measures each workload, and doubts those that fit and yet are unlucky.
+func (q *question) replicas(result *answer.Fit, unlucky map[int]bool) error {
 	w := q.world
-	defer w.Checkpoint()()
 	brinks := map[*sim.Workload]brink{}
 	// A rollout may preempt for its surge, which says nothing of how many fit once it is over.
 	w.BeforePlacing = func(p *sim.Pod) {
@@ -41,25 +40,26 @@ func (q *question) replicas() (*answer.Fit, []uint64, error) {
 			q.watch(p, brinks)
 		}
 	}
-	defer func() { w.BeforePlacing = nil }()
-	mark, before := w.Mark(), w.Effort()
 	workloads, err := q.install()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	seeds := w.Seeds(mark, w.Effort().Decisions-before.Decisions, len(q.manifests))
-	result := &answer.Fit{}
+	var luck answer.Doubts
 	for i, wl := range workloads {
 		undo := w.Checkpoint()
 		m := q.measure(wl, brinks)
-		if result.Workloads = append(result.Workloads, m); m.Unchecked {
+		if m.Unchecked {
 			result.Doubts = append(result.Doubts, q.Allow.Doubt(answer.DoubtUnchecked, wl, m.Limit))
+		} else if m.DependsOnLuck = unlucky[i] && !m.Short(); m.DependsOnLuck {
+			luck = append(luck, q.Allow.Doubt(answer.DoubtLuck, wl, "not all of its pods fit if they come in another order, or ties fall otherwise"))
 		}
-		result.Assumptions = append(result.Assumptions, w.Assumptions()...)
-		undo()
-		q.Progress(i+1, len(workloads))
+		result.Workloads, result.Assumptions = append(result.Workloads, m), append(result.Assumptions, w.Assumptions()...)
+		if q.Progress(i+1, len(workloads)); i+1 < len(workloads) {
+			undo()
+		}
 	}
-	return result, seeds, nil
+	result.Doubts = append(result.Doubts, luck...)
+	return nil
 }
 
 // watch notes the first pod of each workload to get a node only by preempting.
@@ -137,6 +137,11 @@ func (q *question) grow(wl *sim.Workload) limit {
 		switch missing := q.missing(wl); {
 		case len(missing) > 1 && wl.Replicas > wanted:
 			// The limit is put in terms of the one replica too many, not of the last step's overshoot.
+			for _, p := range missing[1:] {
+				if wl.Is(kinds.Replicated) && p.Status == sim.Pending { // which spares the controller the ranking of all the others
+					w.DeletePod(p)
+				}
+			}
 			w.Scale(wl, wl.Replicas-len(missing)+1)
 			w.Settle()
 			if left := q.missing(wl); len(left) > 0 {

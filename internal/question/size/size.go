@@ -44,7 +44,7 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Run sizes the cluster for its workloads and those of the manifests. It leaves the World as it was.
+// Run sizes the cluster for its workloads and those of the manifests. It leaves the World for the caller to undo.
 func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.Size, error) {
 	if tests[options.Survive] == nil {
 		return nil, fmt.Errorf("cannot survive %q: give node or zone", options.Survive)

@@ -50,6 +50,7 @@ func randomApps(seed int) (documents string) {
 // propose returns the answer, and the proposed cluster as it would be saved.
 func propose(t *testing.T, w *sim.World, manifests []*object.Manifest, options size.Options) (*answer.Size, *object.Snapshot) {
 	t.Helper()
+	defer w.Checkpoint()()
 	var proposed *object.Snapshot
 	options.Proposed = func(s *object.Snapshot) { proposed = s }
 	result, err := size.Run(w, manifests, options)
