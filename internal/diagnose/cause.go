@@ -18,8 +18,11 @@ func Blocker(w *sim.World, p *sim.Pod) answer.Cause {
 
 // Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
 // It says what keeps the pod off the nodes that are left, and only then which are out.
-func Displaced(w *sim.World, p *sim.Pod) answer.Cause {
-	d := NewSurvey(w).Diagnose(p)
+func Displaced(w *sim.World, p *sim.Pod) answer.Cause { return NewSurvey(w).Displaced(p) }
+
+// Displaced is [Displaced] for a caller with many pods to ask about.
+func (s *Survey) Displaced(p *sim.Pod) answer.Cause {
+	d := s.Diagnose(p)
 	var outages, others []rule
 	left := d.all
 	for _, r := range d.rules {

@@ -57,13 +57,13 @@ func (r *resourceRule) contested(refused engine.NodeSet) engine.NodeSet {
 // offering returns the nodes that have any of a resource.
 func (s *Survey) offering(name v1.ResourceName) engine.NodeSet {
 	return memo.Get(s.offers, name, func() engine.NodeSet {
-		var names []string
+		var without []string
 		for _, room := range s.cluster.Rooms(name, s.all) {
-			if room.Allocatable > 0 {
-				names = append(names, room.Node)
+			if room.Allocatable <= 0 {
+				without = append(without, room.Node)
 			}
 		}
-		return s.cluster.NodesNamed(names...)
+		return s.all.AndNot(s.cluster.NodesNamed(without...))
 	})
 }
 

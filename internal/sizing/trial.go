@@ -264,11 +264,17 @@ func (r *rig) rollOut(c check, wl *sim.Workload, visit func(*failure) bool) bool
 
 // sureToRoll reports whether a workload has more nodes to choose from than its old and new pods together could close.
 func sureToRoll(w *sim.World, wl *sim.Workload) bool {
-	for range w.EachUnplaced() {
-		return false // it might take room that an old pod leaves, and repel the new ones from there
-	}
 	pod := w.Replacement(wl)
-	return pod != nil && w.Engine().Leeway(pod) > 2*wl.Replicas
+	if pod == nil {
+		return false
+	}
+	rivals, next := 2*wl.Replicas, wl.StandIn(pod)
+	for p := range w.EachUnplaced() { // each might take the room that an old pod leaves
+		if rivals++; p.Minds(next) {
+			return false
+		}
+	}
+	return w.Engine().Leeway(pod) > rivals
 }
 
 // launchCost is how much more it takes to have an autoscaler choose a node than to add one.

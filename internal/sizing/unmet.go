@@ -26,8 +26,8 @@ type Unmet struct {
 	Text string
 }
 
-// mostDiagnoses bounds the causes that are worked out, since each looks at every node. The rest get the scheduler's words.
-const mostDiagnoses = 40
+// mostWithRoom bounds the causes that are sought beside spare nodes, since each settles the World again.
+const mostWithRoom = 40
 
 // conclude leaves the World settled on the best proposal, whose nodes it returns. It plays again what that fails, to say why.
 func (s *search) conclude() (nodes []*v1.Node, unmet []Unmet) {
@@ -49,8 +49,9 @@ func (s *search) conclude() (nodes []*v1.Node, unmet []Unmet) {
 
 // explain returns a visitor that adds to a list each of the best proposal's lacks, under the seed that showed it at its worst.
 func (s *search) explain(list *[]Unmet) func(*failure) bool {
-	told, diagnoses := map[need]bool{}, 0
+	told, withRoom := map[need]bool{}, 0
 	return func(f *failure) bool {
+		survey := diagnose.NewSurvey(s.world)
 		var causes map[*sim.Workload]string
 		for _, fault := range f.faults {
 			n := f.need(fault)
@@ -61,13 +62,13 @@ func (s *search) explain(list *[]Unmet) func(*failure) bool {
 			if f.test == Placement || f.test == ZoneRoom {
 				u.Pods = fault.pods
 			}
-			if diagnoses++; diagnoses <= mostDiagnoses && s.afresh && s.pods <= manyPods {
+			if withRoom++; withRoom <= mostWithRoom && s.afresh && s.pods <= manyPods {
 				u.Text = s.causeWithRoom(f, fault.workload)
 			}
 			switch {
 			case u.Text != "":
 			case f.harm == nil:
-				u.Text = s.cause(fault.workload, diagnoses <= mostDiagnoses)
+				u.Text = s.cause(survey, fault.workload)
 			default:
 				if causes == nil {
 					causes = f.harm.Causes()
@@ -121,7 +122,7 @@ func (s *search) causeWithRoom(f *failure, wl *sim.Workload) string {
 	if len(missing) == 0 {
 		return ""
 	} else if !unsuited || f.test != Placement || missing[0].Stalled() {
-		return s.cause(wl, true)
+		return s.cause(diagnose.NewSurvey(w), wl)
 	}
 	// Each pool may turn it away for a reason of its own.
 	causes, _ := diagnose.NewSurvey(w).Diagnose(missing[0]).Explain()
@@ -132,13 +133,13 @@ func (s *search) causeWithRoom(f *failure, wl *sim.Workload) string {
 	return strings.Join(texts, "; ")
 }
 
-func (s *search) cause(wl *sim.Workload, inFull bool) string {
+func (s *search) cause(survey *diagnose.Survey, wl *sim.Workload) string {
 	missing := Missing(s.world, wl)
 	switch {
 	case len(missing) == 0:
 		return "its controller stops short of the end"
-	case !inFull || missing[0].Stalled():
+	case missing[0].Stalled():
 		return s.world.Message(missing[0])
 	}
-	return diagnose.Displaced(s.world, missing[0]).Text
+	return survey.Displaced(missing[0]).Text
 }
