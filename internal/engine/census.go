@@ -19,6 +19,15 @@ type domainSums struct {
 	key     *labelKey
 	version int
 	bySlot  []int
+
+	// For countAlike: the domains by their sums, as those stood when it was last asked.
+	alike    []likeDomains
+	listedAs []int // by slot
+}
+
+type likeDomains struct {
+	count int
+	nodes nodeset.Union
 }
 
 // A band is a set of nodes that share a count.
@@ -110,13 +119,65 @@ func (c *Cluster) countByDomain(of *census, key *labelKey, within dense) domainC
 		return c.countByNode(of, key, within)
 	}
 	start := len(c.bands)
-	for _, d := range c.sumByDomain(of, key, within) {
-		c.bands = append(c.bands, band{d.sum, d.nodes})
-		t.pods += d.sum
-		d.sum = 0
+	note := func(d *domain, pods int) {
+		b := nodeset.Push(&c.bands)
+		b.count, b.nodes, t.pods = pods, d.nodes, t.pods+pods
+	}
+	if of.small(key) {
+		for _, d := range c.sumSmall(of, key, within) {
+			note(d, d.sum)
+			d.sum = 0
+		}
+	} else {
+		for slot, pods := range c.sumLarge(of, key, within) {
+			if pods > 0 {
+				note(key.domains[slot], pods)
+			}
+		}
 	}
 	t.bands = c.bands[start:]
 	return t
+}
+
+// countAlike is countByDomain for a score, to which domains of one count are as good as one. A large census
+// keeps those together, since a replica moves one rack from a count to the next and leaves fifty as they were.
+func (c *Cluster) countAlike(of *census, key *labelKey, within dense) []band {
+	const fewDomains = 4
+	if key == nil || key.perNode() || len(key.domains) <= fewDomains || of.small(key) || !of.liesIn(within) {
+		return c.countByDomain(of, key, within).bands
+	}
+	kept, start := c.keptSums(of, key), len(c.bands)
+	kept.listedAs = nodeset.Extend(kept.listedAs, len(kept.bySlot))
+	for slot, pods := range kept.bySlot {
+		if listed := kept.listedAs[slot]; listed != pods {
+			kept.regroup(key.domains[slot], listed, -1, len(c.all))
+			kept.regroup(key.domains[slot], pods, +1, len(c.all))
+			kept.listedAs[slot] = pods
+		}
+	}
+	for i := range kept.alike {
+		if like := &kept.alike[i]; like.nodes.Count > 0 {
+			b := nodeset.Push(&c.bands)
+			b.count, b.nodes = like.count, like.nodes.Sparse
+		}
+	}
+	return c.bands[start:]
+}
+
+// regroup adds a domain to those of a count (+1), or takes it from them (-1).
+func (s *domainSums) regroup(d *domain, count, sign, words int) {
+	if count == 0 {
+		return
+	}
+	i := slices.IndexFunc(s.alike, func(like likeDomains) bool { return like.count == count })
+	if i < 0 {
+		i = slices.IndexFunc(s.alike, func(like likeDomains) bool { return like.nodes.Count == 0 })
+	}
+	if i < 0 {
+		i, s.alike = len(s.alike), append(s.alike, likeDomains{nodes: nodeset.NewUnion(words)})
+	}
+	s.alike[i].count = count
+	s.alike[i].nodes.Move(d.nodes, sign)
 }
 
 // countByNode is countByDomain for a key in which each node that has the key is a domain.
@@ -130,11 +191,15 @@ func (c *Cluster) countByNode(of *census, key *labelKey, within dense) domainCou
 		}
 		within = labelled
 	}
-	for _, b := range of.bands {
-		if within != nil {
-			b.nodes = s.Mask(b.nodes, within)
+	if within == nil {
+		for i := range of.bands {
+			t.pods += of.bands[i].count * of.bands[i].nodes.Count
 		}
-		if b.nodes.Count > 0 {
+		t.bands = of.bands
+		return t
+	}
+	for _, b := range of.bands {
+		if b.nodes = s.Mask(b.nodes, within); b.nodes.Count > 0 {
 			c.bands = append(c.bands, b)
 			t.pods += b.count * b.nodes.Count
 		}
@@ -143,30 +208,27 @@ func (c *Cluster) countByNode(of *census, key *labelKey, within dense) domainCou
 	return t
 }
 
-// A census on fewNodes is quicker to sum afresh than to keep sums for.
-const fewNodes = 24
+// small reports whether it is quicker to sum afresh than to keep sums for.
+func (c *census) small(key *labelKey) bool {
+	const fewNodes = 24
+	return c.nodes() <= min(key.chunks, fewNodes+2*len(key.domains))
+}
 
-// sumByDomain leaves each domain's count in its sum, and returns the domains that have one.
-func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain {
+// liesIn reports whether all its pods are on some nodes (nil for all). They are mostly on those that their siblings may use.
+func (c *census) liesIn(nodes dense) bool {
+	return nodes == nil || !slices.ContainsFunc(c.bands, func(b band) bool { return !nodes.Contains(b.nodes) })
+}
+
+// sumSmall leaves each domain's count in its sum, and returns the domains that have one.
+func (c *Cluster) sumSmall(of *census, key *labelKey, within dense) []*domain {
 	found := c.domains[:0]
-	note := func(d *domain, pods int) {
-		if d.sum == 0 {
-			found = append(found, d)
-		}
-		d.sum += pods
-	}
-	if of.nodes() <= min(key.chunks, fewNodes+2*len(key.domains)) {
-		for _, b := range of.bands {
-			for id := range b.nodes.IDs() {
-				if d := key.domainOf[id]; d != nil && (within == nil || within.Has(id)) {
-					note(d, b.count)
+	for _, b := range of.bands {
+		for id := range b.nodes.IDs() {
+			if d := key.domainOf[id]; d != nil && (within == nil || within.Has(id)) {
+				if d.sum == 0 {
+					found = append(found, d)
 				}
-			}
-		}
-	} else {
-		for slot, pods := range c.sumLarge(of, key, within) {
-			if pods > 0 {
-				note(key.domains[slot], pods)
+				d.sum += b.count
 			}
 		}
 	}
@@ -176,21 +238,25 @@ func (c *Cluster) sumByDomain(of *census, key *labelKey, within dense) []*domain
 
 // sumLarge sums a census by domain slot.
 func (c *Cluster) sumLarge(of *census, key *labelKey, within dense) []int {
-	// Pods are mostly on the nodes that their siblings may use, and then those make no difference.
-	if within != nil && slices.ContainsFunc(of.bands, func(b band) bool { return !within.Contains(b.nodes) }) {
-		c.sums = c.sumBySlot(c.sums, of, key, within)
-		return c.sums
+	if of.liesIn(within) {
+		return c.keptSums(of, key).bySlot
 	}
+	c.sums = c.sumBySlot(c.sums, of, key, within)
+	return c.sums
+}
+
+func (c *Cluster) keptSums(of *census, key *labelKey) *domainSums {
 	i := slices.IndexFunc(of.sums, func(s *domainSums) bool { return s.key == key })
 	if i < 0 {
 		outdated := func(s *domainSums) bool { return s.version != s.key.version }
 		of.sums = append(slices.DeleteFunc(of.sums, outdated), &domainSums{key: key, version: -1})
 		i = len(of.sums) - 1
 	}
-	if kept := of.sums[i]; kept.version != key.version {
-		kept.bySlot, kept.version = c.sumBySlot(kept.bySlot, of, key, nil), key.version
+	kept := of.sums[i]
+	if kept.version != key.version {
+		*kept = domainSums{key: key, version: key.version, bySlot: c.sumBySlot(kept.bySlot, of, key, nil)}
 	}
-	return of.sums[i].bySlot
+	return kept
 }
 
 // sumBySlot takes each band a word or a node at a time, whichever are fewer.

@@ -31,7 +31,7 @@ type Cluster struct {
 	order  tieOrder
 
 	labels     map[string]*labelKey
-	topologies [8]*labelKey // the last asked for, by the length of their names
+	topologies [16]*labelKey // the last asked for, by the length of their names
 	taints     taintIndex
 	cordoned   sparse
 	declared   declaredFeatures
@@ -62,7 +62,7 @@ type Cluster struct {
 	warmed   int       // keeps the compiler from dropping what warm reads
 	cycle    cycle
 	scratch  nodeset.Scratch
-	domains  []*domain   // scratch for sumByDomain
+	domains  []*domain   // scratch for sumSmall
 	sums     []int       // and for sumLarge
 	bands    []band      // of the current question's counts
 	ids      []nodeID    // scratch for take

@@ -76,6 +76,7 @@ func (c *Cluster) Decide(pod *v1.Pod) Decision {
 		return cy.fail()
 	}
 	cy.chosen = c.nodes[id]
+	cy.warmWinner(id)
 	return Decision{Node: cy.chosen.name}
 }
 

@@ -45,6 +45,14 @@ func (t *nameTable) swap(name string, p *Pod) (old *Pod) {
 	return old
 }
 
+// warm reads the slot where the search for a name starts.
+func (t *nameTable) warm(name string) int {
+	if len(t.slots) == 0 {
+		return 0
+	}
+	return int(t.slots[maphash.String(nameSeed, name)&uint64(len(t.slots)-1)].hash)
+}
+
 // find returns the slot that has a name, or would.
 func (t *nameTable) find(hash uint64, name string) uint64 {
 	mask := uint64(len(t.slots) - 1)

@@ -3,6 +3,8 @@ package engine
 import (
 	"strconv"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
@@ -60,7 +62,7 @@ func (c *Cluster) addLabel(id nodeID, name, value string) {
 	key.chunks += len(d.nodes.Chunks)
 	key.nodes.Add(id)
 	key.version++
-	if key.has != nil {
+	if key.has != nil || name == v1.LabelHostname || name == v1.LabelTopologyZone { // which default spreading uses
 		c.widenTopology(key)
 		key.has.Add(id)
 		key.domainOf[id] = d

@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/undo"
 )
 
 // A Pod is one that takes room on a node, or is nominated to one. Its field Pod
-// is its shape: read the name, UID, node and times from its Identity.
+// is its shape: read the name, node and times from its Identity.
 type Pod struct {
 	*object.Identity
 	*shape
@@ -31,11 +32,21 @@ func (c *Cluster) wholePod(pod *v1.Pod, state podState, nodeName string) *Pod {
 		identity object.Identity
 		shape    shape
 	})
-	all.identity = object.IdentityOf(pod)
-	all.identity.NodeName = nodeName
-	c.compile(&all.shape, pod, c.readingOf(pod, state))
-	all.pod = Pod{Identity: &all.identity, shape: &all.shape, state: state, terminating: all.identity.Terminating}
-	return &all.pod
+	p, id := &all.pod, &all.identity
+	id.Name, id.NodeName, id.Terminating = pod.Name, nodeName, pod.DeletionTimestamp != nil
+	if pod.Status.StartTime != nil {
+		id.Started = object.TimeOf(pod.Status.StartTime.Time)
+	}
+	p.Identity, p.shape, p.state, p.terminating = id, c.compile(&all.shape, pod, c.readingOf(pod, state)), state, id.Terminating
+	return p
+}
+
+// UID is the pod's own. One that is its own shape has it there, which spares each reservation from packing it.
+func (p *Pod) UID() types.UID {
+	if p.shared {
+		return p.Identity.UID()
+	}
+	return p.shape.UID
 }
 
 // readingOf returns that of a pod that is being reserved just after its decision, or nil.

@@ -145,25 +145,24 @@ func (a *podAffinity) counted() (pods int) {
 func (cy *cycle) preparePodAffinity() bool {
 	a := &cy.affinity
 	a.near, a.avoided, a.repelling = a.near[:0], a.avoided[:0], a.repelling[:0]
-	counted := func(reason Reason, index int, key string, s *selector, pods *census) termCounts {
-		return termCounts{cy.countByDomain(pods, cy.topology(key), nil), s, reason, index, key}
+	count := func(list *[]termCounts, reason Reason, key string, s *selector, pods *census) *termCounts {
+		t := nodeset.Push(list)
+		t.domainCounts, t.selector, t.reason, t.topologyKey = cy.countByDomain(pods, cy.topology(key), nil), s, reason, key
+		return t
 	}
 	a.selfMatch = cy.wanted != nil && slices.Contains(cy.matching, cy.wanted)
 	for i := range cy.terms {
 		switch own := &cy.terms[i]; own.kind {
 		case requiredAffinity:
-			a.near = append(a.near, counted(PodAffinityUnmet, len(a.near), own.topologyKey, cy.wanted, cy.count(cy.wanted)))
+			count(&a.near, PodAffinityUnmet, own.topologyKey, cy.wanted, cy.count(cy.wanted)).index = i
 		case requiredAnti:
-			a.avoided = append(a.avoided, counted(PodAntiAffinity, len(a.avoided), own.topologyKey, own.selector, cy.count(own.selector)))
+			count(&a.avoided, PodAntiAffinity, own.topologyKey, own.selector, cy.count(own.selector)).index = i - len(a.near)
 		}
 	}
 	for _, s := range cy.matching {
 		for _, held := range s.terms {
-			if held.kind != requiredAnti {
-				continue
-			}
-			if t := counted(RepelledByRunningPod, 0, held.topologyKey, s, &held.holders); t.pods > 0 {
-				a.repelling = append(a.repelling, t)
+			if held.kind == requiredAnti && count(&a.repelling, RepelledByRunningPod, held.topologyKey, s, &held.holders).pods == 0 {
+				a.repelling = a.repelling[:len(a.repelling)-1]
 			}
 		}
 	}
@@ -250,13 +249,13 @@ func (cy *cycle) scorePodAffinity(p *scoresum.Partition) bool {
 		return false
 	}
 	weigh := func(pods *census, key string, weight int32) {
-		t := cy.countByDomain(pods, cy.topology(key), nil)
-		if len(t.bands) == 0 {
+		bands := cy.countAlike(pods, cy.topology(key), nil)
+		if len(bands) == 0 {
 			return
 		}
 		term := p.NewTerm(0)
-		for _, b := range t.bands {
-			term.Raise(b.nodes, float64(b.count)*float64(weight))
+		for i := range bands {
+			term.Raise(bands[i].nodes, float64(bands[i].count)*float64(weight))
 		}
 		p.FoldLast()
 	}

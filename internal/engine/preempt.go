@@ -53,7 +53,7 @@ type preemptions struct {
 // A leader is the cheapest among some nodes of a block, or noNode if evictions help on none.
 type leader struct {
 	among uint64
-	id    nodeID
+	candidate
 }
 
 const maxKeptPreemptions = 16
@@ -142,8 +142,9 @@ func (cy *cycle) cheapest(candidates dense, failure *Failure) nodeID {
 		}
 	}
 	for w, word := range plain {
-		if id := cy.leaderOf(kept, w, word); id != noNode {
-			cy.consider(&best, &kept.outcomes[id], id)
+		if word != 0 {
+			l := cy.leaderOf(kept, w, word)
+			cy.consider(&best, &l.preemption, l.id)
 		}
 	}
 	for id := range cy.scratch.Without(candidates, plain).IDs() {
@@ -175,12 +176,10 @@ func (cy *cycle) consider(best *candidate, r *preemption, id nodeID) {
 }
 
 // leaderOf brings the kept outcomes of some nodes of a block up to date, and returns the cheapest.
-func (cy *cycle) leaderOf(kept *preemptions, w int, word uint64) nodeID {
-	if word == 0 {
-		return noNode
-	}
-	if l := kept.leaders[w]; l.among == word && word&^kept.fresh[w] == 0 {
-		return l.id
+func (cy *cycle) leaderOf(kept *preemptions, w int, word uint64) *leader {
+	l := &kept.leaders[w]
+	if l.among == word && word&^kept.fresh[w] == 0 {
+		return l
 	}
 	best := candidate{id: noNode}
 	cy.warmPodsOn(w, word&^kept.fresh[w])
@@ -192,8 +191,8 @@ func (cy *cycle) leaderOf(kept *preemptions, w int, word uint64) nodeID {
 		}
 		cy.consider(&best, &kept.outcomes[id], id)
 	}
-	kept.leaders[w] = leader{word, best.id}
-	return best.id
+	l.among, l.candidate = word, best
+	return l
 }
 
 // onlyShortOfResources lends the nodes where no rule but resources can turn the pod down, whoever leaves.

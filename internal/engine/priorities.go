@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"iter"
 	"math"
 	"slices"
+	"sort"
 )
 
 // A priorityIndex lists the nodes by the lowest priority among their pods, which tells preemption where to look.
@@ -67,5 +67,6 @@ func (x *priorityIndex) move(n *node, priority, count int32) {
 }
 
 func (x priorityIndex) search(priority int32) (int, bool) {
-	return slices.BinarySearchFunc(x, priority, func(l lowestOn, priority int32) int { return cmp.Compare(l.priority, priority) })
+	i := sort.Search(len(x), func(i int) bool { return x[i].priority >= priority })
+	return i, i < len(x) && x[i].priority == priority
 }

@@ -165,12 +165,12 @@ type SpreadDomain struct {
 // SpreadDomains lists by value the domains of the pod's constraint at an index, as in Cause.Index.
 func (c *Cluster) SpreadDomains(pod *v1.Pod, index int) []SpreadDomain {
 	cy := c.begin(pod)
-	i := slices.IndexFunc(cy.spread, func(c constraint) bool { return c.index == index && (index >= 0 || c.hard()) })
+	i := slices.IndexFunc(cy.spread, func(c constraint) bool { return c.index == index && (index >= 0 || c.hard) })
 	if i < 0 || cy.spread[i].key == nil {
 		return nil
 	}
 	constraint := &cy.spread[i]
-	eligible := cy.eligibleFor(constraint, cy.withEveryKey(constraint.hard()))
+	eligible := cy.eligibleFor(constraint, cy.withEveryKey(constraint.hard))
 	t := cy.countByDomain(cy.siblings(constraint), constraint.key, eligible)
 	var domains []SpreadDomain
 	for _, d := range constraint.key.domains {

@@ -62,18 +62,10 @@ func (cy *cycle) resourceScore(id nodeID) int64 {
 }
 
 // refresh rates some nodes of a block, and returns the best of their ratings.
-func (cy *cycle) refresh(w int, word uint64) (best rating) {
-	r, scorer := cy.scoring.ranking, &cy.scoring.resources
-	ratings, ties := nodeset.Block(r.ratings, w), nodeset.Block(cy.order.key, w)
+func (cy *cycle) refresh(w int, word uint64) rating {
+	r := cy.scoring.ranking
 	r.fresh[w] |= word
-	var leader uint64
-	for ; word != 0; word &= word - 1 {
-		i := bits.TrailingZeros64(word) % blockSize
-		now := scorer.scale.rate(scorer.total(nodeID(w*blockSize+i)), ties[i])
-		if ratings[i] = now; now > best {
-			best, leader = now, word&-word
-		}
-	}
+	best, leader := cy.scoring.resources.rate(w, word, nodeset.Block(cy.order.key, w), nodeset.Block(r.ratings, w))
 	if best >= r.tops[w] {
 		r.tops[w], r.leaders[w] = best, leader
 	}
@@ -185,23 +177,21 @@ func (r *ranking) elect(w int) {
 	}
 }
 
-// Ruling a node out is cheaper than scoring it, but must be done every time. So a
-// ranking does that until it has spent what scoring every node would have cost.
-const (
-	scoringCost = 2 // in nodes sifted
-	blockCost   = 3
-)
+// blockCost is that of sifting a block, in nodes looked at.
+const blockCost = 2
 
-// rateChallengers rates those of the nodes that are not fresh, and might beat the mark.
+// rateChallengers rates those of the nodes that are not fresh, and might beat the mark. Ruling a node out is a little
+// cheaper than rating it, but must be done every time. So a ranking does that until it has looked at as many nodes as there are.
 func (cy *cycle) rateChallengers(nodes dense, best *mark) {
 	s, r := &cy.scoring, cy.scoring.ranking
-	if !s.resources.bounded || r.sifted > scoringCost*cy.size {
+	if !s.resources.bounded || r.sifted > cy.size {
 		for _, w := range s.unrated {
 			best.raise(cy.refresh(w, nodes[w]&^r.fresh[w]), w)
 		}
 		return
 	}
-	sieve := cy.sieveFor(best.rating)
+	sieve := cy.newSieve()
+	sieve.setBar(s.resources.scale.score(best.rating), best.rating.tie())
 	for _, w := range s.unrated {
 		r.sifted += blockCost
 		for word := nodes[w] &^ r.fresh[w]; word != 0; word &= word - 1 {
@@ -214,7 +204,7 @@ func (cy *cycle) rateChallengers(nodes dense, best *mark) {
 			}
 			r.sifted++
 			if word = passed; best.raise(cy.refresh(w, word&-word), w) {
-				sieve = cy.sieveFor(best.rating)
+				sieve.setBar(s.resources.scale.score(best.rating), best.rating.tie())
 			}
 		}
 	}

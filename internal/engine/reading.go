@@ -44,7 +44,11 @@ func (cy *cycle) read(like *shape) {
 
 func (cy *cycle) readAmounts() {
 	cy.of, cy.version, cy.holdsAny = cy.pod, 0, len(cy.holds.holdsOf(cy.pod, "")) > 0
-	cy.request, cy.containers = compileRequest(cy.pod, cy.config.Release, specOnly)
+	if cy.request.readPlain(&cy.pod.Spec) {
+		cy.containers = cy.request
+	} else {
+		cy.request, cy.containers = compileRequest(cy.pod, cy.config.Release, specOnly)
+	}
 }
 
 func (cy *cycle) readSelectors() {

@@ -98,6 +98,27 @@ func compileRequest(pod *v1.Pod, r release.Release, use statusUse) (whole, conta
 	return podLevel.rounded(), total.rounded()
 }
 
+// readPlain is compileRequest for the usual pod, whose containers each request just CPU and memory. It reports false of any other.
+func (r *request) readPlain(spec *v1.PodSpec) bool {
+	if len(spec.InitContainers)+len(spec.Overhead) > 0 || spec.Resources != nil {
+		return false
+	}
+	var cpu, memory int64
+	for i := range spec.Containers {
+		list := spec.Containers[i].Resources.Requests
+		cores, hasCPU := list[v1.ResourceCPU]
+		bytes, hasMemory := list[v1.ResourceMemory]
+		if !hasCPU || !hasMemory || len(list) > 2 {
+			return false
+		}
+		cpu, memory = min(cpu+thousandths(&cores), maxThousandths), min(memory+thousandths(&bytes), maxThousandths)
+	}
+	cpu, memory = min(cpu, maxAmount), units(memory)
+	*r = request{}
+	r.cpu, r.scoredCPU, r.memory, r.scoredMemory = cpu, cpu, memory, memory
+	return true
+}
+
 // scoreWithoutSidecars sets what a placed pod adds to the scores of a node, for the releases that
 // take the larger of its containers and of its init containers, although sidecars run beside both.
 func (r *request) scoreWithoutSidecars(pod *v1.Pod) {
@@ -127,10 +148,6 @@ func isSidecar(container *v1.Container) bool {
 
 // readContainers adds up a pod's containers.
 func (s *sum) readContainers(pod *v1.Pod, resize resizer) {
-	if len(pod.Spec.InitContainers) == 0 && len(pod.Spec.Containers) == 1 {
-		s.readContainer(&pod.Spec.Containers[0], pod.Status.ContainerStatuses, resize, false)
-		return
-	}
 	var peak, own sum
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
@@ -210,11 +227,16 @@ func (s *sum) read(list v1.ResourceList) {
 }
 
 func thousandths(q *resource.Quantity) int64 {
+	if whole, ok := q.AsInt64(); ok && 0 <= whole && whole < maxThousandths/1024 {
+		return whole * 1000
+	}
 	if q.AsApproximateFloat64() >= maxThousandths/1000 {
 		return maxThousandths
 	}
 	return max(q.MilliValue(), 0)
 }
+
+func units(thousandths int64) int64 { return (thousandths + 999) / 1000 }
 
 func isScalar(name v1.ResourceName) bool {
 	return strings.Contains(string(name), "/") ||
@@ -293,7 +315,6 @@ func (s sum) replacedBy(podLevel *sum) sum {
 
 // rounded uses the sum up.
 func (s *sum) rounded() request {
-	units := func(thousandths int64) int64 { return (thousandths + 999) / 1000 }
 	for i := range s.scalars {
 		s.scalars[i].amount = units(s.scalars[i].amount)
 	}

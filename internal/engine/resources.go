@@ -207,12 +207,14 @@ type demand struct {
 
 func (cy *cycle) prepareResources() bool {
 	t, r := &cy.resources, &cy.request
-	cy.demands = append(cy.demands[:0], demand{v1.ResourcePods, 1, &t.pods, false})
 	need := func(name v1.ResourceName, amount int64, col *resourceColumn) {
 		if amount > 0 {
-			cy.demands = append(cy.demands, demand{name, amount, col, cy.backedByDevices(name)})
+			d := nodeset.Push(&cy.demands)
+			d.name, d.amount, d.column, d.backed = name, amount, col, name != v1.ResourcePods && cy.backedByDevices(name)
 		}
 	}
+	cy.demands = cy.demands[:0]
+	need(v1.ResourcePods, 1, &t.pods)
 	need(v1.ResourceCPU, r.cpu, &t.cpu.resourceColumn)
 	need(v1.ResourceMemory, r.memory, &t.memory.resourceColumn)
 	need(v1.ResourceEphemeralStorage, r.storage, &t.storage)

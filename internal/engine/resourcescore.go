@@ -3,10 +3,12 @@ package engine
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	v1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
+	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 	"github.com/berth-scheduler/berth/internal/engine/profile"
 	"github.com/berth-scheduler/berth/internal/engine/scoresum"
 	"github.com/berth-scheduler/berth/internal/release"
@@ -116,19 +118,34 @@ func (s *resourceScorer) listResources(cy *cycle) (requestsAny bool) {
 
 func (s *resourceScorer) ceiling() int64 { return scoresum.MaxScore * (s.fitWeight + s.balancedWeight) }
 
-// total is the weighted sum of the two scores. The search asks it of many nodes, so the usual case does without their loops.
-func (s *resourceScorer) total(id nodeID) int64 {
-	cpu, memory := &s.table.cpu, &s.table.memory
-	cores, bytes := cpu.allocatable.Of[id], memory.allocatable.Of[id]
-	if !s.usual || cores == 0 || bytes == 0 {
-		return s.fitWeight*s.fitScore(id) + s.balancedWeight*s.balancedScore(id)
+// rate rates some nodes of a block by the weighted sum of the two scores. It returns the best rating, and the bit of its node.
+// The search spends more time here than anywhere, so the usual case does without the loops of fitScore and balancedScore.
+func (s *resourceScorer) rate(w int, word uint64, ties *[blockSize]uint64, into *[blockSize]rating) (best rating, leader uint64) {
+	cpu, memory := s.table.cpu.block(w), s.table.memory.block(w)
+	for ; word != 0; word &= word - 1 {
+		var fit, balance int64
+		i := uint(bits.TrailingZeros64(word)) % blockSize
+		if cores, bytes := cpu.allocatable[i], memory.allocatable[i]; s.usual && cores > 0 && bytes > 0 {
+			fit = (s.strategy.score(cpu.scored[i]+s.key.scoredCPU, cores) + s.strategy.score(memory.scored[i]+s.key.scoredMemory, bytes)) >> 1
+			balance = balanceOfTwo(fraction(cpu.requested[i]+s.key.cpu, cores), fraction(memory.requested[i]+s.key.memory, bytes))
+			if s.byChange {
+				balance = changeScore(balanceOfTwo(fraction(cpu.requested[i], cores), fraction(memory.requested[i], bytes)), balance)
+			}
+		} else {
+			fit, balance = s.fitScore(nodeset.Lowest(w, word)), s.balancedScore(nodeset.Lowest(w, word))
+		}
+		if into[i] = s.scale.rate(s.fitWeight*fit+s.balancedWeight*balance, ties[i]); into[i] > best {
+			best, leader = into[i], word&-word
+		}
 	}
-	fit := (s.strategy.score(cpu.scored[id]+s.key.scoredCPU, cores) + s.strategy.score(memory.scored[id]+s.key.scoredMemory, bytes)) / 2
-	balance := balanceOfTwo(fraction(cpu.requested[id]+s.key.cpu, cores), fraction(memory.requested[id]+s.key.memory, bytes))
-	if s.byChange {
-		balance = changeScore(balanceOfTwo(fraction(cpu.requested[id], cores), fraction(memory.requested[id], bytes)), balance)
-	}
-	return s.fitWeight*fit + s.balancedWeight*balance
+	return best, leader
+}
+
+// A scoredBlock is one block's part of a scoredColumn.
+type scoredBlock struct{ allocatable, requested, scored *[blockSize]int64 }
+
+func (col *scoredColumn) block(w int) scoredBlock {
+	return scoredBlock{nodeset.Block(col.allocatable.Of, w), nodeset.Block(col.requested, w), nodeset.Block(col.scored, w)}
 }
 
 // score is for one resource. A shape has yet to be applied to it.

@@ -75,7 +75,7 @@ func (cy *cycle) scoreBut(idle, omitted profile.PluginSet, feasible dense) {
 			ahead += weight * scoresum.MaxScore
 			continue
 		}
-		if p.Reset(&cy.scratch, feasible); weight == 0 || !t.score(cy, p) {
+		if p.Reset(&cy.scratch, feasible, cy.size); weight == 0 || !t.score(cy, p) {
 			continue
 		}
 		s.scored |= profile.Plugins(t.plugin)
@@ -142,7 +142,8 @@ func (cy *cycle) tiedWithWinner(feasible dense) dense {
 	tied := cy.scratch.Empty()
 	top := cy.winner(feasible, cy.improve).score
 	cy.search(0, feasible, 0, func(nodes dense, score int64) {
-		sieve := cy.sieveAt(top-score, tieMask)
+		sieve := cy.newSieve()
+		sieve.setBar(top-score, tieMask)
 		for w, word := range nodes {
 			for word &= sieve.hopeful(w); word != 0; word &= word - 1 {
 				if id := nodeset.Lowest(w, word); score+cy.resourceScore(id) == top {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -46,6 +48,7 @@ type selectorIndex struct {
 	version uint32
 	// The next term's selector is often the last one's, and checking that is far quicker than drafting it.
 	lastOfTerm *selector
+	lastKey    string // the first that the newest selector requires, and so one that many do
 
 	draft []clause
 	key   []byte
@@ -113,6 +116,9 @@ func (c *Cluster) intern(draft []clause) *selector {
 			x.readNamespaces = x.readNamespaces || len(draft[i].namespaceLabels) > 0
 		}
 		x.byKey[s.key], c.cycle.located = s, false // it may have pods listed under another key
+		if !s.blank {
+			x.lastKey = draft[0].labels[0].key
+		}
 		if first := &s.clauses[0]; first.byNamespaceLabel {
 			s.anchorIn(nil, &x.anywhere)
 		} else {
@@ -171,9 +177,15 @@ func (c *Cluster) take(t *tally, s *selector) *census {
 
 func (c *Cluster) eachSelected(s *selector, visit func(*shape)) {
 	search := func(among *posting) {
-		for _, like := range among.shapes {
-			if s.sure || s.matches(like.namespace, like.Labels) {
-				visit(like)
+		const atOnce = 32
+		for shapes := range slices.Chunk(among.shapes, atOnce) {
+			if !s.sure {
+				c.warmLabels(shapes)
+			}
+			for _, like := range shapes {
+				if s.sure || s.matches(like.namespace, like.Labels) {
+					visit(like)
+				}
 			}
 		}
 	}

@@ -20,6 +20,7 @@ type shape struct {
 	holds     bool   // a host port, a disk or a claim
 	mounts    bool   // a volume that may count toward a node's limit
 	grouped   bool   // it names a PodGroup
+	request   request
 
 	// A shape is posted while it has users. One that is shared stays so for a while after, as a what-if will want it again.
 	postings []membership
@@ -29,7 +30,6 @@ type shape struct {
 	firstPostings [2]membership
 	firstPod      [1]*Pod
 
-	request  request
 	reading  *reading     // of a shared shape, once it has been asked about
 	reserved *reservation // of a pod that is only assumed, whose shape is its own
 }

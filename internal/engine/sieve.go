@@ -18,13 +18,15 @@ type sieve struct {
 	toEqual, toExceed float64
 }
 
-func (cy *cycle) sieveFor(mark rating) sieve {
-	return cy.sieveAt(cy.scoring.resources.scale.score(mark), mark.tie())
+func (cy *cycle) newSieve() sieve {
+	return sieve{resourceScorer: &cy.scoring.resources, order: &cy.order, score: math.MinInt64}
 }
 
-func (cy *cycle) sieveAt(score int64, tie uint64) sieve {
-	s := &cy.scoring.resources
-	return sieve{s, &cy.order, score, tie, s.fullest(score), s.fullest(score + 1)}
+// setBar sets what a node must beat.
+func (s *sieve) setBar(score int64, tie uint64) {
+	if s.tie = tie; score != s.score {
+		s.score, s.toEqual, s.toExceed = score, s.fullest(score), s.fullest(score+1)
+	}
 }
 
 // rounding is more than any error in the floating-point bounds below.

@@ -17,6 +17,7 @@ type constraint struct {
 	index    int // in the pod's list, or -1 for a default
 	key      *labelKey
 	selector *selector
+	hard     bool
 
 	// Set for hard constraints only.
 	eligible dense // the nodes that count; nil for all
@@ -24,8 +25,6 @@ type constraint struct {
 	self     int // 1 if the pod counts itself
 	least    int // the count of the emptiest domain
 }
-
-func (c *constraint) hard() bool { return c.WhenUnsatisfiable == v1.DoNotSchedule }
 
 func (c *constraint) cause(reason Reason) Cause {
 	return Cause{Reason: reason, Index: c.index, TopologyKey: c.TopologyKey}
@@ -39,18 +38,22 @@ func (cy *cycle) prepareSpread() (anyHard bool) {
 	if len(cy.spreadBy) == 0 {
 		return false
 	}
+	bind := func(to *v1.TopologySpreadConstraint, index int, s *selector) {
+		c := nodeset.Push(&cy.spread)
+		c.TopologySpreadConstraint, c.index, c.key, c.selector = to, index, cy.topology(to.TopologyKey), s
+		c.hard = to.WhenUnsatisfiable == v1.DoNotSchedule
+	}
 	own := cy.pod.Spec.TopologySpreadConstraints
 	for i := range own {
-		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: &own[i], index: i, key: cy.topology(own[i].TopologyKey), selector: cy.spreadBy[i]})
+		bind(&own[i], i, cy.spreadBy[i])
 	}
 	for i := 0; len(own) == 0 && i < len(cy.profile.DefaultConstraints); i++ {
-		c := &cy.profile.DefaultConstraints[i]
-		cy.spread = append(cy.spread, constraint{TopologySpreadConstraint: c, index: -1, key: cy.topology(c.TopologyKey), selector: cy.spreadBy[0]})
+		bind(&cy.profile.DefaultConstraints[i], -1, cy.spreadBy[0])
 	}
 	labelled := cy.withEveryKey(true)
 	for i := range cy.spread {
 		c := &cy.spread[i]
-		if !c.hard() {
+		if !c.hard {
 			continue
 		}
 		anyHard, c.eligible = true, cy.eligibleFor(c, labelled)
@@ -78,7 +81,7 @@ func (cy *cycle) siblings(c *constraint) *census {
 // constraints, or returns nil if all nodes do.
 func (cy *cycle) withEveryKey(hard bool) (labelled dense) {
 	for i := range cy.spread {
-		if c := &cy.spread[i]; c.hard() == hard && (c.key == nil || c.key.nodes.Count < cy.size) {
+		if c := &cy.spread[i]; c.hard == hard && (c.key == nil || c.key.nodes.Count < cy.size) {
 			if labelled == nil {
 				labelled = cy.scratch.Clone(cy.all)
 			}
@@ -143,7 +146,7 @@ func (cy *cycle) emptiest(c *constraint, aside *domain) int {
 func (cy *cycle) filterSpread() {
 	for i := range cy.spread {
 		c := &cy.spread[i]
-		if !c.hard() {
+		if !c.hard {
 			continue
 		}
 		if c.key == nil {
@@ -151,8 +154,8 @@ func (cy *cycle) filterSpread() {
 		} else if c.key.nodes.Count < cy.size {
 			cy.keep(c.cause(SpreadLabelMissing), c.key.has)
 		}
-		for _, b := range c.counts.bands {
-			if c.exceeds(b.count, c.least) {
+		for i := range c.counts.bands {
+			if b := &c.counts.bands[i]; c.exceeds(b.count, c.least) {
 				cy.dropSparse(c.cause(SpreadSkew), b.nodes)
 			}
 		}
@@ -168,7 +171,7 @@ var spreadHooks = dryRunHooks{
 // moveSpread counts terminating pods, as kube-scheduler does, although prepareSpread left them out.
 func (t *dryRun) moveSpread(p *Pod, sign int) {
 	for i := range t.spread {
-		if c := &t.spread[i]; c.hard() && t.orAll(c.eligible).Has(t.node.id) && c.selector.matches(p.namespace, p.Labels) {
+		if c := &t.spread[i]; c.hard && t.orAll(c.eligible).Has(t.node.id) && c.selector.matches(p.namespace, p.Labels) {
 			t.siblings[i] += sign
 		}
 	}
@@ -178,7 +181,7 @@ func (t *dryRun) checkSpread() {
 	id := t.node.id
 	for i := range t.spread {
 		c := &t.spread[i]
-		if !c.hard() {
+		if !c.hard {
 			continue
 		}
 		if !c.counts.covers(id) {
@@ -201,7 +204,7 @@ func (t *dryRun) checkSpread() {
 func (cy *cycle) scoreSpread(p *scoresum.Partition) bool {
 	soft := make([]*constraint, 0, 4)
 	for i := range cy.spread {
-		if !cy.spread[i].hard() {
+		if !cy.spread[i].hard {
 			soft = append(soft, &cy.spread[i])
 		}
 	}
@@ -217,10 +220,10 @@ func (cy *cycle) scoreSpread(p *scoresum.Partition) bool {
 	if cy.spread[0].index >= 0 || !cy.profile.SystemDefaults {
 		labelled = cy.withEveryKey(false)
 	}
-	scored := p.IgnoreBeyond(labelled)
+	nodes := p.IgnoreBeyond(labelled).Count()
 	for _, c := range soft {
 		if c.key != nil {
-			cy.addCrowding(p, c, scored, labelled)
+			cy.addCrowding(p, c, nodes, labelled)
 		}
 	}
 	p.Normalise(func(raw float64, all scoresum.Span) int64 {
@@ -233,8 +236,9 @@ func (cy *cycle) scoreSpread(p *scoresum.Partition) bool {
 	return true
 }
 
-// addCrowding adds one soft constraint's term to the raw scores.
-func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, scored, labelled dense) {
+// addCrowding adds one soft constraint's term to the raw scores of so many nodes.
+func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, nodes int, labelled dense) {
+	scored := p.Nodes()
 	var unlabelled sparse
 	if c.key.nodes.Count < cy.size {
 		unlabelled = cy.scratch.Pack(cy.scratch.Without(scored, c.key.has))
@@ -243,17 +247,21 @@ func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, scored, label
 	var bands []band
 	var size int
 	if c.TopologyKey == v1.LabelHostname { // by node, even if two nodes share one
-		bands, size = cy.countByNode(siblings, c.key, nil).bands, scored.Count()
+		bands, size = cy.countByNode(siblings, c.key, nil).bands, nodes
 	} else {
 		eligible := cy.eligibleFor(c, labelled)
-		t := cy.countByDomain(siblings, c.key, eligible)
-		bands, size = t.bands, c.key.domainsIn(scored, cy.size)
+		if size = len(c.key.domains); nodes < cy.size {
+			size = c.key.domainsIn(scored, cy.size)
+		}
 		// kube-scheduler takes the nodes without the key to have the empty value.
 		blank := c.key.byValue[""]
 		if unlabelled.Count > 0 && (blank == nil || !scored.Meets(blank.nodes)) {
 			size++
 		}
-		if blank != nil {
+		if blank == nil {
+			bands = cy.countAlike(siblings, c.key, eligible)
+		} else {
+			t := cy.countByDomain(siblings, c.key, eligible)
 			strays := siblings.within(cy.scratch.Without(cy.orAll(eligible), c.key.has))
 			bands = []band{{t.at(blank.nodes.First()) + strays, blank.nodes}}
 			others := cy.scratch.Clone(cy.all)
@@ -266,7 +274,8 @@ func (cy *cycle) addCrowding(p *scoresum.Partition, c *constraint, scored, label
 	weight, slack := cy.logOf(size+2), float64(c.MaxSkew-1)
 	term := p.NewTerm(slack)
 	term.Raise(unlabelled, 0)
-	for _, b := range bands {
+	for i := range bands {
+		b := &bands[i]
 		// The conversion rounds the product, which some processors would fuse with the sum.
 		term.Raise(b.nodes, float64(float64(b.count)*weight)+slack)
 	}

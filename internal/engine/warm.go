@@ -8,31 +8,26 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
 
-// warm reads a little of each part of a pod that a decision will. A pod that has waited in a
-// queue is seldom in the processor's cache, and its parts lie in a dozen places. Asked for
-// together they are fetched side by side, where the rules would wait for each in turn.
+// A pod that has waited in a queue is seldom in the processor's cache, and its parts lie in a dozen places. Asked for
+// together they are fetched side by side, where the rules would wait for each in turn. So the functions in
+// this file read a little of what is about to be needed, and sum it in Cluster.warmed. They change nothing else.
+
+// warm reads what a question needs of any pod.
 func (c *Cluster) warm(pod *v1.Pod, like *shape) {
-	spec := &pod.Spec
+	spec, unread := &pod.Spec, like == nil || like.reading == nil
 	sum := len(spec.Volumes) + len(spec.NodeSelector) + len(spec.ResourceClaims) + len(pod.Status.NominatedNodeName) + len(spec.NodeName)
-	if like != nil && like.reading != nil {
+	if unread {
+		sum += warmUnread(pod)
+	} else {
 		sum += len(like.reading.spreadBy) + int(like.reading.request.cpu)
 		for _, m := range like.postings {
 			sum += len(m.posting.selectors)
 		}
-	} else {
-		sum += len(spec.Overhead) + len(pod.Status.ContainerStatuses) + len(pod.Status.InitContainerStatuses) + len(pod.Status.Conditions) +
-			initial(pod.Name) + initial(pod.Namespace) + len(pod.Labels)
-		for i := range spec.Containers {
-			sum += len(spec.Containers[i].Ports) + len(spec.Containers[i].Resources.Requests)
-		}
-		for i := range pod.OwnerReferences {
-			sum += initial(pod.OwnerReferences[i].Name)
-		}
 	}
 	sum += initial(spec.SchedulerName) + int(ptr.Deref(spec.Priority, 0))
 	for i := range spec.TopologySpreadConstraints {
-		c := &spec.TopologySpreadConstraints[i]
-		sum += initial(c.TopologyKey) + initial(string(c.WhenUnsatisfiable))
+		constraint := &spec.TopologySpreadConstraints[i]
+		sum += initial(constraint.TopologyKey) + initial(string(constraint.WhenUnsatisfiable))
 	}
 	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
 		sum += warmNodeAffinity(a.NodeAffinity)
@@ -43,70 +38,148 @@ func (c *Cluster) warm(pod *v1.Pod, like *shape) {
 	for i := 0; len(c.images) > 0 && i < len(spec.Containers); i++ {
 		sum += initial(spec.Containers[i].Image)
 	}
-	if like == nil || like.reading == nil {
-		sum += warmMaps(pod)
+	if unread {
+		sum += c.warmMaps(pod)
 	}
-	c.warmed = sum
+	c.warmed = sum + c.warmClaims(pod)
 }
 
-// warmMaps goes on to their entries, which lie a step beyond their headers. The lookup of a key that is absent waits for nothing more.
-func warmMaps(pod *v1.Pod) int {
-	spec, sum := &pod.Spec, len(pod.Labels[""])
-	for i := range spec.TopologySpreadConstraints {
-		sum += warmSelector(spec.TopologySpreadConstraints[i].LabelSelector)
-	}
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
-		sum += warmTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		sum += warmTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
+// warmUnread reads what a reading and a reservation are made from, as far as the headers of its maps.
+func warmUnread(pod *v1.Pod) int {
+	spec, status := &pod.Spec, &pod.Status
+	sum := len(spec.Overhead) + present(spec.Resources) + present(spec.SchedulingGroup) + present(pod.DeletionTimestamp) +
+		len(status.ContainerStatuses) + len(status.InitContainerStatuses) + present(status.StartTime) + present(status.Resources) +
+		initial(pod.Name) + initial(pod.Namespace) + len(pod.Labels)
 	for i := range spec.Containers {
-		sum += len(spec.Containers[i].Resources.Requests[""].Format)
+		sum += len(spec.Containers[i].Ports) + len(spec.Containers[i].Resources.Requests)
 	}
+	for i := range pod.OwnerReferences {
+		sum += initial(pod.OwnerReferences[i].Name)
+	}
+	eachSelector(spec, func(s *metav1.LabelSelector) { sum += len(s.MatchLabels) })
 	return sum
 }
 
-func warmNodeAffinity(a *v1.NodeAffinity) (sum int) {
-	if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-		for i := range required.NodeSelectorTerms {
-			term := &required.NodeSelectorTerms[i]
-			sum += warmRequirements(term.MatchExpressions) + warmRequirements(term.MatchFields)
+// warmMaps goes on to their entries, and to the text of a key that they are likely to have.
+func (c *Cluster) warmMaps(pod *v1.Pod) (sum int) {
+	for i := range pod.Spec.Containers {
+		sum += len(pod.Spec.Containers[i].Resources.Requests[v1.ResourceMemory].Format)
+	}
+	key := c.selectors.lastKey
+	eachSelector(&pod.Spec, func(s *metav1.LabelSelector) { sum += initial(s.MatchLabels[key]) })
+	return sum + initial(pod.Labels[key])
+}
+
+// eachSelector visits those of a pod's rules.
+func eachSelector(spec *v1.PodSpec, visit func(*metav1.LabelSelector)) {
+	ifAny := func(s *metav1.LabelSelector) {
+		if s != nil {
+			visit(s)
 		}
 	}
+	for i := range spec.TopologySpreadConstraints {
+		ifAny(spec.TopologySpreadConstraints[i].LabelSelector)
+	}
+	ofTerms := func(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
+		for i := range required {
+			ifAny(required[i].LabelSelector)
+			ifAny(required[i].NamespaceSelector)
+		}
+		for i := range preferred {
+			ifAny(preferred[i].PodAffinityTerm.LabelSelector)
+			ifAny(preferred[i].PodAffinityTerm.NamespaceSelector)
+		}
+	}
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		ofTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		ofTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+}
+
+func warmNodeAffinity(a *v1.NodeAffinity) int {
+	sum := warmNodeSelector(a.RequiredDuringSchedulingIgnoredDuringExecution)
 	for i := range a.PreferredDuringSchedulingIgnoredDuringExecution {
 		sum += warmRequirements(a.PreferredDuringSchedulingIgnoredDuringExecution[i].Preference.MatchExpressions)
 	}
 	return sum
 }
 
-func warmTerms(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) (sum int) {
-	warm := func(term *v1.PodAffinityTerm) {
-		sum += initial(term.TopologyKey) + warmSelector(term.LabelSelector) + warmSelector(term.NamespaceSelector)
-	}
-	for i := range required {
-		warm(&required[i])
-	}
-	for i := range preferred {
-		warm(&preferred[i].PodAffinityTerm)
+func warmNodeSelector(s *v1.NodeSelector) (sum int) {
+	for i := 0; s != nil && i < len(s.NodeSelectorTerms); i++ {
+		sum += warmRequirements(s.NodeSelectorTerms[i].MatchExpressions) + warmRequirements(s.NodeSelectorTerms[i].MatchFields)
 	}
 	return sum
-}
-
-func warmSelector(s *metav1.LabelSelector) int {
-	if s == nil {
-		return 0
-	}
-	return len(s.MatchLabels[""])
 }
 
 func warmRequirements(list []v1.NodeSelectorRequirement) (sum int) {
 	for i := range list {
 		if r := &list[i]; len(r.Values) > 0 {
-			sum += initial(r.Key) + initial(r.Values[0])
+			sum += initial(r.Key) + initial(string(r.Operator)) + initial(r.Values[0])
 		}
 	}
 	return sum
+}
+
+// warmClaims reads a pod's claims, and their volumes.
+func (c *Cluster) warmClaims(pod *v1.Pod) (sum int) {
+	for i := range pod.Spec.Volumes {
+		source := pod.Spec.Volumes[i].PersistentVolumeClaim
+		if source == nil {
+			continue
+		}
+		claim := c.storage.claims[claimKey{pod.Namespace, source.ClaimName}]
+		if claim == nil {
+			continue
+		}
+		sum += len(claim.Annotations) + len(claim.Status.Phase) + present(claim.DeletionTimestamp) + len(claim.Spec.AccessModes)
+		if pv := c.storage.volumes[claim.Spec.VolumeName]; pv != nil {
+			if sum += len(pv.Labels); pv.Spec.CSI != nil {
+				sum += initial(pv.Spec.CSI.Driver)
+			}
+			if pv.Spec.NodeAffinity != nil {
+				sum += warmNodeSelector(pv.Spec.NodeAffinity.Required)
+			}
+		}
+	}
+	return sum
+}
+
+// warmWinner reads what reserving a pod on its node will.
+func (cy *cycle) warmWinner(id nodeID) {
+	t := &cy.resources
+	sum := int(t.pods.requested[id]+t.pods.allocatable.Of[id]) + len(cy.chosen.pods)
+	for _, col := range [...]*scoredColumn{&t.cpu, &t.memory} {
+		sum += int(col.requested[id] + col.scored[id] + col.allocatable.Of[id])
+	}
+	if cy.pod.Name != "" {
+		sum += cy.namespace.pods.warm(cy.pod.Name)
+	}
+	cy.warmed = sum
+}
+
+// warmPodsOn reads what choosing victims will, of the pods on some nodes of a block.
+func (c *Cluster) warmPodsOn(w int, word uint64) {
+	sum := 0
+	for ; word != 0; word &= word - 1 {
+		for _, p := range c.nodes[nodeset.Lowest(w, word)].pods {
+			sum += int(p.priority) + int(p.request.memory) + int(p.Started)
+		}
+	}
+	c.warmed = sum
+}
+
+// warmLabels reads the labels of some shapes.
+func (c *Cluster) warmLabels(shapes []*shape) {
+	sum := 0
+	for _, like := range shapes {
+		sum += len(like.Labels)
+	}
+	for _, like := range shapes {
+		sum += initial(like.Labels[c.selectors.lastKey])
+	}
+	c.warmed = sum
 }
 
 func initial(s string) int {
@@ -116,13 +189,9 @@ func initial(s string) int {
 	return int(s[0])
 }
 
-// warmPodsOn reads what choosing victims will, of the pods on some nodes of a block.
-func (c *Cluster) warmPodsOn(w int, word uint64) {
-	sum := 0
-	for ; word != 0; word &= word - 1 {
-		for _, p := range c.nodes[nodeset.Lowest(w, word)].pods {
-			sum += int(p.priority) + int(p.request.cpu) + int(p.Started)
-		}
+func present[T any](field *T) int {
+	if field == nil {
+		return 0
 	}
-	c.warmed = sum
+	return 1
 }

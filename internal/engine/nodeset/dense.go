@@ -127,3 +127,11 @@ func Zeroed[E any](list []E, n int) []E {
 	clear(list)
 	return list
 }
+
+// Push adds a zero to a list, for the caller to fill in. Appending a literal of more than four words
+// assembles it on the stack and copies it straight out again, which stalls the processor for longer than a set operation takes.
+func Push[E any](list *[]E) *E {
+	var zero E
+	*list = append(*list, zero)
+	return &(*list)[len(*list)-1]
+}

@@ -60,6 +60,14 @@ func (s *Scratch) Expand(from Sparse) Dense {
 	return d
 }
 
+// View is Expand for a caller that neither changes nor releases the result.
+func (s *Scratch) View(from Sparse) Dense {
+	if from.mirror != nil && len(*from.mirror) == s.Words {
+		return *from.mirror
+	}
+	return s.Expand(from)
+}
+
 func (s *Scratch) Release(d Dense) { s.spare = append(s.spare, d) }
 
 func (s *Scratch) Pack(from Dense) Sparse {

@@ -184,3 +184,24 @@ func (d Dense) Overlap(s Sparse) int {
 	}
 	return n
 }
+
+// A Union is a set that other sets join and leave whole. It keeps a chunk for every block, empty or not.
+type Union struct{ Sparse }
+
+func NewUnion(words int) Union {
+	u := Union{Sparse{Chunks: make([]Chunk, words), mirror: new(make(Dense, words))}}
+	for w := range u.Chunks {
+		u.Chunks[w].Word = w
+	}
+	return u
+}
+
+// Move adds a set that it has none of (+1), or removes one that it has all of (-1).
+func (u *Union) Move(part Sparse, sign int) {
+	chunks, mirror := u.Chunks, (*u.mirror)[:len(u.Chunks)]
+	for _, c := range part.Chunks {
+		word := mirror[c.Word] ^ c.Bits
+		mirror[c.Word], chunks[c.Word].Bits = word, word
+	}
+	u.Count += sign * part.Count
+}

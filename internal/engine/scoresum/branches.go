@@ -73,14 +73,16 @@ func (b *branches) sum(terms []Term, nodes nodeset.Dense, s *nodeset.Scratch, fa
 				return false
 			}
 		}
-		rest := s.Clone(nodes)
-		for _, l := range levels {
-			rest.AndNot(l.nodes)
+		if !t.raisesAll() {
+			rest := s.Clone(nodes)
+			for _, l := range levels {
+				rest.AndNot(l.nodes)
+			}
+			if !rest.Empty() {
+				at(t.rest).Or(rest)
+			}
+			s.Release(rest)
 		}
-		if !rest.Empty() {
-			at(t.rest).Or(rest)
-		}
-		s.Release(rest)
 		b.levels[i] = levels
 	}
 	b.left = s.Clone(nodes)

@@ -25,6 +25,7 @@ func Share(raw, most float64) int64 {
 type Partition struct {
 	scratch *nodeset.Scratch
 	nodes   nodeset.Dense
+	size    int           // of the cluster
 	ignored nodeset.Dense // nodes that score nothing and have no part in normalising; nil for none
 	Terms   []Term
 
@@ -38,9 +39,12 @@ type Partition struct {
 
 // A Term adds to each of some disjoint sets of nodes an amount of its own, and one to the rest.
 type Term struct {
-	raises []raise
-	rest   float64
+	raises   []raise
+	rest     float64
+	unraised int // nodes of the whole cluster, being scored or not
 }
+
+func (t *Term) raisesAll() bool { return t.unraised == 0 }
 
 type raise struct {
 	nodes  nodeset.Sparse
@@ -90,8 +94,8 @@ type Scale func(raw float64, all Span) int64
 // mark clamps a score. Only a weight that the API server refuses leads to one out of range.
 func (s Scale) mark(raw float64, all Span) mark { return mark(min(max(s(raw, all), 0), MaxScore)) }
 
-func (p *Partition) Reset(s *nodeset.Scratch, feasible nodeset.Dense) {
-	p.scratch, p.nodes, p.ignored, p.Terms = s, feasible, nil, p.Terms[:0]
+func (p *Partition) Reset(s *nodeset.Scratch, feasible nodeset.Dense, clusterSize int) {
+	p.scratch, p.nodes, p.size, p.ignored, p.Terms = s, feasible, clusterSize, nil, p.Terms[:0]
 }
 
 // ignoreBeyond, called at most once, ignores the nodes beyond a set (nil for none). It returns those that remain.
@@ -112,15 +116,16 @@ func (p *Partition) Add(nodes nodeset.Sparse, amount float64) { p.NewTerm(0).Rai
 // NewTerm returns a term to fill in before the next, given what it adds to the nodes that it does not raise.
 func (p *Partition) NewTerm(rest float64) *Term {
 	n := len(p.Terms)
-	p.Terms = nodeset.Extend(p.Terms[:cap(p.Terms)], n+1)[:n+1] // keeps the room that an earlier term had
+	p.Terms = slices.Grow(p.Terms, 1)[:n+1] // keeps the room that an earlier term had
 	t := &p.Terms[n]
-	t.raises, t.rest = t.raises[:0], rest
+	t.raises, t.rest, t.unraised = t.raises[:0], rest, p.size
 	return t
 }
 
 func (t *Term) Raise(nodes nodeset.Sparse, amount float64) {
 	if nodes.Count > 0 {
-		t.raises = append(t.raises, raise{nodes, amount})
+		r := nodeset.Push(&t.raises)
+		r.nodes, r.amount, t.unraised = nodes, amount, t.unraised-nodes.Count
 	}
 }
 

@@ -26,7 +26,7 @@ func TestPartitionGradesEachNodeByItsSum(t *testing.T) {
 		if random.IntN(3) > 0 {
 			counted = feasible
 		}
-		p.Reset(&s, feasible)
+		p.Reset(&s, feasible, words*nodeset.BlockSize)
 		scored := p.IgnoreBeyond(counted)
 		sums, whole, size := make([]float64, words*nodeset.BlockSize), random.IntN(3) > 0, []int{3, 100, 1 << 20, 1 << 33}[random.IntN(4)]
 		for range 1 + random.IntN(12) {

@@ -2,6 +2,7 @@ package scoresum
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
@@ -31,16 +32,22 @@ const manySplits = 40
 
 // sum gives up, and reports false, once the tiers promise to cost more than another grader.
 func (ts *tiers) sum(terms []Term, nodes nodeset.Dense, s *nodeset.Scratch) bool {
-	ts.scratch, ts.list, ts.shared, ts.last = s, append(ts.list[:0], tier{nodes: nodes}), true, Term{}
+	ts.scratch, ts.list, ts.shared, ts.last = s, append(ts.list[:0], tier{nodes: nodes}), true, Term{unraised: math.MaxInt}
 	if len(terms) > fewTerms && splitsWidely(terms[:len(terms)-1]) {
 		return false
 	}
 	for i, t := range terms {
-		ts.split(ts.last)
+		if i > 0 {
+			ts.split(ts.last)
+		}
 		if len(ts.list)*(len(terms)-i) > manySplits {
 			return false
 		}
 		ts.last = t
+	}
+	if len(ts.last.raises) == 1 {
+		ts.raised = s.View(ts.last.raises[0].nodes)
+		return true
 	}
 	ts.raised = s.Empty()
 	for _, r := range ts.last.raises {
@@ -54,11 +61,11 @@ const fewTerms = 3
 
 // splitsWidely reports whether the terms raise so many sets that trying them would be dear.
 func splitsWidely(terms []Term) bool {
-	raises := 0
+	raises, parts := 0, 1
 	for _, t := range terms {
-		raises += len(t.raises)
+		raises, parts = raises+len(t.raises), min(parts*max(len(t.raises), 1), manySplits)
 	}
-	return raises > manySplits/2
+	return raises > manySplits/2 || parts > manySplits/4
 }
 
 func (ts *tiers) split(by Term) {
@@ -68,17 +75,18 @@ func (ts *tiers) split(by Term) {
 			if !ts.list[i].nodes.Meets(r.nodes) {
 				continue
 			}
+			if ts.collect(ts.list[i].raw+r.amount, ts.list[i].nodes, r.nodes, old); by.raisesAll() {
+				continue
+			}
 			if ts.shared {
 				ts.list[0].nodes, ts.shared = ts.scratch.Clone(ts.list[0].nodes), false
 			}
-			from := ts.list[i].nodes
-			ts.collect(ts.list[i].raw+r.amount, from, r.nodes, old)
-			from.Exclude(r.nodes)
+			ts.list[i].nodes.Exclude(r.nodes)
 		}
 		ts.list[i].raw += by.rest
 	}
 	if len(ts.list) > old {
-		ts.dropEmpty(old)
+		ts.dropSpent(old, by.raisesAll())
 		ts.merge()
 	}
 }
@@ -94,14 +102,17 @@ func (ts *tiers) collect(raw float64, a nodeset.Dense, b nodeset.Sparse, old int
 	ts.list = append(ts.list, tier{ts.scratch.Shared(a, b), raw})
 }
 
-// dropEmpty removes the empty ones among the first n tiers.
-func (ts *tiers) dropEmpty(n int) {
+// dropSpent removes, of the first n tiers, all or those that are empty.
+func (ts *tiers) dropSpent(n int, all bool) {
 	for i := n - 1; i >= 0; i-- {
-		if nodes := ts.list[i].nodes; nodes.Empty() {
-			ts.scratch.Release(nodes)
+		if nodes := ts.list[i].nodes; all || nodes.Empty() {
+			if !ts.shared {
+				ts.scratch.Release(nodes)
+			}
 			ts.list = slices.Delete(ts.list, i, i+1)
 		}
 	}
+	ts.shared = false
 }
 
 // merge sorts the tiers and joins equal ones.
@@ -124,7 +135,7 @@ func (ts *tiers) span() Span {
 	all := noSpan
 	for i := range ts.list {
 		t := &ts.list[(i+len(ts.list)-1)%len(ts.list)] // the highest and the lowest come first
-		if raw := t.raw + ts.last.rest; !all.holds(raw) && t.nodes.Exceeds(ts.raised) {
+		if raw := t.raw + ts.last.rest; !all.holds(raw) && !ts.last.raisesAll() && t.nodes.Exceeds(ts.raised) {
 			all.widen(raw)
 		}
 		for _, r := range ts.last.raises {
@@ -157,23 +168,30 @@ func (ts *tiers) normalise(final Scale) (given markSet) {
 }
 
 func (ts *tiers) gather(into nodeset.Dense, wanted mark) {
-	raises := ts.last.raises
+	raises, anyRest := ts.last.raises, false
+	marksOf := func(tier int) []mark { return ts.marks[tier*(len(raises)+1):][:len(raises)+1] }
+	// In a large workload, a pod more or less on a node seldom changes its final score.
+	whole := func(tier int) bool {
+		return !slices.ContainsFunc(marksOf(tier), func(m mark) bool { return m != wanted && m != unmarked })
+	}
 	for i, t := range ts.list {
-		marks := ts.marks[i*(len(raises)+1):][:len(raises)+1]
-		// In a large workload, a pod more or less on a node seldom changes its final score.
-		if !slices.ContainsFunc(marks, func(m mark) bool { return m != wanted && m != unmarked }) {
+		if marksOf(i)[len(raises)] == wanted && !whole(i) {
+			into.Or(t.nodes)
+			anyRest = true
+		}
+	}
+	if anyRest {
+		into.AndNot(ts.raised)
+	}
+	for i, t := range ts.list {
+		if whole(i) {
 			into.Or(t.nodes)
 			continue
 		}
-		for j, r := range raises {
-			if marks[j] == wanted {
-				ts.scratch.IncludeShared(into, t.nodes, r.nodes)
+		for j := range raises {
+			if marksOf(i)[j] == wanted {
+				ts.scratch.IncludeShared(into, t.nodes, raises[j].nodes)
 			}
-		}
-		if marks[len(raises)] == wanted {
-			rest := ts.scratch.Without(t.nodes, ts.raised)
-			into.Or(rest)
-			ts.scratch.Release(rest)
 		}
 	}
 }
