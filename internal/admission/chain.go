@@ -22,7 +22,7 @@ import (
 )
 
 // A Chain is the API server's admission plugins, with the objects that they
-// consult. Use it from one goroutine.
+// consult. Use it from one goroutine, but see [Chain.Expect].
 type Chain struct {
 	// Release is the default one unless it is set, before the first object.
 	Release release.Release
@@ -63,6 +63,9 @@ var systemPriorities = map[string]int32{
 	"system-cluster-critical": 2_000_000_000,
 	"system-node-critical":    2_000_001_000,
 }
+
+// Expect readies a namespace. While nothing changes the chain, any number of goroutines may then ask what becomes of pods there.
+func (c *Chain) Expect(namespace string) { c.namespace(namespace) }
 
 // Platform returns the one whose plugins the chain applies.
 func (c *Chain) Platform() platform.Platform { return c.signs.Platform(c.ServerVersion) }

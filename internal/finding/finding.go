@@ -25,9 +25,10 @@ func Sort(findings []answer.Finding) {
 		if a.Severity != b.Severity {
 			return cmp.Compare(slices.Index(answer.Severities, a.Severity), slices.Index(answer.Severities, b.Severity))
 		}
-		return cmp.Or(
-			strings.Compare(a.File, b.File), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Object, b.Object),
-			cmp.Compare(a.Line, b.Line), strings.Compare(a.Rule, b.Rule), strings.Compare(a.Field, b.Field), strings.Compare(a.Text, b.Text))
+		if order := cmp.Or(strings.Compare(a.File, b.File), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Object, b.Object)); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Line, b.Line), strings.Compare(a.Rule, b.Rule), strings.Compare(a.Field, b.Field), strings.Compare(a.Text, b.Text))
 	})
 }
 

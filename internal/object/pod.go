@@ -80,7 +80,7 @@ func (id *Identity) On(node string) *Identity {
 	return &Identity{Name: id.Name, NodeName: node, uidForm: id.uidForm, uid: id.uid, history: id.history}
 }
 
-// Split takes over a pod, and makes it the shape. It changes nothing below the top-level struct.
+// Split takes over a pod, and makes it the shape. Below the top-level struct, it changes only the conditions.
 func Split(pod *v1.Pod) Pod {
 	p, status := Pod{pod, IdentityOf(pod)}, &pod.Status
 	p.CreationTimestamp = TimeOf(pod.CreationTimestamp.Time)
@@ -94,7 +94,6 @@ func Split(pod *v1.Pod) Pod {
 	}
 	pod.Name, pod.Spec.NodeName, pod.CreationTimestamp, status.StartTime = "", "", metav1.Time{}, nil
 
-	status.Conditions = slices.Clone(status.Conditions)
 	for i := range status.Conditions {
 		p.SetChanged(i, TimeOf(status.Conditions[i].LastTransitionTime.Time))
 		status.Conditions[i].LastTransitionTime = metav1.Time{}

@@ -30,6 +30,7 @@ func SnapshotOf(objects []runtime.Object) *Snapshot {
 	s := &Snapshot{}
 	for _, object := range objects {
 		if pod, ok := object.(*v1.Pod); ok {
+			pod.Status.Conditions = slices.Clone(pod.Status.Conditions) // pods may share them
 			s.Pods = append(s.Pods, new(Split(pod)))
 		} else {
 			s.Objects = append(s.Objects, object)

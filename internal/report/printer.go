@@ -59,7 +59,7 @@ type Printer struct {
 
 // NewPrinter returns a Printer that uses colour if w is a terminal and NO_COLOR is not set.
 func NewPrinter(w io.Writer) *Printer {
-	return &Printer{out: bufio.NewWriterSize(w, 64<<10), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI, width: widthOf(w)}
+	return &Printer{out: bufio.NewWriterSize(w, 16<<10), colour: colorprofile.Detect(w, os.Environ()) >= colorprofile.ANSI, width: widthOf(w)}
 }
 
 // pipeWidth suits a file, or a CI system's log.

@@ -87,10 +87,11 @@ func newBudget(object *policyv1.PodDisruptionBudget) *Budget {
 
 // Budgets lists, in order, the budgets that would cover a workload's next pod.
 func (w *World) Budgets(wl *Workload) []*Budget {
-	if wl.Template() == nil {
+	budgets := &w.namespace(wl.Namespace).budgets
+	if len(budgets.byName) == 0 || wl.Template() == nil {
 		return nil
 	}
-	return w.namespace(wl.Namespace).budgets.matching(wl.typicalLabels())
+	return budgets.matching(wl.typicalLabels())
 }
 
 // BudgetsIn lists, in order, the budgets of a namespace, or all of them for "".

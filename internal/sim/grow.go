@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/berth-scheduler/berth/internal/admission"
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/autoscale/machine"
 	"github.com/berth-scheduler/berth/internal/object"
@@ -63,19 +62,12 @@ func (w *World) DaemonSetPods() []*v1.Pod {
 	return pods
 }
 
-// loadPools returns a snapshot's objects, and the nodes that its pool files call for.
-func (s *scaler) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) ([]runtime.Object, error) {
-	for _, object := range snapshot.Objects {
-		if node, ok := object.(*v1.Node); ok {
-			admission.Default(node)
-		}
-	}
-	var err error
+// loadPools returns the objects that the pool files of a snapshot call for. Its nodes must be defaulted.
+func (s *scaler) loadPools(snapshot *object.Snapshot, machines *machine.Catalog) (objects []runtime.Object, err error) {
 	facts := autoscale.Facts{Autoscaled: snapshot.ClusterAutoscaler || autoscale.Runs(snapshot.Pods), Groups: snapshot.NodeGroups, Machines: machines}
 	if s.pools, err = autoscale.Load(snapshot.Objects, facts); err != nil {
 		return nil, err
 	}
-	objects := slices.Clip(snapshot.Objects)
 	for _, node := range s.pools.Described {
 		objects = append(objects, node)
 		if drivers := s.pools.CSINode(node); drivers != nil {

@@ -45,9 +45,6 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	if slices.ContainsFunc(snapshot.Objects, is[*v1.Pod]) {
 		return nil, errors.New("a snapshot's pods belong in its Pods: see object.SnapshotOf")
 	}
-	if !slices.IsSortedFunc(snapshot.Pods, object.ComparePods) {
-		slices.SortFunc(snapshot.Pods, object.ComparePods)
-	}
 	r, assumptions := releaseOf(snapshot, settings)
 	profiles, err := profile.NewConfig(settings.Scheduler, r)
 	if err != nil {
@@ -55,13 +52,11 @@ func Load(snapshot *object.Snapshot, settings Settings) (*World, error) {
 	}
 	w := newWorld(profiles, snapshot.Gaps)
 	w.chain.Release, w.chain.ServerVersion = r, snapshot.Version
-	objects, err := w.scaler.loadPools(snapshot, settings.Machines)
-	if err != nil {
-		return nil, err
-	}
 	w.engine.SimulateClaimController()
 	l := loader{World: w}
-	l.load(objects, snapshot.Pods)
+	if err := l.load(snapshot, settings.Machines); err != nil {
+		return nil, err
+	}
 	w.scaler.noteFargate()
 	if err := w.checkDaemons(); err != nil {
 		return nil, err
@@ -86,6 +81,8 @@ func is[T runtime.Object](object runtime.Object) bool {
 
 type loader struct {
 	*World
+	toEngine    chan runtime.Object // which must not change once sent
+	workloads   []runtime.Object
 	replicaSets map[Ref]owner // those of Deployments
 	waiting     []*Pod
 	mounting    []*Pod // placed, and with claims
@@ -97,38 +94,51 @@ type owner struct {
 	revision *revision
 }
 
-func (l *loader) load(objects []runtime.Object, pods []*object.Pod) {
-	// The engine's indexes and ours take about as long to build, and share nothing.
-	// Its pods are the most work, so it gets them before the workloads, which they do not need.
+func (l *loader) load(snapshot *object.Snapshot, machines *machine.Catalog) error {
+	// The engine's indexes take longer to build than ours, and share nothing with them.
+	// So it starts at once, and gets the pods before the workloads, which they do not need.
 	var indexing sync.WaitGroup
-	queue := make(chan runtime.Object, len(objects))
+	var pods []*object.Pod // set before the channel is closed
+	l.toEngine = make(chan runtime.Object, len(snapshot.Objects))
 	indexing.Go(func() {
-		for object := range queue {
+		for object := range l.toEngine {
 			l.engine.Apply(object)
 		}
 		l.bindPods(pods)
 	})
-	l.objects = make(map[Ref]runtime.Object, len(objects))
-	workloads := l.addObjects(objects, queue)
+	l.objects = make(map[Ref]runtime.Object, len(snapshot.Objects))
+	l.addObjects(snapshot.Objects)
+	described, err := l.scaler.loadPools(snapshot, machines)
+	if err != nil {
+		close(l.toEngine)
+		indexing.Wait()
+		return err
+	}
+	l.addObjects(described)
+	if pods = snapshot.Pods; !slices.IsSortedFunc(pods, object.ComparePods) {
+		slices.SortFunc(pods, object.ComparePods)
+	}
 	l.completeShapes(pods)
-	close(queue)
-	l.addWorkloads(workloads)
+	close(l.toEngine)
+
+	l.addWorkloads(l.workloads)
 	l.addPods(pods)
 	deployments := l.finishWorkloads()
 	indexing.Wait()
-	for _, object := range workloads {
+	for _, object := range l.workloads {
 		l.engine.Apply(object)
 	}
 	l.link(deployments)
+	return nil
 }
 
-// addObjects adds all but the workloads, which it returns. What it sends to the engine does not change again.
-func (l *loader) addObjects(objects []runtime.Object, toEngine chan<- runtime.Object) (workloads []runtime.Object) {
+// addObjects adds all but the workloads, which it sets aside.
+func (l *loader) addObjects(objects []runtime.Object) {
 	var claims []*v1.PersistentVolumeClaim
-	workloads = make([]runtime.Object, 0, len(objects))
+	l.workloads = slices.Grow(l.workloads, len(objects))
 	for _, object := range objects {
 		if template, _ := admission.Template(object); template != nil {
-			workloads = append(workloads, object)
+			l.workloads = append(l.workloads, object)
 			continue
 		}
 		l.chain.Default(object)
@@ -139,15 +149,18 @@ func (l *loader) addObjects(objects []runtime.Object, toEngine chan<- runtime.Ob
 		case *policyv1.PodDisruptionBudget:
 			l.addBudget(o)
 		}
-		l.keep(l.keyOf(object), object)
-		toEngine <- object
+		l.add(l.keyOf(object), object)
 	}
 	for _, claim := range claims {
 		l.chain.CompleteClaim(claim)
-		l.keep(RefOf(claim), claim)
-		toEngine <- claim
+		l.add(RefOf(claim), claim)
 	}
-	return workloads
+}
+
+// add is [World.write] while the engine is at work on another goroutine.
+func (l *loader) add(ref Ref, object runtime.Object) {
+	l.keep(ref, object)
+	l.toEngine <- object
 }
 
 func (l *loader) addWorkloads(objects []runtime.Object) {

@@ -18,8 +18,12 @@ func present(pod *object.Pod) bool {
 
 // completeShapes readies each shape for the engine, once.
 func (l *loader) completeShapes(pods []*object.Pod) {
-	done := map[*v1.Pod]bool{}
+	done, namespace := map[*v1.Pod]bool{}, ""
 	for shape := range object.Shapes(pods) {
+		if shape.Namespace != namespace {
+			namespace = shape.Namespace
+			clear(done)
+		}
 		if !done[shape] {
 			done[shape] = true
 			l.noteOwners(shape)

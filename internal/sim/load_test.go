@@ -2,11 +2,13 @@ package sim_test
 
 import (
 	"fmt"
+	"reflect"
 	"testing"
 
 	"github.com/berth-scheduler/berth/internal/kinds"
 	. "github.com/berth-scheduler/berth/internal/sim"
 	wt "github.com/berth-scheduler/berth/internal/sim/simtest"
+	"github.com/berth-scheduler/berth/internal/testing/fixture"
 )
 
 func TestTemplatesThatShareContainersAllKeepThem(t *testing.T) {
@@ -41,5 +43,24 @@ func TestUndoLeavesEachReplicaOneRecord(t *testing.T) {
 	expect(t, w, web, "web-0@n0 web-1@n1 web-2@n2")
 	if web.Pods()[2] != last || w.PodsOn("n2")[0] != last {
 		t.Error("a pod has two records")
+	}
+}
+
+func TestNextShapesAgreeWithNextShape(t *testing.T) {
+	documents := nodes(1)
+	for i := range 40 {
+		app := fixture.App{Kind: []string{kinds.Deployment, kinds.StatefulSet}[i%2], Name: fmt.Sprint("app-", i), Replicas: 2}
+		if i%3 == 0 {
+			app.Pod = "priorityClassName: absent"
+		}
+		documents = append(documents, app.String())
+	}
+	together, alone := wt.World(t, documents...), wt.World(t, documents...)
+	all := together.NextShapes(together.Workloads(""))
+	for i, wl := range alone.Workloads("") {
+		shape, refusal := alone.NextShape(wl)
+		if refused := wl.Template().Spec.PriorityClassName != ""; refused != (all[i].Refusal != nil) || !reflect.DeepEqual(all[i], Next{shape, refusal}) {
+			t.Errorf("%s: got %v, want %v and %v", wl, all[i], shape, refusal)
+		}
 	}
 }

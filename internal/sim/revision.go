@@ -183,10 +183,15 @@ func (wl *Workload) interchangeable() bool {
 }
 
 func (w *World) admitOnce(wl *Workload, r *revision, s slot) error {
+	return w.admitOnceIn(&w.unadmitted, wl, r, s)
+}
+
+// admitOnceIn has room for the pod on its way. See [World.NextShapes] before making it change anything else.
+func (w *World) admitOnceIn(room *v1.Pod, wl *Workload, r *revision, s slot) error {
 	if a := &r.admitted; a.pod != nil && a.epoch == w.counters.epoch && (a.name == s.name || !readsOwnLabels(&a.pod.Spec, s)) {
 		return nil
 	}
-	raw := r.rawInto(&w.unadmitted, wl)
+	raw := r.rawInto(room, wl)
 	raw.Name, raw.Labels = s.name, wl.withOwnLabels(raw.Labels, s)
 	fresh, err := w.admit(wl, r, raw)
 	if err == nil {

@@ -40,6 +40,7 @@ func (w *World) Snapshot() *object.Snapshot {
 				whole := w.objects[wl.resource.ref].(*unstructured.Unstructured)
 				pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(whole, whole.GroupVersionKind())}
 			}
+			pod.Status.Conditions = slices.Clone(pod.Status.Conditions)
 			s.Pods = append(s.Pods, new(object.Split(pod)))
 		}
 	}

@@ -201,13 +201,21 @@ func (v complaint) unplaced(ref sim.Ref) answer.Finding {
 
 // raise reports a finding about a workload.
 func (l *linter) raise(s *subject, v complaint) {
-	at, m := l.world.Locate(s.Workload, v.at.String())
+	at, m := l.world.Locate(s.Workload, spell(v.at))
 	if s.Custom != nil && at == "" && v.rule == selectorTooBroad && v.severity == answer.Note {
 		return // the operator means it so
 	}
 	f := finding.At(v.unplaced(s.Ref), m, at)
 	f.Chart = s.chart()
 	l.out.add(f, s.Ignores("lint", v.rule))
+}
+
+// spell is path.String, which is slow, with a short cut for the commonest.
+func spell(path *field.Path) string {
+	if path == replicasPath {
+		return "spec.replicas"
+	}
+	return path.String()
 }
 
 // errorIf is for a fault that is certain to fail only under some condition.

@@ -83,8 +83,9 @@ func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
 	}
 	workloads := w.Workloads("")
 	l.subjects = make([]*subject, 0, len(workloads))
-	for _, wl := range workloads {
-		s := l.newSubject(wl)
+	for i, next := range w.NextShapes(workloads) {
+		wl := workloads[i]
+		s := l.newSubject(wl, next)
 		s.shown = l.shows(wl.Namespace, wl.Manifest) && (wl.Manifest != nil || !s.derived())
 		l.subjects = append(l.subjects, s)
 	}
@@ -92,7 +93,7 @@ func newLinter(w *sim.World, r round, options Options, out *collector) *linter {
 	return l
 }
 
-func (l *linter) newSubject(wl *sim.Workload) *subject {
+func (l *linter) newSubject(wl *sim.Workload, next sim.Next) *subject {
 	s := &subject{Workload: wl, path: wl.SpecPath()}
 	template := wl.Template()
 	if template == nil {
@@ -100,7 +101,7 @@ func (l *linter) newSubject(wl *sim.Workload) *subject {
 	}
 	s.spec, s.budgets = &template.Spec, l.world.Budgets(wl)
 	s.terms = podTerms(s.spec, s.path)
-	if s.pod, s.refusal = l.world.NextShape(wl); s.refusal != nil {
+	if s.pod, s.refusal = next.Shape, next.Refusal; s.refusal != nil {
 		s.pod = &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: wl.Namespace, Name: wl.Name, Labels: template.Labels}, Spec: template.Spec}
 		admission.Default(s.pod)
 	}
