@@ -60,6 +60,7 @@ type Cluster struct {
 
 	logs     []float64 // see logOf
 	warmed   int       // keeps the compiler from dropping what warm reads
+	streak   streak    // see warmNeighbours
 	cycle    cycle
 	scratch  nodeset.Scratch
 	domains  []*domain   // scratch for sumSmall

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 )
 
-// A nameTable finds the pods of one namespace by name. A map would take two lookups to swap a pod,
-// and would fetch every name again to grow, which together cost a tenth of a simple decision.
+// A nameTable finds the pods of one namespace by name. A map would fetch every name again to grow, and
+// each name to undo a change, which together cost a tenth of a simple decision and more of a large what-if.
 type nameTable struct {
 	slots   []nameSlot // a power of two; a pod is in the first free one from its hash on
 	count   int
@@ -20,29 +20,33 @@ type nameSlot struct {
 
 var nameSeed = maphash.MakeSeed()
 
+func hashName(name string) uint64 { return maphash.String(nameSeed, name) }
+
 func (t *nameTable) empty() bool { return t.count == 0 && t.unnamed == nil }
 
-func (t *nameTable) get(name string) *Pod {
-	if t.prepare(0); t.count == 0 {
-		return nil
+// get returns the pod that has a name, whose hash is given too, or nil.
+func (t *nameTable) get(hash uint64, name string) *Pod {
+	t.prepare(0)
+	mask := uint64(len(t.slots) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		if s := t.slots[i]; s.pod == nil || s.hash == hash && s.pod.Name == name {
+			return s.pod
+		}
 	}
-	return t.slots[t.find(maphash.String(nameSeed, name), name)].pod
 }
 
-// swap gives a name to a pod, or to none, and returns the pod that had it.
-func (t *nameTable) swap(name string, p *Pod) (old *Pod) {
+// swap passes a name from the pod that has it to another. One of them may be nil. It reads neither.
+func (t *nameTable) swap(hash uint64, old, now *Pod) {
 	t.prepare(1)
-	hash := maphash.String(nameSeed, name)
-	i := t.find(hash, name)
-	switch old = t.slots[i].pod; {
-	case p != nil:
-		if t.slots[i] = (nameSlot{hash, p}); old == nil {
-			t.count++
-		}
-	case old != nil:
+	switch i := t.find(hash, old); {
+	case now == nil:
 		t.vacate(i)
+	case old == nil:
+		t.count++
+		fallthrough
+	default:
+		t.slots[i] = nameSlot{hash, now}
 	}
-	return old
 }
 
 // warm reads the slot where the search for a name starts.
@@ -50,17 +54,17 @@ func (t *nameTable) warm(name string) int {
 	if len(t.slots) == 0 {
 		return 0
 	}
-	return int(t.slots[maphash.String(nameSeed, name)&uint64(len(t.slots)-1)].hash)
+	return int(t.slots[hashName(name)&uint64(len(t.slots)-1)].hash)
 }
 
-// find returns the slot that has a name, or would.
-func (t *nameTable) find(hash uint64, name string) uint64 {
+// find returns a pod's slot or, for nil, a free one.
+func (t *nameTable) find(hash uint64, p *Pod) uint64 {
 	mask := uint64(len(t.slots) - 1)
-	for i := hash & mask; ; i = (i + 1) & mask {
-		if s := t.slots[i]; s.pod == nil || s.hash == hash && s.pod.Name == name {
-			return i
-		}
+	i := hash & mask
+	for t.slots[i].pod != p {
+		i = (i + 1) & mask
 	}
+	return i
 }
 
 // vacate frees a slot, and moves up the pods that would be lost beyond the gap.
@@ -77,6 +81,12 @@ func (t *nameTable) vacate(gap uint64) {
 
 // prepare enters the unnamed pods, and makes room for some more.
 func (t *nameTable) prepare(more int) {
+	if t.unnamed != nil || (t.count+more)*4/3 >= len(t.slots) {
+		t.rebuild(more)
+	}
+}
+
+func (t *nameTable) rebuild(more int) {
 	for _, run := range t.unnamed {
 		t.count += len(run)
 	}
@@ -85,23 +95,15 @@ func (t *nameTable) prepare(more int) {
 		t.slots = make([]nameSlot, 1<<bits.Len(uint(needed)))
 		for _, s := range old {
 			if s.pod != nil {
-				t.insert(s)
+				t.slots[t.find(s.hash, nil)] = s
 			}
 		}
 	}
 	for _, run := range t.unnamed {
 		for i := range run {
-			t.insert(nameSlot{maphash.String(nameSeed, run[i].Name), &run[i]})
+			hash := hashName(run[i].Name)
+			t.slots[t.find(hash, nil)] = nameSlot{hash, &run[i]}
 		}
 	}
 	t.unnamed = nil
-}
-
-func (t *nameTable) insert(s nameSlot) {
-	mask := uint64(len(t.slots) - 1)
-	i := s.hash & mask
-	for t.slots[i].pod != nil {
-		i = (i + 1) & mask
-	}
-	t.slots[i] = s
 }

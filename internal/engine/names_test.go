@@ -21,15 +21,15 @@ func TestNameTableIsAMap(t *testing.T) {
 			}
 			if p != nil && want[name] == nil && random.IntN(3) == 0 {
 				table.unnamed = append(table.unnamed, run)
-			} else if old := table.swap(name, p); old != want[name] {
-				t.Fatalf("%d names, step %d: %q was %p, want %p", names, step, name, old, want[name])
+			} else if p != want[name] {
+				table.swap(hashName(name), want[name], p)
 			}
 			store(&want, name, p, p != nil)
 			if table.empty() != (len(want) == 0) {
 				t.Fatalf("%d names, step %d: with %d pods, empty is %t", names, step, len(want), table.empty())
 			}
-			if other := fmt.Sprint(random.IntN(names)); step%2 == 0 && table.get(other) != want[other] {
-				t.Fatalf("%d names, step %d: %q is %p, want %p", names, step, other, table.get(other), want[other])
+			if other := fmt.Sprint(random.IntN(names)); step%2 == 0 && table.get(hashName(other), other) != want[other] {
+				t.Fatalf("%d names, step %d: %q is not %p", names, step, other, want[other])
 			}
 		}
 	}

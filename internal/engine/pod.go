@@ -95,12 +95,17 @@ func (c *Cluster) Pod(namespace, name string) *Pod {
 }
 
 // PodsOn lists the pods that take room on a node, by namespace and name.
-func (c *Cluster) PodsOn(name string) []*Pod { return byName(c.find(name).pods) }
+func (c *Cluster) PodsOn(name string) []*Pod { return c.byName(c.find(name).pods) }
 
 // Nominated lists the pods that are nominated to a node, by namespace and name.
-func (c *Cluster) Nominated(name string) []*Pod { return byName(c.find(name).nominated) }
+func (c *Cluster) Nominated(name string) []*Pod { return c.byName(c.find(name).nominated) }
 
-func byName(pods []*Pod) []*Pod { return slices.SortedFunc(slices.Values(pods), compareNames) }
+func (c *Cluster) byName(pods []*Pod) []*Pod {
+	c.warmNames(pods)
+	pods = slices.Clone(pods)
+	slices.SortFunc(pods, compareNames)
+	return pods
+}
 
 func compareNames(a, b *Pod) int {
 	if a.namespace.name != b.namespace.name {
@@ -163,7 +168,7 @@ func (c *Cluster) Release(pod *v1.Pod) {
 
 func (c *Cluster) lookup(namespace, name string) *Pod {
 	if ns := c.namespaces[namespace]; ns != nil {
-		return ns.pods.get(name)
+		return ns.pods.get(hashName(name), name)
 	}
 	return nil
 }
@@ -208,6 +213,7 @@ func (t terminated) Undo() { t.c.setTerminating(t.p, false, +1) }
 
 // setTerminating repairs the only counts that leave terminating pods out.
 func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
+	c.warmNeighbours(p)
 	if p.terminating = terminating; p.slot != unindexed {
 		c.recount(p, 0, sign)
 	}
@@ -215,22 +221,32 @@ func (c *Cluster) setTerminating(p *Pod, terminating bool, sign int) {
 
 // putPod replaces whatever has a name with p, which may be nil.
 func (c *Cluster) putPod(namespace, name string, p *Pod) {
-	if old := c.swapPod(c.namespaceFor(namespace, p), name, p); old != p {
-		undo.Push(&c.journal, swapped{c, old, cmp.Or(p, old)})
+	ns, hash := c.namespaceFor(namespace, p), hashName(name)
+	old := ns.pods.get(hash, name)
+	if old == p {
+		c.dropIfEmpty(ns)
+		return
 	}
+	if n := c.cycle.chosen; p != nil && n != nil && n.name == p.NodeName {
+		p.node = n
+	}
+	c.swapPod(ns, hash, old, p)
+	undo.Push(&c.journal, swapped{c, hash, old, p})
 }
 
 type swapped struct {
-	c          *Cluster
-	old, named *Pod
+	c        *Cluster
+	hash     uint64
+	old, now *Pod
 }
 
 func (s swapped) Undo() {
-	ns := s.named.namespace
-	if !s.named.posted() {
+	named := cmp.Or(s.now, s.old)
+	ns := named.namespace
+	if !named.posted() {
 		ns = s.c.namespaceNamed(ns.name)
 	}
-	s.c.swapPod(ns, s.named.Name, s.old)
+	s.c.swapPod(ns, s.hash, s.now, s.old)
 }
 
 // namespaceFor is namespaceNamed. Most pods have a posted shape or have just been decided, and then it is at hand.
@@ -244,20 +260,19 @@ func (c *Cluster) namespaceFor(name string, p *Pod) *namespace {
 	return c.namespaceNamed(name)
 }
 
-func (c *Cluster) swapPod(ns *namespace, name string, p *Pod) (old *Pod) {
-	if old = ns.pods.swap(name, p); old != nil {
+func (c *Cluster) swapPod(ns *namespace, hash uint64, old, p *Pod) {
+	if ns.pods.swap(hash, old, p); old != nil {
+		c.warmNeighbours(old)
 		c.leave(old)
 	}
 	if p == nil {
 		c.dropIfEmpty(ns)
-		return old
+		return
 	}
-	// So is the node, unless it has gone since.
-	if p.node = cmp.Or(p.node, c.cycle.chosen); p.node == nil || p.node.object == nil || p.node.name != p.NodeName {
+	if p.node == nil || p.node.object == nil { // the record of a node that does not exist may have been forgotten
 		p.node = c.nodeNamed(p.NodeName)
 	}
 	c.enter(p, ns)
-	return old
 }
 
 func (c *Cluster) enter(p *Pod, ns *namespace) {

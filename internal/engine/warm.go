@@ -10,7 +10,7 @@ import (
 
 // A pod that has waited in a queue is seldom in the processor's cache, and its parts lie in a dozen places. Asked for
 // together they are fetched side by side, where the rules would wait for each in turn. So the functions in
-// this file read a little of what is about to be needed, and sum it in Cluster.warmed. They change nothing else.
+// this file read a little of what is about to be needed, and sum it in Cluster.warmed. They change no answer.
 
 // warm reads what a question needs of any pod.
 func (c *Cluster) warm(pod *v1.Pod, like *shape) {
@@ -168,6 +168,52 @@ func (c *Cluster) warmPodsOn(w int, word uint64) {
 		}
 	}
 	c.warmed = sum
+}
+
+func (c *Cluster) warmNames(pods []*Pod) {
+	sum := 0
+	for _, p := range pods {
+		sum += initial(p.Name) + len(p.namespace.name)
+	}
+	c.warmed = sum
+}
+
+// A streak is a run of changes to the pods of one node.
+type streak struct {
+	node   *node
+	length int
+}
+
+// warmNeighbours reads what a change to each of a node's pods will, at the second of a streak. A what-if empties nodes one by one.
+func (c *Cluster) warmNeighbours(changed *Pod) {
+	const mostPods = 256 // more would not stay in the cache
+	if c.streak.node != changed.node {
+		c.streak = streak{node: changed.node}
+	}
+	pods, sum := changed.node.pods, 0
+	if c.streak.length++; c.streak.length != 2 || len(pods) > mostPods {
+		return
+	}
+	c.warmNames(pods)
+	selectors := c.counting[:0]
+	for _, p := range pods {
+		sum += p.namespace.pods.warm(p.Name)
+		if last := p.postings[len(p.postings)-1].posting; len(last.selectors) <= len(last.firstSelectors) {
+			selectors = append(selectors, last.selectors...)
+		}
+	}
+	for _, s := range selectors {
+		sum += s.all.warm() + s.living.warm()
+	}
+	c.warmed, c.counting = sum, selectors
+}
+
+func (c *census) warm() int {
+	if c.empty() {
+		return 0
+	}
+	chunks := c.bands[0].nodes.Chunks
+	return chunks[0].Word + chunks[len(chunks)/2].Word + chunks[len(chunks)-1].Word
 }
 
 // warmLabels reads the labels of some shapes.
