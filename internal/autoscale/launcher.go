@@ -29,6 +29,8 @@ type launcher struct {
 	places []labels.Set // each zone with each capacity type, the preferred type first
 	// own returns the models that meet the pool's requirements, cheapest first.
 	own func() []*model
+	// roomiest has as much room of each kind as any of those.
+	roomiest func() *model
 }
 
 // prepare works out where the pool can launch, and what.
@@ -68,6 +70,15 @@ func (l *launcher) prepare(cluster *seen, zones []labels.Set, capacityTypes ...s
 			list = slices.SortedStableFunc(slices.Values(list), func(a, b *model) int { return cmp.Compare(l.rank(a.Type), l.rank(b.Type)) })
 		}
 		return list
+	})
+	l.roomiest = sync.OnceValue(func() *model {
+		most := engine.Resources{}
+		for _, m := range l.own() {
+			for name, room := range m.room {
+				most[name] = max(most[name], room)
+			}
+		}
+		return &model{room: most}
 	})
 }
 

@@ -244,7 +244,7 @@ func (y *yard) draft(st *stage, sites siteSet) (*claim, *Obstacle) {
 // open starts a claim for a pod, if the pool can.
 func (y *yard) open(st *stage, pod *v1.Pod) bool {
 	sites, o := y.sitesFor(st, pod, true)
-	if o != nil {
+	if o != nil || !y.roomiest().holds(st.need, nil) {
 		return false
 	}
 	cl, _ := y.draft(st, y.pin(st, pod, sites))

@@ -87,10 +87,10 @@ func (r *affinityRule) scope() string {
 }
 
 // meantLabels returns the labels of a running workload that the selector narrowly misses.
-func (r *affinityRule) meantLabels() (map[string]string, *sim.Workload) {
+func (r *affinityRule) meantLabels() (map[string]string, sim.Ref) {
 	wanted, err := metav1.LabelSelectorAsMap(r.writtenSelector())
 	if err != nil || len(wanted) == 0 {
-		return nil, nil
+		return nil, sim.Ref{}
 	}
 	namespaces := r.term.Namespaces
 	if len(namespaces) == 0 {
@@ -98,15 +98,15 @@ func (r *affinityRule) meantLabels() (map[string]string, *sim.Workload) {
 	}
 	for _, namespace := range namespaces {
 		for _, wl := range r.runningAround(namespace, wanted) {
-			if wl == r.workload {
+			if wl.Ref == r.workload.Ref {
 				continue
 			}
-			if meant := nearLabels(wanted, orBlank(wl.Template()).Labels); meant != nil {
-				return meant, wl
+			if meant := nearLabels(wanted, wl.labels); meant != nil {
+				return meant, wl.Ref
 			}
 		}
 	}
-	return nil, nil
+	return nil, sim.Ref{}
 }
 
 // nearLabels finds for each wanted label one that is there and is the same, or nearly. It returns nil if one has none.
@@ -167,8 +167,8 @@ func (r *affinityRule) explainAbsence(demand string) answer.Cause {
 		return against(pods, causef(r.field(), "%s, but looks only in %s; such a pod runs in namespace %s: %s",
 			demand, r.scope(), words.Series(namespaces, "and", named), r.who(pods)))
 	}
-	if meant, wl := r.meantLabels(); meant != nil {
-		return causef(r.field().Child("labelSelector"), "%s, and no pod is; did you mean %s (%s)?", demand, labelsText(meant), Qualified(wl.Ref))
+	if meant, ref := r.meantLabels(); meant != nil {
+		return causef(r.field().Child("labelSelector"), "%s, and no pod is; did you mean %s (%s)?", demand, labelsText(meant), Qualified(ref))
 	}
 	return causef(r.field().Child("labelSelector"), "%s, and no such pod is running anywhere", demand)
 }

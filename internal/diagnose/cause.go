@@ -8,15 +8,15 @@ import (
 )
 
 // Blocker returns the most telling cause that keeps a pod without a node, as the World now stands.
-func Blocker(w *sim.World, p *sim.Pod) answer.Cause {
-	c := NewSurvey(w).Diagnose(p).causes()[0]
+func (s *Survey) Blocker(p *sim.Pod) answer.Cause {
+	c := s.Diagnose(p).causes()[0]
 	if c.Field != "" {
-		c.Field, _ = w.Locate(p.Workload, c.Field)
+		c.Field, _ = s.world.Locate(p.Workload, c.Field)
 	}
 	return c
 }
 
-// Displaced is [Blocker] for a caller who knows that nodes are down or cordoned.
+// Displaced is [Survey.Blocker] for a caller who knows that nodes are down or cordoned.
 // It says what keeps the pod off the nodes that are left, and only then which are out.
 func Displaced(w *sim.World, p *sim.Pod) answer.Cause { return NewSurvey(w).Displaced(p) }
 

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/engine/devices"
 	"github.com/berth-scheduler/berth/internal/kinds"
@@ -119,18 +117,6 @@ func (d *Diagnosis) optionRemedies(s *devices.Supply) (remedies []Remedy) {
 		}
 	}
 	return remedies
-}
-
-// namesByNamespace lists the names of a kind's objects, once and only if asked.
-func namesByNamespace[T runtime.Object](w *sim.World) func() map[string][]string {
-	return sync.OnceValue(func() map[string][]string {
-		names := map[string][]string{}
-		for _, object := range sim.List[T](w) {
-			ref := sim.RefOf(object)
-			names[ref.Namespace] = append(names[ref.Namespace], ref.Name)
-		}
-		return names
-	})
 }
 
 func (d *Diagnosis) rejectedClaim(r *devices.Rejection) rule {

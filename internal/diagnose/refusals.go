@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,7 +39,7 @@ func (d *Diagnosis) refusal(err error) rule {
 		builtIn := []string{"system-cluster-critical", "system-node-critical"}
 		return d.missingClass("PriorityClass", "priorityClassName", r.Class, append(namesOf(d.priorityClasses()), builtIn...), d.setPriorityClass, create)
 	case admission.NoRuntimeClass:
-		return d.missingClass("RuntimeClass", "runtimeClassName", r.Class, namesOf(sim.List[*nodev1.RuntimeClass](d.world)), func(name string) Edit {
+		return d.missingClass("RuntimeClass", "runtimeClassName", r.Class, namesOf(d.runtimeClasses()), func(name string) Edit {
 			return d.editSpec(func(spec *v1.PodSpec) {
 				if spec.RuntimeClassName = nil; name != "" {
 					spec.RuntimeClassName = &name

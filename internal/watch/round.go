@@ -169,6 +169,7 @@ func (r *round) explain(w *sim.World) {
 	pods := slices.Clone(w.Unplaced())
 	w.Settle()
 	causes := map[*sim.Workload]string{}
+	survey := diagnose.NewSurvey(w)
 	for _, p := range pods {
 		cause := string(p.Status)
 		switch {
@@ -178,7 +179,7 @@ func (r *round) explain(w *sim.World) {
 		case len(causes) == maxDiagnosed && causes[p.Workload] == "":
 			cause = causeUnexamined
 		default:
-			cause = memo.Get(causes, p.Workload, func() string { return diagnose.Blocker(w, p).Rule })
+			cause = memo.Get(causes, p.Workload, func() string { return survey.Blocker(p).Rule })
 		}
 		r.pending[cause]++
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/berth-scheduler/berth/answer"
+	"github.com/berth-scheduler/berth/internal/diagnose"
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -35,6 +36,7 @@ type question struct {
 	world     *sim.World
 	manifests []*object.Manifest
 	refused   []*sim.Refusal
+	survey    func() *diagnose.Survey // of the World as it stands
 }
 
 // Run applies the manifests, if any, and measures. It leaves the World for the caller to undo.
@@ -44,7 +46,7 @@ func Run(w *sim.World, manifests []*object.Manifest, options Options) (*answer.F
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	q := &question{Options: options, world: w, manifests: manifests}
+	q := &question{Options: options, world: w, manifests: manifests, survey: func() *diagnose.Survey { return diagnose.NewSurvey(w) }}
 	unlucky, err := q.tryLuck()
 	if err != nil {
 		return nil, err

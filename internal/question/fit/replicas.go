@@ -44,6 +44,9 @@ func (q *question) replicas(result *answer.Fit, unlucky map[int]bool) error {
 	if err != nil {
 		return err
 	}
+	if len(workloads) > 1 {
+		q.survey = diagnose.NewDirectory(w).Survey
+	}
 	var luck answer.Doubts
 	for i, wl := range workloads {
 		undo := w.Checkpoint()
@@ -70,7 +73,7 @@ func (q *question) watch(p *sim.Pod, brinks map[*sim.Workload]brink) {
 }
 
 func (q *question) limitOf(p *sim.Pod) limit {
-	return limit{diagnose.Blocker(q.world, p), q.world.Message(p)}
+	return limit{q.survey().Blocker(p), q.world.Message(p)}
 }
 
 func (q *question) measure(wl *sim.Workload, brinks map[*sim.Workload]brink) answer.Headroom {

@@ -35,12 +35,14 @@ type location struct {
 	key            string // "" in a list
 }
 
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
 func (l location) member(key string) location {
 	field := strings.TrimPrefix(l.field+"."+key, ".")
 	if strings.ContainsAny(key, "./") {
 		field = l.field + "[" + key + "]"
 	}
-	return location{l.pointer + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key), field, l.field, key}
+	return location{l.pointer + "/" + pointerEscapes.Replace(key), field, l.field, key}
 }
 
 func (l location) element(index string) location {

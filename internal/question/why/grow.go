@@ -43,7 +43,7 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 		}
 		i := slices.IndexFunc(blueprints, takes)
 		if i < 0 {
-			blueprints = t.survey.Again().Diagnose(p).Blueprints()
+			blueprints = t.directory.Survey().Diagnose(p).Blueprints()
 			if i = slices.IndexFunc(blueprints, takes); i < 0 {
 				return nil, false
 			}

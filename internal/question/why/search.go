@@ -39,7 +39,7 @@ func allowanceFor(workloads int) allowance {
 type search struct {
 	world     *sim.World
 	library   *library
-	survey    *diagnose.Survey
+	directory *diagnose.Directory
 	manifests []*object.Manifest // that each trial applies
 	target    sim.Ref
 	others    []sim.Ref       // to be placed too
@@ -53,7 +53,7 @@ type search struct {
 
 func (q *question) newSearch(target sim.Ref, manifests []*object.Manifest) *search {
 	return &search{
-		world: q.world, library: q.library, survey: q.survey, manifests: manifests, target: target, waiting: q.waiting,
+		world: q.world, library: q.library, directory: q.directory, manifests: manifests, target: target, waiting: q.waiting,
 		allowance: allowanceFor(len(q.troubles)), effectsOf: map[*diagnose.Remedy]string{},
 	}
 }
@@ -257,7 +257,7 @@ func (s *search) try(c candidate) (*success, []candidate) {
 	s.replan(draft, 0, func(t *attempt) {
 		if !t.succeeded() {
 			if p := diagnose.Representative(diagnose.Blocked(s.world, t.workload)); p != nil && !last.AddsNodes && len(remedies) < mostRemedies {
-				d := s.survey.Again().Diagnose(p)
+				d := s.directory.Survey().Diagnose(p)
 				if o := obstructionOf(s.world, t.workload, d); o.easedFrom(c.before, last) {
 					o.remedies = d.Remedies()
 					next = c.extended(o)

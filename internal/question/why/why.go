@@ -92,7 +92,8 @@ type question struct {
 	added      int   // nodes, by autoscalers
 	groupOf    []int // for each of result.Pods, its place in result.Groups, or -1
 	troubles   []*trouble
-	survey     *diagnose.Survey // of the World as it settles
+	survey     *diagnose.Survey    // of the World as it settles
+	directory  *diagnose.Directory // likewise, for the trials of fixes
 	library    *library
 	decisions  int // that it took to settle
 	disputed   map[*sim.Pod]bool
@@ -136,7 +137,9 @@ func (q *question) observe() error {
 		}
 		pods = pods[n:]
 	}
-	q.waiting = countWaiting(w)
+	if q.waiting = countWaiting(w); len(q.troubles) > 0 {
+		q.directory = diagnose.NewDirectory(w)
+	}
 	q.result.Assumptions, q.result.Doubts = w.Assumptions(), append(q.result.Doubts, q.Allow.GapsOf(w)...)
 	if q.Map {
 		q.result.Map = nodemap.Of(w, q.Namespace).Finish()
