@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/engine/nodeset"
 )
@@ -135,7 +136,7 @@ func (c *Cluster) relabel(id nodeID, old, now map[string]string) {
 
 func (c *Cluster) assignID(n *node, kind nodeKind) {
 	if n.id = c.blocks.take(kind, c.size); int(n.id) == len(c.nodes) {
-		c.addBlock()
+		c.grow(len(c.all) + 1)
 	}
 	c.nodes[n.id] = n
 	c.all.Add(n.id)
@@ -145,8 +146,24 @@ func (c *Cluster) assignID(n *node, kind nodeKind) {
 	c.setDrivers(n, nil, c.storage.csiNodes[n.name])
 }
 
-func (c *Cluster) addBlock() {
-	c.all, c.unsettled.has = append(c.all, 0), append(c.unsettled.has, 0)
+// Expect makes room at once for the nodes among some objects, which are about to be applied. It only saves memory.
+func (c *Cluster) Expect(objects []runtime.Object) {
+	var trial blocks
+	nodes := 0
+	for _, object := range objects {
+		if node, ok := object.(*v1.Node); ok {
+			trial.take(kindOf(node), nodes)
+			nodes++
+		}
+	}
+	if len(trial.kinds) > len(c.all) {
+		c.grow(len(trial.kinds))
+	}
+	c.order.names = slices.Grow(c.order.names, nodes)
+}
+
+func (c *Cluster) grow(words int) {
+	c.all, c.unsettled.has = nodeset.Extend(c.all, words), nodeset.Extend(c.unsettled.has, words)
 	c.nodes = nodeset.Extend(c.nodes, len(c.all)*blockSize)
 	c.order.grow(len(c.all))
 	c.resources.grow(len(c.all))

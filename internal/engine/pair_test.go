@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
@@ -52,6 +53,11 @@ func emptyPair(t *testing.T, seed uint64, r release.Release, ps profiles, nodes 
 // rebuilt returns a new engine that is given the twin's objects in random order.
 func (p *pair) rebuilt() *engine.Cluster {
 	objects, cluster := p.world.everything(), engine.New(p.config)
+	var expected []runtime.Object
+	for _, o := range objects {
+		expected = append(expected, o)
+	}
+	cluster.Expect(expected)
 	for _, o := range several(p.generator, len(objects), len(objects), objects...) {
 		cluster.Apply(o)
 	}

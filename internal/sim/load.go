@@ -99,6 +99,7 @@ func (l *loader) load(snapshot *object.Snapshot, machines *machine.Catalog) erro
 	// So it starts at once, and gets the pods before the workloads, which they do not need.
 	var indexing sync.WaitGroup
 	var pods []*object.Pod // set before the channel is closed
+	l.engine.Expect(snapshot.Objects)
 	l.toEngine = make(chan runtime.Object, len(snapshot.Objects))
 	indexing.Go(func() {
 		for object := range l.toEngine {
