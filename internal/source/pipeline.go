@@ -136,12 +136,14 @@ func (p *pipeline[T]) read(in io.Reader, name string) (result[[]T], error) {
 	c := cutter{in: charged{in, p.budget.text}, at: object.Origin{File: name, Line: 1}, budget: p.budget}
 	c.emit = func(text []byte, at object.Origin, isJSON bool, from *list) bool {
 		offset := len(current.text)
+		if len(results) > 0 || offset > batchBytes/16 { // the stream is no small file
+			current.text = slices.Grow(current.text, max(0, batchBytes+batchBytes/8-offset))
+		}
 		current.text = append(current.text, text...)
 		current.pieces = append(current.pieces, piece{Origin: at, text: current.text[offset:], isJSON: isJSON, list: from})
 		if len(current.text) >= batchBytes || len(current.pieces) == batchPieces {
 			flush()
 			current = p.newBatch()
-			current.text = slices.Grow(current.text, batchBytes+batchBytes/8) // the stream is long
 		}
 		return faults.Load() < maxFaults
 	}
