@@ -142,7 +142,7 @@ func (c *Cluster) countByDomain(of *census, key *labelKey, within dense) domainC
 // countAlike is countByDomain for a score, to which domains of one count are as good as one. A large census
 // keeps those together, since a replica moves one rack from a count to the next and leaves fifty as they were.
 func (c *Cluster) countAlike(of *census, key *labelKey, within dense) []band {
-	const fewDomains = 4
+	const fewDomains = 8
 	if key == nil || key.perNode() || len(key.domains) <= fewDomains || of.small(key) || !of.liesIn(within) {
 		return c.countByDomain(of, key, within).bands
 	}

@@ -132,7 +132,7 @@ func (c *Cluster) change(object runtime.Object, exists bool) {
 	case *resourcev1.DeviceClass, *resourcev1.ResourceSlice, *resourcev1.DeviceTaintRule, *resourcev1.ResourceClaim, *resourcev1.ResourceClaimTemplate:
 		c.Devices().Apply(o, exists)
 	}
-	c.settle()
+	c.Settle()
 }
 
 // replace stores or removes an object with set, which returns the one that was there.

@@ -79,7 +79,7 @@ type step struct {
 // begin reads a pod and does the work of PreFilter.
 func (c *Cluster) begin(pod *v1.Pod) *cycle {
 	c.sweep()
-	c.settle()
+	c.Settle()
 	like := c.shapes[pod]
 	c.warm(pod, like)
 	idleBefore := c.cycle.idle

@@ -9,7 +9,7 @@
 //  3. Reserve a decision before asking for the next, if the next should see it;
 //  4. end each reservation with Release, Delete, or Apply of the bound pod.
 //
-// Nodes are small integers and sets of nodes are bitsets. A filter narrows a
-// set (filters.go), a score splits one into grades (scoresum), and the search
-// opens only the grades and blocks that can win (score.go, ranking.go).
+// Nodes are small integers and sets of nodes are bitsets. A question reads the pod
+// (reading.go), a filter narrows a set (filters.go), a score splits one into grades
+// (scoresum), and the search opens only the grades and blocks that can win (score.go, ranking.go).
 package engine

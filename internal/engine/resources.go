@@ -122,7 +122,7 @@ func allocatableAmount(name v1.ResourceName, q resource.Quantity) int64 {
 	return max(q.Value(), 0)
 }
 
-// charge leaves the usual resources for settle to index.
+// charge leaves the usual resources for Settle to index.
 func (t *resourceTable) charge(id nodeID, r *request, sign int64) {
 	t.pods.requested[id] += sign
 	t.cpu.charge(id, sign*r.cpu, sign*r.scoredCPU)
@@ -161,8 +161,9 @@ func (u *unsettled) add(id nodeID) {
 	}
 }
 
-// settle indexes those nodes anew: once, however many pods a what-if has moved.
-func (c *Cluster) settle() {
+// Settle indexes the nodes whose pods have changed: once each, however many have moved. The next
+// question would do so, and this is for a caller that would rather wait while it loads.
+func (c *Cluster) Settle() {
 	t, u := &c.resources, &c.unsettled
 	for _, id := range u.list {
 		u.has.Remove(id)

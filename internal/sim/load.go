@@ -106,6 +106,7 @@ func (l *loader) load(snapshot *object.Snapshot, machines *machine.Catalog) erro
 			l.engine.Apply(object)
 		}
 		l.bindPods(pods)
+		l.engine.Settle()
 	})
 	l.objects = make(map[Ref]runtime.Object, len(snapshot.Objects))
 	l.addObjects(snapshot.Objects)
