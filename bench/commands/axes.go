@@ -22,7 +22,7 @@ type axis struct {
 	questions []question
 }
 
-var axes = map[string]axis{
+var axes = withFeatures(map[string]axis{
 	"replicas": {small: 5000, manifests: func(n int) []string { return []string{app("team", "web", n, spreadByZone("web"))} }},
 	"namespaces": {small: 1000, manifests: each(func(i int) string {
 		name := fmt.Sprint("web-", i)
@@ -43,7 +43,7 @@ var axes = map[string]axis{
 	}},
 	"labels":   {small: usualLabels, labels: true, manifests: func(int) []string { return []string{app("team", "web", 2000, spreadByZone("web"))} }},
 	"policies": policies, "tenants": tenants, "volumes": volumes, "room": room, "troubles": troubles,
-}
+})
 
 const (
 	axisNodes   = 2000
