@@ -85,6 +85,7 @@ func (w *World) Install(manifests []*object.Manifest) (*Installation, error) {
 			in.endTurn(turn, first)
 		}
 	}
+	w.Pools() // now, or each what-if that follows would load them again
 	return in.finish(), nil
 }
 

@@ -136,6 +136,11 @@ func TestNodes(t *testing.T) {
 			"victims need room too", three, app{Name: "batch", Replicas: 12, Millicores: 1000}.String(), web(4, "priorityClassName: high"),
 			fit.Options{}, []string{"1 main map[a:1]"},
 		},
+		{
+			"a pool among the manifests", three, "", app{Name: "web", Replicas: 2, Millicores: 5000}.String() +
+				"\n---\n{apiVersion: berth.dev/v1, kind: NodePools, pools: [{name: big, max: 9, size: {cpu: 16, memory: 64Gi}, zones: [a]}]}\n",
+			fit.Options{}, []string{"1 big map[a:1]"},
+		},
 		{"no node is big enough", three, "", app{Name: "web", Replicas: 2, Millicores: 5000}.String(), fit.Options{}, []string{"lacks 2"}},
 		{"room to lose a zone is there", three, "", web(8, ""), fit.Options{SurviveZone: true}, nil},
 		{"two zones must hold it all", three, "", web(24, ""), fit.Options{SurviveZone: true}, []string{"6 main map[a:2 b:2 c:2]"}},

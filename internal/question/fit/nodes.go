@@ -9,6 +9,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
+	"github.com/berth-scheduler/berth/internal/object"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/sizing"
 )
@@ -18,6 +19,16 @@ const effort = 20_000
 
 // nodes tries each pool alone and, if none will do, all of them together.
 func (q *question) nodes() (*answer.NodesNeeded, error) {
+	// The pools of the manifests are among those to choose from. One that is refused is left for each trial to note.
+	defer q.world.Checkpoint()()
+	defer func(all []*object.Manifest) { q.manifests = all }(q.manifests)
+	q.manifests = slices.DeleteFunc(slices.Clone(q.manifests), func(m *object.Manifest) bool {
+		if !autoscale.Defines(m.Object) {
+			return false
+		}
+		_, err := q.world.Apply(m)
+		return err == nil
+	})
 	candidates, err := sizing.Pools(q.world, q.Pools)
 	if err != nil {
 		return nil, err
