@@ -43,8 +43,10 @@ runs:
       report=$RUNNER_TEMP/berth.md status=0
       "$RUNNER_TEMP/berth" check -o markdown "--filename=$MANIFESTS" ${BASE:+"--base-ref=$BASE"} ${SNAPSHOT:+"--snapshot=$SNAPSHOT"} \
         ${ALLOW:+"--allow=$ALLOW"} ${POLICY:+"--policy=$POLICY"} >"$report" || status=$?
+      # Or the comment would go on giving its verdict on an earlier commit.
+      [ "$status" -le 1 ] || echo "### ❌ berth could not answer: see the job's log" >"$report"
       cat "$report" >>"$GITHUB_STEP_SUMMARY"
-      if [ -n "$PULL" ] && [ -s "$report" ]; then
+      if [ -n "$PULL" ]; then
         # A pull request from a fork may not comment, and still gets its verdict.
         gh pr comment "$PULL" --body-file "$report" --edit-last --create-if-none || true
       fi
