@@ -67,7 +67,7 @@ var reasons = [reasonCount]struct {
 	NodeAffinityMismatch:   {profile.NodeAffinity, "node-affinity", kubeletChecks, "node(s) didn't match Pod's node affinity/selector"},
 	PortTaken:              {profile.NodePorts, "host-port", curable | kubeletChecks, "node(s) didn't have free ports for the requested pod ports"},
 	TooManyPods:            {profile.NodeResourcesFit, "pod-limit", curable | kubeletChecks, "Too many pods"},
-	Insufficient:           {profile.NodeResourcesFit, "resources", curable | kubeletChecks, "Insufficient "},
+	Insufficient:           {profile.NodeResourcesFit, "resources", curable | kubeletChecks, insufficient},
 	DiskTaken:              {profile.VolumeRestrictions, "volume-in-use", curable, "node(s) had no available disk"},
 	ClaimInUse:             {profile.VolumeRestrictions, "volume-in-use", curable, "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"},
 	DriverMissing:          {profile.NodeVolumeLimits, "volume-driver", curable, " CSI driver is not installed on the node"},
@@ -88,6 +88,8 @@ var reasons = [reasonCount]struct {
 	ClaimElsewhere:         {profile.DynamicResources, "device-location", 0, "resourceclaim not available on the node"},
 	FeatureUndeclared:      {profile.NodeDeclaredFeatures, "node-features", kubeletChecks, "node(s) didn't match Pod's required features"},
 }
+
+const insufficient = "Insufficient "
 
 // earlierTexts are the words for a reason in releases that lack a feature.
 var earlierTexts = [reasonCount]struct {
@@ -134,6 +136,10 @@ func (c Cause) Text() string {
 		text = earlierTexts[c.Reason].text
 	}
 	switch {
+	case c.Reason == Insufficient && c.Resource == v1.ResourceCPU: // the usual two need not allocate
+		return insufficient + string(v1.ResourceCPU)
+	case c.Reason == Insufficient && c.Resource == v1.ResourceMemory:
+		return insufficient + string(v1.ResourceMemory)
 	case c.Reason == Insufficient:
 		return text + string(c.Resource)
 	case c.Reason == DriverMissing:
