@@ -16,6 +16,7 @@ func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	p, err := w.accept(wl, r, s)
 	if err != nil {
 		w.NeedPod(wl, r.raw(wl), true)
+		w.queue.effort.Refusals++
 		set(w, &wl.refusal, err)
 		put(w, w.refused, wl, true)
 		return false

@@ -81,9 +81,10 @@ type Options struct {
 	DryRun func(*v1.Pod, *object.Manifest) (*v1.Pod, error)
 }
 
-// Effort is all that the engine has been asked so far, undone or not.
+// Effort is all that the engine and admission have been asked so far, undone or not.
 type Effort struct {
 	Decisions int
+	Refusals  int           // of a new pod, each about as dear as a decision
 	Time      time.Duration // deciding and reserving, by Options.Clock
 }
 

@@ -97,12 +97,12 @@ func (s *shrinker) drainAll() (drained []string) {
 		}
 	}
 	slices.SortStableFunc(candidates, func(x, y string) int { return cmp.Compare(fullness[x], fullness[y]) })
-	mark := w.Effort().Decisions
+	mark := s.effort()
 	for i, node := range candidates {
 		if s.Progress != nil {
 			s.Progress(i, len(candidates))
 		}
-		if s.stopped = w.Effort().Decisions-mark > maxEvictions; s.stopped || len(drained) == w.Engine().Size()-1 {
+		if s.stopped = s.effort()-mark > maxEvictions; s.stopped || len(drained) == w.Engine().Size()-1 {
 			break
 		}
 		if s.fullness(node) < s.Fullness && s.drain(node) {

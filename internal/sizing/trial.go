@@ -83,7 +83,10 @@ type rig struct {
 }
 
 // effort is the work done so far, in decisions.
-func (r *rig) effort() int { return r.world.Effort().Decisions + r.spared + 3*r.joined }
+func (r *rig) effort() int {
+	e := r.world.Effort()
+	return e.Decisions + e.Refusals + r.spared + 3*r.joined
+}
 
 // join adds a proposal's nodes, and returns them by lot. Their DaemonSet pods come at the next Settle.
 func (r *rig) join(p proposal, numbers map[*autoscale.Pool]int) (nodes [][]*v1.Node) {
