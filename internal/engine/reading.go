@@ -75,9 +75,14 @@ func (cy *cycle) readSelectors() {
 	}
 }
 
-// termSelector looks first among those that match the pod, since most rules are about its own replicas.
+// likelyOwn is where to look first for the selector of one of the pod's rules, since most are about its own replicas.
+func (cy *cycle) likelyOwn() []*selector {
+	const worthTrying = 8 // before interning is the quicker way
+	return cy.matching[:min(len(cy.matching), worthTrying)]
+}
+
 func (cy *cycle) termSelector(namespace string, term *v1.PodAffinityTerm) *selector {
-	for _, s := range cy.matching {
+	for _, s := range cy.likelyOwn() {
 		if s.spells(namespace, term) {
 			s.used = true
 			return s
@@ -86,9 +91,8 @@ func (cy *cycle) termSelector(namespace string, term *v1.PodAffinityTerm) *selec
 	return cy.meet(cy.selectorOfTerm(namespace, term))
 }
 
-// selectorOfDraft likewise spares most drafts the interning.
 func (cy *cycle) selectorOfDraft(draft []clause) *selector {
-	for _, s := range cy.matching {
+	for _, s := range cy.likelyOwn() {
 		if len(s.clauses) == 1 && s.clauses[0].equals(&draft[0]) {
 			s.used = true
 			return s
