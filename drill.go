@@ -68,7 +68,10 @@ type DrillOptions struct {
 	// Targets are node names and label selectors, in which zone= is short for the standard zone label.
 	// Without any, the action is done to each node in turn and, if it is a loss, to each zone.
 	Targets []string
-	Map     bool // add the node map, before and after each detailed scenario
+	// Brief can save most of the work on a large cluster. A drill without targets then gives no scenario in
+	// detail, and a loss of more than [answer.LargeLoss] pods may leave out the nodes that they move to.
+	Brief bool
+	Map   bool // add the node map, before and after each detailed scenario
 }
 
 // Drill says what happens when nodes fail, are drained, or change, once the manifests are applied.
@@ -81,6 +84,6 @@ func (c *Cluster) Drill(ctx context.Context, manifests *Manifests, o DrillOption
 		return nil, err
 	}
 	return ask(ctx, c, manifests, o.Options, drill.Run, drill.Options{
-		Namespace: o.Namespace, Allow: o.allow(), Progress: o.Progress, Action: action, Target: o.Targets, Map: o.Map,
+		Namespace: o.Namespace, Allow: o.allow(), Progress: o.Progress, Action: action, Target: o.Targets, Brief: o.Brief, Map: o.Map,
 	})
 }

@@ -7,6 +7,13 @@ import (
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
+const (
+	// WorstScenarios is how many of a sweep's scenarios have every detail, unless it is brief.
+	WorstScenarios = 10
+	// LargeLoss is the most displaced pods whose new nodes a brief drill is sure to name.
+	LargeLoss = 2_000
+)
+
 // A Drill says what happens when nodes fail, are drained, or change.
 type Drill struct {
 	// Scenarios come worst first.

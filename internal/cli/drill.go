@@ -114,7 +114,7 @@ func drillCommand(use, short, long string, parse func(args []string) (berth.Acti
 			return err
 		}
 		update, stop := startProgress(cmd, "drilling")
-		options := berth.DrillOptions{Options: in.options(update), Action: action, Targets: target, Map: out.drawsMap()}
+		options := berth.DrillOptions{Options: in.options(update), Action: action, Targets: target, Brief: out.name == "text", Map: out.drawsMap()}
 		result, err := cluster.Drill(cmd.Context(), manifests, options)
 		stop()
 		if err != nil {

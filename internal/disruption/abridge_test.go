@@ -44,15 +44,18 @@ func mixedCluster(t *testing.T, seed uint64) *sim.World {
 }
 
 func TestAbridgedLossEndsAsInFull(t *testing.T) {
-	passed, failed := 0, 0
-	for seed := range uint64(fixture.Count(t, "BERTH_HISTORIES", 150)) {
-		disruption.BothWays(mixedCluster(t, seed), func(abridged, full disruption.Played) {
+	passed, failed, zones := 0, 0, 0
+	for seed := range uint64(fixture.Count(t, "BERTH_HISTORIES", 500)) {
+		disruption.BothWays(mixedCluster(t, seed), disruption.Lose{Deleted: seed%5 == 0}, func(abridged, full disruption.Played) {
 			if diff := cmp.Diff(full.Answer(), abridged.Answer()); diff != "" {
 				t.Errorf("seed %d, %s: (-full +abridged)\n%s", seed, full.Name, diff)
 			}
 			want, _ := full.Caveats()
 			if got, _ := abridged.Caveats(); !cmp.Equal(got, want) {
 				t.Errorf("seed %d, %s: assumes %q, want %q", seed, full.Name, got, want)
+			}
+			if len(full.Nodes) > 1 {
+				zones++
 			}
 			if full.OK {
 				passed++
@@ -61,7 +64,7 @@ func TestAbridgedLossEndsAsInFull(t *testing.T) {
 			}
 		})
 	}
-	if t.Logf("%d abridged losses passed and %d failed", passed, failed); passed < 500 || failed < 50 {
+	if t.Logf("%d abridged losses passed and %d failed; %d were of zones", passed, failed, zones); passed < 500 || failed < 50 || zones < 20 {
 		t.Error("too few to tell")
 	}
 }

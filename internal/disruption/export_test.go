@@ -13,17 +13,17 @@ func Replays(w *sim.World, options Options, targets []string, n int) (scenarios 
 	return scenarios, err
 }
 
-// BothWays yields each loss of a node that can be abridged, as it then goes and as it goes in full. The World must be at rest.
-func BothWays(w *sim.World, yield func(abridged, full Played)) {
-	d := NewPlayer(w, Options{Action: Lose{}})
+// BothWays yields each loss that can be abridged, as it then goes and as it goes in full. The World must be at rest.
+func BothWays(w *sim.World, action Lose, yield func(abridged, full Played)) {
+	d := NewPlayer(w, Options{Action: action})
 	d.silent = true
 	for _, t := range d.everyTarget() {
 		undo := w.Checkpoint()
-		short, ok := d.abridged(t)
+		short, ok := d.abridged(t, false)
 		undo()
 		if ok {
 			undo = w.Checkpoint()
-			full := d.play(t, false, false)
+			full := d.play(newRun(d, false), t, false)
 			undo()
 			short.sum()
 			full.sum()

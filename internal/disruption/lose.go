@@ -32,25 +32,26 @@ func (l Lose) play(r *run, lost target) {
 	if l.Deleted {
 		pods := r.podsOn(lost.nodes)
 		r.remove(lost.nodes)
-		r.struck(pods)
+		r.struck(slices.DeleteFunc(pods, func(p *sim.Pod) bool { return !p.Gone }))
 		r.progress(1, 3)
 		r.settle()
 		r.progress(2, 3)
 		return
 	}
-	// The node lifecycle controller taints a zone's nodes at a limited rate, so their pods may leave in waves.
 	r.failed = lost.nodes
+	pods := w.Fail(lost.nodes)
+	// The node lifecycle controller taints a zone's nodes at a limited rate, so their pods may leave in waves.
 	staggered := len(lost.nodes) > 1 && len(lost.nodes) <= smallScenario && w.Toss()
 	if staggered {
-		r.failed = slices.Clone(lost.nodes)
-		sim.Scramble(w, r.failed)
+		order := slices.Clone(lost.nodes)
+		sim.Scramble(w, order)
+		slices.SortStableFunc(pods, func(a, b *sim.Pod) int { return slices.Index(order, a.Node) - slices.Index(order, b.Node) })
 	}
-	pods := w.Fail(r.failed)
 	r.struck(pods)
 	r.progress(1, lossStages)
 	r.evictTainted(pods, staggered)
 	r.progress(3, lossStages)
-	r.awaitRemoval(lost.nodes)
+	r.awaitRemoval(lost.nodes, pods)
 	r.progress(5, lossStages)
 }
 
@@ -65,7 +66,7 @@ func (r *run) remove(nodes []string) {
 
 // awaitRemoval tells the pods that only wait for dead nodes to be removed from those
 // that are stranded, by removing the nodes.
-func (r *run) awaitRemoval(dead []string) {
+func (r *run) awaitRemoval(dead []string, pods []*sim.Pod) {
 	type wait struct {
 		short, arrivals int
 		stalled         []*sim.Pod
@@ -91,6 +92,9 @@ func (r *run) awaitRemoval(dead []string) {
 		return
 	}
 
+	for _, p := range pods { // they would go with their nodes, but this order is quicker
+		r.world.DeletePod(p)
+	}
 	r.remove(dead)
 	r.progress(4, lossStages)
 	r.settle()

@@ -28,6 +28,8 @@ type Options struct {
 	Namespace string
 	// Allow says which doubts pass.
 	Allow finding.Allow
+	// Brief has a sweep give no scenario in detail, and lets a large loss leave out where pods go.
+	Brief bool
 	// Progress, if set, hears how much of the work is done.
 	Progress func(done, total int)
 }
@@ -44,12 +46,12 @@ type Player struct {
 	dead      map[string]bool // the nodes that are down already
 	deadNames []string
 	stalled   map[*sim.Pod]bool // those that wait for a disk already
-	waiting   []*sim.Pod        // those that have no node already
-	leeways   map[*sim.Workload]int
+	abridger  *abridger
 	progress  func(done, total int)
 
 	judges  func(*sim.Workload) bool
 	allow   finding.Allow
+	brief   bool
 	exempts bool                // whether the ignore annotation counts, as it does not under a policy
 	policy  *intstr.IntOrString // the minimum that a policy states
 
@@ -62,14 +64,16 @@ type Player struct {
 }
 
 // standing counts a workload's pods: those that serve, and those that have a working node.
-type standing struct{ ready, running int }
+type standing struct {
+	ready, running int
+	place          int // among all workloads, in their order
+}
 
 // NewPlayer takes stock of the World, which must be settled.
 func NewPlayer(w *sim.World, options Options) *Player {
 	d := &Player{
 		world: w, action: options.Action, before: map[*sim.Workload]standing{}, dead: map[string]bool{}, stalled: map[*sim.Pod]bool{},
-		waiting: slices.Collect(w.EachUnplaced()), leeways: map[*sim.Workload]int{},
-		progress: func(int, int) {}, explained: map[*sim.Workload]gravity{}, allow: options.Allow, exempts: true,
+		progress: func(int, int) {}, explained: map[*sim.Workload]gravity{}, allow: options.Allow, exempts: true, brief: options.Brief,
 		judges: func(wl *sim.Workload) bool {
 			return options.Namespace == "" || wl.Namespace == options.Namespace || wl.Manifest != nil
 		},
@@ -85,8 +89,8 @@ func NewPlayer(w *sim.World, options Options) *Player {
 			d.dead[node.Name], d.deadNames = true, append(d.deadNames, node.Name)
 		}
 	}
-	for _, wl := range w.Workloads("") {
-		s := standing{ready: wl.Ready()}
+	for i, wl := range w.Workloads("") {
+		s := standing{ready: wl.Ready(), place: i}
 		for p := range wl.EachPod() {
 			if p.Node != "" && !p.Terminating && !d.dead[p.Node] && !p.BelongsToNode() {
 				s.running++
@@ -128,16 +132,16 @@ func (d *Player) scenario(t target, detailed bool) Played {
 // enact plays the action on the nodes that exist and, if that ends badly, again with autoscalers at work.
 func (d *Player) enact(t target, detailed bool) (s Played) {
 	undo, done := d.world.Checkpoint(), false
-	if !detailed && !d.replaying {
-		s, done = d.abridged(t)
+	if (!detailed || d.brief) && !d.replaying {
+		s, done = d.abridged(t, detailed)
 	}
 	if !done {
-		s = d.play(t, detailed, false)
+		s = d.play(newRun(d, detailed), t, false)
 	}
 	missing := slices.ContainsFunc(s.impacts, func(i workloadImpact) bool { return i.missing() > 0 })
 	if (missing || len(s.BlockedBy) > 0) && d.world.Pools().Grows() {
 		undo()
-		grown := d.play(t, detailed, true)
+		grown := d.play(newRun(d, detailed), t, true)
 		if slices.ContainsFunc(grown.NewNodes, func(n answer.NewNode) bool { return n.Replaces == "" }) {
 			grown.contrast(&s)
 			s = grown
@@ -147,9 +151,10 @@ func (d *Player) enact(t target, detailed bool) (s Played) {
 	return s
 }
 
-func (d *Player) play(t target, detailed, autoscale bool) Played {
+func (d *Player) play(r *run, t target, autoscale bool) Played {
 	d.world.Autoscale = autoscale
-	mark, r := d.world.Mark(), newRun(d, detailed)
+	mark := d.world.Mark()
+	r.alone = r.detailed || len(t.nodes) > 1
 	d.action.play(r, t)
 	s := r.scenario()
 	s.Name, s.Nodes, s.target = d.action.name(t.text), t.nodes, t

@@ -20,6 +20,7 @@ import (
 type run struct {
 	*Player
 	detailed bool
+	alone    bool     // it has an allowance of diagnoses to itself
 	mark     sim.Mark // the events before it are accounted for
 	accounts []*account
 	byOwner  map[*sim.Workload]*account
@@ -30,6 +31,7 @@ type run struct {
 	diagnoses int
 	blocking  []*sim.Workload
 	preempts  bool
+	absent    []*sim.Pod // lost, and left out of an abridged run that must still list them
 
 	loses  bool     // nodes are lost, and not only kept from use
 	failed []string // those that the run takes down
@@ -42,6 +44,7 @@ type run struct {
 // An account is what a run does to one workload.
 type account struct {
 	workloadImpact
+	before     standing
 	departures []*departure
 	created    []*sim.Pod
 	arrivals   []*sim.Pod
@@ -50,6 +53,7 @@ type account struct {
 	late       map[*sim.Pod]bool // arrivals that had to wait for dead nodes to be removed
 	freed      int               // departures from nodes that were down already
 	idle       int               // departures that had never started, and so are not missed
+	lacked     int               // pods, when last ranked
 	concluded  bool
 	unknown    bool          // some of its departures are unchecked
 	stays      []answer.Move // its pods that run on, but might not come back
@@ -71,9 +75,9 @@ func newRun(d *Player, detailed bool) *run {
 func (r *run) account(p *sim.Pod) *account {
 	wl := p.Workload
 	a := r.byOwner[wl]
-	if a == nil && !p.BelongsToNode() && r.judges(wl) && !r.world.Waived(wl) {
-		ready := r.before[wl].ready
-		a = &account{workloadImpact: workloadImpact{answer.Impact{Before: ready, During: ready}, wl}, ready: ready}
+	if a == nil && !p.BelongsToNode() && r.judges(wl) {
+		was := r.before[wl]
+		a = &account{workloadImpact: workloadImpact{answer.Impact{Before: was.ready, During: was.ready}, wl}, before: was, ready: was.ready}
 		r.byOwner[wl], r.accounts = a, append(r.accounts, a)
 	}
 	return a
@@ -186,13 +190,21 @@ func live(p *sim.Pod) bool { return !p.Gone && !p.Terminating }
 
 // landed lists the workload's pods that got a working node during the run, and serve there.
 func (r *run) landed(a *account) []*sim.Pod {
-	return slices.DeleteFunc(slices.Clone(a.arrivals), func(p *sim.Pod) bool { return !live(p) || !p.Ready || r.world.Down(p.Node) })
+	return slices.DeleteFunc(slices.Clone(a.arrivals), func(p *sim.Pod) bool { return !r.serves(p) })
 }
+
+func (r *run) serves(p *sim.Pod) bool { return live(p) && p.Ready && !r.world.Down(p.Node) }
 
 // short is how many fewer pods the workload runs now than before, not counting any that it can do without.
 func (r *run) short(a *account) int {
-	running := r.before[a.workload].running + a.freed
-	return max(0, min(running, a.workload.Replicas)-a.idle-(running-len(a.departures)+len(r.landed(a))))
+	running := a.before.running + a.freed
+	short := min(running, a.workload.Replicas) - a.idle - (running - len(a.departures))
+	for _, p := range a.arrivals {
+		if r.serves(p) {
+			short--
+		}
+	}
+	return max(0, short)
 }
 
 // Unknown says why berth cannot tell whether a workload's pods come back, given those that it has made, or returns "".
@@ -260,7 +272,7 @@ func (r *run) explain(wl *sim.Workload, created []*sim.Pod) *answer.ImpactCause 
 		return &answer.ImpactCause{Rule: "not-replaced", Text: "its controller makes no replacement as things stand"}
 	}
 	message, spent := r.world.Message(created[i]), &r.sweepDiagnoses
-	if r.detailed {
+	if r.alone {
 		spent = &r.diagnoses
 	}
 	if *spent++; *spent > mostDiagnoses {
@@ -280,30 +292,20 @@ const mostDiagnoses = 40
 
 // worstFirst orders the accounts so that those which a report shows are the ones diagnosed.
 func (r *run) worstFirst() {
-	short := make(map[*account]int, len(r.accounts))
 	for _, a := range r.accounts {
-		short[a] = r.short(a)
+		a.lacked = r.short(a)
 	}
 	slices.SortFunc(r.accounts, func(a, b *account) int {
-		if order := cmp.Or(first(short[a] > 0, short[b] > 0), first(a.During == 0, b.During == 0), cmp.Compare(short[b], short[a])); order != 0 {
-			return order
-		}
-		return a.workload.Compare(b.workload.Ref)
+		return cmp.Or(first(a.lacked > 0, b.lacked > 0), first(a.During == 0, b.During == 0), b.lacked-a.lacked, a.before.place-b.before.place)
 	})
 }
 
 // scenario writes the run out, but for the sums.
 func (r *run) scenario() Played {
 	s := Played{Scenario: answer.Scenario{Detailed: r.detailed, NewNodes: r.newNodes, Drain: r.drain}, assumptions: r.world.Assumptions(), blocking: r.blocking, preempts: r.preempts}
+	r.enterAbsent()
 	r.worstFirst()
 	s.impacts = make([]workloadImpact, 0, len(r.accounts))
-	if r.detailed {
-		moves := 0
-		for _, a := range r.accounts {
-			moves += len(a.departures) + len(a.stays)
-		}
-		s.Moves = slices.Grow(s.Moves, moves)
-	}
 	for _, a := range r.accounts {
 		if !a.concluded {
 			r.conclude(a)
@@ -321,13 +323,10 @@ func (r *run) scenario() Played {
 			a.Namespace, a.Workload = wl.Namespace, wl.String()
 		}
 		s.impacts = append(s.impacts, a.workloadImpact)
-		if r.detailed {
-			s.Moves = r.appendMoves(s.Moves, a)
-		}
 	}
-	slices.SortFunc(s.Moves, func(a, b answer.Move) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), sim.CompareNames(a.Pod, b.Pod))
-	})
+	if r.detailed {
+		s.Moves = r.moves()
+	}
 	if r.drain != nil {
 		for _, block := range r.drain.Stuck {
 			s.BlockedBy = append(s.BlockedBy, block.Budgets...)
@@ -345,6 +344,29 @@ func (a *account) outage() bool {
 // placeholder reports whether the workload only gave way to others, as pods of negative priority are there to do.
 func (a *account) placeholder() bool {
 	return a.Preempted > 0 && corehelpers.PodPriority(a.departures[0].pod.Pod) < 0
+}
+
+// moves lists them by pod. Sorting a zone's is quick only if they are all but in order already.
+func (r *run) moves() (moves []answer.Move) {
+	byPod := func(a, b answer.Move) int {
+		if a.Namespace != b.Namespace {
+			return cmp.Compare(a.Namespace, b.Namespace)
+		}
+		return sim.CompareNames(a.Pod, b.Pod)
+	}
+	total := 0
+	for _, a := range r.accounts {
+		total += len(a.departures) + len(a.stays)
+	}
+	moves = slices.Grow(moves, total)
+	slices.SortFunc(r.accounts, func(a, b *account) int { return a.before.place - b.before.place })
+	for _, a := range r.accounts {
+		from := len(moves)
+		moves = r.appendMoves(moves, a)
+		slices.SortFunc(moves[from:], byPod)
+	}
+	slices.SortFunc(moves, byPod)
+	return moves
 }
 
 // appendMoves pairs each pod that left with one that came: its namesake, or else the next.

@@ -10,9 +10,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/sim"
 )
 
-// detailedScenarios is how many of a sweep's worst list every pod.
-const detailedScenarios = 10
-
 // Sweep does the action to every node in turn, and loses every zone, and ranks what came of it.
 func (d *Player) Sweep() (scenarios []Played, weaknesses []answer.Weakness) {
 	targets := d.everyTarget()
@@ -31,7 +28,7 @@ func (d *Player) Sweep() (scenarios []Played, weaknesses []answer.Weakness) {
 	}
 	weak := map[*sim.Workload]*weakSpot{}
 	for i, t := range targets {
-		s := d.tryLuck(t, d.scenario(t, len(t.selectors) > 0), false) // a zone is too much work to play twice
+		s := d.tryLuck(t, d.scenario(t, len(t.selectors) > 0 && !d.brief), false) // a zone is too much work to play twice
 		for _, impact := range s.impacts {
 			if !impact.Fails() {
 				continue
@@ -50,7 +47,7 @@ func (d *Player) Sweep() (scenarios []Played, weaknesses []answer.Weakness) {
 	scenarios = make([]Played, len(all))
 	for i, p := range all {
 		s := *p
-		if i >= detailedScenarios {
+		if i >= answer.WorstScenarios || d.brief {
 			s.Detailed, s.Moves = false, nil
 			s.impacts = slices.DeleteFunc(s.impacts, func(impact workloadImpact) bool { return !impact.Fails() })
 		} else if !s.Detailed {

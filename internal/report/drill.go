@@ -115,7 +115,7 @@ func drillWorkloads(p *Printer, s *answer.Scenario) {
 		mark, style := impactMark(i)
 		rows = append(rows, []Span{
 			style(mark), Strong(name), Plain(words.Number(i.Before)).Right(), Plain(words.Number(i.During)).Right(), Plain(after).Right(),
-			style(impactOutcome(i, moves[name])),
+			style(impactOutcome(i, whereTo(i, moves[name], s.Displaced > answer.LargeLoss))),
 		})
 		notes = append(notes, spans(Plain, impactNotes(i, moves[name])...))
 	}
@@ -142,7 +142,7 @@ func impactMark(i answer.Impact) (string, func(string) Span) {
 	return "+", Good
 }
 
-func impactOutcome(i answer.Impact, moves []answer.Move) string {
+func impactOutcome(i answer.Impact, moved string) string {
 	var parts []string
 	if i.Down {
 		parts = append(parts, "no pod left")
@@ -150,19 +150,8 @@ func impactOutcome(i answer.Impact, moves []answer.Move) string {
 		parts = append(parts, "all down at once")
 	}
 	parts = append(parts, drillCounts(i.Displacement)...)
-	var places []string
-	for _, m := range moves {
-		if m.Fate == answer.FateMoved && m.To != "" {
-			places = append(places, m.To)
-		}
-	}
-	if n := len(places); n > 0 {
-		slices.Sort(places)
-		verb := words.Number(n) + words.Plural(n, " moves to ", " move to ")
-		if i.During == 0 && i.Before == 1 {
-			verb = "down until it restarts on "
-		}
-		parts = append(parts, verb+words.List(slices.Compact(places), 2))
+	if moved != "" {
+		parts = append(parts, moved)
 	}
 	if len(parts) == 0 {
 		parts = append(parts, "keeps as many as it asks for")
@@ -171,6 +160,29 @@ func impactOutcome(i answer.Impact, moves []answer.Move) string {
 		return strings.Join(parts, ", ") + " (ignored)"
 	}
 	return strings.Join(parts, ", ")
+}
+
+// whereTo says which nodes a workload's pods move to or, where thousands move, only how many do.
+func whereTo(i answer.Impact, moves []answer.Move, vague bool) string {
+	var places []string
+	for _, m := range moves {
+		if m.Fate == answer.FateMoved && m.To != "" {
+			places = append(places, m.To)
+		}
+	}
+	slices.Sort(places)
+	n, to := len(places), words.List(slices.Compact(places), 2)
+	if vague {
+		n = i.After - i.During
+		to = words.Plural(n, "another node", "other nodes")
+	}
+	switch {
+	case n <= 0:
+		return ""
+	case i.During == 0 && i.Before == 1:
+		return "down until it restarts on " + to
+	}
+	return words.Number(n) + words.Plural(n, " moves to ", " move to ") + to
 }
 
 func impactNotes(i answer.Impact, moves []answer.Move) []string {
@@ -285,11 +297,8 @@ func drillRanking(p *Printer, scenarios []answer.Scenario) {
 		return
 	}
 	rows := [][]Span{{Plain(" "), Faint("SCENARIO"), Faint("DISPLACED").Right(), Faint("OUTCOME")}}
-	for i := range scenarios {
+	for i := range min(len(scenarios), answer.WorstScenarios) {
 		s := &scenarios[i]
-		if !s.Detailed {
-			break
-		}
 		mark, style := scenarioMark(s)
 		rows = append(rows, []Span{style(mark), Strong(s.Name), Plain(words.Number(s.Displaced)).Right(), style(drillOutcome(s))})
 	}
@@ -303,7 +312,7 @@ func drillRanking(p *Printer, scenarios []answer.Scenario) {
 func drillWeaknesses(p *Printer, weaknesses []answer.Weakness) {
 	const limit = 20
 	for _, w := range weaknesses[:min(limit, len(weaknesses))] {
-		p.Line("%s fails %s: %s", Strong(w.Namespace+"/"+w.Workload), failedScenarios(w), impactOutcome(w.Impact, nil))
+		p.Line("%s fails %s: %s", Strong(w.Namespace+"/"+w.Workload), failedScenarios(w), impactOutcome(w.Impact, ""))
 		if w.Cause != nil {
 			p.Paragraph("  ", Plain(w.Cause.Text))
 		}

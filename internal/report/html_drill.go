@@ -108,5 +108,5 @@ func impactCard(i answer.Impact, moves []answer.Move) card {
 		ready += ", " + words.Number(*i.AfterScaleUp) + " with new nodes"
 	}
 	_, style := impactMark(i)
-	return card{Title: key, Aim: aim{Workload: key}, Status: style(impactOutcome(i, moves)), Lines: append(spans(Faint, ready), spans(Plain, impactNotes(i, moves)...)...)}
+	return card{Title: key, Aim: aim{Workload: key}, Status: style(impactOutcome(i, whereTo(i, moves, false))), Lines: append(spans(Faint, ready), spans(Plain, impactNotes(i, moves)...)...)}
 }

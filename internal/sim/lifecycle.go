@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/kinds"
+	"github.com/berth-scheduler/berth/internal/memo"
 )
 
 // BelongsToNode reports whether it comes and goes with its node, as DaemonSet and mirror pods do.
@@ -58,7 +59,7 @@ func (w *World) Cordon(name string) {
 }
 
 // Fail does what the node lifecycle controller does once some distinct nodes stop answering.
-// It returns their pods. For what follows, see [World.TaintEvictions].
+// It returns their pods, by workload and then by node. For what follows, see [World.TaintEvictions].
 func (w *World) Fail(names []string) (pods []*Pod) {
 	halted := map[string]bool{} // by zone
 	for _, name := range names {
@@ -76,11 +77,22 @@ func (w *World) Fail(names []string) (pods []*Pod) {
 		})
 		pods = append(pods, w.PodsOn(name)...)
 	}
-	pods = slices.DeleteFunc(pods, func(p *Pod) bool { return w.waived[p.Workload] })
+	pods = byWorkload(slices.DeleteFunc(pods, func(p *Pod) bool { return w.waived[p.Workload] }))
 	for _, p := range pods {
 		w.MarkNotReady(p)
 	}
 	return pods
+}
+
+// byWorkload brings replicas together, since what is done to one leaves in the processor's cache all that the next needs.
+func byWorkload(pods []*Pod) []*Pod {
+	var groups [][]*Pod
+	places := map[*Workload]int{}
+	for _, p := range pods {
+		i := memo.Get(places, p.Workload, func() int { groups = append(groups, nil); return len(groups) - 1 })
+		groups[i] = append(groups[i], p)
+	}
+	return slices.Concat(groups...)
 }
 
 // HaltsEvictions reports whether the controller would suspect its own network, and leave the pods of one of the
@@ -120,7 +132,7 @@ type TaintEviction struct {
 // TaintEvictions lists, soonest first, what the taint eviction controller will do to some
 // placed pods, leaving out those that belong to their nodes. Carry each out with [World.Expel].
 func (w *World) TaintEvictions(pods []*Pod) []TaintEviction {
-	var due []TaintEviction
+	due := make([]TaintEviction, 0, len(pods))
 	for _, p := range pods {
 		if seconds, ok := Tolerance(p.Spec.Tolerations, w.engine.Node(p.Node).Spec.Taints); ok && p.active() && !p.BelongsToNode() {
 			due = append(due, TaintEviction{p, seconds})

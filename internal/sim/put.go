@@ -131,7 +131,9 @@ func (w *World) Delete(object runtime.Object) {
 	switch stored.(type) {
 	case *v1.Node:
 		for _, p := range w.PodsOn(ref.Name) {
-			w.DeletePod(p)
+			if !w.waived[p.Workload] {
+				w.DeletePod(p)
+			}
 		}
 		w.nodeChanged(ref.Name)
 		drop(w, w.kubelets.down, ref.Name)

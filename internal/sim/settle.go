@@ -87,7 +87,7 @@ func (w *World) runControllers() {
 	order := slices.SortedFunc(maps.Keys(tasks), compareWorkloads)
 	Scramble(w, order)
 	for _, wl := range order {
-		if !wl.deleted && !w.waived[wl] {
+		if !wl.deleted {
 			w.sync(wl, tasks[wl])
 		}
 	}

@@ -26,12 +26,9 @@ func (w *World) Replacement(wl *Workload) *v1.Pod {
 }
 
 // Waive leaves a workload out of what follows, until undone, on the caller's word that each [World.Replacement]
-// would find a node. Its pods do not fail with their nodes, and its controller does nothing.
+// would find a node. Its pods neither fail nor go with their nodes.
 func (w *World) Waive(wl *Workload) {
 	put(w, w.waived, wl, true)
 	w.noteCreation(wl, wl.current(), wl.current().admitted.pod)
 	w.Assume(assumeReady)
 }
-
-// Waived reports whether a workload is left out.
-func (w *World) Waived(wl *Workload) bool { return w.waived[wl] }

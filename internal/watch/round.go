@@ -76,7 +76,7 @@ func (w *watcher) play(ctx context.Context, snapshot *object.Snapshot, before *r
 }
 
 func (r *round) drill(w *sim.World, allow Allow, before *round) error {
-	result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Allow: allow})
+	result, err := drill.Run(w, nil, drill.Options{Action: disruption.Lose{}, Allow: allow, Brief: true})
 	if err != nil {
 		return err
 	}

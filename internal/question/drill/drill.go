@@ -25,6 +25,8 @@ type Options struct {
 	Allow finding.Allow
 	// Progress, if set, hears how much of the work is done.
 	Progress func(done, total int)
+	// Brief is as in [disruption.Options].
+	Brief bool
 	// Map adds a map of the cluster before, and after each scenario that is detailed or shows a weakness.
 	Map bool
 }
@@ -64,7 +66,7 @@ func play(w *sim.World, manifests []*object.Manifest, options Options) (_ *answe
 		return nil, nil, err
 	}
 	d := &drill{w, options.Allow, disruption.NewPlayer(w, disruption.Options{
-		Action: options.Action, Namespace: options.Namespace, Allow: options.Allow, Progress: options.Progress,
+		Action: options.Action, Namespace: options.Namespace, Allow: options.Allow, Brief: options.Brief, Progress: options.Progress,
 	})}
 	result := &answer.Drill{Sweep: sweep, AlreadyShort: d.shortfalls(sweep, down)}
 	d.leftOut(installation, result)
