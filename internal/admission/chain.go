@@ -40,6 +40,7 @@ type Chain struct {
 	namespaces      map[string]*namespace
 
 	journal undo.Log
+	usages  map[*v1.Pod]v1.ResourceList // see wanted
 }
 
 // NewChain returns the chain of a new cluster, which has only the two system

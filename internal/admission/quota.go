@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/undo"
 
 	"github.com/berth-scheduler/berth/internal/object"
@@ -83,11 +84,24 @@ func (c *Chain) room(obj runtime.Object) *Refusal {
 	}
 	for _, q := range quotas {
 		q.catchUp(ns)
-		if refusal := q.checkRoom(usage(obj)); refusal != nil {
+		if refusal := q.checkRoom(c.wanted(obj)); refusal != nil {
 			return refusal
 		}
 	}
 	return nil
+}
+
+// wanted is [usage], remembered for pods' shapes: a controller that is refused asks again whenever a pod goes.
+func (c *Chain) wanted(obj runtime.Object) v1.ResourceList {
+	const most = 1 << 14
+	pod, ok := obj.(*v1.Pod)
+	if !ok || pod.Name != "" {
+		return usage(obj)
+	}
+	if c.usages == nil || len(c.usages) == most {
+		c.usages = map[*v1.Pod]v1.ResourceList{}
+	}
+	return memo.Get(c.usages, pod, func() v1.ResourceList { return usage(pod) })
 }
 
 // Refund frees what a pod or claim holds, whether it was charged or applied.
