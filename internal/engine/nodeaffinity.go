@@ -16,12 +16,12 @@ import (
 // keepWithLabel keeps the nodes whose label has one of the values.
 func (c *Cluster) keepWithLabel(set dense, name string, values ...string) {
 	if len(values) == 1 {
-		set.Restrict(c.labelled(name, values[0]))
+		set.Restrict(c.labels[name].with(values[0]))
 		return
 	}
-	labelled := c.scratch.Empty()
+	labelled, key := c.scratch.Empty(), c.labels[name]
 	for _, value := range values {
-		labelled.Include(c.labelled(name, value))
+		labelled.Include(key.with(value))
 	}
 	set.And(labelled)
 	c.scratch.Release(labelled)
@@ -257,7 +257,7 @@ func (cy *cycle) scoreNodeAffinity(p *scoresum.Partition) bool {
 // preferredBy lends the nodes that a term selects. Most name one value of one label, whose set is at hand.
 func (c *Cluster) preferredBy(term *v1.NodeSelectorTerm) sparse {
 	if e := term.MatchExpressions; len(e) == 1 && len(term.MatchFields) == 0 && e[0].Operator == v1.NodeSelectorOpIn && len(e[0].Values) == 1 && parses(term) {
-		return c.labelled(e[0].Key, e[0].Values[0])
+		return c.labels[e[0].Key].with(e[0].Values[0])
 	}
 	nodes := c.matchTerm(term, withFields)
 	defer c.scratch.Release(nodes)

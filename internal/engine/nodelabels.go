@@ -36,10 +36,10 @@ type domain struct {
 // perNode reports whether each domain is one node, as with hostnames.
 func (k *labelKey) perNode() bool { return len(k.domains) == k.nodes.Count }
 
-// labelled returns the nodes whose label has a value.
-func (c *Cluster) labelled(name, value string) sparse {
-	if key := c.labels[name]; key != nil {
-		if d := key.byValue[value]; d != nil {
+// with returns the nodes that have one value. The key is nil if no node has it.
+func (k *labelKey) with(value string) sparse {
+	if k != nil {
+		if d := k.byValue[value]; d != nil {
 			return d.nodes
 		}
 	}

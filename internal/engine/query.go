@@ -76,7 +76,7 @@ func (c *Cluster) CountDomains(name string, among NodeSet) int {
 }
 
 // CountLabelled counts the nodes whose label has a value.
-func (c *Cluster) CountLabelled(name, value string) int { return c.labelled(name, value).Count }
+func (c *Cluster) CountLabelled(name, value string) int { return c.labels[name].with(value).Count }
 
 func (c *Cluster) widen(set NodeSet) dense { return nodeset.Extend(slices.Clip(set.bits), len(c.all)) }
 

@@ -56,46 +56,45 @@ func warmUnread(pod *v1.Pod) int {
 	for i := range pod.OwnerReferences {
 		sum += initial(pod.OwnerReferences[i].Name)
 	}
-	eachSelector(spec, func(s *metav1.LabelSelector) { sum += len(s.MatchLabels) })
 	return sum
 }
 
 // warmMaps goes on to their entries, and to the text of a key that they are likely to have.
 func (c *Cluster) warmMaps(pod *v1.Pod) (sum int) {
-	for i := range pod.Spec.Containers {
-		sum += len(pod.Spec.Containers[i].Resources.Requests[v1.ResourceMemory].Format)
+	spec, key := &pod.Spec, c.selectors.lastKey
+	for i := range spec.Containers {
+		sum += len(spec.Containers[i].Resources.Requests[v1.ResourceMemory].Format)
 	}
-	key := c.selectors.lastKey
-	eachSelector(&pod.Spec, func(s *metav1.LabelSelector) { sum += initial(s.MatchLabels[key]) })
+	for i := range spec.TopologySpreadConstraints {
+		sum += warmSelector(spec.TopologySpreadConstraints[i].LabelSelector, key)
+	}
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		sum += warmTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution, key)
+	}
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		sum += warmTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution, key)
+	}
 	return sum + initial(pod.Labels[key])
 }
 
-// eachSelector visits those of a pod's rules.
-func eachSelector(spec *v1.PodSpec, visit func(*metav1.LabelSelector)) {
-	ifAny := func(s *metav1.LabelSelector) {
-		if s != nil {
-			visit(s)
-		}
+func warmTerms(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm, key string) (sum int) {
+	warm := func(term *v1.PodAffinityTerm) {
+		sum += initial(term.TopologyKey) + warmSelector(term.LabelSelector, key) + warmSelector(term.NamespaceSelector, key)
 	}
-	for i := range spec.TopologySpreadConstraints {
-		ifAny(spec.TopologySpreadConstraints[i].LabelSelector)
+	for i := range required {
+		warm(&required[i])
 	}
-	ofTerms := func(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
-		for i := range required {
-			ifAny(required[i].LabelSelector)
-			ifAny(required[i].NamespaceSelector)
-		}
-		for i := range preferred {
-			ifAny(preferred[i].PodAffinityTerm.LabelSelector)
-			ifAny(preferred[i].PodAffinityTerm.NamespaceSelector)
-		}
+	for i := range preferred {
+		warm(&preferred[i].PodAffinityTerm)
 	}
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
-		ofTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	return sum
+}
+
+func warmSelector(s *metav1.LabelSelector, key string) int {
+	if s == nil {
+		return 0
 	}
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		ofTerms(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
-	}
+	return initial(s.MatchLabels[key])
 }
 
 func warmNodeAffinity(a *v1.NodeAffinity) int {
