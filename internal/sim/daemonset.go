@@ -29,7 +29,7 @@ func (c daemonSets) missing(wl *Workload, yield func(slot, string)) {
 	}
 	wanted, _ := c.daemonNodes(wl)
 	for _, node := range wanted.Names() {
-		if len(wl.byNode[node]) == 0 {
+		if len(wl.byNode()[node]) == 0 {
 			yield(c.daemonSlot(wl, node), "")
 		}
 	}
@@ -53,11 +53,11 @@ func (c daemonSets) sync(wl *Workload, t task) {
 	wanted, tolerated := c.daemonNodes(wl)
 	nodes := slices.Clone(t.nodes)
 	if t.everywhere {
-		nodes = slices.AppendSeq(wanted.Names(), maps.Keys(wl.byNode))
+		nodes = slices.AppendSeq(wanted.Names(), maps.Keys(wl.byNode()))
 	}
 	slices.Sort(nodes)
 	for _, node := range slices.Compact(nodes) {
-		pods := wl.byNode[node]
+		pods := wl.byNode()[node]
 		replaced := slices.ContainsFunc(pods, func(p *Pod) bool { return !p.Outdated() && p.serves() })
 		for _, p := range pods {
 			if !tolerated.Has(node) || replaced && p.Outdated() {
@@ -65,7 +65,7 @@ func (c daemonSets) sync(wl *Workload, t task) {
 			}
 		}
 		if len(pods) > 1 && wl.Object != nil && wl.Strategy().MaxSurge == 0 {
-			c.dropSurge(wl.byNode[node])
+			c.dropSurge(wl.byNode()[node])
 		}
 		if len(pods) == 0 && wanted.Has(node) {
 			c.create(wl, wl.current(), c.daemonSlot(wl, node))
@@ -108,7 +108,7 @@ func (c daemonSets) daemonRolloutOf(wl *Workload) *daemonRollout {
 	for _, p := range wl.Pods() {
 		switch {
 		case !p.Outdated() || !p.active():
-		case len(wl.byNode[p.target]) > 1:
+		case len(wl.byNode()[p.target]) > 1:
 			pr.daemons.surging = append(pr.daemons.surging, p)
 		case p.Ready:
 			serving = append(serving, p)

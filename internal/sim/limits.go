@@ -37,7 +37,7 @@ func (w *World) checkDaemons() error {
 	missing := 0
 	for _, wl := range w.daemonSetsInOrder() {
 		wanted, _ := w.daemonNodes(wl)
-		if missing += max(wanted.Len()-len(wl.byNode), 0); missing > MaxPods {
+		if missing += max(wanted.Len()-len(wl.byNode()), 0); missing > MaxPods {
 			return fmt.Errorf("with %s the DaemonSets ask for more than %d new pods, which is berth's limit", wl.Ref, MaxPods)
 		}
 	}

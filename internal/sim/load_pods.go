@@ -98,7 +98,7 @@ func (l *loader) addFirst(ns *namespace, pods []*object.Pod) (n int) {
 	return n
 }
 
-// describe makes a pod's record, and reports whether another of its shape on a node would differ only in identity.
+// describe makes a pod's record, and reports whether another of its shape on a node would differ only in identity and target.
 func (l *loader) describe(pod *object.Pod) (p *Pod, typical bool) {
 	shape, o := pod.Shape, l.ownerOf(pod)
 	p = &Pod{Pod: shape, Identity: &pod.Identity, Workload: o.workload, revision: o.revision, Status: Placed, Node: pod.NodeName, Terminating: pod.Terminating}
@@ -129,7 +129,7 @@ func (l *loader) describe(pod *object.Pod) (p *Pod, typical bool) {
 	if p.Node != "" && len(shape.Spec.ResourceClaims) > 0 {
 		l.claiming = append(l.claiming, p)
 	}
-	return p, p.Pod == shape && o.workload.interchangeable() && !mountsClaim(shape)
+	return p, p.Pod == shape && (o.workload.interchangeable() || p.target != "") && !mountsClaim(shape)
 }
 
 func (l *loader) ownerOf(p *object.Pod) owner {

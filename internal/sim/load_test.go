@@ -64,3 +64,21 @@ func TestNextShapesAgreeWithNextShape(t *testing.T) {
 		}
 	}
 }
+
+func TestDaemonSetKnowsThePodsThatHaveNoRecordsYet(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: agent-%d, labels: {app: agent},
+ ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: agent, controller: true}]}, spec: {nodeName: n%[1]d, containers: [{name: app, image: app}]}}`
+	const set = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent},
+ spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: app, image: app}]}}}}`
+	w := wt.World(t, nodes(4, set, fmt.Sprintf(pod, 0), fmt.Sprintf(pod, 1), fmt.Sprintf(pod, 2))...)
+	agent := wt.Install(t, w, set)[0]
+	var made []string
+	for _, p := range agent.Pods() {
+		if p.New {
+			made = append(made, p.Node)
+		}
+	}
+	if agent.Active() != 4 || fmt.Sprint(made) != "[n3]" {
+		t.Errorf("it has %d pods, with new ones on %v", agent.Active(), made)
+	}
+}

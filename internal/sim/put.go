@@ -176,7 +176,7 @@ func (w *World) nodeChanged(name string) {
 	added := w.engine.Node(name) == nil
 	for _, wl := range w.daemonSets {
 		// One known only by its pods may have rules that those do not show.
-		if added || wl.Object != nil || len(wl.byNode[name]) > 0 {
+		if added || wl.Object != nil || len(wl.byNode()[name]) > 0 {
 			w.agenda.call(wl, name)
 		}
 	}
@@ -194,7 +194,7 @@ func (w *World) workload(ref Ref) *Workload {
 	put(w, ns.workloads, ref, wl)
 	switch k.Style {
 	case kinds.PerNode:
-		wl.byNode, wl.reach = map[string][]*Pod{}, &daemonReach{}
+		wl.targeted, wl.reach = map[string][]*Pod{}, &daemonReach{}
 		push(w, &w.daemonSets, wl)
 	case kinds.Operated:
 		wl.Unchecked = fmt.Sprintf("the controller of a %s is not modelled", ref.Kind)

@@ -350,7 +350,7 @@ func (r *resources) addSet(res *resource, s *adapter.Set) *Workload {
 	}
 	put(r, r.namespace(wl.Namespace).workloads, wl.Ref, wl)
 	if s.Style == kinds.PerNode {
-		wl.byNode, wl.reach = map[string][]*Pod{}, &daemonReach{}
+		wl.targeted, wl.reach = map[string][]*Pod{}, &daemonReach{}
 		push(r, &r.daemonSets, wl)
 	}
 	return wl

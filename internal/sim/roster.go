@@ -13,11 +13,12 @@ import (
 
 // A roster lists the pods of a workload.
 type roster struct {
-	listed []*Pod // read through pods
-	runs   []run
+	listed   []*Pod            // read through pods
+	targeted map[string][]*Pod // through byNode
+	runs     []run
 }
 
-// A run is pods of the snapshot that have no records yet, and differ from one that has only in identity.
+// A run is pods of the snapshot that have no records yet, and differ from one that has only in identity and target.
 type run struct {
 	like *Pod
 	pods []*object.Pod
@@ -29,6 +30,12 @@ func (r *roster) pods() []*Pod {
 		r.expand()
 	}
 	return r.listed
+}
+
+// byNode lists a DaemonSet's pods by the node that each is meant for.
+func (r *roster) byNode() map[string][]*Pod {
+	r.pods()
+	return r.targeted
 }
 
 func (r *roster) podCount() int {
@@ -47,7 +54,11 @@ func (r *roster) expand() {
 			records = append(records, *run.like)
 			p := &records[len(records)-1]
 			p.Identity, p.Node, p.index = &pod.Identity, pod.NodeName, int32(len(r.listed))
-			r.listed = append(r.listed, p)
+			if r.listed = append(r.listed, p); p.target != "" {
+				p.details = &details{budgets: p.budgets, target: p.Node}
+				at, _ := slices.BinarySearchFunc(r.targeted[p.Node], p, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
+				r.targeted[p.Node] = slices.Insert(r.targeted[p.Node], at, p)
+			}
 		}
 	}
 	r.runs = nil
@@ -98,7 +109,7 @@ func (w *World) list(p *Pod) {
 	p.index = int32(len(wl.listed))
 	push(w, &wl.listed, p)
 	if p.target != "" {
-		put(w, wl.byNode, p.target, append(wl.byNode[p.target], p))
+		put(w, wl.targeted, p.target, append(wl.targeted[p.target], p))
 	}
 	if p.Node == "" {
 		put(w, w.unplaced, p, true)
@@ -117,6 +128,6 @@ func (w *World) unlist(p *Pod) {
 	save(w, &pods[len(pods)-1]) // a later push overwrites it
 	set(w, &wl.listed, pods[:len(pods)-1])
 	if p.target != "" {
-		put(w, wl.byNode, p.target, without(wl.byNode[p.target], p))
+		put(w, wl.targeted, p.target, without(wl.targeted[p.target], p))
 	}
 }

@@ -69,9 +69,8 @@ type Workload struct {
 	// Steps is the course of its rollout so far.
 	Steps []Step
 
-	*roster                     // a pointer, so that undoing a change to the workload does not take back its records
-	revisions []*revision       // oldest first; the last is the current one
-	byNode    map[string][]*Pod // a DaemonSet's pods, by the node that each is meant for
+	*roster               // a pointer, so that undoing a change to the workload does not take back its records
+	revisions []*revision // oldest first; the last is the current one
 	reach     *daemonReach
 	resource  *resource // with Custom
 	members   *members  // with Custom, for an Ordinal set
