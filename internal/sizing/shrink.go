@@ -86,6 +86,13 @@ func (s *shrinker) run() {
 	}
 }
 
+// carryOut leaves the World without the nodes that run has found, which may have put them back to test today's cluster.
+func (s *shrinker) carryOut() {
+	if len(s.undos) == 0 {
+		s.remove(slices.DeleteFunc(slices.Clone(s.emptied), func(node string) bool { return !s.drain(node) }))
+	}
+}
+
 // drainAll drains the emptiest nodes in turn, and returns those that it could.
 func (s *shrinker) drainAll() (drained []string) {
 	w := s.world
