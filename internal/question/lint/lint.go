@@ -151,6 +151,10 @@ func (r round) run(w *sim.World, options Options, out *collector) error {
 		out.add(v.about(refusal.Ref, m), ignored(m.Object.(metav1.Object), refused))
 	}
 	l := newLinter(w, r, options, out)
+	if len(r.manifests) == 0 && options.Namespace == "" {
+		const usualFindings = 3 // about a workload
+		out.Findings = slices.Grow(out.Findings, usualFindings*len(l.subjects))
+	}
 	for _, s := range installation.Skipped {
 		out.assume("%s/%s is not checked: %s", s.Namespace, s.Ref, s.Why)
 	}
