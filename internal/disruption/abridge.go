@@ -52,6 +52,9 @@ func (d *Player) abridged(t target, detailed bool) (s Played, ok bool) {
 	if _, loss := d.action.(Lose); !loss || slices.ContainsFunc(t.nodes, func(node string) bool { return d.dead[node] || d.world.HaltsEvictions(node, t.nodes) }) {
 		return s, false
 	}
+	if detailed && !d.large(t) {
+		return s, false
+	}
 	if d.abridger == nil {
 		d.abridger = newAbridger(d)
 	}
@@ -59,14 +62,30 @@ func (d *Player) abridged(t target, detailed bool) (s Played, ok bool) {
 	if zone && a.crowded {
 		return s, false
 	}
-	if sure, all := a.sure(t.nodes); len(sure) > 0 && (!detailed || all.Len() > answer.LargeLoss+a.waiting.Len()) {
+	if sure, all := a.sure(t.nodes); len(sure) > 0 {
 		var made []*sim.Pod
-		s, made, ok = a.playWithout(newRun(d, detailed), t, sure, &all)
+		s, made, ok = a.playWithout(newRun(d, detailed), t, sure, all)
 		// Where workloads count one another's pods, the outcome may hang on where each lands.
 		ok = ok && !s.tight && !slices.ContainsFunc(made, func(p *sim.Pod) bool { return a.countsOthers(p.Pod, p.Workload) })
 	}
 	a.crowded = a.crowded || zone && !ok
 	return s, ok
+}
+
+// large reports whether a loss displaces more pods than a brief drill follows to their new nodes.
+func (d *Player) large(t target) bool {
+	displaced := 0
+	for _, node := range t.nodes {
+		for _, p := range d.world.PodsOn(node) {
+			if !p.BelongsToNode() && d.judges(p.Workload) {
+				displaced++
+			}
+		}
+		if displaced > answer.LargeLoss {
+			return true
+		}
+	}
+	return false
 }
 
 func newAbridger(d *Player) *abridger {
@@ -100,7 +119,7 @@ func (a *abridger) sure(lost []string) (sure map[*sim.Workload]exodus, all engin
 				all.Add(p.Pod)
 				continue
 			}
-			all.Join(&next.alone, 1)
+			all.Join(next.alone, 1)
 			_, evicted := sim.Tolerance(p.Spec.Tolerations, unreachable)
 			e := sure[p.Workload]
 			sure[p.Workload] = exodus{next, e.pods + 1, e.lingers || !evicted || p.Terminating}
@@ -115,21 +134,20 @@ func (a *abridger) sure(lost []string) (sure map[*sim.Workload]exodus, all engin
 		case len(lost) == 1:
 			return e.leeway() <= 1+all.Len()
 		}
-		havens := c.Havens(e.pod)
-		return len(havens) == 0 || slices.ContainsFunc(havens, func(haven engine.NodeSet) bool { return !all.Spares(e.pod, haven.AndNot(gone()), e.pods) })
+		return !all.Spares(e.pod, gone(), e.pods)
 	})
 	return sure, all
 }
 
 // playWithout also returns the pods that controllers made, and whether each that got a node would have had one beside those left out.
-func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, all *engine.Crowd) (s Played, made []*sim.Pod, ok bool) {
+func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, all engine.Crowd) (s Played, made []*sim.Pod, ok bool) {
 	w, c := a.world, a.world.Engine()
 	defer w.Checkpoint()()
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	absent, displaced := a.empty, 0
 	for wl, e := range sure {
 		w.Waive(wl)
-		if absent.Join(&e.alone, e.pods); a.judges(wl) {
+		if absent.Join(e.alone, e.pods); a.judges(wl) {
 			displaced += e.pods
 		}
 	}
@@ -139,12 +157,10 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 		}
 		return nodes
 	})
-	placed, ok := absent, true
+	placed, ok := a.empty, true
 	w.BeforePlacing = func(p *sim.Pod) {
-		if placed.Add(p.Pod); ok {
-			open := c.Feasible(p.Pod)
-			ok = placed.Within(all) && (absent.Spares(p.Pod, open, 0) || !open.Within(reach()))
-		}
+		ok = ok && (absent.SparesNow(p.Pod, placed) || !c.Feasible(p.Pod).Within(reach()))
+		placed.Add(p.Pod)
 	}
 	mark := w.Mark()
 	if r.detailed {
@@ -163,7 +179,8 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 			made = append(made, e.Pod)
 		}
 	}
-	return s, made, ok
+	placed.Join(absent, 1)
+	return s, made, ok && placed.Within(all)
 }
 
 // enterAbsent opens and closes the accounts of the pods that were left out: each is evicted, and replaced.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/berth-scheduler/berth/internal/disruption"
+	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 	"github.com/berth-scheduler/berth/internal/sim/simtest"
 	"github.com/berth-scheduler/berth/internal/testing/fixture"
@@ -35,7 +36,7 @@ func mixedCluster(t *testing.T, seed uint64) *sim.World {
 		}
 		counted, key := oneOf(a.Name, a.Name, a.Name, fmt.Sprint("app", dice.IntN(i+1))), oneOf(fixture.Host, fixture.Zone)
 		rule := oneOf("", "", "", fixture.Apart(counted, key), fixture.Apart(counted, fixture.Host), fixture.Spread(counted, key), fixture.Spread(counted, key, "minDomains: 4"),
-			fixture.Beside(counted, key), fixture.Prefers("n9"))
+			fixture.Beside(counted, key), fixture.Prefers("n1"), fixture.Prefers("n2"))
 		tolerations := oneOf("", "", "", "", "", "", "", "{operator: Exists}", "{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}")
 		a.Pod = fmt.Sprintf("nodeSelector: {%s}, priorityClassName: %s, tolerations: [%s], %s", oneOf("", "", "pool: general", "pool: few"), oneOf(`""`, `""`, "high"), tolerations, rule)
 		simtest.Install(t, w, a.String())
@@ -66,5 +67,21 @@ func TestAbridgedLossEndsAsInFull(t *testing.T) {
 	}
 	if t.Logf("%d abridged losses passed and %d failed; %d were of zones", passed, failed, zones); passed < 500 || failed < 50 || zones < 20 {
 		t.Error("too few to tell")
+	}
+}
+
+func TestAbridgingLeavesNoPodRoomThatOthersWouldTake(t *testing.T) {
+	cluster := fixture.Node{Name: "lost", CPU: 8, Labels: "pool: few"}.String()
+	for i := range 10 {
+		cluster += fixture.Node{Name: fmt.Sprint("n", i), CPU: 2}.String()
+	}
+	w := simtest.World(t, cluster)
+	// The first could go anywhere, but likes the only node that the second could have.
+	simtest.Install(t, w, fixture.App{Name: "first", Replicas: 1, Millicores: 2000, Pod: fixture.Affinity(fixture.RatherOnNodes(fixture.Is("pool", "In", "few")))}.String(),
+		fixture.App{Name: "second", Replicas: 1, Millicores: 2000, Pod: "nodeSelector: {pool: few}"}.String())
+	simtest.Install(t, w, fixture.Node{Name: "spare", CPU: 2, Labels: "pool: few"}.String())
+	scenarios, _ := disruption.NewPlayer(w, disruption.Options{Action: disruption.Lose{}, Brief: true, Allow: finding.Allow{Luck: true}}).Sweep()
+	if worst := scenarios[0]; worst.Name != "lose lost" || worst.Stranded != 1 {
+		t.Errorf("the worst is %s, with %+v", worst.Name, worst.Displacement)
 	}
 }

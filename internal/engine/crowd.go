@@ -9,19 +9,20 @@ import (
 
 // This file bounds what other pods can take from a pod, in whatever order they come, without placing any.
 
-// Havens returns sets of nodes that take a pod now. As other pods come and go its spread constraints may close
+// eachHaven lends sets of nodes that take a pod now. As other pods come and go its spread constraints may close
 // all but one of the sets, and each arrival closes at most one more node. There are none if an arrival could close many, by a rule
 // that reaches across nodes or by taking a shared device. Other pods' rules, and claims, are for the caller to rule out.
-func (c *Cluster) Havens(pod *v1.Pod) (havens []NodeSet) {
+func (c *Cluster) eachHaven(pod *v1.Pod, visit func(dense)) {
 	hard := func(s v1.TopologySpreadConstraint) bool { return s.WhenUnsatisfiable == v1.DoNotSchedule }
 	terms := TermsOf(&pod.Spec)
 	if len(terms.Affinity) > 0 || slices.ContainsFunc(terms.Anti, func(t v1.PodAffinityTerm) bool { return !c.byNode(t.TopologyKey) }) ||
 		len(pod.Spec.ResourceClaims) > 0 || c.HasDevices() && RequestsExtended(&pod.Spec) ||
 		slices.ContainsFunc(c.bareCycle(pod).profile.DefaultConstraints, hard) {
-		return nil
+		return
 	}
 	if !slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, hard) {
-		return []NodeSet{c.Feasible(pod)}
+		visit(c.begin(pod).filter(nothing))
+		return
 	}
 
 	// A spread constraint never closes its emptiest domain. So one by node leaves open each node
@@ -33,7 +34,7 @@ func (c *Cluster) Havens(pod *v1.Pod) (havens []NodeSet) {
 		case c.byNode(s.TopologyKey):
 			apart = append(apart, v1.PodAffinityTerm{LabelSelector: s.LabelSelector, TopologyKey: s.TopologyKey})
 		case wide >= 0:
-			return nil
+			return
 		default:
 			wide = i
 		}
@@ -44,28 +45,31 @@ func (c *Cluster) Havens(pod *v1.Pod) (havens []NodeSet) {
 	if pod.Spec.Affinity != nil {
 		probe.Spec.Affinity.NodeAffinity = pod.Spec.Affinity.NodeAffinity
 	}
-	open := c.Feasible(probe)
 	if wide < 0 {
-		return []NodeSet{open}
+		visit(c.begin(probe).filter(nothing))
+		return
 	}
 	s, domains := &pod.Spec.TopologySpreadConstraints[wide], c.SpreadDomains(pod, wide)
-	if len(domains) == 0 || s.MinDomains != nil && len(domains) < int(*s.MinDomains) {
-		return nil
+	if s.MinDomains != nil && len(domains) < int(*s.MinDomains) {
+		return
 	}
+	open := c.begin(probe).filter(nothing)
 	for _, d := range domains {
-		havens = append(havens, open.And(c.Matching(map[string]string{s.TopologyKey: d.Value}, nil)))
+		haven := c.scratch.Expand(c.labels[s.TopologyKey].byValue[d.Value].nodes)
+		haven.And(open)
+		visit(haven)
 	}
-	return havens
 }
 
-// Leeway counts the nodes in the smallest of a pod's [Cluster.Havens], or is 0 if it has none.
-func (c *Cluster) Leeway(pod *v1.Pod) (least int) {
-	for i, haven := range c.Havens(pod) {
-		if n := haven.Len(); i == 0 || n < least {
+// Leeway returns a number of nodes that would take a pod however others come and go, less one for each that arrives.
+func (c *Cluster) Leeway(pod *v1.Pod) int {
+	least := -1
+	c.eachHaven(pod, func(haven dense) {
+		if n := haven.Count(); least < 0 || n < least {
 			least = n
 		}
-	}
-	return least
+	})
+	return max(0, least)
 }
 
 // byNode reports whether each node is a domain of its own under a topology key.
@@ -74,58 +78,79 @@ func (c *Cluster) byNode(key string) bool {
 	return k != nil && len(k.domains) == c.size
 }
 
-// A Crowd is pods that are about to be placed. Each weighs the largest share that it asks of an
-// average node's free CPU, memory, storage or pods, so that no less than a node's room in weight can fill it.
+// A Crowd is pods that are about to be placed. Each weighs the largest share that it asks of an average
+// node's free pods, CPU, memory or storage. A node's room is its smallest such share, so it takes that weight to fill it.
 type Crowd struct {
-	c        *Cluster
-	perUnit  [4]float64 // by column
-	roomiest int64      // no node has more
-
+	*scales
 	pods    int
 	weight  int64
 	special bool // one of them takes something that weight does not measure
 }
 
-func (c *Cluster) crowdColumns() [4]*resourceColumn {
-	t := &c.resources
-	return [...]*resourceColumn{&t.pods, &t.cpu.resourceColumn, &t.memory.resourceColumn, &t.storage}
+// Room is counted in whole steps, as sets of nodes, so that it can be added up 64 nodes at a time.
+const (
+	averageRoom = 1 << 20
+	roomStep    = averageRoom / 16
+	mostRoom    = 2 * averageRoom
+)
+
+type scales struct {
+	c       *Cluster
+	perUnit [4]float64 // by resource
+	rooms   []dense    // the nodes that have at least one step of room, two steps, and so on
+	spare   shape      // to read a pod into
 }
 
-// EmptyCrowd returns a Crowd to copy and add to. It is good until a node is added or a pod leaves.
+// EmptyCrowd returns a Crowd to copy and add to. It measures the room that nodes have now.
 func (c *Cluster) EmptyCrowd() Crowd {
-	const averageNode = 1 << 20
-	crowd := Crowd{c: c}
-	for i, col := range c.crowdColumns() {
-		var sum, most int64
+	t, s := &c.resources, &scales{c: c}
+	columns := [...]*resourceColumn{&t.pods, &t.cpu.resourceColumn, &t.memory.resourceColumn, &t.storage}
+	for i, col := range columns {
+		var sum int64
 		for id := range c.all.IDs() {
-			free := min(max(0, col.free.Of[id]), math.MaxInt64/int64(c.size))
-			sum, most = sum+free, max(most, col.free.Of[id])
+			sum += min(max(0, col.free.Of[id]), math.MaxInt64/int64(c.size))
 		}
-		if crowd.perUnit[i] = averageNode * float64(c.size) / float64(max(1, sum)); i == 0 {
-			crowd.roomiest = int64(float64(most)*crowd.perUnit[i]) + 1
+		if sum > 0 { // or else no node takes a pod that asks for any
+			s.perUnit[i] = averageRoom * float64(c.size) / float64(sum)
 		}
 	}
-	return crowd
+	for id := range c.all.IDs() {
+		room := float64(mostRoom)
+		for i, col := range columns {
+			if s.perUnit[i] > 0 {
+				room = min(room, float64(col.free.Of[id])*s.perUnit[i])
+			}
+		}
+		for step := range int(max(0, room)) / roomStep {
+			if step == len(s.rooms) {
+				s.rooms = append(s.rooms, make(dense, len(c.all)))
+			}
+			s.rooms[step].Add(id)
+		}
+	}
+	return Crowd{scales: s}
 }
 
-func (cr *Crowd) needs(pod *v1.Pod) (amounts [4]int64, special bool) {
-	s := cr.c.shapeOf(pod)
-	return [...]int64{1, s.request.cpu, s.request.memory, s.request.storage}, s.holds || s.mounts || len(s.request.scalars) > 0
+// weigh returns a pod as a crowd of one.
+func (s *scales) weigh(pod *v1.Pod) Crowd {
+	like := s.c.shapes[pod]
+	if like == nil {
+		s.spare = shape{}
+		like = s.c.compile(&s.spare, pod, nil)
+	}
+	weight := 0.0
+	for i, amount := range [...]int64{1, like.request.cpu, like.request.memory, like.request.storage} {
+		weight = max(weight, float64(amount)*s.perUnit[i])
+	}
+	// However heavy it is, it fills only one node.
+	return Crowd{s, 1, int64(min(weight, mostRoom)) + 1, like.holds || like.mounts || len(like.request.scalars) > 0}
 }
 
 // Add adds a pod.
-func (cr *Crowd) Add(pod *v1.Pod) {
-	amounts, special := cr.needs(pod)
-	weight := 0.0
-	for i, amount := range amounts {
-		weight = max(weight, float64(amount)*cr.perUnit[i])
-	}
-	// A pod that outweighs every node fills only one.
-	cr.Join(&Crowd{pods: 1, weight: int64(min(weight, float64(cr.roomiest))) + 1, special: special}, 1)
-}
+func (cr *Crowd) Add(pod *v1.Pod) { cr.Join(cr.weigh(pod), 1) }
 
 // Join adds some copies of another crowd.
-func (cr *Crowd) Join(other *Crowd, copies int) {
+func (cr *Crowd) Join(other Crowd, copies int) {
 	cr.pods, cr.weight, cr.special = cr.pods+copies*other.pods, cr.weight+int64(copies)*other.weight, cr.special || other.special
 }
 
@@ -133,31 +158,48 @@ func (cr *Crowd) Join(other *Crowd, copies int) {
 func (cr *Crowd) Len() int { return cr.pods }
 
 // Within reports whether it is no larger than another by any measure.
-func (cr *Crowd) Within(other *Crowd) bool {
+func (cr *Crowd) Within(other Crowd) bool {
 	return cr.pods <= other.pods && cr.weight <= other.weight && (other.special || !cr.special)
 }
 
-// Spares reports whether, wherever the crowd goes, it leaves room for a pod on one of some nodes
-// that take it now, even if some of those are closed by the pod's rules.
-func (cr *Crowd) Spares(pod *v1.Pod, nodes NodeSet, closed int) bool {
-	if nodes.Len() > cr.pods {
+// Spares reports whether a pod is sure of a node that is not lost, whenever it comes and wherever
+// the crowd goes, even if its own rules close some nodes.
+func (cr *Crowd) Spares(pod *v1.Pod, lost NodeSet, closed int) bool {
+	some, all := false, true
+	cr.c.eachHaven(pod, func(haven dense) {
+		haven.AndNot(cr.c.widen(lost))
+		some, all = true, all && cr.leavesRoom(pod, haven, closed)
+	})
+	return some && all
+}
+
+// SparesNow reports whether a pod would still have a node had the crowd gone first. Some pods
+// have come since room was measured, and they took no more than a second crowd would.
+func (cr *Crowd) SparesNow(pod *v1.Pod, since Crowd) bool {
+	both := *cr
+	both.weight += since.weight
+	return both.leavesRoom(pod, cr.c.begin(pod).filter(nothing), 0)
+}
+
+// leavesRoom uses up the set.
+func (cr *Crowd) leavesRoom(pod *v1.Pod, nodes dense, closed int) bool {
+	count := nodes.Count()
+	if count > cr.pods {
 		return true
 	}
-	amounts, special := cr.needs(pod)
-	if special && cr.special {
+	own := cr.weigh(pod)
+	if own.special && cr.special {
 		return false
 	}
-	columns, lacking := cr.c.crowdColumns(), cr.weight+int64(closed)*cr.roomiest
-	for id := range nodes.bits.IDs() {
-		room := math.Inf(1)
-		for i, amount := range amounts {
-			if amount > 0 {
-				room = min(room, float64(columns[i].free.Of[id]-amount)*cr.perUnit[i])
-			}
+	lacking := cr.weight + int64(closed)*mostRoom
+	for step, roomy := range cr.rooms {
+		nodes.And(roomy)
+		if count = nodes.Count(); step == 0 {
+			lacking += int64(count) * own.weight
 		}
-		if lacking -= int64(max(0, room)); lacking < 0 {
-			return true
+		if lacking -= int64(count) * roomStep; lacking < 0 || count == 0 {
+			break
 		}
 	}
-	return false
+	return lacking < 0
 }

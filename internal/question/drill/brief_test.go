@@ -19,7 +19,7 @@ func TestBriefDrillLacksOnlyDetail(t *testing.T) {
 	for i := range 300 {
 		cluster += fixture.Node{Name: fmt.Sprint("n", i), Zone: string("abc"[i%3]), CPU: 32}.String()
 	}
-	apps := []app{{Kind: "StatefulSet", Name: "db", Replicas: 3, Spec: fixture.Claims}, {Name: "single", Replicas: 1, Pod: fixture.Prefers("n0")}}
+	apps := []app{{Kind: "StatefulSet", Name: "db", Replicas: 3, Spec: fixture.Claims}, {Namespace: "shop", Name: "single", Replicas: 1, Pod: fixture.Prefers("n0")}}
 	for i := range 300 {
 		name := fmt.Sprint("app", i)
 		patient := "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 900}]"
@@ -41,6 +41,11 @@ func TestBriefDrillLacksOnlyDetail(t *testing.T) {
 	}
 	if slices.ContainsFunc(brief.Scenarios[0].Moves, func(m answer.Move) bool { return m.To != "" }) {
 		t.Error("the zone's loss was played in full, so this shows nothing")
+	}
+
+	few, err := try(w, drill.Options{Action: disruption.Lose{}, Target: []string{zoneA}, Brief: true, Namespace: "shop"})
+	if moves := few.Scenarios[0].Moves; err != nil || len(moves) != 1 || moves[0].To == "" {
+		t.Errorf("the one pod that is asked about should be followed to its node: %v, %+v", err, moves)
 	}
 
 	full, brief = both()
