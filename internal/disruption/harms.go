@@ -3,8 +3,6 @@ package disruption
 import (
 	"iter"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/berth-scheduler/berth/internal/finding"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -24,16 +22,12 @@ type Harm struct {
 
 // Harms loses each node or zone in turn and, if asked, plays the replays that a drill would. It works out
 // no cause, and so suits a search. The World must be settled, and is as it was whenever a Harm is yielded.
-// Given the names of some losses, it plays only those.
-func Harms(w *sim.World, scope Scope, replays bool, only sets.Set[string]) iter.Seq[Harm] {
+func Harms(w *sim.World, scope Scope, replays bool) iter.Seq[Harm] {
 	return func(yield func(Harm) bool) {
 		defer func(saved sim.Options) { w.Options = saved }(w.Options)
 		d := NewPlayer(w, Options{Action: Lose{}, Allow: finding.Allow{Unchecked: true}})
 		d.silent = true
 		play := func(t target, zone string) bool {
-			if only != nil && !only.Has(d.action.name(t.text)) {
-				return true
-			}
 			s := d.scenario(t, false)
 			last := uint64(0)
 			if s.OK = true; replays { // that one workload fails says nothing of the others

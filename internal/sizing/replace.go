@@ -305,7 +305,6 @@ func (r *replacement) inPlace(prices *market, other *Answer, lacking gravity) (*
 	shrinker := &shrinker{rig: rig, Spare: Spare{Tests: r.Tests, Fullness: 1, May: func(string) bool { return true }}}
 	defer shrinker.undo()
 	shrinker.run()
-	shrinker.carryOut()
 	a.Nodes = slices.DeleteFunc(a.Nodes, func(node Node) bool {
 		gone := w.Engine().Node(node.Name) == nil
 		if gone {

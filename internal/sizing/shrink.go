@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/internal/autoscale"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -62,54 +61,44 @@ func (s *shrinker) undo() {
 	s.undos = nil
 }
 
-// run tries all the nodes that can be drained at once. A loss is played on today's cluster only if something fails it without them.
+// run leaves the emptied nodes removed, until undo.
 func (s *shrinker) run() {
 	s.world.Autoscale = false
-	nodes := s.drainAll()
-	if len(nodes) == 0 {
-		return
+	candidates := s.candidates()
+	if len(s.drainSome(candidates, 1)) == 0 {
+		return // today's losses are not worth playing
 	}
-	s.remove(nodes)
-	after := s.setbacks(nil)
 	s.undo()
-	s.only = sets.New[string]()
-	for b := range after {
-		s.only.Insert(b.scenario)
-	}
-	if len(after) > 0 {
-		s.today = s.setbacks(nil)
-	}
-	if s.only, s.until = nil, s.effort()+shrinkBudget; s.covers(after) {
-		s.emptied = nodes
-	} else {
+	s.today = map[setback]bool{}
+	s.eachSetback(func(b setback) bool { s.today[b] = true; return true })
+
+	nodes := s.drainSome(candidates, s.world.Engine().Size()-1)
+	stand := s.stands(nodes, 0)
+	if s.until = s.effort() + shrinkBudget; !stand {
 		s.halve(nodes)
 	}
 }
 
-// carryOut leaves the World without the nodes that run has found, which may have put them back to test today's cluster.
-func (s *shrinker) carryOut() {
-	if len(s.undos) == 0 {
-		s.remove(slices.DeleteFunc(slices.Clone(s.emptied), func(node string) bool { return !s.drain(node) }))
-	}
-}
-
-// drainAll drains the emptiest nodes in turn, and returns those that it could.
-func (s *shrinker) drainAll() (drained []string) {
-	w := s.world
-	var candidates []string
-	fullness := map[string]float64{}
+// candidates lists the nodes that may be emptied, the emptiest first.
+func (s *shrinker) candidates() (nodes []string) {
+	w, fullness := s.world, map[string]float64{}
 	for node := range w.Engine().Nodes().All() {
-		if !autoscale.IsControlPlane(node) && !w.Down(node.Name) && s.May(node.Name) {
-			candidates, fullness[node.Name] = append(candidates, node.Name), s.fullness(node.Name)
+		if fullness[node.Name] = s.fullness(node.Name); fullness[node.Name] < s.Fullness && !autoscale.IsControlPlane(node) && !w.Down(node.Name) && s.May(node.Name) {
+			nodes = append(nodes, node.Name)
 		}
 	}
-	slices.SortStableFunc(candidates, func(x, y string) int { return cmp.Compare(fullness[x], fullness[y]) })
+	slices.SortStableFunc(nodes, func(x, y string) int { return cmp.Compare(fullness[x], fullness[y]) })
+	return nodes
+}
+
+// drainSome drains nodes in turn, and returns those that it could, up to a number.
+func (s *shrinker) drainSome(candidates []string, most int) (drained []string) {
 	mark := s.effort()
 	for i, node := range candidates {
 		if s.Progress != nil {
 			s.Progress(i, len(candidates))
 		}
-		if s.stopped = s.effort()-mark > maxEvictions; s.stopped || len(drained) == w.Engine().Size()-1 {
+		if s.stopped = s.effort()-mark > maxEvictions; s.stopped || len(drained) == most {
 			break
 		}
 		if s.fullness(node) < s.Fullness && s.drain(node) {
@@ -126,16 +115,21 @@ func (s *shrinker) settleFor(nodes []string) {
 		return
 	}
 	steps := len(s.undos)
-	drained := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !s.drain(node) })
+	if !s.stands(slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !s.drain(node) }), steps) {
+		s.halve(nodes)
+	}
+}
+
+// stands removes some drained nodes for good if that sets no workload back. Otherwise it keeps only the first steps.
+func (s *shrinker) stands(drained []string, steps int) bool {
 	s.remove(drained)
-	if len(drained) == 0 || len(s.setbacks(s.today)) == 0 {
+	if len(drained) == 0 || s.eachSetback(func(b setback) bool { return s.today[b] }) {
 		s.emptied = append(s.emptied, drained...)
-		return
+		return true
 	}
-	for ; len(s.undos) > steps; s.undos = s.undos[:len(s.undos)-1] {
-		s.undos[len(s.undos)-1]()
-	}
-	s.halve(nodes)
+	s.undos[steps]()
+	s.undos = s.undos[:steps]
+	return false
 }
 
 // halve deals the nodes out in turn, since neighbours in the list tend to be the room of the same pods.
@@ -151,36 +145,17 @@ func (s *shrinker) halve(nodes []string) {
 	s.settleFor(halves[1])
 }
 
-func (s *shrinker) covers(setbacks map[setback]bool) bool {
-	for setback := range setbacks {
-		if !s.today[setback] {
-			return false
-		}
-	}
-	return true
-}
-
-// setbacks plays the tests. Given some that are known, it returns only the first that is not.
-func (s *shrinker) setbacks(known map[setback]bool) map[setback]bool {
-	found := map[setback]bool{}
-	for _, test := range s.Tests {
-		goOn := s.rig.run(check{test: test, replays: true}, s.world.Workloads(""), func(f *failure) bool {
-			for _, fault := range f.faults {
-				b := setback{need: f.need(fault)}
-				if f.harm != nil {
-					b.scenario = f.harm.Name
-				}
-				if !known[b] {
-					found[b] = true
-				}
+// eachSetback plays the tests until visit returns false, and reports whether it never did.
+func (s *shrinker) eachSetback(visit func(setback) bool) bool {
+	return !slices.ContainsFunc(s.Tests, func(test Test) bool {
+		return !s.rig.run(check{test: test, replays: true}, s.world.Workloads(""), func(f *failure) bool {
+			var scenario string
+			if f.harm != nil {
+				scenario = f.harm.Name
 			}
-			return known == nil || len(found) == 0
+			return !slices.ContainsFunc(f.faults, func(of fault) bool { return !visit(setback{f.need(of), scenario}) })
 		})
-		if !goOn {
-			break
-		}
-	}
-	return found
+	})
 }
 
 func (s *shrinker) remove(nodes []string) {

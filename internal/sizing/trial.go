@@ -5,7 +5,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/autoscale"
@@ -75,8 +74,6 @@ type rig struct {
 	closed []string
 	// afresh says that all pods wait for a trial to start.
 	afresh bool
-	// only, if set, names the losses to play.
-	only   sets.Set[string]
 	joined int // nodes, over all trials
 	spared int // decisions, which were sure to succeed
 	err    error
@@ -312,7 +309,7 @@ func (r *rig) evacuate(c check, zone string, workloads []*sim.Workload, visit fu
 // lose holds replicas that go down together only against the placement that is the answer's. In a
 // replay, those that no rule keeps apart may meet by chance, and no choice of nodes prevents that.
 func (r *rig) lose(c check, scope disruption.Scope, visit func(*failure) bool) bool {
-	for harm := range disruption.Harms(r.world, scope, c.replays, r.only) {
+	for harm := range disruption.Harms(r.world, scope, c.replays) {
 		f := &failure{check: c, zone: harm.Zone, harm: &harm}
 		f.replays = harm.Replayed()
 		harmed := harm.Stranded
