@@ -5,6 +5,7 @@
 //
 //	go build ./cmd/berth && go run ./bench/commands -berth ./berth
 //	go run ./bench/commands -berth ./berth -nodes 10,100 -live -only 'plan.* text'
+//	go run ./bench/commands -berth ./berth -beside ./last-release -nodes 5000
 //	go run ./bench/commands -berth ./berth -grow selectors
 package main
 
@@ -34,6 +35,7 @@ import (
 
 var (
 	berth       = flag.String("berth", "berth", "the berth binary")
+	beside      = flag.String("beside", "", "another berth binary, to compare with on the largest input")
 	sizes       = flag.String("nodes", "500,5000", "the sizes of the clusters, smallest first")
 	podsPerNode = flag.Int("pods-per-node", 30, "pods that run on each node")
 	grow        = flag.String("grow", "nodes", "what grows: nodes, "+strings.Join(slices.Sorted(maps.Keys(axes)), ", "))
@@ -59,6 +61,7 @@ type row struct {
 	question
 	format, from string
 	costs        []process.Cost
+	other        process.Cost // of the binary beside it, at the largest size
 }
 
 func (r *row) String() string { return r.name + " " + r.format + " " + r.from }
@@ -73,11 +76,16 @@ func run(ctx context.Context) error {
 		return err
 	}
 	// The commands run in the folder of their inputs.
-	if *berth, err = exec.LookPath(*berth); err != nil {
-		return err
-	}
-	if *berth, err = filepath.Abs(*berth); err != nil {
-		return err
+	for _, program := range []*string{berth, beside} {
+		if *program == "" {
+			continue
+		}
+		if *program, err = exec.LookPath(*program); err != nil {
+			return err
+		}
+		if *program, err = filepath.Abs(*program); err != nil {
+			return err
+		}
 	}
 	root := *keep
 	if root == "" {
@@ -97,7 +105,7 @@ func run(ctx context.Context) error {
 		if err := in.write(dir, size); err != nil {
 			return err
 		}
-		if err := measure(ctx, rows, dir); err != nil {
+		if err := measure(ctx, rows, dir, size == slices.Max(in.sizes)); err != nil {
 			return err
 		}
 	}
@@ -155,7 +163,7 @@ func chooseRows(questions []question) ([]*row, error) {
 }
 
 // measure adds to each row its cost on the inputs in a folder.
-func measure(ctx context.Context, rows []*row, dir string) error {
+func measure(ctx context.Context, rows []*row, dir string, largest bool) error {
 	var server *kubetest.Cluster
 	for _, r := range rows {
 		cluster := []string{"--snapshot", saved}
@@ -174,7 +182,11 @@ func measure(ctx context.Context, rows []*row, dir string) error {
 			return err
 		}
 		args := append(append(strings.Fields(r.args), "-o", r.format), cluster...)
-		cost, err := process.Command{Program: *berth, Args: args, Dir: dir, MaxStatus: 1}.Quickest(*runs) // 1 is a finding
+		command := process.Command{Program: *berth, Args: args, Dir: dir, MaxStatus: 1} // 1 is a finding
+		cost, err := command.Quickest(*runs)
+		if command.Program = *beside; err == nil && largest && *beside != "" {
+			r.other, err = command.Quickest(*runs)
+		}
 		if err != nil {
 			return err
 		}
@@ -239,15 +251,24 @@ func printTable(rows []*row, sizes []int) {
 			header = append(header, "Growth")
 		}
 	}
+	if *beside != "" {
+		header = append(header, filepath.Base(*beside), "Its time and memory over ours")
+	}
 	fmt.Printf("| %s |\n|%s\n", strings.Join(header, " | "), strings.Repeat("---|", len(header)))
 	for _, r := range rows {
 		cells := []string{r.name, r.format, r.from}
 		for i, cost := range r.costs {
 			if cells = append(cells, cost.String()); i > 0 {
-				before := r.costs[i-1]
-				cells = append(cells, fmt.Sprintf("%.1f×, %.1f×", cost.Seconds/before.Seconds, cost.Mebibytes/before.Mebibytes))
+				cells = append(cells, ratios(cost, r.costs[i-1]))
 			}
+		}
+		if *beside != "" {
+			cells = append(cells, r.other.String(), ratios(r.other, r.costs[len(r.costs)-1]))
 		}
 		fmt.Printf("| %s |\n", strings.Join(cells, " | "))
 	}
+}
+
+func ratios(a, b process.Cost) string {
+	return fmt.Sprintf("%.1f×, %.1f×", a.Seconds/b.Seconds, a.Mebibytes/b.Mebibytes)
 }

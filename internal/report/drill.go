@@ -104,7 +104,7 @@ func drillWorkloads(p *Printer, s *answer.Scenario) {
 		return
 	}
 	shown := s.Workloads[:min(limit, len(s.Workloads))]
-	moves := movesByWorkload(s)
+	moves := movesOf(s, shown)
 	rows := [][]Span{{Plain(" "), Faint("WORKLOAD"), Faint("BEFORE").Right(), Faint("DURING").Right(), Faint("AFTER").Right(), Faint("OUTCOME")}}
 	var notes [][]Span
 	for _, i := range shown {
@@ -393,12 +393,17 @@ func scenarioMark(s *answer.Scenario) (string, func(string) Span) {
 	return "+", Good
 }
 
-// movesByWorkload groups a scenario's moves under [nodemap.Key].
-func movesByWorkload(s *answer.Scenario) map[string][]answer.Move {
+// movesOf groups the moves of some of a scenario's workloads under [nodemap.Key].
+func movesOf(s *answer.Scenario, workloads []answer.Impact) map[string][]answer.Move {
 	moves := map[string][]answer.Move{}
+	for _, i := range workloads {
+		moves[nodemap.Key(i.Namespace, i.Workload)] = nil
+	}
 	for _, m := range s.Moves {
 		key := nodemap.Key(m.Namespace, m.Workload)
-		moves[key] = append(moves[key], m)
+		if list, wanted := moves[key]; wanted {
+			moves[key] = append(list, m)
+		}
 	}
 	return moves
 }

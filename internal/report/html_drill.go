@@ -48,7 +48,7 @@ func (p *page) scenario(s *answer.Scenario) {
 	}
 	p.add("Where it sticks", blocks)
 
-	moves := movesByWorkload(s)
+	moves := movesOf(s, s.Workloads)
 	for _, i := range s.Workloads {
 		cards = append(cards, impactCard(i, moves[nodemap.Key(i.Namespace, i.Workload)]))
 	}
