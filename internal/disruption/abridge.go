@@ -141,27 +141,18 @@ func (a *abridger) sure(lost []string) (sure map[*sim.Workload]exodus, all engin
 
 // playWithout also returns the pods that controllers made, and whether each that got a node would have had one beside those left out.
 func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, all engine.Crowd) (s Played, made []*sim.Pod, ok bool) {
-	w, c := a.world, a.world.Engine()
+	w := a.world
 	defer w.Checkpoint()()
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
-	absent, displaced := a.empty, 0
+	x, displaced := &contest{engine: w.Engine(), rivals: a.empty, siblings: map[*sim.Workload]siblings{}}, 0
 	for wl, e := range sure {
 		w.Waive(wl)
-		if absent.Join(e.alone, e.pods); a.judges(wl) {
+		x.absent = append(x.absent, e.pod)
+		if x.rivals.Join(e.alone, e.pods); a.judges(wl) {
 			displaced += e.pods
 		}
 	}
-	reach := sync.OnceValue(func() (nodes engine.NodeSet) {
-		for _, e := range sure {
-			nodes = nodes.Or(c.Eligible(e.pod))
-		}
-		return nodes
-	})
-	placed, ok := a.empty, true
-	w.BeforePlacing = func(p *sim.Pod) {
-		ok = ok && (absent.SparesNow(p.Pod, placed) || !c.Feasible(p.Pod).Within(reach()))
-		placed.Add(p.Pod)
-	}
+	w.BeforePlacing = x.place
 	mark := w.Mark()
 	if r.detailed {
 		for _, node := range t.nodes {
@@ -179,8 +170,7 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 			made = append(made, e.Pod)
 		}
 	}
-	placed.Join(absent, 1)
-	return s, made, ok && placed.Within(all)
+	return s, made, !x.doubtful && x.rivals.Within(all)
 }
 
 // enterAbsent opens and closes the accounts of the pods that were left out: each is evicted, and replaced.

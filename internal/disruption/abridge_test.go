@@ -85,3 +85,40 @@ func TestAbridgingLeavesNoPodRoomThatOthersWouldTake(t *testing.T) {
 		t.Errorf("the worst is %s, with %+v", worst.Name, worst.Displacement)
 	}
 }
+
+// In each case the replicas of "second" need the small node between them, and the one that takes it has others to choose from.
+func TestAbridgingAllowsForPodsThatAreTurnedAside(t *testing.T) {
+	const likesSmall = "nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: {matchExpressions: [{key: small, operator: Exists}]}}]}"
+	for name, c := range map[string]struct {
+		rule, taints string
+		spares, cpu  int
+	}{
+		"apart by node": {fixture.Affinity(likesSmall, fixture.Without(fixture.Term("app: second", fixture.Host))), "", 1, 16},
+		"apart by zone": {fixture.Affinity(likesSmall, fixture.Without(fixture.Term("app: second", fixture.Zone))), "", 5, 16},
+		"out of reach":  {fixture.Affinity(likesSmall), "taints: [{key: own, effect: NoSchedule}]", 1, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := fixture.Classes
+			for _, zone := range []string{"p", "q"} {
+				cluster += fixture.Node{Name: "lost-" + zone, Zone: zone, CPU: 4, Labels: "pool: few, doomed: 'yes'"}.String()
+			}
+			w := simtest.World(t, cluster)
+			simtest.Install(t, w, fixture.App{Name: "first", Replicas: 1, Millicores: 2000, Pod: "priorityClassName: high, " + fixture.Affinity(likesSmall)}.String(),
+				fixture.App{Name: "second", Replicas: 2, Millicores: 2000, Pod: "nodeSelector: {pool: few}, tolerations: [{key: own, operator: Exists}], " + c.rule}.String())
+			rest := fixture.Node{Name: "small", Zone: "a", CPU: 2, Labels: "pool: few, small: 'yes'"}.String()
+			for i := range c.spares {
+				rest += fixture.Node{Name: fmt.Sprint("spare", i), Zone: "b", CPU: c.cpu, Labels: "pool: few", Spec: c.taints}.String()
+			}
+			for i := range 10 {
+				rest += fixture.Node{Name: fmt.Sprint("n", i), Zone: "c", CPU: 16}.String()
+			}
+			simtest.Install(t, w, rest)
+
+			for _, detailed := range []bool{false, true} {
+				if s, err := disruption.LoseOnce(w, "doomed=yes", detailed); err != nil || s.Stranded != 1 {
+					t.Errorf("detailed %t: %d stranded, want 1; error %v", detailed, s.Stranded, err)
+				}
+			}
+		})
+	}
+}

@@ -31,3 +31,12 @@ func BothWays(w *sim.World, action Lose, yield func(abridged, full Played)) {
 		}
 	}
 }
+
+// LoseOnce plays a loss without replays. It may be abridged unless it is detailed.
+func LoseOnce(w *sim.World, target string, detailed bool) (Played, error) {
+	t, err := parseTarget(w.Engine(), []string{target})
+	if err != nil {
+		return Played{}, err
+	}
+	return NewPlayer(w, Options{Action: Lose{}}).scenario(t, detailed), nil
+}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -173,12 +174,37 @@ func (cr *Crowd) Spares(pod *v1.Pod, lost NodeSet, closed int) bool {
 	return some && all
 }
 
-// SparesNow reports whether a pod would still have a node had the crowd gone first. Some pods
-// have come since room was measured, and they took no more than a second crowd would.
-func (cr *Crowd) SparesNow(pod *v1.Pod, since Crowd) bool {
-	both := *cr
-	both.weight += since.weight
-	return both.leavesRoom(pod, cr.c.begin(pod).filter(nothing), 0)
+// SparesAmong is Spares for some nodes that take the pod now. The crowd must include every pod placed since room was measured.
+func (cr *Crowd) SparesAmong(pod *v1.Pod, nodes NodeSet, closed int) bool {
+	return nodes.Len() > cr.pods || cr.leavesRoom(pod, cr.c.widen(nodes.Clone()), closed)
+}
+
+// DomainsOfRules splits some nodes by the topology key of each required rule that ties one node's fate to another's.
+func (c *Cluster) DomainsOfRules(pod *v1.Pod, among NodeSet) iter.Seq[NodeSet] {
+	var keys []string
+	for _, s := range slices.Concat(pod.Spec.TopologySpreadConstraints, c.bareCycle(pod).profile.DefaultConstraints) {
+		if s.WhenUnsatisfiable == v1.DoNotSchedule && !c.byNode(s.TopologyKey) {
+			keys = append(keys, s.TopologyKey)
+		}
+	}
+	terms := TermsOf(&pod.Spec)
+	for i := range terms.Anti {
+		if key := terms.Anti[i].TopologyKey; !c.byNode(key) {
+			keys = append(keys, key)
+		}
+	}
+	for i := range terms.Affinity {
+		keys = append(keys, terms.Affinity[i].TopologyKey)
+	}
+	return func(yield func(NodeSet) bool) {
+		for _, key := range keys {
+			for _, value := range c.Domains(key, among) {
+				if !yield(among.And(c.Matching(map[string]string{key: value}, nil))) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // leavesRoom uses up the set.
