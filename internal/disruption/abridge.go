@@ -139,7 +139,7 @@ func (a *abridger) sure(lost []string) (sure map[*sim.Workload]exodus, all engin
 	return sure, all
 }
 
-// playWithout also returns the pods that controllers made, and whether each that got a node would have had one beside those left out.
+// playWithout also returns the pods that controllers made, and whether each would have fared the same beside those left out.
 func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, all engine.Crowd) (s Played, made []*sim.Pod, ok bool) {
 	w := a.world
 	defer w.Checkpoint()()
@@ -152,7 +152,7 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 			displaced += e.pods
 		}
 	}
-	w.BeforePlacing = x.place
+	w.BeforePlacing, r.waived = x.place, x.rivals.Len()
 	mark := w.Mark()
 	if r.detailed {
 		for _, node := range t.nodes {
@@ -165,12 +165,15 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 	for i := range s.Moves {
 		s.Moves[i].To = "" // a full play could put it elsewhere
 	}
+	var landings []string
 	for _, e := range w.Since(mark) {
-		if e.Kind == sim.Created && (made == nil || made[len(made)-1].Pod != e.Pod.Pod) {
+		if e.Kind == sim.Scheduled {
+			landings = append(landings, e.Node)
+		} else if e.Kind == sim.Created && (made == nil || made[len(made)-1].Pod != e.Pod.Pod) {
 			made = append(made, e.Pod)
 		}
 	}
-	return s, made, !x.doubtful && x.rivals.Within(all)
+	return s, made, !x.doubtful && x.rivals.Within(all) && !x.shutsOut(w.EachUnplaced(), landings)
 }
 
 // enterAbsent opens and closes the accounts of the pods that were left out: each is evicted, and replaced.

@@ -122,3 +122,36 @@ func TestAbridgingAllowsForPodsThatAreTurnedAside(t *testing.T) {
 		})
 	}
 }
+
+func TestAbridgingStrandsNoPodThatAFullPlayPlaces(t *testing.T) {
+	likesSmall := fixture.Affinity(fixture.RatherOnNodes(fixture.Is("size", "In", "small")))
+	w := simtest.World(t, fixture.Classes+fixture.Node{Name: "lost", CPU: 8, Labels: "pool: few, size: small"}.String())
+	// The first leaves the small node too little for the second, and enough for the third.
+	simtest.Install(t, w, fixture.App{Name: "first", Replicas: 1, Millicores: 1000, Pod: "priorityClassName: high, " + likesSmall}.String(),
+		fixture.App{Name: "second", Replicas: 1, Millicores: 3000, Pod: "nodeSelector: {pool: few}, " + likesSmall}.String(),
+		fixture.App{Name: "third", Replicas: 1, Millicores: 1000, Pod: "nodeSelector: {size: small}"}.String())
+	rest := fixture.Node{Name: "small", CPU: 3, Labels: "pool: few, size: small"}.String() + fixture.Node{Name: "spare", Labels: "pool: few"}.String()
+	simtest.Install(t, w, rest+fixture.Nodes("a1", "a2", "b1", "b2"))
+	for _, detailed := range []bool{false, true} {
+		if s, err := disruption.LoseOnce(w, "lost", detailed); err != nil || !s.OK {
+			t.Errorf("detailed %t: %+v; error %v", detailed, s.Displacement, err)
+		}
+	}
+}
+
+func TestAbridgingKeepsALossTight(t *testing.T) {
+	w := simtest.World(t, fixture.Node{Name: "lost", CPU: 8}.String())
+	simtest.Install(t, w, fixture.App{Name: "free", Replicas: 1}.String(),
+		fixture.App{Kind: "StatefulSet", Name: "one", Replicas: 1, Millicores: 2000}.String(),
+		fixture.App{Kind: "StatefulSet", Name: "other", Replicas: 1, Millicores: 2000}.String())
+	var rest string
+	for i, cpu := range []int{3, 3, 3, 3, 1, 1, 1, 1, 1, 1} {
+		rest += fixture.Node{Name: fmt.Sprint("n", i), CPU: cpu}.String()
+	}
+	simtest.Install(t, w, rest)
+	for _, detailed := range []bool{false, true} {
+		if s, err := disruption.LoseOnce(w, "lost", detailed); err != nil || !s.Tight() {
+			t.Errorf("detailed %t: two nodes are left for three pods, and it would get no replay; error %v", detailed, err)
+		}
+	}
+}

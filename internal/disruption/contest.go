@@ -1,6 +1,8 @@
 package disruption
 
 import (
+	"iter"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
@@ -44,6 +46,29 @@ func (x *contest) place(p *sim.Pod) {
 	kin.pods++
 	x.siblings[p.Workload], x.placed = kin, append(x.placed, p.Pod)
 	x.rivals.Add(p.Pod)
+}
+
+// shutsOut reports whether a new pod lacks only room on one of the nodes that the others took, which a full play might leave to it.
+func (x *contest) shutsOut(unplaced iter.Seq[*sim.Pod], landings []string) bool {
+	taken, seen := x.engine.NodesNamed(landings...), map[*v1.Pod]bool{}
+	for p := range unplaced {
+		if !p.New || seen[p.Pod] || len(landings) == 0 {
+			continue
+		}
+		seen[p.Pod] = true
+		wanted := taken
+		rejection := x.engine.EachObjection(p.Pod, func(s engine.Step) {
+			switch s.Reason {
+			case engine.Insufficient, engine.TooManyPods, engine.PortTaken, engine.TooManyVolumes, engine.NoDevices:
+			default:
+				wanted = wanted.AndNot(s.Nodes)
+			}
+		})
+		if rejection == "" && wanted.Len() > 0 && wanted.Meets(x.contestedNodes()) {
+			return true
+		}
+	}
+	return false
 }
 
 func (x *contest) contestedNodes() engine.NodeSet {

@@ -40,3 +40,6 @@ func LoseOnce(w *sim.World, target string, detailed bool) (Played, error) {
 	}
 	return NewPlayer(w, Options{Action: Lose{}}).scenario(t, detailed), nil
 }
+
+// Tight reports whether it is worth replays on a large cluster.
+func (s *Played) Tight() bool { return s.tight }

@@ -158,7 +158,7 @@ func (d *Player) play(r *run, t target, autoscale bool) Played {
 	d.action.play(r, t)
 	s := r.scenario()
 	s.Name, s.Nodes, s.target = d.action.name(t.text), t.nodes, t
-	s.tight = !d.replaying && (s.preempts || d.world.Tight(mark))
+	s.tight = !d.replaying && (s.preempts || d.world.Tight(mark, r.waived))
 	return s
 }
 

@@ -31,7 +31,8 @@ type run struct {
 	diagnoses int
 	blocking  []*sim.Workload
 	preempts  bool
-	absent    []*sim.Pod // lost, and left out of an abridged run that must still list them
+	waived    int        // pods that an abridged run leaves out
+	absent    []*sim.Pod // those, if it must still list them
 
 	loses  bool     // nodes are lost, and not only kept from use
 	failed []string // those that the run takes down

@@ -61,9 +61,10 @@ type ranked struct {
 
 // Tight reports whether another order might have left one of the pods placed since a mark without room.
 // That is so if, as things now stand, few of the nodes that some pod could use would take another like it.
-func (w *World) Tight(mark Mark) bool {
+// Waived is how many more pods would have been placed but for [World.Waive].
+func (w *World) Tight(mark Mark, waived int) bool {
 	var samples []*Pod
-	seen, placed := map[*revision]bool{}, 0
+	seen, placed := map[*revision]bool{}, waived
 	for _, e := range w.Since(mark) {
 		if e.Kind != Scheduled {
 			continue
@@ -101,7 +102,7 @@ func (w *World) Seeds(mark Mark, decisions, manifests int) []uint64 {
 		if last = HardOrders; cost <= oneReplay {
 			last++
 		}
-		if !w.Tight(mark) {
+		if !w.Tight(mark, 0) {
 			first += HardOrders
 		}
 	}
