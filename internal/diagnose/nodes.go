@@ -71,6 +71,20 @@ func (b Blueprint) with(key, value string) Blueprint {
 	return b
 }
 
+// Model names the node that it is like.
+func (b Blueprint) Model() string { return b.model.Name }
+
+// Over restates a blueprint whose model was itself built from another, in terms of that one's model.
+func (b Blueprint) Over(base Blueprint) Blueprint {
+	for key, value := range base.labels {
+		if _, own := b.labels[key]; !own {
+			b = b.with(key, value)
+		}
+	}
+	b.model, b.size, b.worker = base.model, withAmounts(base.size, b.size), b.worker || base.worker
+	return b
+}
+
 // Place says where one would order it. A type that is too small is left out.
 func (b Blueprint) Place() answer.NodeCount {
 	node := b.Node("")

@@ -14,6 +14,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/words"
 )
 
+const mostNodes = 1_000 // in one fix
+
 // An addition is one node that a fix adds.
 type addition struct {
 	node      *v1.Node
@@ -21,12 +23,36 @@ type addition struct {
 	published []runtime.Object // as its drivers would
 }
 
-// grow adds nodes until the workload, and whatever it has displaced, is placed. It returns them as a remedy.
-func (t *attempt) grow() (*diagnose.Remedy, bool) {
-	const mostNodes = 1_000
+// tryWithNodes tries a candidate whose last remedy is to add nodes. Those that do in one order of events may go to
+// other waiting pods in another, so it adds more in whichever replan fails.
+func (s *search) tryWithNodes(c candidate) (won *success, next []candidate) {
+	remedies := slices.Clone(c.remedies)
+	var added []addition
+	var seed uint64
+	for round := 0; won == nil && round <= 1+mostSeeds; round++ {
+		var more []addition
+		if draft, ok := s.library.draft(remedies); ok {
+			s.replan(draft, seed, func(t *attempt) { more = t.grow(added) })
+		}
+		if len(more) == 0 {
+			break
+		}
+		added = append(added, more...)
+		remedies[len(remedies)-1] = new(diagnose.Dial(1, len(added), func(n int) diagnose.Remedy { return adding(added[:n]) }))
+		won, next, seed = s.verify(c, remedies)
+	}
+	return won, next
+}
+
+// grow adds nodes, like the last of those added earlier if such will do, until the workload and whatever
+// it has displaced is placed. It returns the new ones, or none if it gives up.
+func (t *attempt) grow(earlier []addition) []addition {
 	w, cluster := t.world, t.world.Engine()
 	var added []addition
 	var blueprints []diagnose.Blueprint
+	if len(earlier) > 0 {
+		blueprints = append(blueprints, earlier[len(earlier)-1].like)
+	}
 	var waited *sim.Pod
 	serial := 0
 	freeName := func() string {
@@ -38,14 +64,21 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 	}
 	for p := t.nextInNeed(); p != nil; p = t.nextInNeed() {
 		takes := func(b diagnose.Blueprint) bool { return w.Pools().Takes(cluster, b.Node(freeName()), p.Pod, w.Daemons) }
-		if p.Status != sim.Pending || diagnose.IsDaemon(p) || len(added) >= mostNodes || t.spent() {
-			return nil, false
+		if p.Status != sim.Pending || diagnose.IsDaemon(p) || len(earlier)+len(added) >= mostNodes || t.spent() {
+			return nil
 		}
 		i := slices.IndexFunc(blueprints, takes)
 		if i < 0 {
 			blueprints = t.directory.Survey().Diagnose(p).Blueprints()
+			// The user has none of the added nodes to copy.
+			all := slices.Concat(earlier, added)
+			for j, b := range blueprints {
+				if k := slices.IndexFunc(all, func(a addition) bool { return a.node.Name == b.Model() }); k >= 0 {
+					blueprints[j] = b.Over(all[k].like)
+				}
+			}
 			if i = slices.IndexFunc(blueprints, takes); i < 0 {
-				return nil, false
+				return nil
 			}
 		}
 		// Exact for a few nodes, and quick for many. Pods that have waited longer get new nodes first.
@@ -61,7 +94,7 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 		}
 		w.Settle()
 		if !slices.ContainsFunc(w.Since(mark), func(e sim.Event) bool { return e.Kind == sim.Scheduled && !diagnose.IsDaemon(e.Pod) }) {
-			return nil, false
+			return nil
 		}
 	}
 
@@ -73,7 +106,7 @@ func (t *attempt) grow() (*diagnose.Remedy, bool) {
 			added[i].published = append(added[i].published, slice)
 		}
 	}
-	return new(diagnose.Dial(1, len(added), func(n int) diagnose.Remedy { return adding(added[:n]) })), len(added) > 0
+	return added
 }
 
 // adding is the remedy of adding just these nodes.

@@ -20,7 +20,7 @@ func (s *search) adopt(f *success, steps []*diagnose.Remedy) bool {
 			other = t.success(f.candidate, steps)
 		}
 	})
-	if other == nil || other.stranded > f.stranded || !s.survivesLuck(draft, s.work()-effort) {
+	if other == nil || other.stranded > f.stranded || s.badLuck(draft, s.work()-effort) != 0 {
 		return false
 	}
 	*f = *other

@@ -20,6 +20,7 @@ const (
 	named        = 3 // things, in a sentence
 	mostFixes    = 4
 	mostRemedies = 4 // in one fix
+	mostSeeds    = 4 // that a fix is replanned with
 )
 
 // applyCost is that of applying a manifest, in decisions.
@@ -234,25 +235,20 @@ func (s *search) choose(found []success) (best []success, notes []string) {
 
 // try returns a success, or candidates that go on from where this one got, or both.
 func (s *search) try(c candidate) (*success, []candidate) {
-	remedies := slices.Clone(c.remedies)
+	if c.remedies[len(c.remedies)-1].AddsNodes {
+		return s.tryWithNodes(c)
+	}
+	won, next, _ := s.verify(c, slices.Clone(c.remedies))
+	return won, next
+}
+
+// verify tries a candidate as some steps. Without a success, it gives the seed of the replan that failed.
+func (s *search) verify(c candidate, remedies []*diagnose.Remedy) (won *success, next []candidate, seed uint64) {
 	draft, ok := s.library.draft(remedies)
 	if !ok {
-		return nil, nil
+		return nil, nil, 0
 	}
 	last := remedies[len(remedies)-1]
-	if last.AddsNodes {
-		grown := false
-		s.replan(draft, 0, func(t *attempt) { remedies[len(remedies)-1], grown = t.grow() })
-		if !grown {
-			return nil, nil
-		}
-		if draft, ok = s.library.draft(remedies); !ok {
-			return nil, nil
-		}
-	}
-
-	var won *success
-	var next []candidate
 	effort := s.work()
 	s.replan(draft, 0, func(t *attempt) {
 		if !t.succeeded() {
@@ -269,23 +265,28 @@ func (s *search) try(c candidate) (*success, []candidate) {
 			next = c.extended(obstruction{remedies: []diagnose.Remedy{diagnose.MoreNodes()}})
 		}
 	})
-	if won != nil && !s.survivesLuck(draft, s.work()-effort) {
-		return nil, nil
+	if won == nil {
+		return nil, next, 0
 	}
-	if won != nil {
-		s.pare(won)
+	if seed = s.badLuck(draft, s.work()-effort); seed != 0 {
+		return nil, nil, seed
 	}
-	return won, next
+	s.pare(won)
+	return won, next, 0
 }
 
-// survivesLuck replans with other tie-breaks, as the real scheduler would, where that is cheap.
-func (s *search) survivesLuck(d *draft, decisions int) bool {
-	const most, affordable = 4, 200
-	survives := true
-	for seed := range min(most, affordable/(1+decisions*(1+s.world.Engine().Size()/100))) {
-		s.replan(d, uint64(seed)+1, func(t *attempt) { survives = survives && t.succeeded() })
+// badLuck replans with other tie-breaks, as the real scheduler would, where that is cheap. It returns a seed that fails, or 0.
+func (s *search) badLuck(d *draft, decisions int) (unlucky uint64) {
+	const affordable = 200
+	for i := range min(mostSeeds, affordable/(1+decisions*(1+s.world.Engine().Size()/100))) {
+		seed := uint64(i) + 1
+		s.replan(d, seed, func(t *attempt) {
+			if unlucky == 0 && !t.succeeded() {
+				unlucky = seed
+			}
+		})
 	}
-	return survives
+	return unlucky
 }
 
 // An attempt is the World after a draft has been carried out.
