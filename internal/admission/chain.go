@@ -103,7 +103,7 @@ func (c *Chain) set(obj runtime.Object, present bool) {
 	case *v1.LimitRange:
 		put(c, c.namespace(o.Namespace).limitRanges, o.Name, o, present)
 	case *v1.ResourceQuota:
-		put(c, c.namespace(o.Namespace).quotas, o.Name, newQuota(o), present)
+		put(c, c.namespace(o.Namespace).quotas, o.Name, c.newQuota(o), present)
 	case *v1.Namespace:
 		ns := c.namespace(o.Name)
 		before := ns.settings

@@ -91,7 +91,7 @@ func (c *Chain) room(obj runtime.Object) *Refusal {
 	return nil
 }
 
-// wanted is [usage], remembered for pods' shapes: a controller that is refused asks again whenever a pod goes.
+// wanted is [usage], remembered for pods' shapes: each quota asks, and a controller that is refused asks again whenever a pod goes.
 func (c *Chain) wanted(obj runtime.Object) v1.ResourceList {
 	const most = 1 << 14
 	pod, ok := obj.(*v1.Pod)
@@ -148,13 +148,14 @@ func (ns posted) Undo() {
 // written by hand, is added up from the ledger, as the controller would.
 type quota struct {
 	*v1.ResourceQuota
+	usage    func(runtime.Object) v1.ResourceList // [Chain.wanted], which all quotas share
 	used     v1.ResourceList
 	present  map[objectID]runtime.Object
 	replaced []runtime.Object // for each entry read so far, the version that it replaced
 }
 
-func newQuota(o *v1.ResourceQuota) *quota {
-	q := &quota{ResourceQuota: o, used: v1.ResourceList{}}
+func (c *Chain) newQuota(o *v1.ResourceQuota) *quota {
+	q := &quota{ResourceQuota: o, usage: c.wanted, used: v1.ResourceList{}}
 	for name := range o.Spec.Hard {
 		q.used[name] = o.Status.Used[name].DeepCopy()
 	}
@@ -207,7 +208,7 @@ func (q *quota) adjust(obj runtime.Object, change func(*resource.Quantity, resou
 	if hasKeysOf(counted, q.used) || !q.covers(obj) {
 		return
 	}
-	for name, amount := range usage(obj) {
+	for name, amount := range q.usage(obj) {
 		_, done := counted[name]
 		if total, limited := q.used[name]; limited && !done {
 			change(&total, amount)

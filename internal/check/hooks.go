@@ -39,14 +39,15 @@ func (c *checker) rerunHooks(base []*object.Manifest) ([]*sim.Refusal, error) {
 
 // soundHooks lists the hooks that have not changed, and got through in the installed base. Only those can get worse.
 func (c *checker) soundHooks(head []*object.Manifest) []*object.Manifest {
-	var failed []*object.Manifest
+	name := func(m *object.Manifest) string { return sim.RefOf(m.Object).Name }
+	failed := map[string][]*object.Manifest{}
 	for _, wl := range c.world.Workloads("") {
 		if m := wl.Manifest; m != nil && delivery.RunsEachTime(m.Object) && troubleOf(c.world, wl).pods() > 0 {
-			failed = append(failed, m)
+			failed[name(m)] = append(failed[name(m)], m)
 		}
 	}
 	return slices.DeleteFunc(hooksOf(head), func(m *object.Manifest) bool {
-		return slices.Contains(c.changed, m) || slices.ContainsFunc(failed, func(old *object.Manifest) bool { return sameText(old, m) })
+		return slices.Contains(c.changed, m) || slices.ContainsFunc(failed[name(m)], func(old *object.Manifest) bool { return sameText(old, m) })
 	})
 }
 

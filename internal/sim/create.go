@@ -15,7 +15,9 @@ const assumeReady = "a pod that is placed is assumed to become Ready"
 func (w *World) create(wl *Workload, r *revision, s slot) bool {
 	p, err := w.accept(wl, r, s)
 	if err != nil {
-		w.NeedPod(wl, r.raw(wl), true)
+		if len(w.gaps.unlisted) > 0 { // or else spare each retry the making of a pod
+			w.NeedPod(wl, r.raw(wl), true)
+		}
 		w.queue.effort.Refusals++
 		set(w, &wl.refusal, err)
 		put(w, w.refused, wl, true)
