@@ -17,10 +17,13 @@ func (c *Checkout) Root() string { return c.root }
 
 // Export writes the files of a commit into an empty folder. It goes through an
 // index of its own there, so the user's index and working tree stay as they are.
+// Before the first commit, HEAD has no files.
 func (c *Checkout) Export(ctx context.Context, ref, dir string) (root string, err error) {
 	root, index := filepath.Join(dir, "tree"), "GIT_INDEX_FILE="+filepath.Join(dir, "index")
 	tree, err := c.git(ctx, nil, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{tree}")
-	if err != nil {
+	if err != nil && ref == "HEAD" && c.unborn(ctx) {
+		return root, os.Mkdir(root, 0o700)
+	} else if err != nil {
 		return "", fmt.Errorf("git has no commit %q here: %w\nhelp: a shallow clone must fetch it first", ref, err)
 	}
 	if _, err := c.git(ctx, []string{index}, "read-tree", tree); err != nil {
@@ -28,6 +31,13 @@ func (c *Checkout) Export(ctx context.Context, ref, dir string) (root string, er
 	}
 	_, err = c.git(ctx, []string{index}, "checkout-index", "--all", "--prefix="+filepath.ToSlash(root)+"/")
 	return root, err
+}
+
+// unborn reports whether HEAD is on a branch that has no commit yet.
+func (c *Checkout) unborn(ctx context.Context) bool {
+	_, noBranch := c.git(ctx, nil, "symbolic-ref", "--quiet", "HEAD")
+	_, noCommit := c.git(ctx, nil, "rev-parse", "--verify", "--quiet", "HEAD")
+	return noBranch == nil && noCommit != nil
 }
 
 // Remotes lists the addresses of the repository's remotes. There are none outside a repository.
