@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/answer"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/kinds"
 	"github.com/berth-scheduler/berth/internal/memo"
 	"github.com/berth-scheduler/berth/internal/sim"
 )
@@ -48,6 +49,7 @@ var (
 )
 
 // abridged plays a loss with some pods left out, and reports whether it could. It cannot say where any pod goes.
+// If it could, it may leave the World as the loss does.
 func (d *Player) abridged(t target, detailed bool) (s Played, ok bool) {
 	if _, loss := d.action.(Lose); !loss || slices.ContainsFunc(t.nodes, func(node string) bool { return d.dead[node] || d.world.HaltsEvictions(node, t.nodes) }) {
 		return s, false
@@ -64,9 +66,13 @@ func (d *Player) abridged(t target, detailed bool) (s Played, ok bool) {
 	}
 	if sure, all := a.sure(t.nodes); len(sure) > 0 {
 		var made []*sim.Pod
+		undo := d.world.Checkpoint()
 		s, made, ok = a.playWithout(newRun(d, detailed), t, sure, all)
+		if ok = ok && !s.tight; !ok || len(made) > 0 {
+			undo()
+		}
 		// Where workloads count one another's pods, the outcome may hang on where each lands.
-		ok = ok && !s.tight && !slices.ContainsFunc(made, func(p *sim.Pod) bool { return a.countsOthers(p.Pod, p.Workload) })
+		ok = ok && !slices.ContainsFunc(made, func(p *sim.Pod) bool { return a.countsOthers(p.Pod, p.Workload) })
 	}
 	a.crowded = a.crowded || zone && !ok
 	return s, ok
@@ -92,7 +98,10 @@ func newAbridger(d *Player) *abridger {
 	a := &abridger{Player: d, empty: d.world.Engine().EmptyCrowd(), awaited: sets.New[*sim.Workload]()}
 	a.waiting, a.prospects, a.selected = a.empty, map[*sim.Workload]*prospect{}, map[selection]sets.Set[*sim.Workload]{}
 	a.residents = make(map[string][]*sim.Pod, d.world.Engine().Size())
-	for wl := range d.before {
+	workloads := slices.Collect(maps.Keys(d.before))
+	// Admission is quicker for all at once, and remembers its answers.
+	d.world.NextShapes(slices.DeleteFunc(slices.Clone(workloads), func(wl *sim.Workload) bool { return !wl.Is(kinds.Replicated) || wl.Manifest != nil }))
+	for _, wl := range workloads {
 		for p := range wl.EachPod() {
 			if p.Node != "" && !p.BelongsToNode() {
 				a.residents[p.Node] = append(a.residents[p.Node], p)
@@ -139,10 +148,9 @@ func (a *abridger) sure(lost []string) (sure map[*sim.Workload]exodus, all engin
 	return sure, all
 }
 
-// playWithout also returns the pods that controllers made, and whether each would have fared the same beside those left out.
+// playWithout also returns the new pods whose rules are yet to be looked at, and whether each pod would have fared the same beside those left out.
 func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, all engine.Crowd) (s Played, made []*sim.Pod, ok bool) {
 	w := a.world
-	defer w.Checkpoint()()
 	defer func(saved sim.Options) { w.Options = saved }(w.Options)
 	x, displaced := &contest{engine: w.Engine(), rivals: a.empty, siblings: map[*sim.Workload]siblings{}}, 0
 	for wl, e := range sure {
@@ -169,7 +177,7 @@ func (a *abridger) playWithout(r *run, t target, sure map[*sim.Workload]exodus, 
 	for _, e := range w.Since(mark) {
 		if e.Kind == sim.Scheduled {
 			landings = append(landings, e.Node)
-		} else if e.Kind == sim.Created && (made == nil || made[len(made)-1].Pod != e.Pod.Pod) {
+		} else if e.Kind == sim.Created && a.prospects[e.Pod.Workload] == nil && (made == nil || made[len(made)-1].Pod != e.Pod.Pod) {
 			made = append(made, e.Pod)
 		}
 	}

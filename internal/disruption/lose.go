@@ -51,7 +51,7 @@ func (l Lose) play(r *run, lost target) {
 	r.progress(1, lossStages)
 	r.evictTainted(pods, staggered)
 	r.progress(3, lossStages)
-	r.awaitRemoval(lost.nodes, pods)
+	r.awaitRemoval(lost.nodes)
 	r.progress(5, lossStages)
 }
 
@@ -66,7 +66,7 @@ func (r *run) remove(nodes []string) {
 
 // awaitRemoval tells the pods that only wait for dead nodes to be removed from those
 // that are stranded, by removing the nodes.
-func (r *run) awaitRemoval(dead []string, pods []*sim.Pod) {
+func (r *run) awaitRemoval(dead []string) {
 	type wait struct {
 		short, arrivals int
 		stalled         []*sim.Pod
@@ -92,10 +92,7 @@ func (r *run) awaitRemoval(dead []string, pods []*sim.Pod) {
 		return
 	}
 
-	for _, p := range pods { // they would go with their nodes, but this order is quicker
-		r.world.DeletePod(p)
-	}
-	r.remove(dead)
+	r.world.Abandon(dead)
 	r.progress(4, lossStages)
 	r.settle()
 	for _, a := range r.accounts {

@@ -172,6 +172,19 @@ func (w *World) Expel(p *Pod) {
 	}
 }
 
+// Abandon deletes nodes that are down, for a caller who will ask only which other pods that helps. It saves
+// work by leaving terminating replicas in their workloads, where those hold nothing and nothing waits for their end.
+func (w *World) Abandon(names []string) {
+	spent := func(p *Pod) bool {
+		_, grouped := engine.GroupOf(p.Pod)
+		holds := grouped || mountsClaim(p.Pod) || ownsClaims(p.Pod) || w.engine.HasDevices() || w.chain.HasQuota(p.Namespace)
+		return p.Terminating && !holds && p.Workload.Is(kinds.Replicated) && p.Workload.Custom == nil && !p.Outdated()
+	}
+	for _, name := range names {
+		w.deleteBut(w.engine.Node(name), spent)
+	}
+}
+
 // Twin adds a fresh node that is like the named one in all but name and state, and returns its name.
 func (w *World) Twin(name string) string {
 	old := w.engine.Node(name)

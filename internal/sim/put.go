@@ -117,7 +117,10 @@ func autoscalerOf(object runtime.Object) (target Ref, a *Autoscaler) {
 }
 
 // Delete removes the object of this kind and name. A node's or workload's pods go with it, at once.
-func (w *World) Delete(object runtime.Object) {
+func (w *World) Delete(object runtime.Object) { w.deleteBut(object, func(*Pod) bool { return false }) }
+
+// deleteBut keeps the records of some of a node's pods, and of all that are waived.
+func (w *World) deleteBut(object runtime.Object, kept func(*Pod) bool) {
 	ref := RefOf(object)
 	if wl := w.Workload(ref); wl != nil {
 		w.deleteWorkload(wl)
@@ -131,7 +134,7 @@ func (w *World) Delete(object runtime.Object) {
 	switch stored.(type) {
 	case *v1.Node:
 		for _, p := range w.PodsOn(ref.Name) {
-			if !w.waived[p.Workload] {
+			if !kept(p) && !w.waived[p.Workload] {
 				w.DeletePod(p)
 			}
 		}
