@@ -76,7 +76,7 @@ func (c *Cluster) Leeway(pod *v1.Pod) int {
 // byNode reports whether each node is a domain of its own under a topology key.
 func (c *Cluster) byNode(key string) bool {
 	k := c.labels[key]
-	return k != nil && len(k.domains) == c.size
+	return k != nil && k.nodes.Count == c.size && k.perNode()
 }
 
 // A Crowd is pods that are about to be placed. Each weighs the largest share that it asks of an average

@@ -54,11 +54,14 @@ type setback struct {
 	scenario string
 }
 
-func (s *shrinker) undo() {
-	for _, undo := range slices.Backward(s.undos) {
-		undo()
+func (s *shrinker) undo() { s.keepOnly(0) }
+
+// keepOnly undoes all but the first steps. Undoing a checkpoint undoes those after it too.
+func (s *shrinker) keepOnly(steps int) {
+	if steps < len(s.undos) {
+		s.undos[steps]()
+		s.undos = s.undos[:steps]
 	}
-	s.undos = nil
 }
 
 // run leaves the emptied nodes removed, until undo.
@@ -127,8 +130,7 @@ func (s *shrinker) stands(drained []string, steps int) bool {
 		s.emptied = append(s.emptied, drained...)
 		return true
 	}
-	s.undos[steps]()
-	s.undos = s.undos[:steps]
+	s.keepOnly(steps)
 	return false
 }
 
